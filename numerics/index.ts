@@ -1,0 +1,3 @@
+export * from "./float-formats.ts";
+export * from "./fma.ts";
+export * from "./npy.ts";
