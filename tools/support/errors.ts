@@ -1,0 +1,35 @@
+/** The exit statuses that every command shares. */
+export const ExitStatus = {
+  success: 0,
+  /** A diagnostic, mismatch, race or deadlock. */
+  wrongInput: 1,
+  /** Bad usage or a missing tool. */
+  badUsage: 2,
+  internalError: 70,
+} as const;
+
+/** Ends a command with `command: error: message` and the given status. */
+export class CommandError extends Error {
+  constructor(
+    message: string,
+    readonly exitStatus: number,
+  ) {
+    super(message);
+  }
+}
+
+export class UsageError extends CommandError {
+  constructor(message: string) {
+    super(message, ExitStatus.badUsage);
+  }
+}
+
+export class InputError extends CommandError {
+  constructor(message: string) {
+    super(message, ExitStatus.wrongInput);
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

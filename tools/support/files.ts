@@ -1,0 +1,88 @@
+import {
+  accessSync,
+  chmodSync,
+  constants,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { delimiter, resolve } from "node:path";
+import { getSystemErrorMap } from "node:util";
+import { InputError, messageOf, UsageError } from "./errors.ts";
+
+/** The system's own words for a failed call, such as "no such file or directory". */
+function systemReason(error: unknown): string {
+  const errno = error instanceof Error && "errno" in error ? Number(error.errno) : 0;
+  return getSystemErrorMap().get(errno)?.[1] ?? messageOf(error);
+}
+
+/** The name under which diagnostics refer to a path given on the command line. */
+export function displayName(path: string): string {
+  return path === "-" ? "<stdin>" : path;
+}
+
+/** Reads a file, or standard input for `-`. */
+export function readBytes(path: string): Buffer {
+  try {
+    return readFileSync(path === "-" ? 0 : path);
+  } catch (error) {
+    throw new UsageError(`cannot read '${displayName(path)}': ${systemReason(error)}`);
+  }
+}
+
+/** Reads UTF-8 text, without its byte order mark. */
+export function readText(path: string): string {
+  const bytes = readBytes(path);
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    throw new InputError(`'${displayName(path)}' is not UTF-8 text; save it as UTF-8`);
+  }
+}
+
+/** Writes a whole file or leaves the old one as it was. `-` is standard output. */
+export function writeOutput(path: string, contents: string | Uint8Array): void {
+  if (path === "-") {
+    process.stdout.write(contents);
+    return;
+  }
+  try {
+    const existing = statSync(path, { throwIfNoEntry: false });
+    // Devices and pipes cannot be replaced by a rename.
+    if (existing && !existing.isFile()) writeFileSync(path, contents);
+    else replaceFile(existing ? realpathSync(path) : path, contents, existing?.mode);
+  } catch (error) {
+    throw new UsageError(`cannot write '${path}': ${systemReason(error)}`);
+  }
+}
+
+function replaceFile(path: string, contents: string | Uint8Array, mode: number | undefined): void {
+  const temporary = `${path}.${process.pid}.tmp`;
+  try {
+    writeFileSync(temporary, contents);
+    if (mode !== undefined) chmodSync(temporary, mode);
+    renameSync(temporary, path);
+  } finally {
+    rmSync(temporary, { force: true });
+  }
+}
+
+function isExecutable(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+/** The first candidate that exists: a path relative to `base` if it has a slash, else a name on PATH. */
+export function findExecutable(candidates: readonly string[], base: string = "."): string | undefined {
+  const searchPath = (process.env.PATH ?? "").split(delimiter);
+  return candidates
+    .flatMap((name) => (name.includes("/") ? [base] : searchPath).map((folder) => resolve(folder, name)))
+    .find(isExecutable);
+}

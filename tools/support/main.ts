@@ -1,0 +1,59 @@
+import { Command, CommanderError, InvalidArgumentError } from "commander";
+import { CommandError, ExitStatus, messageOf } from "./errors.ts";
+
+/** A command line whose errors read `name: error: ...` and reach `runMain` instead of exiting. */
+export function commandLine(name: string, description: string): Command {
+  return new Command(name)
+    .description(description)
+    .exitOverride()
+    .configureOutput({ outputError: (text, write) => write(`${name}: ${text}`) });
+}
+
+/** Parses an option that may be repeated. */
+export function collect(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function positiveInteger(value: string): number {
+  if (!/^[1-9]\d*$/.test(value)) throw new InvalidArgumentError("Expected a positive integer.");
+  return Number(value);
+}
+
+/** LLVM's tools take `-long-flag` for `--long-flag`. `isLongFlag` says which names are meant that way. */
+export function withDoubleDashes(args: readonly string[], isLongFlag: (name: string) => boolean): string[] {
+  return args.map((arg) => {
+    const name = /^-([a-z][\w.-]+)(?:=|$)/.exec(arg)?.[1];
+    return name && isLongFlag(name) ? `-${arg}` : arg;
+  });
+}
+
+/** Prints what ended the command and gives its exit status. */
+export function reportFailure(name: string, error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? ExitStatus.success : ExitStatus.badUsage;
+  if (error instanceof CommandError) {
+    process.stderr.write(`${name}: error: ${error.message}\n`);
+    return error.exitStatus;
+  }
+  const detail = process.env.TILE_BACKTRACE && error instanceof Error ? error.stack : messageOf(error);
+  process.stderr.write(
+    `${name}: internal error: ${detail}\nThis is a bug. Please report it; TILE_BACKTRACE=1 shows where it happened.\n`,
+  );
+  return ExitStatus.internalError;
+}
+
+/** Runs a command's `main`, which returns its exit status. No error escapes as a stack trace. */
+export function runMain(name: string, main: (args: string[]) => number | Promise<number>): void {
+  const abort = (error: unknown): never => process.exit(reportFailure(name, error));
+  process.on("uncaughtException", abort);
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    // The reader has seen enough, as with `| head`.
+    if (error.code === "EPIPE") process.exit();
+    abort(new CommandError(`cannot write to standard output: ${error.message}`, ExitStatus.badUsage));
+  });
+  Promise.resolve(process.argv.slice(2))
+    .then(main)
+    .catch((error: unknown) => reportFailure(name, error))
+    .then((status) => {
+      process.exitCode = status;
+    });
+}
