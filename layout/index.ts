@@ -1,0 +1,6 @@
+export { type BlockedOptions, blockedLayout, primeFactors } from "./blocked.ts";
+export * from "./digits.ts";
+export * from "./fragments.ts";
+export * from "./layout.ts";
+export * from "./registers.ts";
+export * from "./shared.ts";
