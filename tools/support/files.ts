@@ -11,7 +11,7 @@ import {
 } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { getSystemErrorMap } from "node:util";
-import { InputError, messageOf, UsageError } from "./errors.ts";
+import { InputError, messageOf, UsageError } from "../../pass-manager/errors.ts";
 
 /** The system's own words for a failed call, such as "no such file or directory". */
 function systemReason(error: unknown): string {

@@ -1,3 +1,3 @@
-export * from "./errors.ts";
+export * from "../../pass-manager/errors.ts";
 export * from "./files.ts";
 export * from "./main.ts";

@@ -1,5 +1,5 @@
 import { Command, CommanderError, InvalidArgumentError } from "commander";
-import { CommandError, ExitStatus, messageOf } from "./errors.ts";
+import { CommandError, ExitStatus, messageOf } from "../../pass-manager/errors.ts";
 
 /** A command line whose errors read `name: error: ...` and reach `runMain` instead of exiting. */
 export function commandLine(name: string, description: string): Command {

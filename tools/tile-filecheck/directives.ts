@@ -61,6 +61,12 @@ function parseHead(text: string): Head | undefined {
   return { kind, count: counted ? Number(digits) : 1, literal: literal !== undefined, length: head.length };
 }
 
+/** A label may capture a number, but nothing else about it may depend on the order of matching. */
+function isVariable(piece: Piece): boolean {
+  if (piece.kind === "number") return piece.expression !== undefined;
+  return piece.kind === "use" || (piece.kind === "regex" && piece.defines !== undefined);
+}
+
 function parsePieces(
   head: Head,
   raw: string,
@@ -76,8 +82,6 @@ function parsePieces(
   }
   if (!text) throw new PatternSyntaxError("found empty check string");
   const pieces: Piece[] = head.literal ? [{ kind: "text", text }] : parsePattern(text, line, declared);
-  const isVariable = (piece: Piece): boolean =>
-    piece.kind !== "text" && (piece.kind !== "regex" || !!piece.defines);
   if (head.kind === "LABEL" && pieces.some(isVariable)) {
     throw new PatternSyntaxError("found a label with variable definition or use");
   }

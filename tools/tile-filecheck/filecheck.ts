@@ -1,4 +1,4 @@
-import { ExitStatus } from "../support/errors.ts";
+import { ExitStatus } from "../../pass-manager/errors.ts";
 import { CheckFileError, type Directive, located, parseCheckFile, type SyntaxOptions } from "./directives.ts";
 import { Matcher, type MatchOptions } from "./matcher.ts";
 import { parseNumericBlock } from "./numeric.ts";

@@ -2,7 +2,7 @@
 import { spawn } from "node:child_process";
 import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { UsageError } from "../support/errors.ts";
+import { UsageError } from "../../pass-manager/errors.ts";
 
 export function shellQuote(text: string): string {
   return /^[\w./+:=-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
