@@ -1,0 +1,247 @@
+/** Writes one function of a launch plan as Python that calls support.py. */
+import {
+  type ElementName,
+  elementBits,
+  elementBytes,
+  elementFloatName,
+  floatToBits,
+  isIntegerElement,
+} from "../../numerics/index.ts";
+import {
+  type Argument,
+  type Body,
+  type ComputeStep,
+  dividesIntegers,
+  exclusivePairs,
+  type HostFunction,
+  type Operand,
+  type OperationName,
+  operandSignedness,
+  type Result,
+  type Step,
+  type TensorArgument,
+  tensorMapEnums,
+} from "../plan/format.ts";
+import { fillTemplate, indent } from "../plan/source-text.ts";
+
+const torchTypes: Record<ElementName, readonly string[]> = {
+  i1: ["bool"],
+  i8: ["int8", "uint8"],
+  i16: ["int16", "uint16"],
+  i32: ["int32", "uint32"],
+  i64: ["int64", "uint64"],
+  index: ["int64", "uint64"],
+  f16: ["float16"],
+  bf16: ["bfloat16"],
+  f32: ["float32"],
+  f64: ["float64"],
+  f8E4M3FN: ["float8_e4m3fn"],
+  f8E5M2: ["float8_e5m2"],
+  f8E8M0FNU: ["float8_e8m0fnu", "uint8"],
+};
+
+const expressions: Record<OperationName, string> = {
+  addi: "{0} + {1}",
+  subi: "{0} - {1}",
+  muli: "{0} * {1}",
+  andi: "{0} & {1}",
+  ori: "{0} | {1}",
+  xori: "{0} ^ {1}",
+  shli: "{0} << ({1} & 63)",
+  shrsi: "{0} >> ({1} & 63)",
+  shrui: "{0} >> ({1} & 63)",
+  divsi: "_quotient({0}, {1})",
+  divui: "{0} // {1}",
+  ceildivsi: "-(-{0} // {1})",
+  ceildivui: "-(-{0} // {1})",
+  floordivsi: "{0} // {1}",
+  remsi: "{0} - {1} * _quotient({0}, {1})",
+  remui: "{0} % {1}",
+  minsi: "min({0}, {1})",
+  minui: "min({0}, {1})",
+  maxsi: "max({0}, {1})",
+  maxui: "max({0}, {1})",
+  eq: "{0} == {1}",
+  ne: "{0} != {1}",
+  slt: "{0} < {1}",
+  ult: "{0} < {1}",
+  sle: "{0} <= {1}",
+  ule: "{0} <= {1}",
+  sgt: "{0} > {1}",
+  ugt: "{0} > {1}",
+  sge: "{0} >= {1}",
+  uge: "{0} >= {1}",
+  castsi: "{0}",
+  castui: "{0}",
+  addf: "{0} + {1}",
+  subf: "{0} - {1}",
+  mulf: "{0} * {1}",
+  divf: "_float_quotient({0}, {1})",
+  negf: "-{0}",
+  castf: "{0}",
+  oeqf: "{0} == {1}",
+  onef: "{0} < {1} or {0} > {1}",
+  ueqf: "not ({0} < {1} or {0} > {1})",
+  unef: "{0} != {1}",
+  oltf: "{0} < {1}",
+  olef: "{0} <= {1}",
+  ogtf: "{0} > {1}",
+  ogef: "{0} >= {1}",
+  sitofp: "float({0})",
+  uitofp: "float({0})",
+  fptosi: "int({0}) if abs({0}) < 2**63 else 0",
+  select: "{1} if {0} else {2}",
+};
+
+/** A Python string literal in ASCII. */
+export function quote(text: string): string {
+  const escaped = (character: string): string =>
+    `\\U${character.codePointAt(0)?.toString(16).padStart(8, "0")}`;
+  return `"${text.replace(/[^ !#-[\]-~]/gu, escaped)}"`;
+}
+
+export function tuple(items: readonly (string | number | null)[]): string {
+  return `(${items.map((item) => item ?? "None").join(", ")}${items.length === 1 ? "," : ""})`;
+}
+
+export function truth(value: boolean): string {
+  return value ? "True" : "False";
+}
+
+function isNarrowFloat(type: ElementName): boolean {
+  return !isIntegerElement(type) && elementBytes(type) < 4;
+}
+
+/** The `struct` code of a kernel parameter. Narrow floats travel as their bits. */
+export function structCode(type: ElementName): string {
+  if (type === "f32" || type === "f64") return type === "f32" ? "f" : "d";
+  const code = "bhiq"[Math.log2(elementBytes(type))];
+  return isNarrowFloat(type) ? code.toUpperCase() : code;
+}
+
+function operand(value: Operand, type: ElementName = "i64"): string {
+  if ("variable" in value) return `v${value.variable}`;
+  if (isIntegerElement(type)) return value.literal.startsWith("-") ? `(${value.literal})` : value.literal;
+  if (isNarrowFloat(type)) return String(floatToBits(elementFloatName(type), Number(value.literal)));
+  return `float(${quote(value.literal)})`;
+}
+
+function computation({ operation, operands, type, from }: ComputeStep): string {
+  const signedness = operandSignedness(operation);
+  const texts = operands.map((value, i) => {
+    let text = operand(value, operation === "select" && i === 0 ? "i1" : from);
+    if (signedness === "unsigned" && !/^\d+$/.test(text)) text = `(${text} % 2**${elementBits(from)})`;
+    if (signedness === "signed" && from === "i1") text = `(-${text})`;
+    return dividesIntegers(operation) && i === 1 && !/^[1-9]/.test(text) ? `_divisor(${text})` : text;
+  });
+  const text = fillTemplate(expressions[operation], texts);
+  if (isIntegerElement(type)) return `_wrap(${text}, ${elementBits(type)})`;
+  return type === "f32" ? `_f32(${text})` : text;
+}
+
+function assignment(results: readonly Result[], values: readonly Operand[]): string[] {
+  if (results.length === 0) return [];
+  const names = results.map(({ variable }) => `v${variable}`);
+  return [`${names.join(", ")} = ${results.map(({ type }, i) => operand(values[i], type)).join(", ")}`];
+}
+
+/** What a function's code refers to outside itself. */
+export interface ModuleScope {
+  /** Defines a module-level constant and returns its name. */
+  constant(expression: string): string;
+  kernelIndex(name: string): number;
+}
+
+function tensorSpec(scope: ModuleScope, tensor: Omit<TensorArgument, "kind">): string {
+  const fields = [
+    quote(tensor.name),
+    `_dtypes(${torchTypes[tensor.type].map(quote).join(", ")})`,
+    tensor.shape.length,
+    tuple(tensor.shape.flatMap((extent, axis) => (extent === null ? [] : [tuple([axis, extent])]))),
+    tensor.strides ? tuple(tensor.strides) : "None",
+    tensor.align,
+    truth(tensor.written),
+  ];
+  return scope.constant(`_TensorSpec(${fields.join(", ")})`);
+}
+
+function checkedArgument(scope: ModuleScope, argument: Argument, value: string): string {
+  if (argument.kind === "tensor") return `_Tensor(${tensorSpec(scope, argument)}, ${value}, session.index)`;
+  const { type } = argument;
+  if (isIntegerElement(type)) return `_integer(${quote(argument.name)}, ${value}, ${elementBits(type)})`;
+  const real = `_real(${quote(argument.name)}, ${value})`;
+  if (isNarrowFloat(type)) return `_narrow_bits(${real}, ${quote(torchTypes[type][0])})`;
+  return type === "f32" ? `_f32(${real})` : real;
+}
+
+function body(scope: ModuleScope, { steps, yields }: Body, results: readonly Result[]): string[] {
+  const lines = [...steps.flatMap((step) => statement(scope, step)), ...assignment(results, yields)];
+  return indent(lines.length > 0 ? lines : ["pass"]);
+}
+
+function statement(scope: ModuleScope, step: Step): string[] {
+  switch (step.step) {
+    case "compute":
+      return [`v${step.result} = ${computation(step)}`];
+    case "extent":
+      return [`v${step.result} = v${step.tensor}.layout.shape[${step.axis}]`];
+    case "stride":
+      return [`v${step.result} = v${step.tensor}.layout.strides[${step.axis}]`];
+    case "address":
+      return [`v${step.result} = v${step.tensor}.address`];
+    case "multiprocessors":
+      return [`v${step.result} = session.device.multiprocessors`];
+    case "workspace": {
+      const spec = tensorSpec(scope, { ...step, shape: step.shape.map(() => null), written: true });
+      return [
+        `v${step.result} = session.workspace(${[spec, ...step.shape.map((v) => operand(v))].join(", ")})`,
+      ];
+    }
+    case "clear":
+      return [`v${step.tensor}.clear()`];
+    case "tensorMap": {
+      const fields = [...tensorMapEnums(step), tuple(step.axes.toReversed()), tuple(step.box.toReversed())];
+      const spec = scope.constant(`_MapSpec(${fields.join(", ")})`);
+      return [`v${step.result} = session.tensor_map(${spec}, v${step.tensor})`];
+    }
+    case "launch": {
+      const values = step.parameters.map(({ type, value }) =>
+        operand(value, type === "tensorMap" ? "i64" : type),
+      );
+      const launcher = `session.launchers[${scope.kernelIndex(step.kernel)}]`;
+      return [`${launcher}(${["stream", operand(step.blocks), ...values].join(", ")})`];
+    }
+    case "if":
+      return [
+        `if ${operand(step.condition)}:`,
+        ...body(scope, step.whenTrue, step.results),
+        "else:",
+        ...body(scope, step.whenFalse, step.results),
+      ];
+    case "for":
+      return [
+        ...assignment(step.results, step.initial),
+        `for v${step.index} in _loop(${[step.from, step.to, step.by].map((v) => operand(v)).join(", ")}):`,
+        ...body(scope, step.body, step.results),
+      ];
+  }
+}
+
+export function pythonType(argument: Argument): string {
+  if (argument.kind === "tensor") return "torch.Tensor";
+  return argument.type === "i1" ? "bool" : isIntegerElement(argument.type) ? "int" : "float";
+}
+
+/** Defines `name(session, stream, *arguments)`. */
+export function hostCode(scope: ModuleScope, name: string, host: HostFunction): string[] {
+  const parameters = host.arguments.map((argument, i) => `a${i}: ${pythonType(argument)}`);
+  const lines = [
+    ...host.arguments.map((argument, i) => `v${i} = ${checkedArgument(scope, argument, `a${i}`)}`),
+    ...exclusivePairs(host.arguments).map(([written, other]) => `v${written}.apart_from(v${other})`),
+    ...host.steps.flatMap((step) => statement(scope, step)),
+  ];
+  return [
+    `def ${name}(${["session: _Session", "stream: int", ...parameters].join(", ")}) -> None:`,
+    ...indent(lines.length > 0 ? lines : ["pass"]),
+  ];
+}

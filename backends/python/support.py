@@ -1,0 +1,374 @@
+from __future__ import annotations
+
+import base64
+import ctypes
+import functools
+import math
+import numbers
+import operator
+import struct
+import threading
+import zlib
+from typing import Callable, NamedTuple, NoReturn, Optional
+
+import torch
+
+_MAX_EXTENT = 2**31 - 1
+_MAP_BYTES = 128
+_MAX_DYNAMIC_SHARED_BYTES = 8
+_PROMOTE_128_BYTES = 2
+_STAND_IN_BYTES = 16
+
+
+class _Kernel(NamedTuple):
+    name: str
+    threads: int
+    shared_bytes: int
+    # A struct format that puts each parameter in a slot of _MAP_BYTES.
+    slots: str
+
+
+class _Program(NamedTuple):
+    target: str
+    capability: int
+    exact: bool
+    kernels: tuple[_Kernel, ...]
+    cubin: str
+    ptx: str
+
+
+class _TensorSpec(NamedTuple):
+    name: str
+    dtypes: tuple[Optional[torch.dtype], ...]
+    rank: int
+    fixed_extents: tuple[tuple[int, int], ...]
+    # None for a row-major tensor.
+    strides: Optional[tuple[Optional[int], ...]]
+    align: int
+    written: bool
+
+
+def _dtypes(*names: str) -> tuple[Optional[torch.dtype], ...]:
+    return tuple(getattr(torch, name, None) for name in names)
+
+
+@functools.lru_cache(maxsize=None)
+def _driver() -> ctypes.CDLL:
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError as error:
+        raise RuntimeError(f"the CUDA driver was not found: {error}") from None
+    pointer, u32 = ctypes.c_void_p, ctypes.c_uint32
+    driver.cuLaunchKernel.argtypes = [pointer, *[u32] * 7, pointer, pointer, pointer]
+    driver.cuTensorMapEncodeTiled.argtypes = [pointer, u32, u32, *[pointer] * 5, *[u32] * 4]
+    return driver
+
+
+def _check(status: int, action: str) -> None:
+    if status:
+        text = ctypes.c_char_p(b"unknown")
+        _driver().cuGetErrorString(status, ctypes.byref(text))
+        raise RuntimeError(f"{action} failed: {(text.value or b'unknown').decode()} (CUDA error {status})")
+
+
+def _refuse(name: str, problem: str, error: type[Exception] = ValueError) -> NoReturn:
+    raise error(f"argument '{name}' {problem}")
+
+
+def _unpack(text: str) -> bytes:
+    return zlib.decompress(base64.b64decode(text))
+
+
+class _Device:
+    """A GPU's primary context, with the kernels of the best target that it runs."""
+
+    def __init__(self, index: int) -> None:
+        properties = torch.cuda.get_device_properties(index)
+        capability = 10 * properties.major + properties.minor
+        shared_bytes = getattr(properties, "shared_memory_per_block_optin", math.inf)
+        fitting = [
+            choice
+            for choice, program in enumerate(_PROGRAMS)
+            if (program.capability == capability if program.exact else program.capability <= capability)
+            and all(kernel.shared_bytes <= shared_bytes for kernel in program.kernels)
+        ]
+        if not fitting:
+            built = ", ".join(program.target for program in _PROGRAMS)
+            raise RuntimeError(f"kernels built for {built} cannot run on the {properties.name} (sm_{capability})")
+        self.index = index
+        self.choice = fitting[0]
+        self.program = _PROGRAMS[self.choice]
+        self.multiprocessors: int = properties.multi_processor_count
+        self.context = ctypes.c_void_p()
+        driver, device = _driver(), ctypes.c_int()
+        _check(driver.cuInit(0), "cuInit")
+        _check(driver.cuDeviceGet(ctypes.byref(device), index), "cuDeviceGet")
+        _check(driver.cuDevicePrimaryCtxRetain(ctypes.byref(self.context), device), "opening the GPU")
+        _check(driver.cuCtxPushCurrent_v2(self.context), "opening the GPU")
+        try:
+            self.handles = self._load() if self.program.kernels else []
+        finally:
+            driver.cuCtxPopCurrent_v2(None)
+
+    def _load(self) -> list[ctypes.c_void_p]:
+        driver, module = _driver(), ctypes.c_void_p()
+        # A later chip, or a driver older than our assembler, refuses the cubin and compiles the PTX.
+        if driver.cuModuleLoadData(ctypes.byref(module), _unpack(self.program.cubin)):
+            _check(driver.cuModuleLoadData(ctypes.byref(module), _unpack(self.program.ptx)), "loading the PTX")
+        handles = [ctypes.c_void_p() for _ in self.program.kernels]
+        for handle, kernel in zip(handles, self.program.kernels):
+            status = driver.cuModuleGetFunction(ctypes.byref(handle), module, kernel.name.encode())
+            _check(status, f"loading {kernel.name}")
+            status = driver.cuFuncSetAttribute(handle, _MAX_DYNAMIC_SHARED_BYTES, kernel.shared_bytes)
+            _check(status, f"reserving shared memory for {kernel.name}")
+        return handles
+
+
+_device = functools.lru_cache(maxsize=None)(_Device)
+
+
+class _Launcher:
+    """One thread's parameter buffer for one kernel."""
+
+    def __init__(self, kernel: _Kernel, handle: ctypes.c_void_p) -> None:
+        self.kernel, self.handle = kernel, handle
+        self.slots = struct.Struct(kernel.slots)
+        self.buffer = ctypes.create_string_buffer(self.slots.size + 1)
+        starts = range(ctypes.addressof(self.buffer), ctypes.addressof(self.buffer) + self.slots.size, _MAP_BYTES)
+        self.pointers = (ctypes.c_void_p * (len(starts) + 1))(*starts)
+        self.launch = _driver().cuLaunchKernel
+
+    def __call__(self, stream: int, blocks: int, *parameters: object) -> None:
+        if blocks == 0:
+            return
+        name, threads, shared_bytes, _ = self.kernel
+        if not 0 < blocks <= _MAX_EXTENT:
+            raise ValueError(f"the grid of '{name}' has more than {_MAX_EXTENT} blocks")
+        self.slots.pack_into(self.buffer, 0, *parameters)
+        status = self.launch(self.handle, blocks, 1, 1, threads, 1, 1, shared_bytes, stream, self.pointers, None)
+        if status:
+            _check(status, f"launching {name}")
+
+
+class _Layout(NamedTuple):
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    item_bytes: int
+    span_bytes: int
+    has_gaps: bool
+
+
+@functools.lru_cache(maxsize=4096)
+def _layout(spec: _TensorSpec, dtype: torch.dtype, shape: tuple[int, ...], given: tuple[int, ...]) -> _Layout:
+    """Checks all but the address. The stride of an axis with one element is arbitrary, so it is replaced."""
+    name = spec.name
+    if dtype not in spec.dtypes:
+        _refuse(name, f"must have dtype {spec.dtypes[0]}, but has {dtype}", TypeError)
+    if len(shape) != spec.rank:
+        _refuse(name, f"must have rank {spec.rank}, but has shape {tuple(shape)}")
+    for axis, extent in spec.fixed_extents:
+        if shape[axis] != extent:
+            _refuse(name, f"must have extent {extent} on axis {axis}, but has shape {tuple(shape)}")
+    count = math.prod(shape)
+    strides: list[int] = []
+    last = 0
+    for axis, extent in enumerate(shape):
+        if extent > _MAX_EXTENT:
+            _refuse(name, f"has extent {extent} on axis {axis}, outside 0 to {_MAX_EXTENT}")
+        want = math.prod(shape[axis + 1 :]) if spec.strides is None else spec.strides[axis]
+        stride = given[axis] if count and extent != 1 else want or 0
+        if want is not None and stride != want:
+            reason = " (row-major)" if spec.strides is None else ""
+            _refuse(name, f"must have stride {want} on axis {axis}{reason}, but has {stride}")
+        if count and extent != 1 and stride == 0 and spec.written:
+            _refuse(name, f"is written, so it may not repeat elements (stride 0 on axis {axis})")
+        stride_bytes = stride * dtype.itemsize
+        if count and axis < spec.rank - 1 and stride_bytes % spec.align:
+            problem = f"its stride on axis {axis} is {stride_bytes} bytes"
+            _refuse(name, f"must be aligned to {spec.align} bytes, but {problem}")
+        strides.append(stride)
+        last += (extent - 1) * stride
+    span = last + 1 if count else 0
+    return _Layout(tuple(shape), tuple(strides), dtype.itemsize, span * dtype.itemsize, span != count)
+
+
+class _Tensor:
+    """A checked argument or a workspace."""
+
+    __slots__ = ("address", "layout", "name", "value")
+
+    def __init__(self, spec: _TensorSpec, value: torch.Tensor, device: int) -> None:
+        self.name, self.value = spec.name, value
+        if not isinstance(value, torch.Tensor):
+            _refuse(spec.name, f"must be a tensor, but is {type(value).__name__}", TypeError)
+        if not value.is_cuda or value.get_device() != device:
+            _refuse(spec.name, f"must be on cuda:{device}, but is on {value.device}")
+        self.layout = _layout(spec, value.dtype, value.shape, value.stride())
+        self.address = value.data_ptr()
+        if self.address % spec.align and self.layout.span_bytes:
+            problem = f"its address is {self.address % spec.align} past a multiple of that"
+            _refuse(spec.name, f"must be aligned to {spec.align} bytes, but {problem}")
+
+    def apart_from(self, other: _Tensor) -> None:
+        """Views with gaps may interleave without sharing an element, so only certain overlaps count."""
+        low, high = (self, other) if self.address <= other.address else (other, self)
+        distance = high.address - low.address
+        if distance < low.layout.span_bytes and high.layout.span_bytes and not (distance and low.layout.has_gaps):
+            _refuse(self.name, f"is written, so it may not overlap argument '{other.name}'")
+
+    def clear(self) -> None:
+        self.value.view(-1).view(torch.uint8).zero_()
+
+
+class _MapSpec(NamedTuple):
+    data_type: int
+    swizzle: int
+    # Innermost first, as the driver takes them.
+    axes: tuple[int, ...]
+    box: tuple[int, ...]
+
+
+@functools.lru_cache(maxsize=4096)
+def _encode_map(spec: _MapSpec, address: int, layout: _Layout) -> bytes:
+    rank = len(spec.axes)
+    empty = layout.span_bytes == 0
+    extents = [1 if empty else layout.shape[axis] for axis in spec.axes]
+    strides = [_STAND_IN_BYTES if empty else layout.strides[axis] * layout.item_bytes for axis in spec.axes[1:]]
+    buffer = ctypes.create_string_buffer(2 * _MAP_BYTES)
+    start = ctypes.addressof(buffer) + -ctypes.addressof(buffer) % _MAP_BYTES
+    status = _driver().cuTensorMapEncodeTiled(
+        *(start, spec.data_type, rank, address),
+        struct.pack(f"{rank}Q", *extents),
+        struct.pack(f"{rank}Q", *strides, 0),
+        struct.pack(f"{rank}I", *spec.box),
+        struct.pack(f"{rank}I", *[1] * rank),
+        *(0, spec.swizzle, _PROMOTE_128_BYTES, 0),
+    )
+    _check(status, "cuTensorMapEncodeTiled")
+    return ctypes.string_at(start, _MAP_BYTES)
+
+
+class _Session:
+    """What one thread needs to run host code on one GPU."""
+
+    def __init__(self, index: int) -> None:
+        self.index = index
+        self.device = _device(index)
+        self.launchers = [_Launcher(*pair) for pair in zip(self.device.program.kernels, self.device.handles)]
+        # PyTorch's allocator reuses memory in stream order, so these need only outlive the launch calls.
+        self.temporaries: list[torch.Tensor] = []
+        self.push, self.pop = _driver().cuCtxPushCurrent_v2, _driver().cuCtxPopCurrent_v2
+
+    def workspace(self, spec: _TensorSpec, *shape: int) -> _Tensor:
+        if not all(0 <= extent <= _MAX_EXTENT for extent in shape):
+            _refuse(spec.name, f"has shape {shape}, with an extent outside 0 to {_MAX_EXTENT}")
+        value = torch.empty(shape, dtype=spec.dtypes[0], device=f"cuda:{self.index}")
+        self.temporaries.append(value)
+        return _Tensor(spec, value, self.index)
+
+    def tensor_map(self, spec: _MapSpec, tensor: _Tensor) -> bytes:
+        if tensor.layout.span_bytes:
+            return _encode_map(spec, tensor.address, tensor.layout)
+        # The driver cannot describe an empty tensor. One zero in fresh memory behaves the same.
+        zero = torch.zeros(_STAND_IN_BYTES, dtype=torch.uint8, device=f"cuda:{self.index}")
+        self.temporaries.append(zero)
+        return _encode_map(spec, zero.data_ptr(), tensor.layout)
+
+
+class _Sessions(threading.local):
+    def __init__(self) -> None:
+        self.by_device: dict[int, _Session] = {}
+
+
+_sessions = _Sessions()
+
+
+def _call(versions: tuple[Callable[..., None], ...], name: str, first: object, *values: object) -> None:
+    """Runs the version of a function that suits the device of its first tensor, on that device's stream."""
+    if not name:
+        index = torch.cuda.current_device()
+    elif not isinstance(first, torch.Tensor):
+        _refuse(name, f"must be a tensor, but is {type(first).__name__}", TypeError)
+    elif not first.is_cuda:
+        _refuse(name, f"must be on a CUDA device, but is on {first.device}")
+    else:
+        index = first.get_device()
+    session = _sessions.by_device.get(index)
+    if session is None:
+        session = _sessions.by_device[index] = _Session(index)
+    stream = torch._C._cuda_getCurrentRawStream(index)
+    _check(session.push(session.device.context), "making the GPU current")
+    try:
+        versions[session.device.choice](session, stream, *values)
+    finally:
+        session.pop(None)
+        session.temporaries.clear()
+
+
+def _wrap(value: int, bits: int) -> int:
+    """Integers are kept signed, except that an i1 is 0 or 1."""
+    half = 1 << bits - 1
+    return value & 1 if bits == 1 else (value + half & 2 * half - 1) - half
+
+
+def _integer(name: str, value: object, bits: int) -> int:
+    if not hasattr(value, "__index__"):
+        _refuse(name, f"must be an integer, but is {type(value).__name__}", TypeError)
+    number = operator.index(value)
+    if not -(1 << bits - 1) <= number < 1 << bits:
+        _refuse(name, f"is {number}, which does not fit in {bits} bits")
+    return _wrap(number, bits)
+
+
+def _real(name: str, value: object) -> float:
+    if not isinstance(value, (float, numbers.Real)):
+        _refuse(name, f"must be a number, but is {type(value).__name__}", TypeError)
+    return float(value)
+
+
+def _f32(value: float) -> float:
+    return ctypes.c_float(value).value
+
+
+def _narrow_bits(value: float, dtype_name: str) -> int:
+    """The bits of a 16- or 8-bit float. The 8-bit ones saturate, as they do in kernels."""
+    dtype = getattr(torch, dtype_name)
+    number = torch.tensor([value], dtype=torch.float64, device="cpu")
+    if dtype.itemsize == 1:
+        number = number.clamp(torch.finfo(dtype).min, torch.finfo(dtype).max)
+    return int.from_bytes(bytes(number.to(dtype).view(torch.uint8).tolist()), "little")
+
+
+def _divisor(value: int) -> int:
+    if value == 0:
+        raise ValueError("the host part divides by zero")
+    return value
+
+
+def _quotient(a: int, b: int) -> int:
+    """Rounds toward zero."""
+    return a // b if (a < 0) == (b < 0) else -(-a // b)
+
+
+def _float_quotient(a: float, b: float) -> float:
+    return a / b if b else a * math.copysign(math.inf, b)
+
+
+def _loop(start: int, end: int, step: int) -> range:
+    if step <= 0:
+        raise ValueError(f"a loop of the host part has step {step}, which is not positive")
+    return range(start, end, step)
+
+
+def register_ops(namespace: str) -> None:
+    """Registers each function as `torch.ops.<namespace>.<function>`, which `torch.compile` can trace."""
+    for name, function, schema, written in _OPS:
+        op = torch.library.custom_op(f"{namespace}::{name}", function, mutates_args=written, schema=schema)
+        op.register_fake(lambda *values: None)
+
+
+def __getattr__(name: str) -> Callable[..., None]:
+    """Gives the functions whose names in the source could not be used in Python."""
+    if name in _RENAMED:
+        return _RENAMED[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,100 @@
+/** The launch plan's scalar operations. */
+import {
+  type ComputeStep,
+  dividesIntegers,
+  type OperationName,
+  operandSignedness,
+} from "../backends/plan/format.ts";
+import { elementBits, elementCodec, type Scalar } from "../numerics/index.ts";
+import { LaunchError } from "./errors.ts";
+
+type Operation = (operands: readonly Scalar[]) => Scalar | boolean;
+
+function integers(compute: (a: bigint, b: bigint) => bigint | boolean): Operation {
+  return ([a, b = 0n]) => compute(BigInt(a), BigInt(b));
+}
+
+function floats(compute: (a: number, b: number) => number | boolean): Operation {
+  return ([a, b]) => compute(Number(a), Number(b));
+}
+
+function floorDivide(a: bigint, b: bigint): bigint {
+  return a / b - (a % b !== 0n && a < 0n !== b < 0n ? 1n : 0n);
+}
+
+// Operands arrive as the operation reads them, so one function serves both signednesses.
+const divide = integers((a, b) => a / b);
+const ceilDivide = integers((a, b) => -floorDivide(-a, b));
+const remainder = integers((a, b) => a % b);
+const minimum = integers((a, b) => (a < b ? a : b));
+const maximum = integers((a, b) => (a > b ? a : b));
+const shiftRight = integers((a, b) => a >> (b & 63n));
+const first: Operation = ([a]) => a;
+const less: Operation = ([a, b]) => a < b;
+const atMost: Operation = ([a, b]) => a <= b;
+const greater: Operation = ([a, b]) => a > b;
+const atLeast: Operation = ([a, b]) => a >= b;
+const equal: Operation = ([a, b]) => a === b;
+const unequal: Operation = ([a, b]) => a !== b;
+
+const operations: Record<OperationName, Operation> = {
+  addi: integers((a, b) => a + b),
+  subi: integers((a, b) => a - b),
+  muli: integers((a, b) => a * b),
+  andi: integers((a, b) => a & b),
+  ori: integers((a, b) => a | b),
+  xori: integers((a, b) => a ^ b),
+  shli: integers((a, b) => a << (b & 63n)),
+  shrsi: shiftRight,
+  shrui: shiftRight,
+  divsi: divide,
+  divui: divide,
+  ceildivsi: ceilDivide,
+  ceildivui: ceilDivide,
+  floordivsi: integers(floorDivide),
+  remsi: remainder,
+  remui: remainder,
+  minsi: minimum,
+  minui: minimum,
+  maxsi: maximum,
+  maxui: maximum,
+  eq: equal,
+  ne: unequal,
+  slt: less,
+  ult: less,
+  sle: atMost,
+  ule: atMost,
+  sgt: greater,
+  ugt: greater,
+  sge: atLeast,
+  uge: atLeast,
+  castsi: first,
+  castui: first,
+  addf: floats((a, b) => a + b),
+  subf: floats((a, b) => a - b),
+  mulf: floats((a, b) => a * b),
+  divf: floats((a, b) => a / b),
+  negf: floats((a) => -a),
+  castf: first,
+  oeqf: equal,
+  onef: floats((a, b) => a < b || a > b),
+  ueqf: floats((a, b) => !(a < b || a > b)),
+  unef: unequal,
+  oltf: less,
+  olef: atMost,
+  ogtf: greater,
+  ogef: atLeast,
+  sitofp: first,
+  uitofp: first,
+  fptosi: floats((a) => (Math.abs(a) < 2 ** 63 ? Math.trunc(a) : 0)),
+  select: ([condition, a, b]) => (condition ? a : b),
+};
+
+export function compute({ operation, type, from }: ComputeStep, operands: readonly Scalar[]): Scalar {
+  const signedness = operandSignedness(operation);
+  const reinterpret = signedness === "signed" ? BigInt.asIntN : BigInt.asUintN;
+  const read = signedness ? operands.map((value) => reinterpret(elementBits(from), BigInt(value))) : operands;
+  if (dividesIntegers(operation) && read[1] === 0n) throw new LaunchError("the host part divides by zero");
+  const result = operations[operation](read);
+  return elementCodec(type).fit(typeof result === "boolean" ? BigInt(result) : result);
+}
