@@ -1,0 +1,36 @@
+import { createRequire } from "node:module";
+import type { Attribute } from "./interned.ts";
+import type { Location } from "./location.ts";
+import type { OpDefinition } from "./op-definition.ts";
+import { Block, type BlockLabel, Operation, Region, type Value } from "./operation.ts";
+
+export interface OperationDraft {
+  readonly definition: OpDefinition;
+  readonly name: string;
+  location: Location;
+  operands: Value[];
+  results: Value[];
+  attributes: Record<string, Attribute>;
+  regions: { blocks: { arguments: Value[]; operations: OperationDraft[]; label: BlockLabel }[] }[];
+  successors: BlockLabel[];
+}
+
+type Produce = (op: Operation, recipe: (draft: OperationDraft) => void) => Operation;
+let produce: Produce | undefined;
+
+/** Loaded on first use, to keep immer out of the start-up time of commands that never edit. */
+function loadImmer(): Produce {
+  const immer: typeof import("immer") = createRequire(import.meta.url)("immer");
+  // Values, types, attributes and definitions stay undraftable, and so keep their identity.
+  for (const node of [Operation, Block, Region]) Reflect.set(node.prototype, immer.immerable, true);
+  return (op, recipe) => immer.produce<Operation, OperationDraft>(op, (draft) => void recipe(draft));
+}
+
+/**
+ * Changes an op, or anything nested in it, as if it were mutable. The result shares all that was
+ * not touched, and is `op` itself if nothing was.
+ */
+export function edit(op: Operation, recipe: (draft: OperationDraft) => void): Operation {
+  produce ??= loadImmer();
+  return produce(op, recipe);
+}

@@ -1,0 +1,175 @@
+/** Maps between an op's flat lists and the named fields of its definition. */
+import type { AttributeSpec } from "./attribute-specs.ts";
+import { type Attributes, DenseArrayAttr, denseArrayAttr } from "./attributes.ts";
+import type { Attribute, TypeConstraint } from "./interned.ts";
+import type { CompositeSpec, OperandSpec, RegionSpec, Specs, SuccessorSpec } from "./op-specs.ts";
+import { NO_ATTRIBUTES, type Operation, type Value } from "./operation.ts";
+import { i32 } from "./types.ts";
+
+/** Untyped fields, as the framework handles them on behalf of any definition. */
+export type FieldValues = Record<string, unknown>;
+
+export type ValueSlot =
+  | {
+      readonly name: string;
+      readonly arity: "single" | "optional" | "variadic";
+      readonly constraint: TypeConstraint;
+    }
+  | ({ readonly name: string } & CompositeSpec);
+
+export interface AttributeSlot {
+  readonly name: string;
+  readonly spec: AttributeSpec;
+  /** The stored form of the default. */
+  readonly preset: Attribute | undefined;
+}
+
+/** The operands or the results of a definition. */
+export class ValueSlots {
+  readonly slots: readonly ValueSlot[];
+  readonly singles: number;
+  /** The attribute that holds the slots' lengths, needed when more than one of them can vary. */
+  readonly sizesName: string | undefined;
+
+  constructor(specs: Specs<OperandSpec>, sizesName: string) {
+    this.slots = Object.entries(specs).map(([name, spec]) =>
+      "arity" in spec ? { name, ...spec } : { name, arity: "single", constraint: spec },
+    );
+    this.singles = this.slots.filter((slot) => slot.arity === "single").length;
+    this.sizesName = this.slots.length - this.singles > 1 ? sizesName : undefined;
+  }
+
+  storedSizes(attributes: Attributes): readonly number[] | undefined {
+    const sizes = this.sizesName === undefined ? undefined : attributes[this.sizesName];
+    return DenseArrayAttr.is(sizes) ? sizes.numbers : undefined;
+  }
+
+  /** The values of each slot. */
+  split(values: readonly Value[], attributes: Attributes): (readonly Value[])[] {
+    const sizes = this.storedSizes(attributes);
+    let start = 0;
+    return this.slots.map((slot, i) => {
+      const size = sizes?.[i] ?? (slot.arity === "single" ? 1 : values.length - this.singles);
+      start += size;
+      return values.slice(start - size, start);
+    });
+  }
+
+  decode(values: readonly Value[], attributes: Attributes, view: FieldValues): void {
+    const { slots } = this;
+    if (this.singles === slots.length) {
+      for (let i = 0; i < slots.length; i++) view[slots[i].name] = values[i];
+      return;
+    }
+    const groups = this.split(values, attributes);
+    for (let i = 0; i < slots.length; i++) {
+      const slot = slots[i];
+      const group = groups[i];
+      if (slot.arity !== "composite") view[slot.name] = slot.arity === "variadic" ? group : group[0];
+      else if (isAbsent(slot, group, attributes)) view[slot.name] = undefined;
+      else view[slot.name] = slot.codec.decode(group, attributes[slot.name]);
+    }
+  }
+
+  /** Flattens the slots' fields, which are values, or for results may be types. */
+  encode<Item>(opName: string, fields: FieldValues, attributes: Record<string, Attribute>): (Item | Value)[] {
+    const items: (Item | Value)[] = [];
+    const sizes: number[] | undefined = this.sizesName === undefined ? undefined : [];
+    for (const slot of this.slots) {
+      const field = fields[slot.name];
+      const start = items.length;
+      if (field === undefined) {
+        const required = slot.arity === "composite" ? !slot.omittable : slot.arity === "single";
+        if (required) throw new TypeError(`cannot build '${opName}' without '${slot.name}'`);
+      } else if (slot.arity === "composite") {
+        const { values, attribute } = slot.codec.encode(field);
+        items.push(...values);
+        if (attribute) attributes[slot.name] = attribute;
+      } else if (slot.arity === "variadic") {
+        for (const item of field as readonly Item[]) items.push(item);
+      } else {
+        items.push(field as Item);
+      }
+      sizes?.push(items.length - start);
+    }
+    if (sizes && this.sizesName) attributes[this.sizesName] = denseArrayAttr(sizes, i32);
+    // An array that grew by pushing holds spare room, which adds up over a million ops.
+    return items.slice();
+  }
+}
+
+export function isAbsent(slot: ValueSlot, values: readonly Value[], attributes: Attributes): boolean {
+  return slot.arity === "composite" && slot.omittable && values.length === 0 && !attributes[slot.name];
+}
+
+export interface LayoutSpecs {
+  readonly operands?: Specs<OperandSpec>;
+  readonly results?: Specs<OperandSpec>;
+  readonly attributes?: Specs<AttributeSpec>;
+  readonly regions?: Specs<RegionSpec>;
+  readonly successors?: Specs<SuccessorSpec>;
+}
+
+export class OpLayout {
+  readonly operands: ValueSlots;
+  readonly results: ValueSlots;
+  readonly attributes: readonly AttributeSlot[];
+  readonly regions: readonly { readonly name: string; readonly spec: RegionSpec }[];
+  readonly successors: readonly { readonly name: string; readonly spec: SuccessorSpec }[];
+  /** Names of the attributes that belong to the definition; all others are discardable. */
+  readonly properties: ReadonlySet<string>;
+  /** Every default, in one record that ops with nothing else to store can share. */
+  readonly presets: Attributes;
+
+  constructor(specs: LayoutSpecs) {
+    this.operands = new ValueSlots(specs.operands ?? {}, "operandSegmentSizes");
+    this.results = new ValueSlots(specs.results ?? {}, "resultSegmentSizes");
+    this.attributes = Object.entries(specs.attributes ?? {}).map(([name, spec]) => ({
+      name,
+      spec,
+      preset: spec.fallback === undefined ? undefined : spec.codec.encode(spec.fallback),
+    }));
+    this.regions = Object.entries(specs.regions ?? {}).map(([name, spec]) => ({ name, spec }));
+    this.successors = Object.entries(specs.successors ?? {}).map(([name, spec]) => ({ name, spec }));
+    const composites = this.operands.slots.filter((slot) => slot.arity === "composite");
+    const sizes = [this.operands.sizesName, this.results.sizesName].filter((name) => name !== undefined);
+    this.properties = new Set([...[...this.attributes, ...composites].map(({ name }) => name), ...sizes]);
+    const presets = this.attributes.flatMap(({ name, preset }) => (preset ? [[name, preset]] : []));
+    this.presets = presets.length === 0 ? NO_ATTRIBUTES : Object.freeze(Object.fromEntries(presets));
+  }
+
+  /** Operands and attributes: what result types are inferred from. */
+  decodeInputs(operands: readonly Value[], attributes: Attributes, view: FieldValues): FieldValues {
+    this.operands.decode(operands, attributes, view);
+    for (const { name, spec, preset } of this.attributes) {
+      const stored = attributes[name];
+      view[name] = stored === undefined || stored === preset ? spec.fallback : spec.codec.decode(stored);
+    }
+    return view;
+  }
+
+  decode(op: Operation): FieldValues {
+    const view = this.decodeInputs(op.operands, op.attributes, { op });
+    this.results.decode(op.results, op.attributes, view);
+    for (let i = 0; i < this.regions.length; i++) {
+      const { name, spec } = this.regions[i];
+      if (spec === "blocks") view[name] = op.regions.slice(i).map((region) => region.blocks[0]);
+      else view[name] = spec === "region" ? op.regions[i] : op.regions[i].blocks[0];
+    }
+    for (let i = 0; i < this.successors.length; i++) {
+      const { name, spec } = this.successors[i];
+      view[name] = spec === "labels" ? op.successors.slice(i) : op.successors[i];
+    }
+    return view;
+  }
+
+  /** Fills in defaults, so that equal ops have equal attributes. */
+  complete(attributes: Attributes): Attributes {
+    for (const name in attributes) {
+      if (attributes[name] !== this.presets[name]) {
+        return this.presets === NO_ATTRIBUTES ? attributes : { ...this.presets, ...attributes };
+      }
+    }
+    return this.presets;
+  }
+}

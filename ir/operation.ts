@@ -1,0 +1,137 @@
+/**
+ * The IR itself. Operations, blocks and regions are frozen; a changed copy shares the rest.
+ * A value knows neither its producer nor its users, and a branch names its target by label,
+ * so both survive the rebuilding of whatever holds them.
+ */
+import type { Attributes } from "./attributes.ts";
+import type { Attribute, Type, TypeConstraint } from "./interned.ts";
+import type { Location } from "./location.ts";
+import type { OpDefinition } from "./op-definition.ts";
+import type { Trait } from "./traits.ts";
+
+export const NOTHING: readonly never[] = Object.freeze([]);
+export const NO_ATTRIBUTES: Attributes = Object.freeze({});
+
+function frozen<T>(items: readonly T[]): readonly T[] {
+  return items.length === 0 ? NOTHING : Object.freeze(items);
+}
+
+let nextValueId = 0;
+
+export class Value<T extends Type = Type> {
+  /** A small integer for hashing. It depends on the order of creation, so no output may. */
+  readonly id: number = nextValueId++;
+
+  constructor(
+    readonly type: T,
+    /** What the printer calls it, without the `%`, unless that name is taken. */
+    readonly name: string | undefined = undefined,
+    /** Of a block argument. A result has the location of its op. */
+    readonly location: Location | undefined = undefined,
+  ) {}
+}
+
+export function hasType<T extends Type>(value: Value, constraint: TypeConstraint<T>): value is Value<T> {
+  return constraint.is(value.type);
+}
+
+export function typesOf<T extends Type>(values: readonly Value<T>[]): T[] {
+  return values.map((value) => value.type);
+}
+
+/** The identity of a block. */
+export class BlockLabel {
+  declare private readonly isLabel: true;
+}
+
+export interface OperationParts {
+  readonly operands?: readonly Value[];
+  readonly results?: readonly Value[];
+  readonly attributes?: Attributes;
+  readonly regions?: readonly Region[];
+  readonly successors?: readonly BlockLabel[];
+  readonly location?: Location;
+}
+
+/** Constructors take over the arrays that they are given, and freeze them. */
+export class Operation {
+  readonly operands: readonly Value[];
+  readonly results: readonly Value[];
+  /** Declared attributes (MLIR's properties) and discardable ones together. */
+  readonly attributes: Attributes;
+  readonly regions: readonly Region[];
+  readonly successors: readonly BlockLabel[];
+
+  constructor(
+    readonly definition: OpDefinition,
+    readonly location: Location,
+    operands: readonly Value[],
+    results: readonly Value[],
+    attributes: Attributes = NO_ATTRIBUTES,
+    regions: readonly Region[] = NOTHING,
+    successors: readonly BlockLabel[] = NOTHING,
+  ) {
+    this.operands = frozen(operands);
+    this.results = frozen(results);
+    this.attributes = attributes === NO_ATTRIBUTES ? attributes : Object.freeze(attributes);
+    this.regions = frozen(regions);
+    this.successors = frozen(successors);
+    Object.freeze(this);
+  }
+
+  get name(): string {
+    return this.definition.name;
+  }
+
+  hasTrait(trait: Trait): boolean {
+    return this.definition.traits.has(trait);
+  }
+
+  /** A copy with some parts replaced. It keeps its result values unless `parts` has new ones. */
+  with(parts: OperationParts): Operation {
+    return new Operation(
+      this.definition,
+      parts.location ?? this.location,
+      parts.operands ?? this.operands,
+      parts.results ?? this.results,
+      parts.attributes ?? this.attributes,
+      parts.regions ?? this.regions,
+      parts.successors ?? this.successors,
+    );
+  }
+
+  /** Sets one attribute, or removes it. */
+  withAttribute(name: string, attribute: Attribute | undefined): Operation {
+    if (this.attributes[name] === attribute) return this;
+    const { [name]: _replaced, ...others } = this.attributes;
+    return this.with({ attributes: attribute ? { ...others, [name]: attribute } : others });
+  }
+}
+
+export class Block {
+  readonly arguments: readonly Value[];
+  readonly operations: readonly Operation[];
+
+  constructor(
+    args: readonly Value[],
+    operations: readonly Operation[],
+    readonly label: BlockLabel = new BlockLabel(),
+  ) {
+    this.arguments = frozen(args);
+    this.operations = frozen(operations);
+    Object.freeze(this);
+  }
+
+  withOperations(operations: readonly Operation[]): Block {
+    return new Block(this.arguments, operations, this.label);
+  }
+}
+
+export class Region {
+  readonly blocks: readonly Block[];
+
+  constructor(blocks: readonly Block[]) {
+    this.blocks = frozen(blocks);
+    Object.freeze(this);
+  }
+}
