@@ -19,6 +19,13 @@ export interface Dialect {
   materializeConstant?(builder: Builder, value: Attribute, type: Type): Value | undefined;
 }
 
+const owners = new WeakMap<OpDefinition, Dialect>();
+
+/** The dialect that lists an op. */
+export function dialectOf(definition: OpDefinition): Dialect | undefined {
+  return owners.get(definition);
+}
+
 export function defineDialect(spec: Pick<Dialect, "name" | "summary"> & Partial<Dialect>): Dialect {
   const dialect = { dependsOn: [], operations: [], types: [], attributes: [], patterns: [], ...spec };
   for (const { name } of [...dialect.operations, ...dialect.types, ...dialect.attributes]) {
@@ -28,5 +35,6 @@ export function defineDialect(spec: Pick<Dialect, "name" | "summary"> & Partial<
       );
     }
   }
+  for (const definition of dialect.operations) owners.set(definition, dialect);
   return Object.freeze(dialect);
 }

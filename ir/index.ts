@@ -3,6 +3,7 @@ export * from "./attribute-specs.ts";
 export * from "./attributes.ts";
 export * from "./builder.ts";
 export * from "./builtin.ts";
+export * from "./control-flow.ts";
 export * from "./diagnostics.ts";
 export * from "./dialect.ts";
 export * from "./dominance.ts";

@@ -1,0 +1,38 @@
+/** What the generic passes need to know about ops with regions, calls and branches. */
+import { defineInterface } from "./interfaces.ts";
+import type { Value } from "./operation.ts";
+import type { ProducerLookup } from "./pattern.ts";
+import { defineTrait } from "./traits.ts";
+
+/**
+ * Its regions run somewhere else than the op does: on a device, or on fewer threads. Nothing is hoisted
+ * out of them, and no op inside is merged with one outside.
+ */
+export const ExecutionBorder = defineTrait({ name: "ExecutionBorder" });
+
+/** Its regions may run many times, so invariant ops are worth hoisting. */
+export const LoopLike = defineTrait({ name: "LoopLike" });
+
+/**
+ * Lists that hand values on, position by position. Each number is where the list starts; it runs to the end.
+ * For `scf.for`, `{ operands: 3, results: 0, arguments: [1], yields: [0] }`.
+ */
+export interface Flow {
+  readonly operands?: number;
+  readonly results?: number;
+  /** For each region, in its entry block's arguments. */
+  readonly arguments?: readonly (number | undefined)[];
+  /** For each region, in its terminator's operands. */
+  readonly yields?: readonly (number | undefined)[];
+}
+
+/** Lets passes drop or retype the values that an op with one-block regions only passes along. */
+export const CarriesValues = defineInterface<readonly Flow[]>("CarriesValues");
+
+/** For a NoMemoryEffect op: whether these operands make it safe to run where it otherwise would not. */
+export const Speculatable = defineInterface<(lookup: ProducerLookup) => boolean>("Speculatable");
+
+/** A direct call of a symbol whose only region is its body. */
+export const CallLike = defineInterface<{ readonly callee: string; readonly arguments: readonly Value[] }>(
+  "CallLike",
+);
