@@ -26,8 +26,8 @@ function floorDivide(a: bigint, b: bigint): bigint {
 const divide = integers((a, b) => a / b);
 const ceilDivide = integers((a, b) => -floorDivide(-a, b));
 const remainder = integers((a, b) => a % b);
-const minimum = integers((a, b) => (a < b ? a : b));
-const maximum = integers((a, b) => (a > b ? a : b));
+const minimum: Operation = (operands) => operands[operands[0] < operands[1] ? 0 : 1];
+const maximum: Operation = (operands) => operands[operands[0] > operands[1] ? 0 : 1];
 const shiftRight = integers((a, b) => a >> (b & 63n));
 const first: Operation = ([a]) => a;
 const less: Operation = ([a, b]) => a < b;

@@ -1,0 +1,157 @@
+/** The host's side of a kernel: what it must learn about each tensor, and the launch itself. */
+import {
+  attr,
+  bitWidth,
+  DYNAMIC,
+  defineDialect,
+  defineOp,
+  exactly,
+  FunctionType,
+  i64,
+  index,
+  MemRefType,
+  Pure,
+  ScalarType,
+  sameTypes,
+  stridesOf,
+  TypeAttr,
+  typesOf,
+  type Value,
+  type VerifyContext,
+  variadic,
+} from "../../ir/index.ts";
+
+/** On a function whose grids have become launches. */
+export const hostAttribute = "launch.host";
+/** On a memref argument that nothing writes. */
+export const readOnlyAttribute = "launch.read_only";
+
+const MAX_MAP_RANK = 5;
+const MAX_BOX_EXTENT = 256;
+export const tensorMapAlignment = 16;
+
+function verifyAxis(buffer: Value<MemRefType>, axis: number, context: VerifyContext): void {
+  if (axis < 0 || axis >= buffer.type.shape.length)
+    context.error(`names axis ${axis}, which ${buffer.type} lacks`);
+}
+
+export const LaunchAddressOp = defineOp({
+  name: "launch.address",
+  summary: "The device address of a tensor's first element.",
+  description:
+    "The code that uses it relies on the address and the outer strides being multiples of `align` bytes, " +
+    "which launchers check.",
+  operands: { buffer: MemRefType },
+  attributes: { align: attr.int },
+  results: { result: exactly(i64) },
+  traits: [Pure],
+  format: "$buffer `align` `(` $align `)` attr-dict `:` type($result)",
+  inferResults: () => ({ result: i64 }),
+  verify({ align }, context) {
+    if (!Number.isInteger(Math.log2(align)) || align < 1)
+      context.error(`align(${align}) is not a power of two`);
+  },
+});
+
+export const LaunchExtentOp = defineOp({
+  name: "launch.extent",
+  summary: "The extent of one axis of a tensor.",
+  operands: { buffer: MemRefType },
+  attributes: { axis: attr.int },
+  results: { result: exactly(index) },
+  traits: [Pure],
+  format: "$buffer `` `[` $axis `]` attr-dict `:` type($result)",
+  inferResults: () => ({ result: index }),
+  verify: ({ buffer, axis }, context) => verifyAxis(buffer, axis, context),
+});
+
+export const LaunchStrideOp = defineOp({
+  name: "launch.stride",
+  summary: "The stride of one axis of a tensor, in elements. It is never negative.",
+  operands: { buffer: MemRefType },
+  attributes: { axis: attr.int },
+  results: { result: exactly(index) },
+  traits: [Pure],
+  format: "$buffer `` `[` $axis `]` attr-dict `:` type($result)",
+  inferResults: () => ({ result: index }),
+  verify: ({ buffer, axis }, context) => verifyAxis(buffer, axis, context),
+});
+
+export const LaunchTensorMapOp = defineOp({
+  name: "launch.tensor_map",
+  summary: "A TMA descriptor for a tensor. In a kernel, the result is the descriptor's generic address.",
+  description:
+    "`axes` and `box` list the described axes outermost first; any other axis is fixed at index 0. " +
+    "`swizzle` is in bytes, and 0 for none. `store` marks a map that is written through.",
+  operands: { buffer: MemRefType },
+  attributes: { axes: attr.ints, box: attr.ints, swizzle: attr.int, store: attr.flag },
+  results: { result: exactly(i64) },
+  traits: [Pure],
+  format: "$buffer `axes` $axes `box` $box `swizzle` `(` $swizzle `)` $store attr-dict `:` type($result)",
+  inferResults: () => ({ result: i64 }),
+  verify({ buffer, axes, box, swizzle }, context) {
+    if (axes.length < 1 || axes.length > MAX_MAP_RANK || box.length !== axes.length) {
+      context.error(
+        `needs 1 to ${MAX_MAP_RANK} axes and as many box extents, but has ${axes.length} and ${box.length}`,
+      );
+    }
+    for (const axis of axes) verifyAxis(buffer, axis, context);
+    if (box.some((extent) => extent < 1 || extent > MAX_BOX_EXTENT)) {
+      context.error(`box [${box.join(", ")}] has an extent outside 1 to ${MAX_BOX_EXTENT}`);
+    }
+    const inner = axes[axes.length - 1];
+    const stride = stridesOf(buffer.type)?.strides[inner] ?? DYNAMIC;
+    if (stride !== 1) context.error(`needs stride 1 on its last axis, ${inner} of ${buffer.type}`);
+    if (![0, 32, 64, 128].includes(swizzle)) context.error(`swizzle(${swizzle}) is not 0, 32, 64 or 128`);
+    if (!ScalarType.is(buffer.type.element))
+      context.error(`cannot describe elements of type ${buffer.type.element}`);
+    const rowBytes = (box[box.length - 1] * bitWidth(buffer.type.element)) / 8;
+    if (rowBytes % tensorMapAlignment !== 0 || (swizzle > 0 && rowBytes > swizzle)) {
+      context.error(`has box rows of ${rowBytes} bytes; they must be a multiple of 16 and fit the swizzle`);
+    }
+  },
+});
+
+export const LaunchClearOp = defineOp({
+  name: "launch.clear",
+  summary: "In a function's host part, sets a row-major tensor to zero, in order with the grids.",
+  operands: { buffer: MemRefType },
+  format: "$buffer attr-dict",
+  effects: ({ buffer }) => [{ kind: "write", value: buffer }],
+  verify({ buffer }, context) {
+    if (buffer.type.layout) context.error(`needs a row-major tensor, but has ${buffer.type}`);
+    if (context.ancestors.some((op) => op.name === "tile.grid")) context.error("must be outside any grid");
+  },
+});
+
+export const LaunchKernelOp = defineOp({
+  name: "launch.kernel",
+  summary: "Runs a kernel function on a row of blocks, or does nothing if there are none.",
+  operands: { blocks: exactly(index), parameters: variadic(ScalarType) },
+  attributes: { kernel: attr.symbol, shared_bytes: attr.int.default(0) },
+  format:
+    "$kernel `` `(` $parameters `)` `blocks` `(` $blocks `)` (`shared_bytes` `(` $shared_bytes^ `)`)? attr-dict",
+  verify({ kernel, parameters }, context) {
+    const signature = context.lookupSymbol(kernel)?.attributes.function_type;
+    const type = TypeAttr.is(signature) ? signature.value : undefined;
+    if (!FunctionType.is(type)) return context.error(`refers to @${kernel}, which is not a function`);
+    if (!sameTypes(type.inputs, typesOf(parameters))) {
+      context.error(
+        `passes (${typesOf(parameters).join(", ")}) to @${kernel}, which takes (${type.inputs.join(", ")})`,
+      );
+    }
+  },
+});
+
+export const launchDialect = defineDialect({
+  name: "launch",
+  summary: "What the host hands to kernels, and their launches.",
+  operations: [
+    LaunchAddressOp,
+    LaunchExtentOp,
+    LaunchStrideOp,
+    LaunchTensorMapOp,
+    LaunchClearOp,
+    LaunchKernelOp,
+  ],
+});
