@@ -1,0 +1,52 @@
+import { defineDialect } from "../../ir/index.ts";
+import * as memory from "./ops/memory.ts";
+import * as structure from "./ops/structure.ts";
+import * as tensor from "./ops/tensor.ts";
+import { SharedType } from "./types.ts";
+
+export * from "./accesses.ts";
+export * from "./operands.ts";
+export * from "./ops/memory.ts";
+export * from "./ops/structure.ts";
+export * from "./ops/tensor.ts";
+export * from "./product.ts";
+export * from "./region.ts";
+export * from "./types.ts";
+
+export const tileDialect = defineDialect({
+  name: "tile",
+  summary: "Kernels as programs on whole tiles: grids, buffers, copies, products and reductions.",
+  types: [SharedType],
+  operations: [
+    structure.GridOp,
+    structure.RoleOp,
+    structure.PerThreadOp,
+    structure.ShapeOp,
+    structure.MultiprocessorsOp,
+    structure.SyncOp,
+    structure.PrintOp,
+    memory.AllocOp,
+    memory.FillOp,
+    memory.CopyOp,
+    memory.TransposeOp,
+    memory.LoadOp,
+    memory.StoreOp,
+    memory.AtomicAddOp,
+    memory.GetOp,
+    memory.SetOp,
+    memory.GatherOp,
+    tensor.GemmOp,
+    tensor.ReduceOp,
+    tensor.ScanOp,
+    tensor.BroadcastOp,
+    tensor.SplatOp,
+    tensor.IotaOp,
+    tensor.SliceOp,
+    tensor.ConcatOp,
+    tensor.ReshapeOp,
+    tensor.PermuteOp,
+    tensor.BitcastOp,
+    tensor.UnpackOp,
+    tensor.ConvertLayoutOp,
+  ],
+});
