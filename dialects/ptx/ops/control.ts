@@ -1,0 +1,65 @@
+/** Register budgets, aborts and printing. */
+
+import { createHash } from "node:crypto";
+import { anyOf, attr, exactly, f64, variadic } from "../../../ir/index.ts";
+import { asm, registerKind } from "../assembly.ts";
+import { defineInstruction, guard, I32, I64 } from "../instruction.ts";
+
+export const SetmaxnregOp = defineInstruction({
+  name: "setmaxnreg",
+  summary: "Changes how many registers each thread of the warpgroup holds.",
+  operands: { guard },
+  attributes: { action: attr.enum(["inc", "dec"]), count: attr.int },
+  verify({ count }, context) {
+    if (count < 24 || count > 256 || count % 8 !== 0) {
+      context.error(`needs a multiple of 8 from 24 to 256, but got ${count}`);
+    }
+  },
+  requires: () => "setmaxnreg",
+  spell: ({ action, count }) => asm`setmaxnreg.${action}.sync.aligned.u32 ${count}`,
+});
+
+export const TrapOp = defineInstruction({
+  name: "trap",
+  summary: "Aborts the kernel.",
+  operands: { guard },
+  spell: () => asm`trap`,
+});
+
+/** The symbol of the format string is named after its text, so the op can be spelled on its own. */
+export function formatSymbol(text: string): string {
+  return `__format_${createHash("sha256").update(text).digest("hex").slice(0, 16)}`;
+}
+
+export const PrintfOp = defineInstruction({
+  name: "printf",
+  summary: "Prints with a C format string. The call makes ptxas serialise the kernel's wgmma instructions.",
+  operands: { values: variadic(anyOf(I32, I64, exactly(f64))), guard },
+  attributes: { text: attr.string },
+  spell({ text, values }) {
+    let end = 0;
+    const stores = values.map((value) => {
+      const kind = registerKind(value.type);
+      const size = kind === "b32" ? 4 : 8;
+      end = Math.ceil(end / size) * size + size;
+      return asm`st.local.${kind} [arguments+${end - size}], ${value};`;
+    });
+    return {
+      lines: [
+        asm`.local .align 8 .b8 arguments[${Math.max(end, 8)}];`,
+        asm`.reg .b64 pointer;`,
+        asm`.param .b64 format;`,
+        asm`.param .b64 buffer;`,
+        asm`.param .b32 status;`,
+        ...stores,
+        asm`mov.u64 pointer, ${formatSymbol(text)};`,
+        asm`cvta.global.u64 pointer, pointer;`,
+        asm`st.param.b64 [format], pointer;`,
+        asm`mov.u64 pointer, arguments;`,
+        asm`cvta.local.u64 pointer, pointer;`,
+        asm`st.param.b64 [buffer], pointer;`,
+        asm`call (status), vprintf, (format, buffer);`,
+      ],
+    };
+  },
+});
