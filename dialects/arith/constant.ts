@@ -1,0 +1,49 @@
+import {
+  AnyType,
+  attr,
+  attributeType,
+  type Builder,
+  ConstantLike,
+  defineOp,
+  elementTypeOf,
+  type FoldContext,
+  IntegerAttr,
+  i1,
+  index,
+  none,
+  scalarAttr,
+  splatValueOf,
+  type Type,
+  type Value,
+} from "../../ir/index.ts";
+import { constantOfType, type Scalar } from "./scalars.ts";
+
+export const ConstantOp = defineOp({
+  name: "arith.constant",
+  summary: "An integer, a float, or a tensor of them.",
+  attributes: { value: attr.any },
+  results: { result: AnyType },
+  traits: [ConstantLike],
+  inferResults: ({ value }) => ({ result: attributeType(value) ?? none }),
+  format: "attr-dict $value",
+  verify({ value }, context) {
+    if (!attributeType(value))
+      context.error(`value must be an integer, float, or elements attribute, but got ${value}`);
+  },
+  resultName({ value }) {
+    if (!IntegerAttr.is(value)) return "cst";
+    if (value.type === i1) return value.value === 0n ? "false" : "true";
+    return value.type === index ? `c${value.value}` : `c${value.value}_${value.type}`;
+  },
+});
+
+/** Creates a constant; for a tensor type, a splat. */
+export function constant(builder: Builder, value: Scalar, type: Type = index): Value {
+  const attribute = constantOfType(type, [scalarAttr(value, elementTypeOf(type))]);
+  return builder.create(ConstantOp, { value: attribute }).result;
+}
+
+/** What a constant scalar, or every element of a constant tensor, is. */
+export function uniformConstant(value: Value, context: FoldContext): Scalar | undefined {
+  return splatValueOf(context.constant(value))?.value;
+}

@@ -1,0 +1,34 @@
+import { attributeType, defineDialect, OpDefinition } from "../../ir/index.ts";
+import * as casts from "./cast-ops.ts";
+import * as comparisons from "./compare-ops.ts";
+import { ConstantOp } from "./constant.ts";
+import { fastMath, overflow } from "./flags.ts";
+import * as floats from "./float-ops.ts";
+import * as integers from "./integer-ops.ts";
+
+export * from "./cast-ops.ts";
+export * from "./compare-ops.ts";
+export * from "./constant.ts";
+export * from "./constraints.ts";
+export * from "./flags.ts";
+export * from "./float-ops.ts";
+export * from "./float-semantics.ts";
+export * from "./integer-ops.ts";
+export {
+  compareIntegers,
+  type IntegerPredicate,
+  integerPredicates,
+  wrapInteger,
+} from "./integer-semantics.ts";
+export * from "./scalars.ts";
+
+const families: readonly object[] = [integers, floats, comparisons, casts];
+
+export const arithDialect = defineDialect({
+  name: "arith",
+  summary: "Integer and float arithmetic, on scalars and element-wise on tensors.",
+  operations: [ConstantOp, ...families.flatMap(Object.values).filter((item) => item instanceof OpDefinition)],
+  attributes: [fastMath.definition, overflow.definition],
+  materializeConstant: (builder, value, type) =>
+    attributeType(value) === type ? builder.create(ConstantOp, { value }).result : undefined,
+});

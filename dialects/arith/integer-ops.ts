@@ -1,0 +1,208 @@
+/** Integer arithmetic. Every simplification gives an operand or a constant, so folding only shrinks the program. */
+import {
+  type Attribute,
+  attr,
+  bitWidth,
+  Commutative,
+  defineOp,
+  Elementwise,
+  elementTypeOf,
+  type FoldContext,
+  type FoldResult,
+  integerAttr,
+  NoMemoryEffect,
+  type OpDefinition,
+  type Operation,
+  Pure,
+  SameOperandsAndResultType,
+  type Trait,
+  type Type,
+  type Value,
+} from "../../ir/index.ts";
+import { uniformConstant } from "./constant.ts";
+import { IntegerLike } from "./constraints.ts";
+import { type OverflowFlag, overflow, overflowFormat } from "./flags.ts";
+import {
+  ceilDivide,
+  division,
+  floorDivide,
+  type IntegerFunction,
+  shift,
+  signed,
+  unsigned,
+  wrapInteger,
+} from "./integer-semantics.ts";
+import { constantOfType, foldConstants, ScalarSemantics } from "./scalars.ts";
+
+export interface BinaryView {
+  readonly op: Operation;
+  readonly lhs: Value;
+  readonly rhs: Value;
+  readonly result: Value;
+}
+
+export interface BinaryFields {
+  readonly lhs: Value;
+  readonly rhs: Value;
+  readonly result?: Type | Value;
+}
+
+interface Flags {
+  readonly overflowFlags?: readonly OverflowFlag[];
+  readonly isExact?: boolean;
+}
+
+export type IntegerBinaryOp = OpDefinition<BinaryView & Flags, BinaryFields & Flags>;
+
+interface Laws {
+  readonly commutative?: boolean;
+  /** Undefined for some operands, so not to be run speculatively. */
+  readonly partial?: boolean;
+  readonly flags?: "overflow" | "exact";
+  /** x op identity = x */
+  readonly identity?: bigint;
+  /** x op absorbing[0] = absorbing[1] */
+  readonly absorbing?: readonly [bigint, bigint];
+  /** What x op x is. */
+  readonly self?: "operand" | "zero";
+}
+
+function simplify({ lhs, rhs }: BinaryView, laws: Laws, context: FoldContext): Attribute | Value | undefined {
+  const element = elementTypeOf(lhs.type);
+  const uniform = (value: bigint): Attribute => constantOfType(lhs.type, [integerAttr(value, element)]);
+  if (lhs === rhs && laws.self) return laws.self === "operand" ? lhs : uniform(0n);
+  const against = (kept: Value, other: Value): Attribute | Value | undefined => {
+    const known = uniformConstant(other, context);
+    if (known === undefined) return undefined;
+    const is = (value?: bigint): boolean =>
+      value !== undefined && known === wrapInteger(value, bitWidth(element));
+    if (is(laws.identity)) return kept;
+    return laws.absorbing && is(laws.absorbing[0]) ? uniform(laws.absorbing[1]) : undefined;
+  };
+  return against(lhs, rhs) ?? (laws.commutative ? against(rhs, lhs) : undefined);
+}
+
+function binary(name: string, summary: string, compute: IntegerFunction, laws: Laws): IntegerBinaryOp {
+  const traits: Trait[] = [laws.partial ? NoMemoryEffect : Pure, SameOperandsAndResultType, Elementwise];
+  const shared = {
+    name: `arith.${name}`,
+    summary,
+    operands: { lhs: IntegerLike, rhs: IntegerLike },
+    results: { result: IntegerLike },
+    traits: laws.commutative ? [...traits, Commutative] : traits,
+    inferResults: ({ lhs }: { lhs: Value }) => ({ result: lhs.type }),
+    fold: (view: BinaryView, context: FoldContext): FoldResult =>
+      foldConstants(view.op, context) ?? simplify(view, laws, context),
+  };
+  const format = (flags: string): string => `$lhs \`,\` $rhs ${flags} attr-dict \`:\` type($result)`;
+  const definition: IntegerBinaryOp =
+    laws.flags === "overflow"
+      ? defineOp({
+          ...shared,
+          attributes: { overflowFlags: overflow.defaulted },
+          format: format(overflowFormat),
+        })
+      : laws.flags === "exact"
+        ? defineOp({ ...shared, attributes: { isExact: attr.flag }, format: format("(`exact` $isExact^)?") })
+        : defineOp({ ...shared, attributes: {}, format: format("") });
+  ScalarSemantics.attach(definition, ({ result }) => {
+    const width = bitWidth(elementTypeOf(result.type));
+    return (lhs, rhs) => {
+      const value = compute(BigInt(lhs), BigInt(rhs), width);
+      return value === undefined ? undefined : wrapInteger(value, width);
+    };
+  });
+  return definition;
+}
+
+const quotient: Laws = { partial: true, identity: 1n };
+const exactQuotient: Laws = { ...quotient, flags: "exact" };
+const remainder: Laws = { partial: true, absorbing: [1n, 0n] };
+const extremum: Laws = { commutative: true, self: "operand" };
+const rightShift: Laws = { identity: 0n, flags: "exact" };
+
+const divide = division((a, b) => a / b);
+const modulo = division((a, b) => a % b);
+const greater = (a: bigint, b: bigint): bigint => (a > b ? a : b);
+const lesser = (a: bigint, b: bigint): bigint => (a < b ? a : b);
+const shiftLeft = shift((a, b) => a << b);
+const shiftRight = shift((a, b) => a >> b);
+
+export const AddIOp = binary("addi", "Integer sum.", (a, b) => a + b, {
+  commutative: true,
+  identity: 0n,
+  flags: "overflow",
+});
+export const SubIOp = binary("subi", "Integer difference.", (a, b) => a - b, {
+  identity: 0n,
+  self: "zero",
+  flags: "overflow",
+});
+export const MulIOp = binary("muli", "Integer product.", (a, b) => a * b, {
+  commutative: true,
+  identity: 1n,
+  absorbing: [0n, 0n],
+  flags: "overflow",
+});
+export const DivSIOp = binary(
+  "divsi",
+  "Signed quotient, rounded toward zero.",
+  signed(divide),
+  exactQuotient,
+);
+export const DivUIOp = binary("divui", "Unsigned quotient, rounded down.", unsigned(divide), exactQuotient);
+export const CeilDivSIOp = binary(
+  "ceildivsi",
+  "Signed quotient, rounded up.",
+  signed(division(ceilDivide)),
+  quotient,
+);
+export const CeilDivUIOp = binary(
+  "ceildivui",
+  "Unsigned quotient, rounded up.",
+  unsigned(division(ceilDivide)),
+  quotient,
+);
+export const FloorDivSIOp = binary(
+  "floordivsi",
+  "Signed quotient, rounded down.",
+  signed(division(floorDivide)),
+  quotient,
+);
+export const RemSIOp = binary(
+  "remsi",
+  "Signed remainder, with the dividend's sign.",
+  signed(modulo),
+  remainder,
+);
+export const RemUIOp = binary("remui", "Unsigned remainder.", unsigned(modulo), remainder);
+export const AndIOp = binary("andi", "Bitwise and.", (a, b) => a & b, {
+  ...extremum,
+  identity: -1n,
+  absorbing: [0n, 0n],
+});
+export const OrIOp = binary("ori", "Bitwise or.", (a, b) => a | b, {
+  ...extremum,
+  identity: 0n,
+  absorbing: [-1n, -1n],
+});
+export const XOrIOp = binary("xori", "Bitwise exclusive or.", (a, b) => a ^ b, {
+  commutative: true,
+  identity: 0n,
+  self: "zero",
+});
+export const ShLIOp = binary("shli", "Left shift.", shiftLeft, { identity: 0n, flags: "overflow" });
+export const ShRSIOp = binary("shrsi", "Right shift that copies the sign.", signed(shiftRight), rightShift);
+export const ShRUIOp = binary(
+  "shrui",
+  "Right shift that fills with zeros.",
+  unsigned(shiftRight),
+  rightShift,
+);
+export const MaxSIOp = binary("maxsi", "Signed maximum.", signed(greater), extremum);
+export const MinSIOp = binary("minsi", "Signed minimum.", signed(lesser), extremum);
+export const MaxUIOp = binary("maxui", "Unsigned maximum.", unsigned(greater), { ...extremum, identity: 0n });
+export const MinUIOp = binary("minui", "Unsigned minimum.", unsigned(lesser), {
+  ...extremum,
+  absorbing: [0n, 0n],
+});
