@@ -102,6 +102,7 @@ export function emitPython(assembled: readonly AssembledProgram[]): string {
   const sections: (readonly string[])[] = [];
   const ops: string[] = [];
   const renamed: string[] = [];
+  const exported: string[] = [];
   for (const versions of functions) {
     const name = fresh(versions[0].name);
     const privateNames = programs.map(({ plan }) => `_on_${plan.target}_${name}`);
@@ -112,9 +113,11 @@ export function emitPython(assembled: readonly AssembledProgram[]): string {
     const { definition, op } = publicFunction(name, versions[0], tuple(privateNames));
     sections.push(definition);
     ops.push(`${op},`);
+    exported.push(name);
     if (name !== versions[0].name) renamed.push(`${quote(versions[0].name)}: ${name}`);
   }
   sections.push([
+    `__all__ = [${[...exported, "register_ops"].map(quote).join(", ")}]`,
     ...constants,
     `_RENAMED: dict[str, Callable[..., None]] = {${renamed.join(", ")}}`,
     ...["_OPS = (", ...indent(ops), ")"],

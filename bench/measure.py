@@ -1,0 +1,139 @@
+"""Checks and times the cases of a job file, and reports each step as a line of JSON. main.ts runs it."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import inspect
+import json
+import statistics
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, TypedDict
+
+import torch
+from problems import PROBLEMS, Problem, Runner, Sizes
+
+FLUSH_BYTES = 256 << 20
+HEAD_START_CYCLES = 4_000_000
+
+
+class Variant(TypedDict):
+    label: str
+    module: str
+
+
+class Case(TypedDict):
+    id: int
+    suite: str
+    sizes: Sizes
+    variants: list[Variant]
+
+
+@dataclass
+class Contender:
+    kind: str
+    label: str
+    run: Runner
+    problem: str | None = None
+    ms: float | None = None
+
+
+def report(**event: object) -> None:
+    print(json.dumps(event), flush=True)
+
+
+@functools.cache
+def load_kernel(path: str) -> Callable[..., None]:
+    spec = importlib.util.spec_from_file_location(Path(path).stem, path)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return getattr(module, module.__all__[0])
+
+
+def contenders_of(case: Case, problem: Problem, with_peers: bool) -> list[Contender]:
+    contenders = [Contender("baseline", label, run) for label, run in problem.baselines.items()]
+    if with_peers:
+        from triton_peers import TILINGS
+
+        contenders += [Contender("other", label, run) for label, run in problem.others.items()]
+        tilings = TILINGS[case["suite"]](case["sizes"], *problem.arguments)
+        contenders += [Contender("triton", label, run) for label, run in tilings.items()]
+    for variant in case["variants"]:
+        kernel = load_kernel(variant["module"])
+        arguments = problem.arguments[: len(inspect.signature(kernel).parameters)]
+        contenders.append(Contender("ours", variant["label"], functools.partial(kernel, *arguments)))
+    return contenders
+
+
+def attempt(contender: Contender) -> torch.Tensor | None:
+    try:
+        return contender.run()
+    except Exception as error:
+        contender.problem = f"{type(error).__name__}: {str(error).strip()[-300:]}"
+        return None
+
+
+def check(case: Case, problem: Problem, contenders: list[Contender]) -> None:
+    expected = problem.reference()
+    allowed = problem.tolerance * (expected.abs() + expected.square().mean(-1, keepdim=True).sqrt())
+    for contender in contenders:
+        if contender.kind == "ours":
+            torch.cuda.synchronize()
+            report(event="trying", id=case["id"], label=contender.label)
+        problem.output.fill_(torch.nan)
+        result = attempt(contender)
+        torch.cuda.synchronize()
+        if contender.problem or (contender.kind == "baseline" and not problem.check_baselines):
+            continue
+        error = ((problem.output if result is None else result) - expected).abs()
+        wrong = int((~(error <= allowed)).sum())
+        if wrong:
+            contender.problem = f"wrong: {wrong} of {error.numel()} elements, by up to {float(error.max()):.3g}"
+
+
+def time_in_turns(contenders: list[Contender], runs: int, flush: torch.Tensor) -> None:
+    events: list[list[tuple[torch.cuda.Event, torch.cuda.Event]]] = [[] for _ in contenders]
+    # While the GPU sleeps the host gets ahead, so that no launch waits for it between two events.
+    torch.cuda._sleep(HEAD_START_CYCLES)
+    for turn in range(runs):
+        for place in range(len(contenders)):
+            # The order changes, since each kernel's power draw affects the clocks that the next one gets.
+            i = (turn + place if turn % 2 else turn - place) % len(contenders)
+            start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+            flush.zero_()
+            start.record()
+            contenders[i].run()
+            end.record()
+            events[i].append((start, end))
+    torch.cuda.synchronize()
+    for contender, pairs in zip(contenders, events):
+        contender.ms = statistics.median(start.elapsed_time(end) for start, end in pairs)
+
+
+def main() -> None:
+    job = json.loads(Path(sys.argv[1]).read_text())
+    torch.manual_seed(0)
+    report(event="device", name=torch.cuda.get_device_name(), pytorch=torch.__version__)
+    flush = torch.empty(FLUSH_BYTES, dtype=torch.uint8, device="cuda")
+    cases: list[Case] = job["cases"]
+    problems = [PROBLEMS[case["suite"]](case["sizes"]) for case in cases]
+    fields = [contenders_of(case, problem, job["peers"]) for case, problem in zip(cases, problems)]
+    # Triton compiles at the first call, mostly without the interpreter lock.
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(attempt, (contender for field in fields for contender in field if contender.kind == "triton")))
+    for case, problem, field in zip(cases, problems, fields):
+        for contender in field:
+            contender.problem = None
+        check(case, problem, field)
+        report(event="timing", id=case["id"])
+        time_in_turns([contender for contender in field if not contender.problem], job["runs"], flush)
+        results = [{key: value for key, value in vars(contender).items() if key != "run"} for contender in field]
+        report(event="done", id=case["id"], work=problem.work, results=results)
+
+
+if __name__ == "__main__":
+    main()
