@@ -82,7 +82,7 @@ function cast(name: string, summary: string, spec: Cast): CastOp {
   };
   const format = (flags: string): string =>
     `$source ${flags} attr-dict \`:\` type($source) \`to\` type($result)`;
-  const definition: CastOp =
+  const flagged =
     spec.flags === "fastmath"
       ? defineOp({ ...shared, attributes: { fastmath: fastMath.omitted }, format: format(fastMathFormat) })
       : spec.flags === "overflow"
@@ -92,6 +92,7 @@ function cast(name: string, summary: string, spec: Cast): CastOp {
             format: format(overflowFormat),
           })
         : defineOp({ ...shared, attributes: {}, format: format("") });
+  const definition: CastOp = flagged;
   ScalarSemantics.attach(definition, ({ source, result }) =>
     spec.semantics(elementTypeOf(source.type), elementTypeOf(result.type)),
   );

@@ -15,6 +15,7 @@ import {
   type Operation,
   Pure,
   SameOperandsAndResultType,
+  Speculatable,
   type Trait,
   type Type,
   type Value,
@@ -95,7 +96,7 @@ function binary(name: string, summary: string, compute: IntegerFunction, laws: L
       foldConstants(view.op, context) ?? simplify(view, laws, context),
   };
   const format = (flags: string): string => `$lhs \`,\` $rhs ${flags} attr-dict \`:\` type($result)`;
-  const definition: IntegerBinaryOp =
+  const flagged =
     laws.flags === "overflow"
       ? defineOp({
           ...shared,
@@ -105,6 +106,15 @@ function binary(name: string, summary: string, compute: IntegerFunction, laws: L
       : laws.flags === "exact"
         ? defineOp({ ...shared, attributes: { isExact: attr.flag }, format: format("(`exact` $isExact^)?") })
         : defineOp({ ...shared, attributes: {}, format: format("") });
+  const definition: IntegerBinaryOp = flagged;
+  if (laws.partial) {
+    Speculatable.attach(
+      definition,
+      ({ rhs }) =>
+        (lookup) =>
+          (uniformConstant(rhs, lookup) ?? 0) > 0,
+    );
+  }
   ScalarSemantics.attach(definition, ({ result }) => {
     const width = bitWidth(elementTypeOf(result.type));
     return (lhs, rhs) => {

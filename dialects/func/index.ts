@@ -3,6 +3,7 @@ import {
   type Attributes,
   attr,
   type Block,
+  CallLike,
   defineDialect,
   defineOp,
   FunctionType,
@@ -133,6 +134,8 @@ export const CallOp = defineOp({
     requireTypes("results", results, signature.value.results, context);
   },
 });
+
+CallLike.attach(CallOp, ({ callee, args }) => ({ callee, arguments: args }));
 
 export const funcDialect = defineDialect({
   name: "func",

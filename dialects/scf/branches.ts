@@ -2,6 +2,7 @@ import {
   AnyType,
   attr,
   type Block,
+  CarriesValues,
   defineOp,
   exactly,
   i1,
@@ -96,3 +97,6 @@ export const IndexSwitchOp = defineOp({
     for (const block of [defaultBlock, ...caseBlocks]) requireArm(block, typesOf(results), context);
   },
 });
+
+CarriesValues.attach(IfOp, () => [{ results: 0, yields: [0, 0] }]);
+CarriesValues.attach(IndexSwitchOp, ({ op }) => [{ results: 0, yields: op.regions.map(() => 0) }]);

@@ -2,11 +2,13 @@ import {
   AnyType,
   type ArgumentName,
   attr,
+  CarriesValues,
   defineOp,
   FunctionType,
   functionType,
   IntegerOrIndexType,
   index,
+  LoopLike,
   type OpParser,
   type OpPrinter,
   RecursiveEffects,
@@ -61,7 +63,7 @@ export const ForOp = defineOp({
   attributes: { unsignedCmp: attr.flag },
   results: { results: variadic(AnyType) },
   regions: { body: "block" },
-  traits: [RecursiveEffects],
+  traits: [RecursiveEffects, LoopLike],
   implicitTerminator: YieldOp,
   inferResults: ({ inits }) => ({ results: typesOf(inits) }),
   parse(parser) {
@@ -121,7 +123,7 @@ export const WhileOp = defineOp({
   operands: { inits: variadic(AnyType) },
   results: { results: variadic(AnyType) },
   regions: { before: "block", after: "block" },
-  traits: [RecursiveEffects],
+  traits: [RecursiveEffects, LoopLike],
   parse(parser) {
     const assignments = parser.peek("(") ? parseAssignments(parser) : [];
     parser.expect(":");
@@ -149,3 +151,9 @@ export const WhileOp = defineOp({
     requireYield(after, typesOf(inits), context);
   },
 });
+
+CarriesValues.attach(ForOp, () => [{ operands: 3, results: 0, arguments: [1], yields: [0] }]);
+CarriesValues.attach(WhileOp, () => [
+  { operands: 0, arguments: [0], yields: [undefined, 0] },
+  { results: 0, arguments: [undefined, 0], yields: [1] },
+]);
