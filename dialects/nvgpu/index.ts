@@ -1,0 +1,35 @@
+import { defineDialect } from "../../ir/index.ts";
+import { AccumulatorType } from "./accumulator.ts";
+import * as cluster from "./ops/cluster.ts";
+import * as copies from "./ops/copies.ts";
+import * as products from "./ops/products.ts";
+
+export { AccumulatorType, accumulatorOf } from "./accumulator.ts";
+export * from "./ops/cluster.ts";
+export * from "./ops/copies.ts";
+export * from "./ops/products.ts";
+
+export const nvgpuDialect = defineDialect({
+  name: "nvgpu",
+  summary: "TMA, cp.async, wgmma, mma.sync and clusters, on whole tiles.",
+  dependsOn: ["tile", "mbarrier"],
+  types: [AccumulatorType],
+  operations: [
+    copies.TmaLoadOp,
+    copies.TmaStoreOp,
+    copies.TmaStoreCommitOp,
+    copies.TmaStoreWaitOp,
+    copies.CpAsyncOp,
+    copies.CpAsyncCommitOp,
+    copies.CpAsyncWaitOp,
+    products.MmaSyncOp,
+    products.WgmmaOp,
+    products.WgmmaBeginOp,
+    products.WgmmaWaitOp,
+    cluster.ClusterRankOp,
+    cluster.ClusterArriveOp,
+    cluster.ClusterWaitOp,
+    cluster.ClusterSyncOp,
+    cluster.FenceProxyOp,
+  ],
+});

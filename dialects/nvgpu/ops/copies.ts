@@ -1,0 +1,178 @@
+/** Asynchronous copies between global and shared memory: TMA and cp.async. */
+import { attr, defineOp, type Effect, optional, type VerifyContext } from "../../../ir/index.ts";
+import {
+  BARRIER_FORMAT,
+  barrierOperands,
+  barrierSlot,
+  synchronizing,
+  verifyBarrier,
+  verifyClusterBarrier,
+} from "../../mbarrier/index.ts";
+import {
+  Collective,
+  checked,
+  IndexOperand,
+  keptSizes,
+  MemoryAccesses,
+  MemoryRegion,
+  type RegionOperand,
+  type RegionPair,
+  resolveCopy,
+  resolved,
+  Synchronizes,
+  sizesText,
+} from "../../tile/index.ts";
+import { verifyMulticast, verifyPair } from "../../tile/support/cluster.ts";
+
+const GlobalRegion = MemoryRegion(["global"]);
+const SharedRegion = MemoryRegion(["shared"]);
+
+export interface CopyOperands {
+  readonly source: RegionOperand;
+  readonly destination: RegionOperand;
+}
+
+export function copiedRegions({ source, destination }: CopyOperands): RegionPair {
+  return resolved(resolveCopy(source, destination));
+}
+
+export function asyncCopyEffects({ source, destination }: CopyOperands, proxy?: "async"): Effect[] {
+  return [
+    { kind: "read", operand: "source", value: source.buffer, async: true, proxy },
+    { kind: "write", operand: "destination", value: destination.buffer, async: true, proxy },
+  ];
+}
+
+function verifyRawCopy(view: CopyOperands, context: VerifyContext): RegionPair {
+  const pair = checked(resolveCopy(view.source, view.destination), context);
+  const [from, to] = [pair.source.element, pair.destination.element];
+  if (from !== to) context.error(`cannot convert, but copies ${from} to ${to}`);
+  return pair;
+}
+
+function verifyBulkCopy(view: CopyOperands, context: VerifyContext): void {
+  for (const region of Object.values(verifyRawCopy(view, context))) {
+    if (keptSizes(region).some((size) => typeof size !== "number" || size < 1)) {
+      context.error(`needs static, positive sizes, but has a region of ${sizesText(keptSizes(region))}`);
+    }
+  }
+}
+
+export function verifyPending({ pending }: { readonly pending: number }, context: VerifyContext): void {
+  if (pending < 0) context.error(`cannot leave ${pending} groups pending`);
+}
+
+export const TmaLoadOp = defineOp({
+  name: "nvgpu.tma_load",
+  summary: "Starts a bulk copy to shared memory, which counts the region's bytes on a barrier as they land.",
+  description:
+    "Elements outside the tensor arrive as zeros and count too. `multicast` sends the data and the count to " +
+    "the same places in each block whose rank is a bit of the mask. With `pair`, the bytes are counted in " +
+    "the even block of the receiver's pair.",
+  operands: {
+    source: GlobalRegion,
+    destination: SharedRegion,
+    ...barrierOperands,
+    multicast: optional(IndexOperand),
+  },
+  attributes: { pair: attr.flag },
+  traits: [Collective],
+  effects: (view) => [...asyncCopyEffects(view, "async"), { kind: "write", value: view.group, async: true }],
+  format: `$source \`to\` $destination \`signal\` ${BARRIER_FORMAT} (\`multicast\` \`(\` $multicast^ \`)\`)? (\`pair\` $pair^)? attr-dict`,
+  verify(view, context) {
+    verifyBulkCopy(view, context);
+    verifyBarrier(view, context);
+    if (view.multicast !== undefined) verifyMulticast(view.multicast, context);
+    if (view.pair) verifyPair(context);
+    if (view.pair || view.multicast !== undefined) verifyClusterBarrier(view, context);
+  },
+});
+MemoryAccesses.attach(TmaLoadOp, (view) => {
+  const { source, destination } = copiedRegions(view);
+  const issue = { proxy: "async", issuer: "leader", completion: { barrier: barrierSlot(view) } } as const;
+  return [
+    { kind: "read", region: source, ...issue },
+    { kind: "write", region: destination, ...issue, remote: view.pair || view.multicast !== undefined },
+  ];
+});
+
+export const TmaStoreOp = defineOp({
+  name: "nvgpu.tma_store",
+  summary: "Starts a bulk copy to global memory. Elements outside the tensor are dropped.",
+  description: "With `reduce`, each element is combined atomically with the one in memory.",
+  operands: { source: SharedRegion, destination: GlobalRegion },
+  attributes: { reduce: attr.enum(["add", "min", "max"]).optional() },
+  traits: [Collective],
+  effects: (view) => asyncCopyEffects(view, "async"),
+  format: "$source `to` $destination (`reduce` `(` $reduce^ `)`)? attr-dict",
+  verify: verifyBulkCopy,
+});
+MemoryAccesses.attach(TmaStoreOp, (view) => {
+  const { source, destination } = copiedRegions(view);
+  const issue = { proxy: "async", issuer: "leader", completion: { queue: "tma-store" } } as const;
+  return [
+    { kind: "read", region: source, ...issue },
+    { kind: view.reduce ? "atomic" : "write", region: destination, ...issue },
+  ];
+});
+
+export const TmaStoreCommitOp = defineOp({
+  name: "nvgpu.tma_store_commit",
+  summary: "Makes one group of the role's TMA stores since the last commit.",
+  traits: [Collective],
+  effects: synchronizing,
+  format: "attr-dict",
+});
+Synchronizes.attach(TmaStoreCommitOp, () => [{ kind: "commit", queue: "tma-store" }]);
+
+export const TmaStoreWaitOp = defineOp({
+  name: "nvgpu.tma_store_wait",
+  summary: "Waits until at most `pending` of the role's groups of TMA stores are incomplete.",
+  description: "With `read`, waits only until their sources may be overwritten.",
+  attributes: { pending: attr.int, read: attr.flag },
+  traits: [Collective],
+  effects: synchronizing,
+  format: "`pending` `(` $pending `)` $read attr-dict",
+  verify: verifyPending,
+});
+Synchronizes.attach(TmaStoreWaitOp, ({ pending }) => [{ kind: "drain", queue: "tma-store", pending }]);
+
+export const CpAsyncOp = defineOp({
+  name: "nvgpu.cp_async",
+  summary: "All threads start a copy to shared memory. Elements outside the tensor arrive as zeros.",
+  operands: { source: GlobalRegion, destination: SharedRegion },
+  traits: [Collective],
+  effects: (view) => asyncCopyEffects(view),
+  format: "$source `to` $destination attr-dict",
+  verify(view, context) {
+    verifyRawCopy(view, context);
+  },
+});
+MemoryAccesses.attach(CpAsyncOp, (view) => {
+  const { source, destination } = copiedRegions(view);
+  const completion = { queue: "cp.async" };
+  return [
+    { kind: "read", region: source, completion },
+    { kind: "write", region: destination, completion },
+  ];
+});
+
+export const CpAsyncCommitOp = defineOp({
+  name: "nvgpu.cp_async_commit",
+  summary: "Makes one group of the `nvgpu.cp_async` copies since the last commit.",
+  traits: [Collective],
+  effects: synchronizing,
+  format: "attr-dict",
+});
+Synchronizes.attach(CpAsyncCommitOp, () => [{ kind: "commit", queue: "cp.async" }]);
+
+export const CpAsyncWaitOp = defineOp({
+  name: "nvgpu.cp_async_wait",
+  summary: "Waits until at most `pending` groups of `nvgpu.cp_async` copies are incomplete.",
+  attributes: { pending: attr.int },
+  traits: [Collective],
+  effects: synchronizing,
+  format: "`pending` `(` $pending `)` attr-dict",
+  verify: verifyPending,
+});
+Synchronizes.attach(CpAsyncWaitOp, ({ pending }) => [{ kind: "drain", queue: "cp.async", pending }]);

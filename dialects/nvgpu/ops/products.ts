@@ -1,0 +1,151 @@
+/** Matrix products on the tensor cores of sm_80 to sm_90a. */
+import {
+  anyOf,
+  attr,
+  defineOp,
+  type Effect,
+  exactly,
+  i1,
+  optional,
+  sameShape,
+  tensorType,
+  type VerifyContext,
+  variadic,
+} from "../../../ir/index.ts";
+import { synchronizing } from "../../mbarrier/index.ts";
+import {
+  Collective,
+  checked,
+  elementOf,
+  isValueOperand,
+  MemoryAccesses,
+  MemoryRegion,
+  type RegionOperand,
+  resolved,
+  resolveProduct,
+  Synchronizes,
+  TileType,
+  whole,
+} from "../../tile/index.ts";
+import { AccumulatorType, accumulatorOf, verifySingleUse } from "../accumulator.ts";
+import { type MmaTypes, mmaTypes } from "../support/mma-types.ts";
+import { verifyPending } from "./copies.ts";
+
+export const transposeFlags = { transposeA: attr.flag, transposeB: attr.flag };
+export const TRANSPOSE_FORMAT = "(`transpose_a` $transposeA^)? (`transpose_b` $transposeB^)?";
+
+/** The effect of a tensor core's read of a named operand, unless that is in registers. */
+export function asyncRead(operand: string, region: RegionOperand | undefined): Effect[] {
+  if (!region || isValueOperand(region)) return [];
+  return [{ kind: "read", operand, value: region.buffer, async: true, proxy: "async" }];
+}
+
+export function checkedTypes(types: MmaTypes | string, context: VerifyContext): MmaTypes {
+  return typeof types === "string" ? context.error(`has types that no instruction takes: ${types}`) : types;
+}
+
+export const MmaSyncOp = defineOp({
+  name: "nvgpu.mma_sync",
+  summary: "D = A*B + C on tensors, by `mma.sync`. f32 inputs are read as tf32.",
+  operands: { a: TileType, b: TileType, c: TileType },
+  attributes: transposeFlags,
+  results: { result: TileType },
+  traits: [Collective],
+  inferResults: ({ c }) => ({ result: c.type }),
+  effects: () => [],
+  format: `$a \`,\` $b \`,\` $c ${TRANSPOSE_FORMAT} attr-dict \`:\` type($result)`,
+  verify(view, context) {
+    const { a, b, c } = view;
+    checked(resolveProduct({ ...view, a: whole(a), b: whole(b), d: c.type.shape }), context);
+    checkedTypes(mmaTypes(a.type.element, b.type.element, c.type.element), context);
+  },
+});
+
+export const WgmmaOp = defineOp({
+  name: "nvgpu.wgmma",
+  summary: "Starts D = A*B + C on whole warpgroups, as one group for `nvgpu.wgmma_wait` to count.",
+  description:
+    "A is a shared region or a tensor, and C a tensor or an earlier accumulator. If `accumulate` is false, " +
+    "C is ignored. f32 inputs are read as tf32. A and B must stay unchanged until the wait.",
+  operands: {
+    a: MemoryRegion(["shared"], TileType),
+    b: MemoryRegion(["shared"]),
+    c: anyOf(TileType, AccumulatorType),
+    accumulate: optional(exactly(i1)),
+  },
+  attributes: transposeFlags,
+  results: { result: AccumulatorType },
+  traits: [Collective],
+  inferResults: ({ c }) => ({ result: accumulatorOf(c.type) }),
+  effects: ({ a, b }) => [...asyncRead("a", a), ...asyncRead("b", b)],
+  format: `$a \`,\` $b \`,\` $c ${TRANSPOSE_FORMAT} (\`accumulate\` \`(\` $accumulate^ \`)\`)? attr-dict \`:\` type($result)`,
+  verify(view, context) {
+    const { a, b, c, result } = view;
+    checked(resolveProduct({ ...view, d: c.type.shape }), context);
+    checkedTypes(mmaTypes(elementOf(a), elementOf(b), c.type.element), context);
+    verifySingleUse(c, context);
+    verifySingleUse(result, context);
+  },
+});
+MemoryAccesses.attach(WgmmaOp, (view) => {
+  const { a, b } = resolved(resolveProduct({ ...view, d: view.c.type.shape }));
+  return [a, b].flatMap((region) =>
+    region ? [{ kind: "read", region, proxy: "async", completion: { queue: "wgmma" } }] : [],
+  );
+});
+Synchronizes.attach(WgmmaOp, () => [{ kind: "commit", queue: "wgmma" }]);
+
+export const WgmmaBeginOp = defineOp({
+  name: "nvgpu.wgmma_begin",
+  summary: "Makes an accumulator that holds a tensor, for a loop to carry.",
+  operands: { source: TileType },
+  results: { result: AccumulatorType },
+  traits: [Collective],
+  inferResults: ({ source }) => ({ result: accumulatorOf(source.type) }),
+  // Two accumulators that start alike are still two sets of registers.
+  effects: ({ result }) => [{ kind: "allocate", value: result }],
+  format: "$source attr-dict `:` type($result)",
+  verify: ({ result }, context) => verifySingleUse(result, context),
+});
+
+export const WgmmaWaitOp = defineOp({
+  name: "nvgpu.wgmma_wait",
+  summary:
+    "Waits until at most the `pending` newest groups are incomplete, and gives older results as tensors.",
+  operands: { accumulators: variadic(AccumulatorType) },
+  attributes: { pending: attr.int },
+  results: { results: variadic(TileType) },
+  traits: [Collective],
+  inferResults: ({ accumulators }) => ({
+    results: accumulators.map(({ type }) => tensorType(type.shape, type.element)),
+  }),
+  effects: synchronizing,
+  parse(parser) {
+    parser.expect("pending");
+    parser.expect("(");
+    const pending = parser.integer();
+    parser.expect(")");
+    // Without results, a `%name` that follows belongs to the next op.
+    const accumulators = parser.resultCount > 0 ? parser.operands() : [];
+    parser.attributeDictionary();
+    if (accumulators.length === 0) return { pending, accumulators, results: [] };
+    parser.expect(":");
+    return { pending, accumulators, results: parser.commaSeparated(() => parser.type()) };
+  },
+  print({ pending, accumulators, results }, printer) {
+    printer.write(` pending(${pending})${accumulators.length > 0 ? ` ${printer.values(accumulators)}` : ""}`);
+    printer.attributeDictionary();
+    if (results.length > 0) printer.write(` : ${results.map(({ type }) => type).join(", ")}`);
+  },
+  verify(view, context) {
+    verifyPending(view, context);
+    for (const [position, accumulator] of view.accumulators.entries()) {
+      verifySingleUse(accumulator, context);
+      const type = view.results[position]?.type;
+      if (type?.element !== accumulator.type.element || !sameShape(type.shape, accumulator.type.shape)) {
+        context.error(`must give one tensor like ${accumulator.type} for it, but gives ${type ?? "none"}`);
+      }
+    }
+  },
+});
+Synchronizes.attach(WgmmaWaitOp, ({ pending }) => [{ kind: "drain", queue: "wgmma", pending }]);

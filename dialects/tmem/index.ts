@@ -1,0 +1,14 @@
+import { defineDialect } from "../../ir/index.ts";
+import { TmemAllocOp, TmemDeallocOp, TmemLoadOp, TmemStoreOp } from "./ops.ts";
+import { TmemBufferType } from "./types.ts";
+
+export * from "./ops.ts";
+export * from "./types.ts";
+
+export const tmemDialect = defineDialect({
+  name: "tmem",
+  summary: "Blackwell's tensor memory: 128 lanes of 512 columns that tcgen05 products read and write.",
+  dependsOn: ["tile"],
+  types: [TmemBufferType],
+  operations: [TmemAllocOp, TmemDeallocOp, TmemLoadOp, TmemStoreOp],
+});
