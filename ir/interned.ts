@@ -29,6 +29,8 @@ export class Attribute extends Interned {
 /** A set of types, such as an operand accepts. Every type definition is one. */
 export interface TypeConstraint<T extends Type = Type> {
   readonly summary: string;
+  /** The only member, if there is just one. Syntax can then leave the type out. */
+  readonly exact?: Type;
   is(type: Type | undefined): type is T;
 }
 
@@ -153,7 +155,7 @@ export function typeConstraint(summary: string, is: (type: Type) => boolean): Ty
 export const AnyType: TypeConstraint = typeConstraint("any type", () => true);
 
 export function exactly<T extends Type>(expected: T): TypeConstraint<T> {
-  return { summary: expected.text, is: (type): type is T => type === expected };
+  return { summary: expected.text, exact: expected, is: (type): type is T => type === expected };
 }
 
 export function anyOf<Cs extends readonly TypeConstraint[]>(

@@ -197,7 +197,7 @@ export function defineOp<
     readonly successors?: S;
     /** Lets builders and syntax omit result types. The verifier holds given types to it, encodings aside. */
     inferResults?(inputs: NoInfer<Decoded<O & A>>): Record<Inferred, unknown> & NoInfer<ResultTypes<R>>;
-  } & NoInfer<OpHooks<View<O & A & R & G & S>, Fields<O & A & G & S, R, keyof R>>>,
+  } & OpHooks<NoInfer<View<O & A & R & G & S>>, NoInfer<Fields<O & A & G & S, R, keyof R>>>,
 ): OpDefinition<View<O & A & R & G & S>, Fields<O & A & G & S, R, Inferred>>;
 export function defineOp(spec: ErasedSpec<OpView, object>): OpDefinition {
   return new OpDefinition(spec);
