@@ -89,6 +89,8 @@ export interface RegionOptions {
   readonly entryArguments?: boolean;
   /** Print an implicit terminator even if it is bare. Default: false. */
   readonly terminator?: boolean;
+  /** Print the label of an entry block that has no ops, to tell it from an empty region. Default: false. */
+  readonly emptyBlock?: boolean;
 }
 
 /** The op's name is already written. Only `attributeDictionary` adds a space of its own. */

@@ -1,0 +1,143 @@
+import {
+  type Block,
+  type BlockLabel,
+  type FieldValues,
+  type Operation,
+  type OpPrinter,
+  Region,
+  resultTypesText,
+  type Type,
+  type Value,
+} from "../ir/index.ts";
+import { type Element, type Format, type TypeSource, type Variable, valuesIn } from "./format.ts";
+
+/** One op's text, spaced by MLIR's rules. */
+class FormatWriter {
+  readonly #view: FieldValues;
+  #wantsSpace = true;
+  #afterPunctuation = false;
+
+  constructor(
+    private readonly printer: OpPrinter,
+    private readonly format: Format,
+    private readonly op: Operation,
+  ) {
+    this.#view = op.definition.layout.decode(op);
+  }
+
+  #literal(text: string): void {
+    if (text === "" || text === " ") {
+      this.printer.write(text);
+      this.#wantsSpace = false;
+      this.#afterPunctuation = true;
+      return;
+    }
+    const clings = text.length === 1 && (this.#afterPunctuation ? ">)}]," : "<>(){}[],").includes(text);
+    this.printer.write(this.#wantsSpace && !clings ? ` ${text}` : text);
+    this.#wantsSpace = !(text.length === 1 && "<({[".includes(text));
+    this.#afterPunctuation = !/^\w/.test(text);
+  }
+
+  #space(): void {
+    if (this.#wantsSpace || !this.#afterPunctuation) this.printer.write(" ");
+    this.#wantsSpace = true;
+    this.#afterPunctuation = false;
+  }
+
+  #item(text: string): void {
+    if (text === "") return;
+    this.#space();
+    this.printer.write(text);
+  }
+
+  #types({ slots }: TypeSource): Type[] {
+    const types: Type[] = [];
+    for (const slot of slots)
+      for (const value of valuesIn<Value>(slot, this.#view[slot.name])) types.push(value.type);
+    return types;
+  }
+
+  write(element: Element): void {
+    switch (element.kind) {
+      case "literal":
+        return this.#literal(element.text);
+      case "types":
+        return this.#item(typeListText(this.#types(element.source)));
+      case "functional-type":
+        return this.#item(
+          `(${typeListText(this.#types(element.inputs))}) -> ${resultTypesText(this.#types(element.results))}`,
+        );
+      case "attr-dict": {
+        const stated = this.format.unplaced.filter(({ name, preset }) => this.op.attributes[name] !== preset);
+        return this.printer.attributeDictionary({
+          keyword: element.keyword,
+          include: stated.map(({ name }) => name),
+        });
+      }
+      case "group":
+        if (this.#isPresent(element.anchor)) for (const member of element.elements) this.write(member);
+        return;
+      case "clauses":
+        for (const clause of element.clauses) this.write(clause);
+        return;
+      default:
+        this.#variable(element, this.#view[element.name]);
+    }
+  }
+
+  #isPresent(anchor: Element): boolean {
+    if (anchor.kind === "types") return this.#types(anchor.source).length > 0;
+    if (anchor.kind === "group") return this.#isPresent(anchor.anchor);
+    if (anchor.kind === "attribute") {
+      const stored = this.op.attributes[anchor.name];
+      return stored !== undefined && stored !== anchor.slot.preset;
+    }
+    if (!("name" in anchor)) return true;
+    const field = this.#view[anchor.name];
+    if (field instanceof Region) return field.blocks.length > 0;
+    return Array.isArray(field) ? field.length > 0 : field !== undefined && field !== false;
+  }
+
+  #variable(variable: Variable, field: unknown): void {
+    const { printer } = this;
+    if (field === undefined) return;
+    switch (variable.kind) {
+      case "flag":
+        if (field && !variable.silent) this.#literal(variable.name);
+        return;
+      case "operand": {
+        const { slot } = variable;
+        if (slot.arity === "composite") return this.#item(slot.codec.print(field, printer));
+        return this.#item(
+          slot.arity === "variadic" ? printer.values(field as Value[]) : printer.value(field as Value),
+        );
+      }
+      case "attribute": {
+        const { codec } = variable.slot.spec;
+        return this.#item(codec.print?.(field) ?? codec.encode(field)?.text ?? "");
+      }
+      case "successor": {
+        const labels = variable.many ? (field as BlockLabel[]) : [field as BlockLabel];
+        return this.#item(labels.map((label) => printer.successor(label)).join(", "));
+      }
+      case "region":
+        for (const [i, region] of (variable.spec === "blocks"
+          ? (field as Block[])
+          : [field as Block | Region]
+        ).entries()) {
+          if (i > 0) this.#literal(",");
+          this.#space();
+          printer.region(region, { entryArguments: true });
+        }
+    }
+  }
+}
+
+function typeListText(types: readonly Type[]): string {
+  return types.length === 1 ? types[0].text : types.join(", ");
+}
+
+export function printWithFormat(printer: OpPrinter, format: Format, op: Operation): void {
+  const writer = new FormatWriter(printer, format, op);
+  for (const element of format.elements) writer.write(element);
+}
