@@ -25,21 +25,25 @@ class FormatReader {
         if (!isSpacing(element)) parser.expect(element.text);
         return;
       case "attr-dict":
-        return parser.attributeDictionary(element);
+        parser.attributeDictionary(element);
+        return;
       case "types":
-        return this.#record(element.source, this.#types(element.source));
+        this.#record(element.source, this.#types(element.source));
+        return;
       case "functional-type":
         this.#record(
           element.inputs,
           parser.list("(", ")", () => parser.type()),
         );
         parser.expect("->");
-        return this.#record(element.results, parser.resultTypes());
+        this.#record(element.results, parser.resultTypes());
+        return;
       case "group":
         if (this.#at(element)) for (const member of element.elements) this.read(member);
         return;
       case "clauses":
-        return this.#clauses(element.clauses);
+        this.#clauses(element.clauses);
+        return;
       default:
         this.fields[element.name] = this.#variable(element);
     }

@@ -60,19 +60,23 @@ class FormatWriter {
   write(element: Element): void {
     switch (element.kind) {
       case "literal":
-        return this.#literal(element.text);
+        this.#literal(element.text);
+        return;
       case "types":
-        return this.#item(typeListText(this.#types(element.source)));
+        this.#item(typeListText(this.#types(element.source)));
+        return;
       case "functional-type":
-        return this.#item(
+        this.#item(
           `(${typeListText(this.#types(element.inputs))}) -> ${resultTypesText(this.#types(element.results))}`,
         );
+        return;
       case "attr-dict": {
         const stated = this.format.unplaced.filter(({ name, preset }) => this.op.attributes[name] !== preset);
-        return this.printer.attributeDictionary({
+        this.printer.attributeDictionary({
           keyword: element.keyword,
           include: stated.map(({ name }) => name),
         });
+        return;
       }
       case "group":
         if (this.#isPresent(element.anchor)) for (const member of element.elements) this.write(member);
@@ -107,18 +111,22 @@ class FormatWriter {
         return;
       case "operand": {
         const { slot } = variable;
-        if (slot.arity === "composite") return this.#item(slot.codec.print(field, printer));
-        return this.#item(
-          slot.arity === "variadic" ? printer.values(field as Value[]) : printer.value(field as Value),
-        );
+        if (slot.arity === "composite") this.#item(slot.codec.print(field, printer));
+        else
+          this.#item(
+            slot.arity === "variadic" ? printer.values(field as Value[]) : printer.value(field as Value),
+          );
+        return;
       }
       case "attribute": {
         const { codec } = variable.slot.spec;
-        return this.#item(codec.print?.(field) ?? codec.encode(field)?.text ?? "");
+        this.#item(codec.print?.(field) ?? codec.encode(field)?.text ?? "");
+        return;
       }
       case "successor": {
         const labels = variable.many ? (field as BlockLabel[]) : [field as BlockLabel];
-        return this.#item(labels.map((label) => printer.successor(label)).join(", "));
+        this.#item(labels.map((label) => printer.successor(label)).join(", "));
+        return;
       }
       case "region":
         for (const [i, region] of (variable.spec === "blocks"
