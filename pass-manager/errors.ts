@@ -1,3 +1,5 @@
+export { UsageError } from "../ir/diagnostics.ts";
+
 /** The exit statuses that every command shares. */
 export const ExitStatus = {
   success: 0,
@@ -15,12 +17,6 @@ export class CommandError extends Error {
     readonly exitStatus: number,
   ) {
     super(message);
-  }
-}
-
-export class UsageError extends CommandError {
-  constructor(message: string) {
-    super(message, ExitStatus.badUsage);
   }
 }
 

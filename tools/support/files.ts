@@ -33,11 +33,20 @@ export function readBytes(path: string): Buffer {
   }
 }
 
+const textsRead = new Map<string, string>();
+
+/** The text of a file that this command has read, for diagnostics to quote. */
+export function sourceText(name: string): string | undefined {
+  return textsRead.get(name);
+}
+
 /** Reads UTF-8 text, without its byte order mark. */
 export function readText(path: string): string {
   const bytes = readBytes(path);
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    textsRead.set(displayName(path), text);
+    return text;
   } catch {
     throw new InputError(`'${displayName(path)}' is not UTF-8 text; save it as UTF-8`);
   }

@@ -1,5 +1,7 @@
 import { Command, CommanderError, InvalidArgumentError } from "commander";
-import { CommandError, ExitStatus, messageOf } from "../../pass-manager/errors.ts";
+import { type Diagnostic, DiagnosticError, renderDiagnostic } from "../../ir/diagnostics.ts";
+import { CommandError, ExitStatus, messageOf, UsageError } from "../../pass-manager/errors.ts";
+import { sourceText } from "./files.ts";
 
 /** A command line whose errors read `name: error: ...` and reach `runMain` instead of exiting. */
 export function commandLine(name: string, description: string): Command {
@@ -27,12 +29,20 @@ export function withDoubleDashes(args: readonly string[], isLongFlag: (name: str
   });
 }
 
+export function printDiagnostic(diagnostic: Diagnostic): void {
+  process.stderr.write(renderDiagnostic(diagnostic, sourceText));
+}
+
 /** Prints what ended the command and gives its exit status. */
 export function reportFailure(name: string, error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? ExitStatus.success : ExitStatus.badUsage;
-  if (error instanceof CommandError) {
+  if (error instanceof DiagnosticError) {
+    for (const diagnostic of error.diagnostics) printDiagnostic(diagnostic);
+    return ExitStatus.wrongInput;
+  }
+  if (error instanceof CommandError || error instanceof UsageError) {
     process.stderr.write(`${name}: error: ${error.message}\n`);
-    return error.exitStatus;
+    return error instanceof CommandError ? error.exitStatus : ExitStatus.badUsage;
   }
   const detail = process.env.TILE_BACKTRACE && error instanceof Error ? error.stack : messageOf(error);
   process.stderr.write(

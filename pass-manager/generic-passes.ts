@@ -1,0 +1,82 @@
+/** The passes that know no dialect. */
+import { ModuleOp } from "../ir/index.ts";
+import {
+  applyConversion,
+  canonicalize,
+  eliminateCommonSubexpressions,
+  eliminateDeadCode,
+  eliminateDeadSymbols,
+  hoistLoopInvariants,
+  inlineCalls,
+} from "../rewrites/index.ts";
+import { enumOption, intOption, optionalOption } from "./options.ts";
+import { definePass, type Pass } from "./pass.ts";
+
+export const canonicalizePass = definePass({
+  name: "canonicalize",
+  summary: "Folds ops and applies every dialect's simplifications until none is left.",
+  options: {
+    maxNumRewrites: optionalOption(intOption(0, "Report an error beyond this many rewrites", { min: 0 })),
+    regionSimplify: enumOption(
+      ["disabled", "normal", "aggressive"],
+      "normal",
+      "Unless disabled, remove unreachable blocks and unused loop-carried values",
+    ),
+  },
+  run(op, { maxNumRewrites, regionSimplify }, { registry }) {
+    const patterns = [...registry.dialects.values()].flatMap((dialect) => dialect.patterns);
+    return canonicalize(op, patterns, {
+      maxRewrites: maxNumRewrites,
+      simplifyRegions: regionSimplify !== "disabled",
+    });
+  },
+});
+
+export const csePass = definePass({
+  name: "cse",
+  summary: "Merges ops that compute the same value, and removes dead code.",
+  run: (op) => eliminateCommonSubexpressions(op),
+});
+
+export const dcePass = definePass({
+  name: "dce",
+  summary: "Removes unused ops, unused loop-carried values and unreachable blocks.",
+  run: (op) => eliminateDeadCode(op),
+});
+
+export const licmPass = definePass({
+  name: "loop-invariant-code-motion",
+  summary: "Moves pure ops that do not depend on a loop before it.",
+  run: (op) => hoistLoopInvariants(op),
+});
+
+export const inlinePass = definePass({
+  name: "inline",
+  summary: "Replaces calls by the callee's body, and removes private functions that are left unused.",
+  description: "A callee that is recursive, has several blocks, or is marked `no_inline` stays a call.",
+  anchor: ModuleOp,
+  run: (module) => inlineCalls(module),
+});
+
+export const symbolDcePass = definePass({
+  name: "symbol-dce",
+  summary: "Removes private symbols that nothing public refers to.",
+  anchor: ModuleOp,
+  run: (module) => eliminateDeadSymbols(module),
+});
+
+export const reconcileCastsPass = definePass({
+  name: "reconcile-unrealized-casts",
+  summary: "Cancels conversion casts that undo each other, and removes unused ones.",
+  run: (op) => applyConversion(op, { patterns: [] }),
+});
+
+export const genericPasses: readonly Pass[] = [
+  canonicalizePass,
+  csePass,
+  dcePass,
+  licmPass,
+  inlinePass,
+  symbolDcePass,
+  reconcileCastsPass,
+];

@@ -1,0 +1,76 @@
+import { type Dialect, didYouMean, Registry, UsageError } from "../ir/index.ts";
+import type { Backend } from "./backend.ts";
+import type { Pass, Pipeline, Step } from "./pass.ts";
+
+/** What a module adds to the compiler. The built-in dialects and passes are one too. */
+export interface Plugin {
+  readonly name: string;
+  /** Names of the plugins that must be added first. */
+  readonly dependsOn?: readonly string[];
+  readonly dialects?: readonly Dialect[];
+  readonly passes?: readonly (Pass | Pipeline)[];
+  readonly backends?: readonly Backend[];
+  /** Steps to run at the extension points of pipelines, by the point's name. */
+  readonly extensions?: Readonly<Record<string, readonly Step[]>>;
+  /** Names of the extension points that its own pipelines offer. */
+  readonly extensionPoints?: readonly string[];
+}
+
+export function definePlugin(plugin: Plugin): Plugin {
+  return plugin;
+}
+
+function addAll<T extends { readonly name: string }>(
+  table: Map<string, T>,
+  noun: string,
+  items: readonly T[] = [],
+): void {
+  for (const item of items) {
+    if ((table.get(item.name) ?? item) !== item)
+      throw new UsageError(`${noun} '${item.name}' is already registered`);
+    table.set(item.name, item);
+  }
+}
+
+/** Everything that has a name on the command line: dialects, passes, pipelines and back ends. */
+export class CompilerRegistry extends Registry {
+  readonly #plugins = new Map<string, Plugin>();
+  readonly #passes = new Map<string, Pass | Pipeline>();
+  readonly #backends = new Map<string, Backend>();
+  readonly #extensions = new Map<string, Step[]>();
+
+  readonly plugins: ReadonlyMap<string, Plugin> = this.#plugins;
+  readonly passes: ReadonlyMap<string, Pass | Pipeline> = this.#passes;
+  readonly backends: ReadonlyMap<string, Backend> = this.#backends;
+  readonly extensions: ReadonlyMap<string, readonly Step[]> = this.#extensions;
+
+  use(plugin: Plugin): this {
+    if (this.#plugins.get(plugin.name) === plugin) return this;
+    addAll(this.#plugins, "plugin", [plugin]);
+    this.register(...(plugin.dialects ?? []));
+    addAll(this.#passes, "pass", plugin.passes);
+    addAll(this.#backends, "back end", plugin.backends);
+    for (const point of plugin.extensionPoints ?? [])
+      this.#extensions.set(point, this.#extensions.get(point) ?? []);
+    for (const [point, steps] of Object.entries(plugin.extensions ?? {})) {
+      const known = this.#extensions.get(point);
+      if (!known) {
+        const points = [...this.#extensions.keys()].join(", ");
+        throw new UsageError(
+          `plugin '${plugin.name}' extends '${point}', but the extension points are ${points}`,
+        );
+      }
+      known.push(...steps);
+    }
+    return this;
+  }
+
+  backend(name: string): Backend {
+    const backend = this.#backends.get(name);
+    if (backend) return backend;
+    const names = [...this.#backends.keys()];
+    throw new UsageError(
+      `unknown output format '${name}'${didYouMean(name, names) || `; the formats are ${names.join(", ")}`}`,
+    );
+  }
+}

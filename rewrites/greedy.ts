@@ -1,0 +1,184 @@
+/** Applies folders and patterns until none matches. */
+import {
+  Attribute,
+  Commutative,
+  ConstantLike,
+  DiagnosticError,
+  dialectOf,
+  type OpDefinition,
+  type Operation,
+  type Pattern,
+  Value,
+} from "../ir/index.ts";
+import { ConstantPools } from "./constant-pool.ts";
+import { GreedyRewriter } from "./greedy-rewriter.ts";
+import { PatternSet, replacementsOf } from "./pattern-set.ts";
+import { isRemovable } from "./removable.ts";
+import { countStatistic } from "./statistics.ts";
+import { type OpNode, WorkingCopy } from "./working-copy.ts";
+
+export interface GreedyOptions {
+  /** Run each op's folder before its patterns. Default: true. */
+  readonly fold?: boolean;
+  /** Also run each op's own `canonicalize`. */
+  readonly canonicalize?: boolean;
+  /** Keep one copy of each constant, at the top of its function or execution border. */
+  readonly hoistConstants?: boolean;
+  /** More pattern applications than this are an error. The default grows with the input. */
+  readonly maxRewrites?: number;
+}
+
+class Queue {
+  #nodes: OpNode[] = [];
+  #head = 0;
+
+  get length(): number {
+    return this.#nodes.length - this.#head;
+  }
+
+  push(node: OpNode): void {
+    this.#nodes.push(node);
+  }
+
+  shift(): OpNode | undefined {
+    if (this.#head < this.#nodes.length) return this.#nodes[this.#head++];
+    if (this.#head > 0) [this.#nodes, this.#head] = [[], 0];
+    return undefined;
+  }
+}
+
+function canonicalizerOf(definition: OpDefinition): Pattern | undefined {
+  const { name, spec } = definition;
+  return spec.canonicalize && { name: `canonicalize ${name}`, root: definition, rewrite: spec.canonicalize };
+}
+
+class GreedyDriver {
+  readonly #leaves = new Queue();
+  /** Ops with regions cost a rebuild of their blocks to look at, so they wait until the others are done. */
+  readonly #containers = new Queue();
+  readonly #copy: WorkingCopy;
+  readonly #rewriter: GreedyRewriter;
+  readonly #constants: ConstantPools | undefined;
+  readonly #patterns: PatternSet<Pattern>;
+  readonly #folds: boolean;
+  readonly #limit: number;
+  #rewrites = 0;
+
+  constructor(root: Operation, patterns: readonly Pattern[], options: GreedyOptions) {
+    this.#copy = new WorkingCopy(root, (node) => this.#enqueue(node));
+    this.#rewriter = new GreedyRewriter(this.#copy);
+    this.#constants = options.hoistConstants ? new ConstantPools(this.#copy) : undefined;
+    this.#patterns = new PatternSet(patterns, options.canonicalize ? canonicalizerOf : undefined);
+    this.#folds = options.fold ?? true;
+    this.#limit = options.maxRewrites ?? 100_000 + 20 * this.#leaves.length;
+  }
+
+  #enqueue(node: OpNode): void {
+    if (node.queued || node.erased) return;
+    node.queued = true;
+    (node.op.regions.length > 0 ? this.#containers : this.#leaves).push(node);
+  }
+
+  run(): Operation {
+    for (;;) {
+      const node = this.#leaves.shift() ?? this.#containers.shift();
+      if (!node) return this.#copy.current(this.#copy.root);
+      node.queued = false;
+      if (!node.erased) this.#visit(node);
+    }
+  }
+
+  #isUnused({ results }: Operation): boolean {
+    for (let i = 0; i < results.length; i++) if (this.#copy.useCount(results[i]) > 0) return false;
+    return true;
+  }
+
+  #visit(node: OpNode): void {
+    const copy = this.#copy;
+    const operandsChanged = node.stale && node.regions.length === 0;
+    const op = copy.current(node);
+    if (this.#isUnused(op) && isRemovable(op)) {
+      countStatistic("dead ops");
+      copy.splice(node, []);
+      return;
+    }
+    const isConstant = op.hasTrait(ConstantLike);
+    if (this.#folds && !isConstant && (this.#fold(node, op) || this.#orderOperands(node, op))) return;
+    for (const pattern of this.#patterns.for(op.definition)) if (this.#apply(pattern, node, op)) return;
+    if (isConstant) this.#constants?.add(node);
+    // A pattern at a user may look through this op.
+    else if (operandsChanged) this.#revisitUsers(op);
+  }
+
+  #revisitUsers(op: Operation): void {
+    for (const result of op.results) for (const user of this.#copy.users(result)) this.#enqueue(user);
+  }
+
+  #count(name: string, op: Operation): void {
+    countStatistic(name);
+    if (++this.#rewrites <= this.#limit) return;
+    throw new DiagnosticError(
+      op.location,
+      `rewriting did not end after ${this.#limit} steps; the last was '${name}' on '${op.name}'`,
+    );
+  }
+
+  #fold(node: OpNode, op: Operation): boolean {
+    const { definition } = op;
+    if (!definition.spec.fold) return false;
+    const rewriter = this.#rewriter;
+    rewriter.begin(node);
+    const folded = definition.spec.fold(definition.view(op), rewriter);
+    if (folded === undefined) return false;
+    const parts = folded instanceof Value || folded instanceof Attribute ? [folded] : folded;
+    for (const [position, result] of op.results.entries()) {
+      const part = parts[position];
+      const value =
+        part instanceof Value
+          ? part
+          : dialectOf(definition)?.materializeConstant?.(rewriter, part, result.type);
+      // Types can differ in an encoding, which the users rely on.
+      if (!value || value === result || value.type !== result.type) return false;
+      rewriter.replaceUses(result, value);
+    }
+    this.#count(`fold ${op.name}`, op);
+    rewriter.commit();
+    return true;
+  }
+
+  /** A commutative op takes its constant on the right, so patterns need only look there. */
+  #orderOperands(node: OpNode, op: Operation): boolean {
+    if (op.operands.length !== 2 || !op.hasTrait(Commutative)) return false;
+    const [left, right] = op.operands;
+    if (!this.#rewriter.constant(left) || this.#rewriter.constant(right)) return false;
+    this.#copy.splice(node, [op.with({ operands: [right, left] })]);
+    this.#revisitUsers(op);
+    return true;
+  }
+
+  #apply(pattern: Pattern, node: OpNode, op: Operation): boolean {
+    const rewriter = this.#rewriter;
+    rewriter.begin(node);
+    const result = pattern.rewrite(op.definition.view(op), rewriter);
+    if (result.kind === "no-match") return false;
+    this.#count(pattern.name, op);
+    const updated = result.kind === "update" ? result.op : undefined;
+    const values = result.kind === "update" ? result.op.results : replacementsOf(op, result, pattern.name);
+    for (const [position, value] of values.entries()) rewriter.replaceUses(op.results[position], value);
+    rewriter.commit(updated);
+    if (updated) this.#revisitUsers(updated);
+    if (values.length === 0 && !this.#isUnused(op)) {
+      throw new TypeError(`pattern '${pattern.name}' erased a '${op.name}' whose results are in use`);
+    }
+    return true;
+  }
+}
+
+/** Rewrites the ops below `root` to a fixed point, and erases the dead ones. */
+export function applyGreedily(
+  root: Operation,
+  patterns: readonly Pattern[],
+  options: GreedyOptions = {},
+): Operation {
+  return new GreedyDriver(root, patterns, options).run();
+}

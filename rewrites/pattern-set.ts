@@ -1,0 +1,58 @@
+import {
+  type Block,
+  bodyOf,
+  counted,
+  type OpDefinition,
+  type Operation,
+  type OpView,
+  type PatternBuilder,
+  type RewriteResult,
+  replacementValues,
+  terminatorOf,
+  type Value,
+} from "../ir/index.ts";
+
+interface Rooted {
+  readonly root?: OpDefinition<OpView>;
+  readonly benefit?: number;
+}
+
+/** Patterns by the kind of op that they apply to, best first. */
+export class PatternSet<P extends Rooted> {
+  readonly #byRoot = new Map<OpDefinition, readonly P[]>();
+
+  constructor(
+    private readonly patterns: readonly P[],
+    private readonly ownPattern?: (definition: OpDefinition) => P | undefined,
+  ) {}
+
+  for(definition: OpDefinition): readonly P[] {
+    let found = this.#byRoot.get(definition);
+    if (!found) {
+      const own = this.ownPattern?.(definition);
+      const listed = this.patterns.filter(({ root }) => !root || root === definition);
+      found = (own ? [own, ...listed] : listed).sort((a, b) => (b.benefit ?? 1) - (a.benefit ?? 1));
+      this.#byRoot.set(definition, found);
+    }
+    return found;
+  }
+}
+
+/** The values that a `replace` gives to the root's results: all of them, or none for an erasure. */
+export function replacementsOf(
+  root: Operation,
+  result: Extract<RewriteResult, { kind: "replace" }>,
+  patternName: string,
+): readonly Value[] {
+  const values = replacementValues(root, result.values);
+  if (values.length === 0 || values.length === root.results.length) return values;
+  throw new TypeError(
+    `pattern '${patternName}' gave ${counted(values.length, "value")} for the ${counted(root.results.length, "result")} of '${root.name}'`,
+  );
+}
+
+export function moveBlockInto(builder: PatternBuilder, block: Block, args: readonly Value[]): Value[] {
+  for (const [position, argument] of block.arguments.entries()) builder.replaceUses(argument, args[position]);
+  builder.insertAll(bodyOf(block));
+  return terminatorOf(block)?.operands.map((value) => args[block.arguments.indexOf(value)] ?? value) ?? [];
+}
