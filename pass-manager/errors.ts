@@ -1,3 +1,5 @@
+import { DiagnosticError } from "../ir/diagnostics.ts";
+
 export { UsageError } from "../ir/diagnostics.ts";
 
 /** The exit statuses that every command shares. */
@@ -19,6 +21,9 @@ export class CommandError extends Error {
     super(message);
   }
 }
+
+/** Bad usage that was written in a file, such as an unknown pass in a pipeline file. */
+export class LocatedUsageError extends DiagnosticError {}
 
 export class InputError extends CommandError {
   constructor(message: string) {

@@ -1,4 +1,4 @@
-import { type Dialect, didYouMean, Registry, UsageError } from "../ir/index.ts";
+import { type Dialect, Registry, UsageError } from "../ir/index.ts";
 import type { Backend } from "./backend.ts";
 import type { Pass, Pipeline, Step } from "./pass.ts";
 
@@ -63,14 +63,5 @@ export class CompilerRegistry extends Registry {
       known.push(...steps);
     }
     return this;
-  }
-
-  backend(name: string): Backend {
-    const backend = this.#backends.get(name);
-    if (backend) return backend;
-    const names = [...this.#backends.keys()];
-    throw new UsageError(
-      `unknown output format '${name}'${didYouMean(name, names) || `; the formats are ${names.join(", ")}`}`,
-    );
   }
 }

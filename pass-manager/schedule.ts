@@ -2,7 +2,13 @@
 import { didYouMean, IsolatedFromAbove, ModuleOp, UsageError } from "../ir/index.ts";
 import { type Option, OptionValueError, optionFlag } from "./options.ts";
 import type { Pass, Pipeline, Settings, Step } from "./pass.ts";
-import { type Complain, quoteOptionValue, type WrittenOption, type WrittenStep } from "./pipeline-syntax.ts";
+import {
+  type Complain,
+  parsePipelineSyntax,
+  quoteOptionValue,
+  type WrittenOption,
+  type WrittenStep,
+} from "./pipeline-syntax.ts";
 import type { CompilerRegistry } from "./registry.ts";
 
 export interface ScheduledPass {
@@ -84,6 +90,18 @@ export function resolveSteps(written: readonly WrittenStep[], registry: Compiler
       complain(`cannot nest on '${name}', which is not isolated from above`);
     return { kind: "nest", anchor: name, steps: resolveSteps(nested, registry) };
   });
+}
+
+/** The steps of a whole pipeline. An outer `builtin.module(...)` or `any(...)` stands for the input itself. */
+export function resolvePipeline(written: readonly WrittenStep[], registry: CompilerRegistry): Step[] {
+  const [first] = written;
+  const isWrapped = written.length === 1 && (first.name === ModuleOp.name || first.name === ANY_OP);
+  return resolveSteps((isWrapped && first.nested) || written, registry);
+}
+
+/** Reads the text of `--pass-pipeline`. */
+export function parsePipeline(text: string, registry: CompilerRegistry): Step[] {
+  return resolvePipeline(parsePipelineSyntax(text), registry);
 }
 
 export interface ScheduleOptions {

@@ -1,6 +1,12 @@
 import { Command, CommanderError, InvalidArgumentError } from "commander";
 import { type Diagnostic, DiagnosticError, renderDiagnostic } from "../../ir/diagnostics.ts";
-import { CommandError, ExitStatus, messageOf, UsageError } from "../../pass-manager/errors.ts";
+import {
+  CommandError,
+  ExitStatus,
+  LocatedUsageError,
+  messageOf,
+  UsageError,
+} from "../../pass-manager/errors.ts";
 import { sourceText } from "./files.ts";
 
 /** A command line whose errors read `name: error: ...` and reach `runMain` instead of exiting. */
@@ -38,7 +44,7 @@ export function reportFailure(name: string, error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? ExitStatus.success : ExitStatus.badUsage;
   if (error instanceof DiagnosticError) {
     for (const diagnostic of error.diagnostics) printDiagnostic(diagnostic);
-    return ExitStatus.wrongInput;
+    return error instanceof LocatedUsageError ? ExitStatus.badUsage : ExitStatus.wrongInput;
   }
   if (error instanceof CommandError || error instanceof UsageError) {
     process.stderr.write(`${name}: error: ${error.message}\n`);

@@ -1,0 +1,2 @@
+export * from "./print-ir.ts";
+export * from "./reports.ts";

@@ -1,0 +1,97 @@
+import { dirname, join } from "node:path";
+import { type Diagnostic, DiagnosticError } from "../../ir/index.ts";
+import { type Artifact, printSchedule } from "../../pass-manager/index.ts";
+import { readReproducer } from "../../pass-manager/reproducer.ts";
+import { createRegistry } from "../../pipelines/index.ts";
+import {
+  displayName,
+  ExitStatus,
+  printDiagnostic,
+  readText,
+  UsageError,
+  writeOutput,
+} from "../support/index.ts";
+import { type Chunk, splitChunks } from "./chunks.ts";
+import { compileChunk } from "./compile-chunk.ts";
+import { compareWithExpected } from "./expected-diagnostics.ts";
+import { type Flags, parseCommandLine } from "./flags.ts";
+import { Instruments } from "./instruments.ts";
+import { type Job, planJob } from "./job.ts";
+import { listDialects, listPasses } from "./listings.ts";
+
+interface Outcome {
+  readonly succeeded: boolean;
+  readonly artifacts: readonly Artifact[];
+}
+
+async function runChunk(chunk: Chunk, job: Job, instruments: Instruments): Promise<Outcome> {
+  const { verifyDiagnostics } = job.flags;
+  const reported: Diagnostic[] = [];
+  const report = verifyDiagnostics
+    ? (diagnostic: Diagnostic): unknown => reported.push(diagnostic)
+    : printDiagnostic;
+  let outcome: Outcome = { succeeded: false, artifacts: [] };
+  try {
+    outcome = { succeeded: true, artifacts: await compileChunk(chunk, job, instruments, report) };
+  } catch (error) {
+    if (!(error instanceof DiagnosticError)) throw error;
+    for (const diagnostic of error.diagnostics) report(diagnostic);
+  }
+  if (!verifyDiagnostics) return outcome;
+  const problems = compareWithExpected(chunk, reported, verifyDiagnostics === "only-expected");
+  for (const problem of problems) printDiagnostic(problem);
+  return { ...outcome, succeeded: problems.length === 0 };
+}
+
+function writeOutcomes(outcomes: readonly Outcome[], flags: Flags): void {
+  const [first, ...beside] = outcomes[0].artifacts;
+  if (outcomes.length > 1 || flags.o === "-") {
+    // A stream takes all artifacts, one after another.
+    const marker = flags.outputSplitMarker && `${flags.outputSplitMarker}\n`;
+    const parts = outcomes.flatMap(({ artifacts }, i) => [
+      ...(i > 0 ? [marker] : []),
+      ...artifacts.map(({ contents }) => contents),
+    ]);
+    writeOutput(
+      flags.o,
+      parts.length === 1 ? parts[0] : Buffer.concat(parts.map((part) => Buffer.from(part))),
+    );
+    return;
+  }
+  if (beside.some(({ name }) => join(dirname(flags.o), name) === join(flags.o))) {
+    throw new UsageError(
+      `--emit=${flags.emit} writes another file called '${flags.o}'; choose a different name`,
+    );
+  }
+  for (const { name, contents } of beside) writeOutput(join(dirname(flags.o), name), contents);
+  writeOutput(flags.o, first?.contents ?? "");
+}
+
+export async function tileOpt(args: readonly string[]): Promise<number> {
+  const { input, flags, passSteps } = parseCommandLine(args);
+  const instruments = new Instruments(flags);
+  const registry = createRegistry();
+  const passFlags = passSteps(registry);
+  if (flags.showDialects || flags.listPasses) {
+    writeOutput("-", flags.showDialects ? listDialects(registry) : listPasses(registry));
+    return ExitStatus.success;
+  }
+
+  // The flags are checked before standard input is waited for, unless the pipeline is in there.
+  const planned = flags.runReproducer ? undefined : await planJob(flags, passFlags, undefined, registry);
+  const { ir, reproducer } = readReproducer(readText(input));
+  const job = planned ?? (await planJob(flags, passFlags, reproducer, registry));
+  for (const { steps } of flags.dumpPassPipeline ? job.runs : []) {
+    process.stderr.write(`Pass Manager with ${steps.length} passes:\n${printSchedule(steps)}\n\n`);
+  }
+
+  const outcomes: Outcome[] = [];
+  for (const chunk of splitChunks(displayName(input), ir, flags.splitInputFile)) {
+    outcomes.push(await runChunk(chunk, job, instruments));
+  }
+  const succeeded = outcomes.every((outcome) => outcome.succeeded);
+  // As with mlir-opt, the parts that did compile still reach standard output.
+  if (succeeded || flags.o === "-") writeOutcomes(outcomes, flags);
+  instruments.printReports();
+  return succeeded ? ExitStatus.success : ExitStatus.wrongInput;
+}

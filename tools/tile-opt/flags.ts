@@ -1,0 +1,170 @@
+/** The command line. Besides the flags listed here, every registered pass is a flag. */
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { didYouMean, UsageError } from "../../ir/index.ts";
+import {
+  type CompilerRegistry,
+  parseOptionSyntax,
+  refuseUsage,
+  type WrittenStep,
+} from "../../pass-manager/index.ts";
+import { collect, commandLine, withDoubleDashes } from "../support/index.ts";
+
+export interface Flags {
+  readonly o: string;
+  readonly passPipeline?: string;
+  readonly pipelineFile?: string;
+  readonly passOption?: string[];
+  readonly loadDialectPlugin?: string[];
+  readonly loadPassPlugin?: string[];
+  readonly target?: string;
+  readonly emit: string;
+  readonly trace?: string;
+  readonly splitInputFile?: string;
+  readonly outputSplitMarker: string;
+  readonly verifyDiagnostics?: "all" | "only-expected";
+  readonly verifyEach?: boolean;
+  readonly verifyRoundtrip?: boolean;
+  readonly allowUnregisteredDialect?: boolean;
+  readonly mlirPrintOpGeneric?: boolean;
+  readonly mlirPrintDebuginfo?: boolean;
+  readonly mlirPrintIrBefore?: string[];
+  readonly mlirPrintIrAfter?: string[];
+  readonly mlirPrintIrBeforeAll?: boolean;
+  readonly mlirPrintIrAfterAll?: boolean;
+  readonly mlirPrintIrAfterChange?: boolean;
+  readonly mlirPrintIrAfterFailure?: boolean;
+  readonly mlirPrintIrModuleScope?: boolean;
+  readonly mlirTiming?: boolean;
+  readonly mlirTimingDisplay?: "list" | "tree";
+  readonly mlirPassStatistics?: boolean;
+  readonly mlirPassStatisticsDisplay?: "list" | "pipeline";
+  readonly mlirPassPipelineCrashReproducer?: string;
+  readonly mlirPassPipelineLocalReproducer?: boolean;
+  readonly mlirGenerateReproducer?: string;
+  readonly runReproducer?: boolean;
+  readonly dumpPassPipeline?: boolean;
+  readonly showDialects?: boolean;
+  readonly listPasses?: boolean;
+}
+
+const SPLIT_MARKER = "// -----";
+
+const switches = {
+  "verify-each": "verify after each pass (default, except for the pipeline that --target alone runs)",
+  "verify-roundtrip": "check that the result prints and parses back unchanged",
+  "allow-unregistered-dialect": "accept ops, types and attributes of unknown dialects",
+  "mlir-print-op-generic": "print ops in generic form",
+  "mlir-print-debuginfo": "print locations",
+  "mlir-print-ir-before-all": "print the IR before each pass",
+  "mlir-print-ir-after-all": "print the IR after each pass",
+  "mlir-print-ir-after-change": "print it after a pass only if it changed",
+  "mlir-print-ir-after-failure": "print it after a pass only if the pass failed",
+  "mlir-print-ir-module-scope": "print the whole module around nested passes",
+  "mlir-timing": "report the time of each pass",
+  "mlir-pass-statistics": "report what each pass did",
+  "mlir-pass-pipeline-local-reproducer": "make the reproducer start at the pass that failed",
+  "run-reproducer": "run the pipeline stored in the input",
+  "dump-pass-pipeline": "print the pipeline, expanded, before running it",
+  "show-dialects": "list the dialects and exit",
+  "list-passes": "list the passes and their options and exit",
+};
+
+/** What these ask of mlir-opt always holds here. */
+const redundantSwitches = ["mlir-disable-threading", "mlir-print-local-scope", "mlir-print-op-on-diagnostic"];
+
+/** LLVM's flags take an optional value only after `=`, never from the next argument. */
+const impliedValues = new Map([
+  ...[...Object.keys(switches), ...redundantSwitches].map((name): [string, string] => [name, "true"]),
+  ["split-input-file", SPLIT_MARKER],
+  ["verify-diagnostics", "all"],
+]);
+
+function truth(value: string): boolean {
+  if (!/^(?:true|false|0|1)$/i.test(value)) throw new InvalidArgumentError("Expected true or false.");
+  return /^(?:true|1)$/i.test(value);
+}
+
+function names(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, ...value.split(",")];
+}
+
+function describeCommand(): Command {
+  const command = commandLine(
+    "tile-opt",
+    "Runs passes on a file of IR, and prints the result or compiles it for a GPU.",
+  )
+    .usage("[FILE|-] [--PASS[=options]]... [options]")
+    .argument("[file]", "the input", "-")
+    .option("-o <file>", "the output", "-")
+    .option("--target <chips>", "the GPU to compile for; with no pipeline, runs the standard one")
+    .option("--emit <format>", "mlir, or a back end such as ptx, cubin, plan, python or c", "mlir")
+    .option("-p, --pass-pipeline <pipeline>", "such as 'builtin.module(func.func(cse),inline)'")
+    .option("--pipeline-file <file>", "a pipeline in YAML")
+    .option("--pass-option <pass.option=value>", "set an option wherever that pass runs", collect)
+    .option("--load-dialect-plugin <module>", "load a plugin, by path or package name", collect)
+    .option("--load-pass-plugin <module>", "the same", collect)
+    .option("--trace <file>", "write a page that shows each pass's work")
+    .option("--split-input-file [marker]", `handle the parts between '${SPLIT_MARKER}' lines one by one`)
+    .option("--output-split-marker <marker>", "what goes between their outputs", SPLIT_MARKER)
+    .addOption(
+      new Option("--verify-diagnostics [which]", "compare with expected-error comments").choices([
+        "all",
+        "only-expected",
+      ]),
+    )
+    .option("--mlir-print-ir-before <passes>", "print the IR before these passes", names)
+    .option("--mlir-print-ir-after <passes>", "print the IR after these passes", names)
+    .addOption(
+      new Option("--mlir-timing-display <mode>", "in order, or summed by pass").choices(["tree", "list"]),
+    )
+    .addOption(new Option("--mlir-pass-statistics-display <mode>", "likewise").choices(["pipeline", "list"]))
+    .option("--mlir-pass-pipeline-crash-reproducer <file>", "if a pass fails, write a file that replays it")
+    .option("--mlir-generate-reproducer <file>", "write such a file in any case");
+  for (const [name, description] of Object.entries(switches))
+    command.option(`--${name} [bool]`, description, truth);
+  for (const name of redundantSwitches)
+    command.addOption(new Option(`--${name} [bool]`).argParser(truth).hideHelp());
+  return command.configureHelp({
+    optionTerm: (option) => option.flags.replace(" [bool]", "").replace(" [", "[="),
+  });
+}
+
+export interface Invocation {
+  readonly input: string;
+  readonly flags: Flags;
+  /** Flags that can only be passes. They are looked up once plugins are loaded. */
+  passSteps(registry: CompilerRegistry): WrittenStep[];
+}
+
+export function parseCommandLine(args: readonly string[]): Invocation {
+  const command = describeCommand();
+  const known = ["help", ...command.options.flatMap(({ long }) => long?.slice(2) ?? [])];
+  const passFlags: { readonly name: string; readonly options: string }[] = [];
+  const end = args.includes("--") ? args.indexOf("--") : args.length;
+  const others = withDoubleDashes(args.slice(0, end), () => true).flatMap((arg) => {
+    if (/^-[op]=/.test(arg)) return [arg.slice(0, 2), arg.slice(3)];
+    const [, name, value] = /^--([^=]+)(?:=(.*))?$/s.exec(arg) ?? [];
+    if (name && !known.includes(name)) {
+      passFlags.push({ name, options: value ?? "" });
+      return [];
+    }
+    return value === undefined && impliedValues.has(name) ? `${arg}=${impliedValues.get(name)}` : arg;
+  });
+  command.allowExcessArguments().parse([...others, ...args.slice(end)], { from: "user" });
+  return {
+    input: command.processedArgs[0],
+    flags: command.opts<Flags>(),
+    passSteps(registry) {
+      const steps = passFlags.map(({ name, options }): WrittenStep => {
+        if (registry.passes.has(name))
+          return { name, options: parseOptionSyntax(options), complain: refuseUsage };
+        const flags = [...known, ...registry.passes.keys()].map((flag) => `--${flag}`);
+        return refuseUsage(`unknown option or pass '--${name}'${didYouMean(`--${name}`, flags)}`);
+      });
+      // A mistyped flag leaves its value behind as an argument, so it is reported first.
+      if (command.args.length > 1)
+        throw new UsageError(`expected one input file, got ${command.args.join(", ")}`);
+      return steps;
+    },
+  };
+}

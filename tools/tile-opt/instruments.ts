@@ -1,0 +1,49 @@
+import type { PassObserver } from "../../pass-manager/index.ts";
+import { PassStatistics, printIr, Timing } from "../../pass-manager/instrumentation/index.ts";
+import type { Flags } from "./flags.ts";
+
+/** The observers that the debugging flags ask for. */
+export class Instruments {
+  readonly observers: PassObserver[] = [];
+  readonly #timing: Timing | undefined;
+  readonly #statistics: PassStatistics | undefined;
+
+  constructor(flags: Flags) {
+    const {
+      mlirPrintIrBefore: before,
+      mlirPrintIrAfter: after,
+      mlirPrintIrBeforeAll: beforeAll = false,
+    } = flags;
+    const { mlirPrintIrAfterChange: onlyOnChange = false, mlirPrintIrAfterFailure: onlyOnFailure = false } =
+      flags;
+    const afterAll = flags.mlirPrintIrAfterAll || (!after && (onlyOnChange || onlyOnFailure));
+    if (before || after || beforeAll || afterAll) {
+      this.observers.push(
+        printIr({
+          before: (name) => beforeAll || (before?.includes(name) ?? false),
+          after: (name) => afterAll || (after?.includes(name) ?? false),
+          onlyOnChange,
+          onlyOnFailure,
+          moduleScope: flags.mlirPrintIrModuleScope ?? false,
+          generic: flags.mlirPrintOpGeneric ?? false,
+          locations: flags.mlirPrintDebuginfo ?? false,
+          write: (text) => process.stderr.write(text),
+        }),
+      );
+    }
+    if (flags.mlirTiming) this.#timing = new Timing(flags.mlirTimingDisplay === "list");
+    if (flags.mlirPassStatistics)
+      this.#statistics = new PassStatistics(flags.mlirPassStatisticsDisplay === "list");
+    for (const observer of [this.#timing, this.#statistics]) if (observer) this.observers.push(observer);
+  }
+
+  /** Starts timing something that is not a pass; the result stops it. */
+  startTimer(name: string): () => void {
+    const start = performance.now();
+    return () => this.#timing?.add(name, performance.now() - start);
+  }
+
+  printReports(): void {
+    for (const table of [this.#statistics, this.#timing]) if (table) process.stderr.write(table.report());
+  }
+}

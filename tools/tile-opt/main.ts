@@ -1,0 +1,5 @@
+#!/usr/bin/env node
+import { runMain } from "../support/index.ts";
+import { tileOpt } from "./driver.ts";
+
+runMain("tile-opt", tileOpt);
