@@ -5,8 +5,8 @@ export interface BlockedOptions {
   readonly warps: number;
   /** The size of an element in memory. */
   readonly elementBytes: number;
-  /** The most neighbours that a thread should hold. The default fills 16 bytes. */
-  readonly maxRun?: number;
+  /** An axis that is not to be split over warps. */
+  readonly wholeAxis?: number;
   /** The axes from slowest to fastest in memory. The default is row-major. */
   readonly order?: readonly number[];
 }
@@ -21,9 +21,11 @@ export function blockedLayout(shape: readonly number[], options: BlockedOptions)
   if (inner === undefined) return registerLayout(0).replicate("lane", LANES).replicate("warp", warps);
 
   let best = { layout: registerLayout(0), cost: Number.POSITIVE_INFINITY };
-  for (let run = options.maxRun ?? Math.max(1, WIDEST_ACCESS_BYTES / elementBytes); run >= 1; run /= 2) {
+  for (let run = WIDEST_ACCESS_BYTES / elementBytes; run >= 1; run /= 2) {
+    // A run that straddles the end of a row could only be moved element by element.
+    if (shape[inner] % run !== 0) continue;
     for (let lanes = LANES; lanes >= (shape.length > 1 ? 1 : LANES); lanes /= 2) {
-      const layout = deal(shape, order, run, lanes, warps);
+      const layout = deal(shape, order, run, lanes, options);
       const span = run * lanes >= shape[inner] ? LINE_BYTES : run * lanes * elementBytes;
       const scatter = span < SECTOR_BYTES ? SECTOR_BYTES / span + 0.2 : span < LINE_BYTES ? 1.2 : 1;
       const cost = layout.size("register") * (1 + 1 / run) * scatter;
@@ -39,7 +41,7 @@ function deal(
   order: readonly number[],
   run: number,
   innerLanes: number,
-  warps: number,
+  { warps, wholeAxis }: BlockedOptions,
 ): RegisterLayout {
   const [inner, ...outer] = order.toReversed();
   let layout = registerLayout(shape.length).repeat("register", inner, run).repeat("lane", inner, innerLanes);
@@ -47,8 +49,12 @@ function deal(
     layout = layout.repeat("lane", leastPadded(layout, shape, outer, 2), 2);
   }
   // Warps go to the outer axes where they can, so that reducing a row needs no exchange between warps.
+  const warpAxes = [...outer, inner].filter((axis) => axis !== wholeAxis);
   for (const factor of primeFactors(warps)) {
-    layout = layout.repeat("warp", leastPadded(layout, shape, [...outer, inner], factor), factor);
+    layout =
+      warpAxes.length === 0
+        ? layout.replicate("warp", factor)
+        : layout.repeat("warp", leastPadded(layout, shape, warpAxes, factor), factor);
   }
   return [inner, ...outer].reduce((covered, axis) => covered.cover("register", axis, shape[axis]), layout);
 }

@@ -48,6 +48,7 @@ export class Layout<Input extends string> {
   readonly rank: number;
   readonly digits: DigitsByInput<Input>;
   readonly inputs: readonly Input[];
+  readonly #digitsAlong = new Map<number, readonly PlacedDigit<Input>[]>();
 
   constructor(rank: number, digits: DigitsByInput<Input>) {
     this.rank = rank;
@@ -60,7 +61,9 @@ export class Layout<Input extends string> {
   }
 
   /** The digits that move along `axis`, by rising stride. */
-  digitsAlong(axis: number): PlacedDigit<Input>[] {
+  digitsAlong(axis: number): readonly PlacedDigit<Input>[] {
+    const known = this.#digitsAlong.get(axis);
+    if (known) return known;
     const found: PlacedDigit<Input>[] = [];
     for (const input of this.inputs) {
       let place = 1;
@@ -69,7 +72,9 @@ export class Layout<Input extends string> {
         place *= digit.size;
       }
     }
-    return found.sort((a, b) => a.stride - b.stride);
+    found.sort((a, b) => a.stride - b.stride);
+    this.#digitsAlong.set(axis, found);
+    return found;
   }
 
   /** How far the layout reaches on each axis, padding included. */

@@ -47,7 +47,7 @@ export class SharedLayout {
 
   /** What the buffer's address must be a multiple of, for the swizzle and for TMA. */
   get alignment(): number {
-    return Math.max(this.bytes < LINE_BYTES ? CHUNK_BYTES : LINE_BYTES, ROW_GROUP * this.slabBytes);
+    return Math.max(this.bytes < CHUNK_BYTES ? CHUNK_BYTES : LINE_BYTES, ROW_GROUP * this.slabBytes);
   }
 
   /** How many chunks of a row the swizzle permutes; 1 when there is none. */

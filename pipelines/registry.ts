@@ -9,11 +9,18 @@ import { memrefDialect } from "../dialects/memref/index.ts";
 import { namedBarrierDialect } from "../dialects/named_barrier/index.ts";
 import { nvgpuDialect } from "../dialects/nvgpu/index.ts";
 import { ptxDialect } from "../dialects/ptx/index.ts";
+import { sinkMmaOperandsPass } from "../dialects/ptx/transforms/sink-mma-operands.ts";
 import { scfDialect } from "../dialects/scf/index.ts";
 import { tcgen05Dialect } from "../dialects/tcgen05/index.ts";
 import { tileDialect } from "../dialects/tile/index.ts";
+import { splitCarriedTensorsPass } from "../dialects/tile/lowering/carried-tensors.ts";
+import { tileToPtxPass } from "../dialects/tile/lowering/tile-to-ptx.ts";
+import { expandPass } from "../dialects/tile/transforms/expand.ts";
+import { expandExchangesPass } from "../dialects/tile/transforms/layouts/expand-exchanges.ts";
+import { inferLayoutsPass } from "../dialects/tile/transforms/layouts/infer-layouts.ts";
 import { tmemDialect } from "../dialects/tmem/index.ts";
 import { CompilerRegistry, definePlugin, genericPasses } from "../pass-manager/index.ts";
+import { tileToLlvm } from "./tile-to-llvm.ts";
 
 const builtIn = definePlugin({
   name: "tile-opt",
@@ -39,14 +46,21 @@ const builtIn = definePlugin({
     // Portable to explicit
 
     // Layouts, placement and synchronisation
+    expandPass,
+    inferLayoutsPass,
+    expandExchangesPass,
 
     // Down to threads
+    splitCarriedTensorsPass,
+    tileToPtxPass,
+    sinkMmaOperandsPass,
 
     // Outlining
 
     // Down to llvm
 
     // Pipelines
+    tileToLlvm,
   ],
   backends: [
     // Device code

@@ -1,11 +1,15 @@
 import { defineDialect } from "../../ir/index.ts";
+import { layoutAttributes } from "./layout-attrs.ts";
+import * as lowered from "./ops/lowered.ts";
 import * as memory from "./ops/memory.ts";
 import * as structure from "./ops/structure.ts";
 import * as tensor from "./ops/tensor.ts";
 import { SharedType } from "./types.ts";
 
 export * from "./accesses.ts";
+export * from "./layout-attrs.ts";
 export * from "./operands.ts";
+export * from "./ops/lowered.ts";
 export * from "./ops/memory.ts";
 export * from "./ops/structure.ts";
 export * from "./ops/tensor.ts";
@@ -17,6 +21,7 @@ export const tileDialect = defineDialect({
   name: "tile",
   summary: "Kernels as programs on whole tiles: grids, buffers, copies, products and reductions.",
   types: [SharedType],
+  attributes: layoutAttributes,
   operations: [
     structure.GridOp,
     structure.RoleOp,
@@ -48,5 +53,9 @@ export const tileDialect = defineDialect({
     tensor.BitcastOp,
     tensor.UnpackOp,
     tensor.ConvertLayoutOp,
+    lowered.PartialReduceOp,
+    lowered.StoreFlatOp,
+    lowered.LoadFlatOp,
+    lowered.AddressOp,
   ],
 });

@@ -1,0 +1,58 @@
+/** The standard pipeline, from a portable tile program down to the `llvm` and `ptx` ops that print as PTX. */
+import { sinkMmaOperandsPass } from "../dialects/ptx/transforms/sink-mma-operands.ts";
+import { splitCarriedTensorsPass } from "../dialects/tile/lowering/carried-tensors.ts";
+import { tileToPtxPass } from "../dialects/tile/lowering/tile-to-ptx.ts";
+import { targetOption } from "../dialects/tile/support/target-option.ts";
+import { expandPass } from "../dialects/tile/transforms/expand.ts";
+import { expandExchangesPass } from "../dialects/tile/transforms/layouts/expand-exchanges.ts";
+import { inferLayoutsPass } from "../dialects/tile/transforms/layouts/infer-layouts.ts";
+import {
+  canonicalizePass,
+  csePass,
+  definePipeline,
+  extensionPoint,
+  inlinePass,
+  type Step,
+} from "../pass-manager/index.ts";
+import type { TargetName } from "../targets/index.ts";
+
+/** Simplifies the program, and refuses one that breaks a rule which no single op can check. */
+function prepare(): Step[] {
+  return [inlinePass, extensionPoint("portable"), canonicalizePass, csePass];
+}
+
+/** Decides where every element lives. */
+function layOut(): Step[] {
+  return [expandPass, inferLayoutsPass, expandExchangesPass];
+}
+
+function synchronize(): Step[] {
+  return [];
+}
+
+function lowerToThreads(target: TargetName): Step[] {
+  return [
+    splitCarriedTensorsPass,
+    // Each dialect's ops; tile's come last, since the others leave addresses and tensors to it.
+    tileToPtxPass.with({ target }),
+    sinkMmaOperandsPass,
+  ];
+}
+
+function lowerToLlvm(): Step[] {
+  return [extensionPoint("thread")];
+}
+
+export const tileToLlvm = definePipeline({
+  name: "tile-to-llvm",
+  summary: "The standard pipeline: lowers tile programs to the llvm and ptx ops of one chip.",
+  options: { target: targetOption },
+  steps: ({ target }) => [
+    ...prepare(),
+    extensionPoint("explicit"),
+    ...layOut(),
+    ...synchronize(),
+    ...lowerToThreads(target),
+    ...lowerToLlvm(),
+  ],
+});
