@@ -1,8 +1,10 @@
 /** Everything that is built in, registered the way a plugin is. */
+import { ptxBackend } from "../backends/ptx/index.ts";
 import { arithDialect } from "../dialects/arith/index.ts";
 import { cfDialect } from "../dialects/cf/index.ts";
 import { funcDialect } from "../dialects/func/index.ts";
 import { launchDialect } from "../dialects/launch/index.ts";
+import { llvmDialect } from "../dialects/llvm/index.ts";
 import { mathDialect } from "../dialects/math/index.ts";
 import { mbarrierDialect } from "../dialects/mbarrier/index.ts";
 import { memrefDialect } from "../dialects/memref/index.ts";
@@ -20,6 +22,7 @@ import { expandExchangesPass } from "../dialects/tile/transforms/layouts/expand-
 import { inferLayoutsPass } from "../dialects/tile/transforms/layouts/infer-layouts.ts";
 import { tmemDialect } from "../dialects/tmem/index.ts";
 import { CompilerRegistry, definePlugin, genericPasses } from "../pass-manager/index.ts";
+import { toLlvmPasses } from "./scalars-to-llvm.ts";
 import { tileToLlvm } from "./tile-to-llvm.ts";
 
 const builtIn = definePlugin({
@@ -29,6 +32,7 @@ const builtIn = definePlugin({
     cfDialect,
     funcDialect,
     launchDialect,
+    llvmDialect,
     mathDialect,
     mbarrierDialect,
     memrefDialect,
@@ -58,12 +62,14 @@ const builtIn = definePlugin({
     // Outlining
 
     // Down to llvm
+    ...toLlvmPasses,
 
     // Pipelines
     tileToLlvm,
   ],
   backends: [
     // Device code
+    ptxBackend,
     // Launchers
   ],
   extensionPoints: ["portable", "explicit", "thread"],

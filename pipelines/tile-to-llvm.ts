@@ -1,5 +1,6 @@
 /** The standard pipeline, from a portable tile program down to the `llvm` and `ptx` ops that print as PTX. */
 import { sinkMmaOperandsPass } from "../dialects/ptx/transforms/sink-mma-operands.ts";
+import { scfToLlvmPass } from "../dialects/scf/lowering/to-llvm.ts";
 import { splitCarriedTensorsPass } from "../dialects/tile/lowering/carried-tensors.ts";
 import { tileToPtxPass } from "../dialects/tile/lowering/tile-to-ptx.ts";
 import { targetOption } from "../dialects/tile/support/target-option.ts";
@@ -15,6 +16,7 @@ import {
   type Step,
 } from "../pass-manager/index.ts";
 import type { TargetName } from "../targets/index.ts";
+import { scalarsToLlvmPipeline } from "./scalars-to-llvm.ts";
 
 /** Simplifies the program, and refuses one that breaks a rule which no single op can check. */
 function prepare(): Step[] {
@@ -39,8 +41,8 @@ function lowerToThreads(target: TargetName): Step[] {
   ];
 }
 
-function lowerToLlvm(): Step[] {
-  return [extensionPoint("thread")];
+function lowerToLlvm(target: TargetName): Step[] {
+  return [scalarsToLlvmPipeline.with({ target }), extensionPoint("thread"), scfToLlvmPass];
 }
 
 export const tileToLlvm = definePipeline({
@@ -53,6 +55,6 @@ export const tileToLlvm = definePipeline({
     ...layOut(),
     ...synchronize(),
     ...lowerToThreads(target),
-    ...lowerToLlvm(),
+    ...lowerToLlvm(target),
   ],
 });

@@ -35,6 +35,9 @@ import { registerKind, type Scope, type Statement } from "./assembly.ts";
 /** A feature, or the lowest compute capability. */
 export type Requirement = Feature | number;
 
+/** Results are in flight from an instruction that `starts` them until one that `ends` them, and cannot be copied. */
+export type Flight = "starts" | "ends";
+
 export interface Instruction {
   /** The text without its guard. A form that must be legalized first has none. */
   spell(target: Target): Statement | Scope | undefined;
@@ -44,6 +47,7 @@ export interface Instruction {
   readonly tied: readonly Value[];
   /** Operands whose registers are still being read when the instruction has been issued. */
   readonly heldAfterIssue: readonly Value[];
+  readonly flight: Flight | undefined;
 }
 
 export const InstructionInterface = defineInterface<Instruction>("Instruction");
@@ -57,6 +61,7 @@ interface Family<V> {
    * instruction stays where it is, as those that a warp executes together must.
    */
   readonly effect?: "pure" | "read";
+  readonly flight?: Flight;
   spell(view: V, target: Target): Statement | Scope | undefined;
   requires?(view: V): Requirement | undefined;
   tied?(view: V): readonly Value[];
@@ -107,6 +112,7 @@ export function defineInstruction<
     spell: (target) => family.spell(view, target),
     requires: family.requires?.(view),
     guard: guardOf(view),
+    flight: family.flight,
     tied: family.tied?.(view) ?? [],
     heldAfterIssue: family.heldAfterIssue?.(view) ?? [],
   }));

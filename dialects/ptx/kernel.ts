@@ -6,6 +6,7 @@ import {
   blocksOf,
   DenseArrayAttr,
   DictionaryAttr,
+  ExecutionBorder,
   IntegerAttr,
   type Operation,
   opError,
@@ -101,6 +102,8 @@ export function kernelOf(op: Operation): Kernel {
 export function kernelsOf(module: Operation): Kernel[] {
   const kernels: Kernel[] = [];
   walk(module, (op) => {
+    if (op.hasTrait(ExecutionBorder))
+      throw opError(op, "has not been lowered to a kernel; run the pipeline tile-to-llvm");
     if (!isKernel(op)) return undefined;
     kernels.push(kernelOf(op));
     return "skip";

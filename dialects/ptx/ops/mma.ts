@@ -73,6 +73,7 @@ export const WgmmaOp = defineInstruction({
   },
   requires: () => "wgmma",
   tied: ({ c }) => c,
+  flight: "starts",
   heldAfterIssue: ({ a }) => (a[0].type === i64 ? [] : a),
   spell(wgmma) {
     const { a, b, d, n, accumulate, aType, bType, dType } = wgmma;
@@ -113,5 +114,6 @@ export const WgmmaWaitOp = defineInstruction({
   verify: ({ pending }, context) => checkRange(context, "a count", pending, 0, 7),
   requires: () => "wgmma",
   tied: ({ registers }) => registers,
+  flight: "ends",
   spell: ({ pending }) => asm`wgmma.wait_group.sync.aligned ${pending}`,
 });

@@ -1,0 +1,94 @@
+/**
+ * Live ranges over the blocks in the order that they are written. Each block's label and each op take
+ * two positions: operands are read at the first, and results are written at the second.
+ */
+
+import type { Block, BlockLabel, Operation, Value } from "../../ir/index.ts";
+
+/** Disjoint half-open intervals in rising order, as start, end, start, end... */
+export type LiveRange = readonly number[];
+
+interface Span {
+  readonly start: number;
+  end: number;
+  readonly predecessors: Span[];
+}
+
+interface Life {
+  home?: Span;
+  birth: number;
+  /** For each block where it is live, the position at which it stops being so. */
+  readonly ends: Map<Span, number>;
+}
+
+/** `outlasts` says that an op may write its results before it has read an operand. */
+export function liveRanges(
+  blocks: readonly Block[],
+  values: Iterable<Value>,
+  outlasts: (op: Operation, operand: number) => boolean,
+): Map<Value, LiveRange> {
+  const lives = new Map<Value, Life>();
+  for (const value of values) lives.set(value, { birth: 0, ends: new Map() });
+  const spans = new Map<BlockLabel, Span>();
+  let position = 0;
+  for (const block of blocks) {
+    const span: Span = { start: position, end: position, predecessors: [] };
+    spans.set(block.label, span);
+    const define = (value: Value, birth: number): void => {
+      const life = lives.get(value);
+      if (!life) return;
+      life.home = span;
+      life.birth = birth;
+      life.ends.set(span, birth + 1);
+    };
+    for (const argument of block.arguments) define(argument, position);
+    for (const op of block.operations) {
+      position += 2;
+      const { operands } = op;
+      for (let i = 0; i < operands.length; i++) {
+        const ends = lives.get(operands[i])?.ends;
+        ends?.set(span, Math.max(ends.get(span) ?? 0, position + (outlasts(op, i) ? 2 : 1)));
+      }
+      for (const result of op.results) define(result, position + 1);
+    }
+    position += 2;
+    span.end = position;
+  }
+  for (const block of blocks) {
+    const span = spans.get(block.label);
+    for (const label of block.operations.at(-1)?.successors ?? [])
+      if (span) spans.get(label)?.predecessors.push(span);
+  }
+  const ranges = new Map<Value, LiveRange>();
+  for (const [value, life] of lives) ranges.set(value, rangeOf(life));
+  return ranges;
+}
+
+function rangeOf({ home, birth, ends }: Life): LiveRange {
+  // A map's iteration reaches the entries that are added on the way, so this is a walk up to the definition.
+  for (const span of ends.keys()) {
+    if (span !== home) for (const predecessor of span.predecessors) ends.set(predecessor, predecessor.end);
+  }
+  const range: number[] = [];
+  for (const [span, end] of ends.size === 1 ? ends : [...ends].sort(([a], [b]) => a.start - b.start)) {
+    append(range, span === home ? birth : span.start, end);
+  }
+  return range;
+}
+
+function append(range: number[], start: number, end: number): void {
+  if (range.at(-1) === start) range[range.length - 1] = end;
+  else range.push(start, end);
+}
+
+/** Undefined if the two overlap. */
+export function disjointUnion(a: LiveRange, b: LiveRange): LiveRange | undefined {
+  const union: number[] = [];
+  for (let i = 0, j = 0; i < a.length || j < b.length; ) {
+    const fromA = j === b.length || (i < a.length && a[i] < b[j]);
+    const start = fromA ? a[i++] : b[j++];
+    if (start < (union.at(-1) ?? 0)) return undefined;
+    append(union, start, fromA ? a[i++] : b[j++]);
+  }
+  return union;
+}
