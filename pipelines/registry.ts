@@ -7,20 +7,28 @@ import { launchDialect } from "../dialects/launch/index.ts";
 import { llvmDialect } from "../dialects/llvm/index.ts";
 import { mathDialect } from "../dialects/math/index.ts";
 import { mbarrierDialect } from "../dialects/mbarrier/index.ts";
+import { mbarrierToPtxPass } from "../dialects/mbarrier/lowering/to-ptx.ts";
 import { memrefDialect } from "../dialects/memref/index.ts";
 import { namedBarrierDialect } from "../dialects/named_barrier/index.ts";
+import { namedBarrierToPtxPass } from "../dialects/named_barrier/lowering/to-ptx.ts";
 import { nvgpuDialect } from "../dialects/nvgpu/index.ts";
+import { nvgpuToPtxPass } from "../dialects/nvgpu/lowering/to-ptx.ts";
 import { ptxDialect } from "../dialects/ptx/index.ts";
 import { sinkMmaOperandsPass } from "../dialects/ptx/transforms/sink-mma-operands.ts";
 import { scfDialect } from "../dialects/scf/index.ts";
 import { tcgen05Dialect } from "../dialects/tcgen05/index.ts";
+import { tcgen05ToPtxPass } from "../dialects/tcgen05/lowering/to-ptx.ts";
 import { tileDialect } from "../dialects/tile/index.ts";
 import { splitCarriedTensorsPass } from "../dialects/tile/lowering/carried-tensors.ts";
+import { rolesToScfPass } from "../dialects/tile/lowering/roles.ts";
+import { syncsToPtxPass } from "../dialects/tile/lowering/syncs.ts";
 import { tileToPtxPass } from "../dialects/tile/lowering/tile-to-ptx.ts";
 import { expandPass } from "../dialects/tile/transforms/expand.ts";
 import { expandExchangesPass } from "../dialects/tile/transforms/layouts/expand-exchanges.ts";
 import { inferLayoutsPass } from "../dialects/tile/transforms/layouts/infer-layouts.ts";
+import { restoreRegistersPass } from "../dialects/tile/transforms/restore-registers.ts";
 import { tmemDialect } from "../dialects/tmem/index.ts";
+import { tmemToPtxPass } from "../dialects/tmem/lowering/to-ptx.ts";
 import { CompilerRegistry, definePlugin, genericPasses } from "../pass-manager/index.ts";
 import { toLlvmPasses } from "./scalars-to-llvm.ts";
 import { tileToLlvm } from "./tile-to-llvm.ts";
@@ -50,13 +58,21 @@ const builtIn = definePlugin({
     // Portable to explicit
 
     // Layouts, placement and synchronisation
+    restoreRegistersPass,
     expandPass,
     inferLayoutsPass,
     expandExchangesPass,
 
     // Down to threads
     splitCarriedTensorsPass,
+    mbarrierToPtxPass,
+    namedBarrierToPtxPass,
+    nvgpuToPtxPass,
+    tcgen05ToPtxPass,
+    tmemToPtxPass,
     tileToPtxPass,
+    syncsToPtxPass,
+    rolesToScfPass,
     sinkMmaOperandsPass,
 
     // Outlining

@@ -1,12 +1,21 @@
 /** The standard pipeline, from a portable tile program down to the `llvm` and `ptx` ops that print as PTX. */
+
+import { mbarrierToPtxPass } from "../dialects/mbarrier/lowering/to-ptx.ts";
+import { namedBarrierToPtxPass } from "../dialects/named_barrier/lowering/to-ptx.ts";
+import { nvgpuToPtxPass } from "../dialects/nvgpu/lowering/to-ptx.ts";
 import { sinkMmaOperandsPass } from "../dialects/ptx/transforms/sink-mma-operands.ts";
 import { scfToLlvmPass } from "../dialects/scf/lowering/to-llvm.ts";
+import { tcgen05ToPtxPass } from "../dialects/tcgen05/lowering/to-ptx.ts";
 import { splitCarriedTensorsPass } from "../dialects/tile/lowering/carried-tensors.ts";
+import { rolesToScfPass } from "../dialects/tile/lowering/roles.ts";
+import { syncsToPtxPass } from "../dialects/tile/lowering/syncs.ts";
 import { tileToPtxPass } from "../dialects/tile/lowering/tile-to-ptx.ts";
 import { targetOption } from "../dialects/tile/support/target-option.ts";
 import { expandPass } from "../dialects/tile/transforms/expand.ts";
 import { expandExchangesPass } from "../dialects/tile/transforms/layouts/expand-exchanges.ts";
 import { inferLayoutsPass } from "../dialects/tile/transforms/layouts/infer-layouts.ts";
+import { restoreRegistersPass } from "../dialects/tile/transforms/restore-registers.ts";
+import { tmemToPtxPass } from "../dialects/tmem/lowering/to-ptx.ts";
 import {
   canonicalizePass,
   csePass,
@@ -25,7 +34,7 @@ function prepare(): Step[] {
 
 /** Decides where every element lives. */
 function layOut(): Step[] {
-  return [expandPass, inferLayoutsPass, expandExchangesPass];
+  return [restoreRegistersPass, expandPass, inferLayoutsPass, expandExchangesPass];
 }
 
 function synchronize(): Step[] {
@@ -36,7 +45,14 @@ function lowerToThreads(target: TargetName): Step[] {
   return [
     splitCarriedTensorsPass,
     // Each dialect's ops; tile's come last, since the others leave addresses and tensors to it.
+    mbarrierToPtxPass.with({ target }),
+    namedBarrierToPtxPass.with({ target }),
+    nvgpuToPtxPass.with({ target }),
+    tcgen05ToPtxPass.with({ target }),
+    tmemToPtxPass.with({ target }),
     tileToPtxPass.with({ target }),
+    syncsToPtxPass.with({ target }),
+    rolesToScfPass.with({ target }),
     sinkMmaOperandsPass,
   ];
 }

@@ -57,5 +57,6 @@ export const tileDialect = defineDialect({
     lowered.StoreFlatOp,
     lowered.LoadFlatOp,
     lowered.AddressOp,
+    lowered.WarpIdOp,
   ],
 });

@@ -1,5 +1,5 @@
 import { defineDialect } from "../../ir/index.ts";
-import { TmemAllocOp, TmemDeallocOp, TmemLoadOp, TmemStoreOp } from "./ops.ts";
+import { TmemAllocOp, TmemDeallocOp, TmemLoadOp, TmemStoreOp, TmemViewOp } from "./ops.ts";
 import { TmemBufferType } from "./types.ts";
 
 export * from "./ops.ts";
@@ -10,5 +10,5 @@ export const tmemDialect = defineDialect({
   summary: "Blackwell's tensor memory: 128 lanes of 512 columns that tcgen05 products read and write.",
   dependsOn: ["tile"],
   types: [TmemBufferType],
-  operations: [TmemAllocOp, TmemDeallocOp, TmemLoadOp, TmemStoreOp],
+  operations: [TmemAllocOp, TmemDeallocOp, TmemLoadOp, TmemStoreOp, TmemViewOp],
 });

@@ -51,8 +51,14 @@ function multiply(a: Fact, b: Fact): Fact {
   };
 }
 
+/** Dividing by zero is undefined, so a divisor may be taken not to be zero. */
+function nonZero(divisor: Fact): Fact {
+  return divisor.min === 0 && divisor.max > 0 ? { ...divisor, min: 1 } : divisor;
+}
+
 function divide(round: (quotient: number) => number, signed: boolean) {
-  return (a: Fact, b: Fact): Fact => {
+  return (a: Fact, divisor: Fact): Fact => {
+    const b = nonZero(divisor);
     if (b.min < 1 || (!signed && a.min < 0)) return UNKNOWN;
     const exact = positiveConstant(b) && a.divisor % b.min === 0;
     const corners = [a.min, a.max].flatMap((x) => [x / b.min, Number.isFinite(x) ? x / b.max : x].map(round));
@@ -61,7 +67,8 @@ function divide(round: (quotient: number) => number, signed: boolean) {
 }
 
 function remainder(signed: boolean) {
-  return (a: Fact, b: Fact): Fact => {
+  return (a: Fact, divisor: Fact): Fact => {
+    const b = nonZero(divisor);
     if (b.min < 1) return UNKNOWN;
     if (a.min >= 0 && a.max < b.min) return a;
     if (a.min >= 0 && a.min === a.max && positiveConstant(b)) return exactly(a.min % b.min);

@@ -27,6 +27,15 @@ export const AddressOp = defineOp({
   format: "$buffer attr-dict `:` type($result)",
 });
 
+export const WarpIdOp = defineOp({
+  name: "tile.warp_id",
+  summary: "The warp's number in its block, worked out once so that it can stay in a uniform register.",
+  results: { result: exactly(i32) },
+  traits: [Pure],
+  inferResults: () => ({ result: i32 }),
+  format: "attr-dict `:` type($result)",
+});
+
 export const PartialReduceOp = defineOp({
   name: "tile.partial_reduce",
   summary:

@@ -26,7 +26,7 @@ import * as arith from "../../../arith/index.ts";
 import * as ptx from "../../../ptx/index.ts";
 import type { IndexFacts } from "../../analysis/index-facts.ts";
 import { encodedLayout } from "../../layout-attrs.ts";
-import { AddressOp } from "../../ops/lowered.ts";
+import { AddressOp, WarpIdOp } from "../../ops/lowered.ts";
 import { distributedTensor, layoutOf } from "../layout-needs.ts";
 import { sharedLayoutOf } from "../shared-layout.ts";
 import { Int, type IntLike } from "./int.ts";
@@ -77,14 +77,7 @@ export class ThreadBuilder extends ScalarBuilder {
     // A lane is not taken from the role's thread number, which would claim bounds that hold only in the role.
     this.lane = this.source("lane", LANES - 1, () => this.binary(arith.AndIOp, id(), LANES - 1));
     this.thread = this.source("thread", warps * LANES - 1, () => minus(id(), firstWarp * LANES));
-    const uniformWarp = (): Value =>
-      this.once("uniform warp", () => {
-        const value = this.binary(arith.ShRUIOp, id(), Math.log2(LANES));
-        // The threads of tile.per_thread may have diverged, where a shuffle would hang.
-        return perThread
-          ? value
-          : this.create(ptx.ShflOp, { value, lane: this.constant(0), mode: "idx" }).result;
-      });
+    const uniformWarp = (): Value => this.once("uniform warp", () => this.create(WarpIdOp, {}).result);
     this.blockWarp = this.source("block warp", blockWarps - 1, uniformWarp);
     this.warp = this.source("warp", warps - 1, () => minus(uniformWarp(), firstWarp));
   }
@@ -140,13 +133,8 @@ export class ThreadBuilder extends ScalarBuilder {
     );
   }
 
-  sharedAddress(
-    buffer: Value,
-    coordinates: readonly IntLike[],
-    options: { swizzled?: boolean; layout?: SharedLayout } = {},
-  ): Int {
-    const { swizzled = true, layout = sharedLayoutOf(buffer.type) } = options;
-    const base = this.address(buffer);
+  /** The bytes from a buffer's start to an element, before the swizzle. */
+  sharedOffset(layout: SharedLayout, coordinates: readonly IntLike[]): Int {
     let offset = Int.of(0);
     for (const [axis, coordinate] of coordinates.entries()) {
       const digits = layout.offsets.digitsAlong(axis);
@@ -156,6 +144,17 @@ export class ThreadBuilder extends ScalarBuilder {
         offset = offset.plus(digit.times(place * layout.elementBytes));
       }
     }
+    return offset;
+  }
+
+  sharedAddress(
+    buffer: Value,
+    coordinates: readonly IntLike[],
+    options: { swizzled?: boolean; layout?: SharedLayout } = {},
+  ): Int {
+    const { swizzled = true, layout = sharedLayoutOf(buffer.type) } = options;
+    const base = this.address(buffer);
+    const offset = this.sharedOffset(layout, coordinates);
     const chunks = layout.swizzledChunks;
     if (!swizzled || chunks === 1) return base.plus(offset);
     const chunk = this.xor(

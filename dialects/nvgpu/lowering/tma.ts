@@ -1,0 +1,149 @@
+/** A region becomes one instruction for each box of its plan, all issued by the role's leader. */
+import { i32, index, type Operation, opError, type Value } from "../../../ir/index.ts";
+import { CHUNK_BYTES } from "../../../layout/index.ts";
+import { limits } from "../../../targets/index.ts";
+import * as arith from "../../arith/index.ts";
+import { LaunchTensorMapOp } from "../../launch/index.ts";
+import { barrierAddress } from "../../mbarrier/support/address.ts";
+import * as ptx from "../../ptx/index.ts";
+import type { IndexFacts } from "../../tile/analysis/index-facts.ts";
+import type { Index, ResolvedRegion } from "../../tile/index.ts";
+import { LayoutNeeds, type SharedNeed } from "../../tile/support/layout-needs.ts";
+import { sharedLayoutOf } from "../../tile/support/shared-layout.ts";
+import { type ThreadBuilder, threadPattern } from "../../tile/support/thread/index.ts";
+import { asLeader, multicastMask, requireFeature } from "../../tile/support/thread/issue.ts";
+import { copiedRegions, TmaLoadOp, TmaStoreCommitOp, TmaStoreOp, TmaStoreWaitOp } from "../index.ts";
+import { byteOffset } from "../support/shared-operands.ts";
+import {
+  type Box,
+  describedAxes,
+  type TmaCopy,
+  tmaBoxes,
+  tmaGlobalObjection,
+  tmaLayoutObjection,
+} from "../support/tma-plan.ts";
+
+/** The first index past the largest tensor. As an i32 it is the most negative number. */
+const BEYOND = limits.maxDimension + 1;
+
+function sharedNeed(shared: ResolvedRegion, facts: IndexFacts): SharedNeed[] {
+  return [{ buffer: shared.buffer, objection: (layout) => tmaLayoutObjection(shared, layout, facts) }];
+}
+
+LayoutNeeds.attach(TmaLoadOp, (view) => ({
+  shared: ({ facts }) => sharedNeed(copiedRegions(view).destination, facts),
+}));
+LayoutNeeds.attach(TmaStoreOp, (view) => ({
+  shared: ({ facts }) => sharedNeed(copiedRegions(view).source, facts),
+}));
+
+interface Coordinate {
+  readonly value: Value;
+  /** Absent if the coordinate always fits. A store may not start at a negative one, so it is skipped. */
+  fits?(): Value;
+}
+
+/** A coordinate that does not fit in an i32 becomes the most negative one, which is as far outside the tensor. */
+function coordinate(t: ThreadBuilder, offset: Index, shift: number): Coordinate {
+  const { min, max } = t.scope.facts.range(offset);
+  const start = typeof offset === "number" ? t.constant(offset, index) : offset;
+  if (min >= -BEYOND && max + shift < BEYOND) {
+    const narrow = t.cast(start, i32);
+    return { value: shift === 0 ? narrow : t.binary(arith.AddIOp, narrow, shift) };
+  }
+  const wide = shift === 0 ? start : t.binary(arith.AddIOp, start, shift);
+  const raised = min >= -BEYOND ? wide : t.binary(arith.MaxSIOp, wide, -BEYOND);
+  return {
+    value: t.cast(t.binary(arith.MinSIOp, raised, BEYOND), i32),
+    fits: () => t.compare("slt", wide, BEYOND),
+  };
+}
+
+interface Instruction {
+  readonly address: Value;
+  readonly offset: number;
+  readonly map: Value;
+  readonly coordinates: readonly Value[];
+  readonly guard: Value;
+}
+
+function instructionFor(
+  t: ThreadBuilder,
+  { global, shared, direction }: TmaCopy,
+  box: Box,
+  leader: Value,
+): Instruction {
+  const { slabBytes } = sharedLayoutOf(shared.buffer.type);
+  const axes = describedAxes(global);
+  const map = t.create(LaunchTensorMapOp, {
+    buffer: global.buffer,
+    axes,
+    box: axes.map((axis) => box.extents[global.kept.indexOf(axis)] ?? 1),
+    swizzle: slabBytes > CHUNK_BYTES ? slabBytes : 0,
+    store: direction === "store",
+  }).result;
+  const place = axes.map((axis) =>
+    coordinate(t, global.offsets[axis], box.start[global.kept.indexOf(axis)] ?? 0),
+  );
+  const guard =
+    direction === "load"
+      ? leader
+      : place.reduce((all, { fits }) => (fits ? t.and(all, fits()) : all), leader);
+  const { base, offset } = t.split(t.address(shared.buffer).plus(byteOffset(t, shared, box.start)));
+  return { address: base, offset, map, coordinates: place.map(({ value }) => value).reverse(), guard };
+}
+
+function issueBoxes(
+  t: ThreadBuilder,
+  op: Operation,
+  copy: TmaCopy,
+  emit: (instruction: Instruction) => void,
+): void {
+  requireFeature(t, op, "tma");
+  const { facts } = t.scope;
+  const layout = sharedLayoutOf(copy.shared.buffer.type);
+  const objection =
+    tmaGlobalObjection(copy, { facts, alignment: t.scope.alignmentOf(copy.global.buffer) }) ??
+    tmaLayoutObjection(copy.shared, layout, facts);
+  if (objection) throw opError(op, `cannot use TMA: ${objection}`);
+  asLeader(t, (leader) => {
+    for (const box of tmaBoxes(copy.shared, layout)) emit(instructionFor(t, copy, box, leader));
+  });
+}
+
+function evenRankOfPair(t: ThreadBuilder): Value {
+  const rank = t.once("rank", () => t.create(ptx.SpecialOp, { register: "cluster_ctarank" }).result);
+  return t.binary(arith.AndIOp, rank, ~1);
+}
+
+const load = threadPattern(TmaLoadOp, (view, t) => {
+  const { op, pair } = view;
+  if (pair) requireFeature(t, op, "tcgen05");
+  if (view.multicast !== undefined) requireFeature(t, op, "multicast");
+  const { source, destination } = copiedRegions(view);
+  issueBoxes(t, op, { global: source, shared: destination, direction: "load" }, (instruction) => {
+    const { address, offset } = barrierAddress(t, view, pair ? evenRankOfPair(t) : undefined);
+    const mask = multicastMask(t, view.multicast);
+    t.create(ptx.TmaLoadOp, { ...instruction, barrier: address, barrierOffset: offset, mask, pair });
+  });
+});
+
+const store = threadPattern(TmaStoreOp, (view, t) => {
+  const { op, reduce } = view;
+  const { source, destination } = copiedRegions(view);
+  issueBoxes(t, op, { global: destination, shared: source, direction: "store", reduce }, (instruction) => {
+    t.create(ptx.TmaStoreOp, { ...instruction, reduce });
+  });
+});
+
+const commit = threadPattern(TmaStoreCommitOp, ({ op }, t) => {
+  requireFeature(t, op, "tma");
+  t.create(ptx.BulkCommitOp, { guard: t.leader() });
+});
+
+const wait = threadPattern(TmaStoreWaitOp, ({ op, pending, read }, t) => {
+  requireFeature(t, op, "tma");
+  t.create(ptx.BulkWaitOp, { pending, read, guard: t.leader() });
+});
+
+export const tmaPatterns = [load, store, commit, wait];

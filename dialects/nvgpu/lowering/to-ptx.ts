@@ -1,0 +1,24 @@
+import { definePass } from "../../../pass-manager/index.ts";
+import { targets } from "../../../targets/index.ts";
+import { FuncOp } from "../../func/index.ts";
+import { targetOption } from "../../tile/support/target-option.ts";
+import { lowerToThreads } from "../../tile/support/thread/index.ts";
+import { clusterPatterns } from "./cluster.ts";
+import { cpAsyncPatterns } from "./cp-async.ts";
+import { lowerMmaSync } from "./mma-sync.ts";
+import { checkPendingGroups } from "./pending-groups.ts";
+import { tmaPatterns } from "./tma.ts";
+import { wgmmaPatterns } from "./wgmma.ts";
+
+const patterns = [...tmaPatterns, ...wgmmaPatterns, ...cpAsyncPatterns, lowerMmaSync, ...clusterPatterns];
+
+export const nvgpuToPtxPass = definePass({
+  name: "nvgpu-to-ptx",
+  summary: "Lowers nvgpu ops to the instructions of one thread.",
+  anchor: FuncOp,
+  options: { target: targetOption },
+  run(func, { target }) {
+    checkPendingGroups(func);
+    return lowerToThreads(func, patterns, targets[target]);
+  },
+});
