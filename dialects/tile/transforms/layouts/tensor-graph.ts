@@ -47,7 +47,9 @@ export function tensorsAmong(values: readonly Value[]): Tensor[] {
 
 /** Whether an op's tensor operands all have the layout of its result. */
 export function keepsLayout(op: Operation): boolean {
-  return op.hasTrait(Elementwise) || GemmOp.is(op) || ScanOp.is(op);
+  return (
+    op.hasTrait(Elementwise) || ScanOp.is(op) || (GemmOp.is(op) && tensorsAmong(op.operands).length === 1)
+  );
 }
 
 export class TensorGraph {
