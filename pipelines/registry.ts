@@ -1,5 +1,6 @@
 /** Everything that is built in, registered the way a plugin is. */
 import { ptxBackend } from "../backends/ptx/index.ts";
+import { upstreamLlvmBackend } from "../backends/upstream-llvm/index.ts";
 import { arithDialect } from "../dialects/arith/index.ts";
 import { cfDialect } from "../dialects/cf/index.ts";
 import { funcDialect } from "../dialects/func/index.ts";
@@ -86,6 +87,7 @@ const builtIn = definePlugin({
   backends: [
     // Device code
     ptxBackend,
+    upstreamLlvmBackend,
     // Launchers
   ],
   extensionPoints: ["portable", "explicit", "thread"],

@@ -122,7 +122,8 @@ export class KernelWriter {
   }
 
   #writeInstruction(op: Operation, instruction: Instruction): void {
-    const { tied } = instruction;
+    const { tied, guard } = instruction;
+    if (guard) this.#push(op.results.map((result) => this.#registers.move(result, "0")));
     if (tied.length > 0)
       this.#push(this.#registers.parallelMoves(tied.map((from, i) => ({ from, to: op.results[i] }))));
     for (const line of linesOf(op, instruction, this.target)) this.#lines.push(this.#fill(line));

@@ -22,6 +22,7 @@ import {
 } from "../../ir/index.ts";
 import * as cf from "../cf/index.ts";
 import { dictionaries, parseSignature, signatureText } from "../func/signature.ts";
+import { nestedText, parseNested } from "./inline-assembly.ts";
 
 export const FunctionType = defineType<{ inputs: readonly Type[] }>({
   name: "llvm.func",
@@ -29,11 +30,11 @@ export const FunctionType = defineType<{ inputs: readonly Type[] }>({
   parse(parser) {
     parser.expect("<");
     parser.expect("void");
-    const inputs = parser.list("(", ")", () => parser.type());
+    const inputs = parser.list("(", ")", () => parseNested(parser));
     parser.expect(">");
     return { inputs };
   },
-  print: ({ inputs }) => `<void (${inputs.join(", ")})>`,
+  print: ({ inputs }) => `<void (${inputs.map(nestedText).join(", ")})>`,
 });
 
 export const FuncOp = defineOp({

@@ -30,7 +30,7 @@ import {
   type View,
 } from "../../ir/index.ts";
 import { type Feature, type Target, targetNames, targets } from "../../targets/index.ts";
-import { registerKind, type Scope, type Statement } from "./assembly.ts";
+import type { Scope, Statement } from "./assembly.ts";
 
 /** A feature, or the lowest compute capability. */
 export type Requirement = Feature | number;
@@ -141,16 +141,15 @@ export function requireSupport(op: Operation, target: Target, requirement: Requi
   throw opError(op, `needs ${needed}, which ${target.name} lacks; targets that have it: ${able}`);
 }
 
-/** The complete lines of an instruction. Under a false guard it does nothing and its results are zero. */
+/** The complete lines of an instruction. Under a false guard it does nothing, so its results must be cleared first. */
 export function linesOf(op: Operation, instruction: Instruction, target: Target): readonly Statement[] {
   requireSupport(op, target, instruction.requires);
   const text = instruction.spell(target);
   if (!text) throw opError(op, "has no PTX form here; run llvm-legalize-for-ptx first");
   const { guard } = instruction;
   if (!guard) return "lines" in text ? [["{"], ...text.lines, ["}"]] : [[...text, ";"]];
-  const cleared = op.results.map((result) => [`mov.${registerKind(result.type)} `, result, ", 0;"]);
-  if (!("lines" in text)) return [...cleared, ["@", guard, " ", ...text, ";"]];
-  return [...cleared, ["{"], ["@!", guard, " bra SKIP;"], ...text.lines, ["SKIP:"], ["}"]];
+  if (!("lines" in text)) return [["@", guard, " ", ...text, ";"]];
+  return [["{"], ["@!", guard, " bra SKIP;"], ...text.lines, ["SKIP:"], ["}"]];
 }
 
 export const I1 = exactly(i1);
