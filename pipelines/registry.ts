@@ -24,12 +24,19 @@ import { splitCarriedTensorsPass } from "../dialects/tile/lowering/carried-tenso
 import { rolesToScfPass } from "../dialects/tile/lowering/roles.ts";
 import { syncsToPtxPass } from "../dialects/tile/lowering/syncs.ts";
 import { tileToPtxPass } from "../dialects/tile/lowering/tile-to-ptx.ts";
+import { assignBarrierIdsPass } from "../dialects/tile/transforms/assign-barrier-ids.ts";
+import { checkPass } from "../dialects/tile/transforms/check.ts";
 import { expandPass } from "../dialects/tile/transforms/expand.ts";
+import { insertSyncsPass } from "../dialects/tile/transforms/insert-syncs.ts";
 import { expandExchangesPass } from "../dialects/tile/transforms/layouts/expand-exchanges.ts";
 import { inferLayoutsPass } from "../dialects/tile/transforms/layouts/infer-layouts.ts";
+import { placeSharedPass } from "../dialects/tile/transforms/place-shared.ts";
+import { rematerializePass } from "../dialects/tile/transforms/rematerialize.ts";
 import { restoreRegistersPass } from "../dialects/tile/transforms/restore-registers.ts";
 import { tmemDialect } from "../dialects/tmem/index.ts";
 import { tmemToPtxPass } from "../dialects/tmem/lowering/to-ptx.ts";
+import { checkTmemLifetimesPass } from "../dialects/tmem/transforms/check-lifetimes.ts";
+import { placeTmemPass } from "../dialects/tmem/transforms/place.ts";
 import { CompilerRegistry, definePlugin, genericPasses } from "../pass-manager/index.ts";
 import { toLlvmPasses } from "./scalars-to-llvm.ts";
 import { tileToLlvm } from "./tile-to-llvm.ts";
@@ -57,12 +64,19 @@ const builtIn = definePlugin({
     // Passes that know no dialect
     ...genericPasses,
     // Portable to explicit
+    checkPass,
+    checkTmemLifetimesPass,
+    rematerializePass,
 
     // Layouts, placement and synchronisation
     restoreRegistersPass,
     expandPass,
     inferLayoutsPass,
     expandExchangesPass,
+    placeTmemPass,
+    placeSharedPass,
+    insertSyncsPass,
+    assignBarrierIdsPass,
 
     // Down to threads
     splitCarriedTensorsPass,

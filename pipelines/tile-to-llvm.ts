@@ -11,11 +11,18 @@ import { rolesToScfPass } from "../dialects/tile/lowering/roles.ts";
 import { syncsToPtxPass } from "../dialects/tile/lowering/syncs.ts";
 import { tileToPtxPass } from "../dialects/tile/lowering/tile-to-ptx.ts";
 import { targetOption } from "../dialects/tile/support/target-option.ts";
+import { assignBarrierIdsPass } from "../dialects/tile/transforms/assign-barrier-ids.ts";
+import { checkPass } from "../dialects/tile/transforms/check.ts";
 import { expandPass } from "../dialects/tile/transforms/expand.ts";
+import { insertSyncsPass } from "../dialects/tile/transforms/insert-syncs.ts";
 import { expandExchangesPass } from "../dialects/tile/transforms/layouts/expand-exchanges.ts";
 import { inferLayoutsPass } from "../dialects/tile/transforms/layouts/infer-layouts.ts";
+import { placeSharedPass } from "../dialects/tile/transforms/place-shared.ts";
+import { rematerializePass } from "../dialects/tile/transforms/rematerialize.ts";
 import { restoreRegistersPass } from "../dialects/tile/transforms/restore-registers.ts";
 import { tmemToPtxPass } from "../dialects/tmem/lowering/to-ptx.ts";
+import { checkTmemLifetimesPass } from "../dialects/tmem/transforms/check-lifetimes.ts";
+import { placeTmemPass } from "../dialects/tmem/transforms/place.ts";
 import {
   canonicalizePass,
   csePass,
@@ -29,16 +36,31 @@ import { scalarsToLlvmPipeline } from "./scalars-to-llvm.ts";
 
 /** Simplifies the program, and refuses one that breaks a rule which no single op can check. */
 function prepare(): Step[] {
-  return [inlinePass, extensionPoint("portable"), canonicalizePass, csePass];
+  return [
+    inlinePass,
+    extensionPoint("portable"),
+    checkPass,
+    checkTmemLifetimesPass,
+    canonicalizePass,
+    csePass,
+    rematerializePass,
+  ];
 }
 
 /** Decides where every element lives. */
-function layOut(): Step[] {
-  return [restoreRegistersPass, expandPass, inferLayoutsPass, expandExchangesPass];
+function layOut(target: TargetName): Step[] {
+  return [
+    restoreRegistersPass,
+    expandPass,
+    inferLayoutsPass,
+    expandExchangesPass,
+    placeTmemPass,
+    placeSharedPass.with({ target }),
+  ];
 }
 
-function synchronize(): Step[] {
-  return [];
+function synchronize(target: TargetName): Step[] {
+  return [insertSyncsPass, assignBarrierIdsPass.with({ target })];
 }
 
 function lowerToThreads(target: TargetName): Step[] {
@@ -68,8 +90,8 @@ export const tileToLlvm = definePipeline({
   steps: ({ target }) => [
     ...prepare(),
     extensionPoint("explicit"),
-    ...layOut(),
-    ...synchronize(),
+    ...layOut(target),
+    ...synchronize(target),
     ...lowerToThreads(target),
     ...lowerToLlvm(target),
   ],

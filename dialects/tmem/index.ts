@@ -1,7 +1,9 @@
 import { defineDialect } from "../../ir/index.ts";
-import { TmemAllocOp, TmemDeallocOp, TmemLoadOp, TmemStoreOp, TmemViewOp } from "./ops.ts";
+import { TmemReleaseOp, TmemRelinquishOp, TmemReserveOp, TmemViewOp } from "./hardware-ops.ts";
+import { TmemAllocOp, TmemDeallocOp, TmemLoadOp, TmemStoreOp } from "./ops.ts";
 import { TmemBufferType } from "./types.ts";
 
+export * from "./hardware-ops.ts";
 export * from "./ops.ts";
 export * from "./types.ts";
 
@@ -10,5 +12,14 @@ export const tmemDialect = defineDialect({
   summary: "Blackwell's tensor memory: 128 lanes of 512 columns that tcgen05 products read and write.",
   dependsOn: ["tile"],
   types: [TmemBufferType],
-  operations: [TmemAllocOp, TmemDeallocOp, TmemLoadOp, TmemStoreOp, TmemViewOp],
+  operations: [
+    TmemAllocOp,
+    TmemDeallocOp,
+    TmemLoadOp,
+    TmemStoreOp,
+    TmemReserveOp,
+    TmemRelinquishOp,
+    TmemViewOp,
+    TmemReleaseOp,
+  ],
 });

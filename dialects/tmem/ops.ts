@@ -1,5 +1,5 @@
 /** The ops that mark the lifetimes of TMEM buffers and move tensors in and out of them. */
-import { attr, defineOp, exactly, i32, type TensorType, type VerifyContext } from "../../ir/index.ts";
+import { defineOp, type TensorType, type VerifyContext } from "../../ir/index.ts";
 import {
   Collective,
   checked,
@@ -43,16 +43,6 @@ export const TmemDeallocOp = defineOp({
   traits: [Collective],
   effects: ({ buffer }) => [{ kind: "free", value: buffer }],
   format: "$buffer attr-dict",
-});
-
-export const TmemViewOp = defineOp({
-  name: "tmem.view",
-  summary: "A buffer at a column of the kernel's allocation. Placement writes it in place of `tmem.alloc`.",
-  operands: { base: exactly(i32) },
-  attributes: { column: attr.int },
-  results: { result: TmemBufferType },
-  effects: ({ result }) => [{ kind: "allocate", value: result }],
-  format: "$base `column` `(` $column `)` attr-dict `:` type($result)",
 });
 
 export const TmemLoadOp = defineOp({

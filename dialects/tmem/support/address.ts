@@ -6,7 +6,7 @@ import type { Int, ThreadBuilder } from "../../tile/support/thread/index.ts";
 import { TmemViewOp } from "../index.ts";
 import { elementsPerCell, tmemLayoutOf } from "./columns.ts";
 
-function bufferAddress(t: ThreadBuilder, buffer: Value): Int {
+export function bufferAddress(t: ThreadBuilder, buffer: Value): Int {
   const view = t.builder.producer(buffer, TmemViewOp);
   if (!view)
     throw new DiagnosticError(t.builder.location, `${buffer.type} has no columns yet; run tmem-place first`);
