@@ -169,3 +169,8 @@ export function stridedPositions(
   }
   return positions;
 }
+
+/** The indices of the element at a row-major position. */
+export function unflatten(position: number, shape: readonly number[]): number[] {
+  return rowMajorStrides(shape).map((stride, axis) => Math.floor(position / stride) % shape[axis]);
+}

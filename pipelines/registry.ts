@@ -1,10 +1,13 @@
 /** Everything that is built in, registered the way a plugin is. */
+
+import { launcherBackends } from "../backends/launchers.ts";
 import { ptxBackend } from "../backends/ptx/index.ts";
 import { upstreamLlvmBackend } from "../backends/upstream-llvm/index.ts";
 import { arithDialect } from "../dialects/arith/index.ts";
 import { cfDialect } from "../dialects/cf/index.ts";
 import { funcDialect } from "../dialects/func/index.ts";
 import { launchDialect } from "../dialects/launch/index.ts";
+import { launchPasses } from "../dialects/launch/passes.ts";
 import { llvmDialect } from "../dialects/llvm/index.ts";
 import { mathDialect } from "../dialects/math/index.ts";
 import { mbarrierDialect } from "../dialects/mbarrier/index.ts";
@@ -91,6 +94,7 @@ const builtIn = definePlugin({
     sinkMmaOperandsPass,
 
     // Outlining
+    ...launchPasses,
 
     // Down to llvm
     ...toLlvmPasses,
@@ -103,6 +107,7 @@ const builtIn = definePlugin({
     ptxBackend,
     upstreamLlvmBackend,
     // Launchers
+    ...launcherBackends,
   ],
   extensionPoints: ["portable", "explicit", "thread"],
 });

@@ -3,6 +3,7 @@
 import { mbarrierToPtxPass } from "../dialects/mbarrier/lowering/to-ptx.ts";
 import { namedBarrierToPtxPass } from "../dialects/named_barrier/lowering/to-ptx.ts";
 import { nvgpuToPtxPass } from "../dialects/nvgpu/lowering/to-ptx.ts";
+import { markReadOnlyPass, outlineGridsPass } from "../dialects/launch/passes.ts";
 import { sinkMmaOperandsPass } from "../dialects/ptx/transforms/sink-mma-operands.ts";
 import { scfToLlvmPass } from "../dialects/scf/lowering/to-llvm.ts";
 import { tcgen05ToPtxPass } from "../dialects/tcgen05/lowering/to-ptx.ts";
@@ -43,8 +44,7 @@ function prepare(): Step[] {
     checkTmemLifetimesPass,
     canonicalizePass,
     csePass,
-    rematerializePass,
-  ];
+    rematerializePass, markReadOnlyPass];
 }
 
 /** Decides where every element lives. */
@@ -80,7 +80,7 @@ function lowerToThreads(target: TargetName): Step[] {
 }
 
 function lowerToLlvm(target: TargetName): Step[] {
-  return [scalarsToLlvmPipeline.with({ target }), extensionPoint("thread"), scfToLlvmPass];
+  return [outlineGridsPass, scalarsToLlvmPipeline.with({ target }), extensionPoint("thread"), scfToLlvmPass];
 }
 
 export const tileToLlvm = definePipeline({

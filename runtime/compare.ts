@@ -1,26 +1,20 @@
 /** Compares a kernel's output with the reference. */
-import { countElements, type ElementName, isIntegerElement, type Scalar } from "../numerics/index.ts";
+import {
+  countElements,
+  type ElementName,
+  elementFloatName,
+  floatFormats,
+  isIntegerElement,
+  type Scalar,
+  unflatten,
+} from "../numerics/index.ts";
 import type { HostTensor } from "./tensor.ts";
 
-/** An element passes when |got - want| <= atol + rtol * |want|. */
+/** A float passes when |got - want| <= atol + rtol * |want|. */
 export interface Tolerance {
   readonly rtol?: number;
   readonly atol?: number;
 }
-
-/**
- * `relative` allows for an output that rounds the other way. `spread` allows for sums in another order, and
- * for intermediate values that round the other way: it scales with the typical size of the outputs, since
- * an element that is small by cancellation carries the error of its larger terms.
- */
-const defaults: Partial<Record<ElementName, { relative: number; spread: number }>> = {
-  f64: { relative: 1e-12, spread: 1e-12 },
-  f32: { relative: 1e-5, spread: 1e-4 },
-  f16: { relative: 2 ** -9, spread: 2 ** -9 },
-  bf16: { relative: 2 ** -6, spread: 2 ** -6 },
-  f8E4M3FN: { relative: 2 ** -3, spread: 2 ** -6 },
-  f8E5M2: { relative: 2 ** -2, spread: 2 ** -6 },
-};
 
 export interface Mismatch {
   readonly index: readonly number[];
@@ -38,40 +32,54 @@ export interface Comparison {
 
 const EXAMPLES = 5;
 const MAX_SAMPLES = 1 << 16;
+const F32_ERROR = { relative: 1e-5, noise: 1e-4 };
+const F64_ERROR = 1e-12;
+
+/**
+ * `relative` and `least` let an output round the other way. `noise` lets sums take another order: it scales
+ * with the size of the neighbours, since an element that is small by cancellation has the error of its terms.
+ */
+function defaultsOf(type: ElementName): { relative: number; least: number; noise: number } {
+  if (isIntegerElement(type)) return { relative: 0, least: 0, noise: 0 };
+  const name = elementFloatName(type);
+  if (name === "f64") return { relative: F64_ERROR, least: 0, noise: F64_ERROR };
+  const { fractionBits, minExponent } = floatFormats[name];
+  const relative = name === "e8m0" ? 0 : Math.max(2 ** -fractionBits, F32_ERROR.relative);
+  // Approximate instructions flush f32 subnormals to zero.
+  return { relative, least: Math.max(2 ** (minExponent - fractionBits), 2 ** -126), noise: F32_ERROR.noise };
+}
 
 /** The upper quartile of the finite, non-zero magnitudes. Unlike a mean, a few huge values cannot inflate it. */
-function typicalMagnitude(read: (index: number) => Scalar, count: number): number {
+function typicalMagnitude(read: (index: number) => Scalar, first: number, count: number): number {
   const magnitudes: number[] = [];
-  const step = Math.floor(count / MAX_SAMPLES) | 1;
-  for (let i = 0; i < count; i += step) {
-    const magnitude = Math.abs(Number(read(i)));
+  for (let i = 0; i < count; i += Math.floor(count / MAX_SAMPLES) | 1) {
+    const magnitude = Math.abs(Number(read(first + i)));
     if (magnitude > 0 && magnitude < Infinity) magnitudes.push(magnitude);
   }
   return Float64Array.from(magnitudes).sort()[Math.floor(0.75 * (magnitudes.length - 1))] ?? 0;
 }
 
-function unflatten(flat: number, shape: readonly number[]): number[] {
-  return shape.map((extent, axis) => Math.floor(flat / countElements(shape.slice(axis + 1))) % extent);
-}
-
 /**
- * Integers must be equal, and so must infinities; NaN matches only NaN. The default tolerance is that of
- * the tensor's type, widened by `leastSpread` for kernels that compute in less precision than they store.
+ * Integers must be equal, and so must infinities; NaN matches only NaN. `kernelNoise` widens the defaults
+ * for a kernel that computes in less than f32.
  */
 export function compareTensors(
   actual: HostTensor,
   expected: HostTensor,
   override: Tolerance = {},
-  leastSpread = 0,
+  kernelNoise = 0,
 ): Comparison {
   const [readActual, readExpected] = [actual.reader(), expected.reader()];
   const elements = countElements(expected.shape);
   const exact = isIntegerElement(expected.type);
-  const { relative, spread } = defaults[expected.type] ?? { relative: 0, spread: 0 };
-  const rtol = exact ? 0 : (override.rtol ?? Math.max(relative, leastSpread));
-  const atol = exact
-    ? 0
-    : (override.atol ?? Math.max(spread, leastSpread) * typicalMagnitude(readExpected, elements));
+  const defaults = defaultsOf(expected.type);
+  const noise = Math.max(defaults.noise, kernelNoise);
+  const atolOver = (first: number, count: number): number =>
+    override.atol ?? defaults.least + noise * typicalMagnitude(readExpected, first, count);
+  const rtol = exact ? 0 : (override.rtol ?? defaults.relative + kernelNoise);
+  const atol = exact ? 0 : atolOver(0, elements);
+  const width = expected.shape.at(-1) ?? 1;
+  let row = { first: -1, atol };
   const examples: Mismatch[] = [];
   let mismatches = 0;
   let maxError = 0;
@@ -81,7 +89,14 @@ export function compareTensors(
     if (got === want || Object.is(got, want)) continue;
     const error = Math.abs(Number(got) - Number(want));
     maxError = Math.max(maxError, error);
-    if (!exact && error < Infinity && error <= atol + rtol * Math.abs(Number(want))) continue;
+    if (!exact && error < Infinity) {
+      const excess = error - rtol * Math.abs(Number(want));
+      if (excess <= atol) continue;
+      // A row of larger values than the rest, such as the first of causal attention, has larger errors too.
+      const first = i - (i % width);
+      if (row.first !== first) row = { first, atol: atolOver(first, width) };
+      if (excess <= row.atol) continue;
+    }
     if (++mismatches <= EXAMPLES) examples.push({ index: unflatten(i, expected.shape), got, want });
   }
   return { elements, mismatches, examples, maxError, tolerance: { rtol, atol } };
@@ -93,7 +108,7 @@ export function formatComparison(name: string, comparison: Comparison): string {
   const figures = `max error ${short(maxError)}, rtol ${short(tolerance.rtol)}, atol ${short(tolerance.atol)}`;
   if (mismatches === 0) return `${name}: all ${elements} elements match (${figures})`;
   return [
-    `${name}: ${mismatches} of ${elements} elements differ from the interpreter's (${figures})`,
+    `${name}: mismatch in ${mismatches} of ${elements} elements (${figures})`,
     ...examples.map(({ index, got, want }) => `  ${name}[${index.join(", ")}] is ${got}, expected ${want}`),
   ].join("\n");
 }

@@ -1,16 +1,14 @@
+import { UsageError } from "../ir/index.ts";
+import { InputError } from "../pass-manager/errors.ts";
+
 /** The call is wrong: an argument breaks the function's contract, or the host part cannot go on. */
-export class LaunchError extends Error {
+export class LaunchError extends InputError {
   override readonly name = "LaunchError";
-  readonly exitStatus = 1;
 }
 
-/** The GPU or the simulator found a fault. The message is its report. */
-export class DeviceError extends Error {
+/** The GPU or its driver reported a fault. */
+export class DeviceError extends InputError {
   override readonly name = "DeviceError";
-  readonly exitStatus = 1;
 }
 
-export class NoDeviceError extends Error {
-  override readonly name = "NoDeviceError";
-  readonly exitStatus = 2;
-}
+export class NoDeviceError extends UsageError {}

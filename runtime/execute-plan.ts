@@ -111,6 +111,9 @@ class Execution {
       case "launch":
         this.launch(step);
         break;
+      case "assert":
+        if (!this.integer(step.condition)) throw new LaunchError(step.message);
+        break;
       case "if":
         this.runBody(this.integer(step.condition) ? step.whenTrue : step.whenFalse, step.results);
         break;

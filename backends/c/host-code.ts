@@ -120,7 +120,7 @@ function check(condition: string): string {
 }
 
 function refuseIf(condition: string, message: string): string {
-  return `if (${condition}) return tile_opt_fail(call, CUDA_ERROR_INVALID_VALUE, "${message}");`;
+  return `if (${condition}) return tile_opt_fail(call, CUDA_ERROR_INVALID_VALUE, "%s", ${quote(message)});`;
 }
 
 function computation({ operation, operands, type, from, result }: ComputeStep): string[] {
@@ -217,6 +217,8 @@ function statement(step: Step, kernels: readonly string[]): string[] {
     }
     case "launch":
       return launch(step, kernels);
+    case "assert":
+      return [refuseIf(`!${operand(step.condition)}`, step.message)];
     case "if":
       return [
         ...step.results.map(({ type, variable }) => declare(type, variable, "0")),

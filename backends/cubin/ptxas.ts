@@ -3,6 +3,8 @@ import { spawnSync } from "node:child_process";
 import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
+import { UsageError } from "../../ir/index.ts";
+import { InputError } from "../../pass-manager/errors.ts";
 import type { TargetName } from "../../targets/index.ts";
 import { packageFile } from "../package-file.ts";
 
@@ -19,18 +21,6 @@ export function cudaHomes(): string[] {
   return homes.filter((home) => home !== undefined).filter((home) => home !== "");
 }
 
-export class PtxasError extends Error {
-  override readonly name = "PtxasError";
-
-  /** 2 if the tool is missing or too old, 1 if it refused the code. */
-  constructor(
-    message: string,
-    readonly exitStatus: 1 | 2,
-  ) {
-    super(message);
-  }
-}
-
 /** TILE_PTXAS, else the first ptxas on PATH, in CUDA_HOME or in the folder of the set-up script. */
 export function findPtxas(): string | undefined {
   const { TILE_PTXAS: setting, PATH: searchPath = "" } = process.env;
@@ -42,11 +32,10 @@ export function findPtxas(): string | undefined {
 export function requirePtxas(): string {
   const path = findPtxas();
   if (path && existsSync(path)) return path;
-  if (path) throw new PtxasError(`TILE_PTXAS names '${path}', which does not exist`, 2);
-  throw new PtxasError(
+  if (path) throw new UsageError(`TILE_PTXAS names '${path}', which does not exist`);
+  throw new UsageError(
     "ptxas is not in TILE_PTXAS, PATH or CUDA_HOME; to install it, run: " +
       `python3 -m pip install --no-deps --target '${toolchainFolder()}' ${ptxasWheel}`,
-    2,
   );
 }
 
@@ -93,12 +82,12 @@ export function assemble(ptx: string, target: TargetName): Assembly {
     writeFileSync(join(folder, "kernel.ptx"), ptx);
     const flags = [`-arch=${target}`, "-v", "-lineinfo", "kernel.ptx", "-o", "kernel.cubin"];
     const run = spawnSync(ptxas, flags, { cwd: folder, encoding: "utf8" });
-    if (run.error) throw new PtxasError(`cannot run '${ptxas}': ${run.error.message}`, 2);
+    if (run.error) throw new UsageError(`cannot run '${ptxas}': ${run.error.message}`);
     const log = `${run.stdout}${run.stderr}`;
     if (/Unsupported \.version|not defined for option 'gpu-name'/.test(log)) {
-      throw new PtxasError(`'${ptxas}' is too old; set TILE_PTXAS to that of CUDA 12.8 or later`, 2);
+      throw new UsageError(`'${ptxas}' is too old; set TILE_PTXAS to that of CUDA 12.8 or later`);
     }
-    if (run.status !== 0) throw new PtxasError(`ptxas failed:\n${log.trimEnd() || run.signal}`, 1);
+    if (run.status !== 0) throw new InputError(`ptxas failed:\n${log.trimEnd() || run.signal}`);
     return { cubin: readFileSync(join(folder, "kernel.cubin")), ...readPtxasLog(log) };
   } finally {
     rmSync(folder, { recursive: true, force: true });

@@ -2,8 +2,11 @@
  * The launch plan: what a host must do to call each function of a module, as plain JSON data.
  * Launchers read it and know nothing of tiles.
  */
-import { type ElementName, elementBytes, type IntegerElement } from "../../numerics/index.ts";
+import type { HostType, OperationName } from "../../dialects/launch/support/host-operations.ts";
+import { type ElementName, elementBytes } from "../../numerics/index.ts";
 import type { TargetName } from "../../targets/index.ts";
+
+export type { HostType, OperationName };
 
 export const planVersion = 1;
 
@@ -51,28 +54,6 @@ export type Variable = number;
 
 /** A literal is a decimal integer, or a float as JavaScript spells it ("-0" and "NaN" included). */
 export type Operand = { readonly variable: Variable } | { readonly literal: string };
-
-/** The types that hosts compute with. Narrower floats are only handed on to kernels. */
-export type HostType = IntegerElement | "f32" | "f64";
-
-type Signedness = "s" | "u";
-export type OperationName =
-  | `${"add" | "sub" | "mul" | "and" | "or" | "xor" | "shl"}i`
-  | `${"div" | "ceildiv" | "rem" | "min" | "max" | "shr"}${Signedness}i`
-  | "floordivsi"
-  | "eq"
-  | "ne"
-  | `${Signedness}${"lt" | "le" | "gt" | "ge"}`
-  /** Integer to integer, of any widths. */
-  | `cast${Signedness}i`
-  | `${"add" | "sub" | "mul" | "div" | "neg"}f`
-  /** Float to float. */
-  | "castf"
-  | `${"o" | "u"}${"eq" | "ne"}f`
-  | `o${"lt" | "le" | "gt" | "ge"}f`
-  | `${Signedness}itofp`
-  | "fptosi"
-  | "select";
 
 /** Means what the `arith` op or comparison predicate of that name does. */
 export interface ComputeStep {
@@ -150,6 +131,13 @@ export interface LaunchStep {
   readonly parameters: readonly KernelParameter[];
 }
 
+/** Ends the call with an error unless the condition holds. */
+export interface AssertStep {
+  readonly step: "assert";
+  readonly condition: Operand;
+  readonly message: string;
+}
+
 export interface Body {
   readonly steps: readonly Step[];
   readonly yields: readonly Operand[];
@@ -189,6 +177,7 @@ export type Step =
   | ClearStep
   | TensorMapStep
   | LaunchStep
+  | AssertStep
   | IfStep
   | ForStep;
 

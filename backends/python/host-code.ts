@@ -211,6 +211,8 @@ function statement(scope: ModuleScope, step: Step): string[] {
       const launcher = `session.launchers[${scope.kernelIndex(step.kernel)}]`;
       return [`${launcher}(${["stream", operand(step.blocks), ...values].join(", ")})`];
     }
+    case "assert":
+      return [`if not ${operand(step.condition)}:`, `    raise ValueError(${quote(step.message)})`];
     case "if":
       return [
         `if ${operand(step.condition)}:`,

@@ -14,6 +14,7 @@ import {
   ScalarType,
   sameTypes,
   stridesOf,
+  type Type,
   TypeAttr,
   typesOf,
   type Value,
@@ -135,7 +136,9 @@ export const LaunchKernelOp = defineOp({
     const signature = context.lookupSymbol(kernel)?.attributes.function_type;
     const type = TypeAttr.is(signature) ? signature.value : undefined;
     if (!FunctionType.is(type)) return context.error(`refers to @${kernel}, which is not a function`);
-    if (!sameTypes(type.inputs, typesOf(parameters))) {
+    // The host keeps its index values when a kernel's become i64.
+    const widened = (types: readonly Type[]): Type[] => types.map((each) => (each === index ? i64 : each));
+    if (!sameTypes(widened(type.inputs), widened(typesOf(parameters)))) {
       context.error(
         `passes (${typesOf(parameters).join(", ")}) to @${kernel}, which takes (${type.inputs.join(", ")})`,
       );

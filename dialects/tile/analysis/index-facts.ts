@@ -132,6 +132,8 @@ const RULES: ReadonlyMap<string, (...operands: Fact[]) => Fact> = new Map(
     "arith.trunci": same,
     "arith.index_castui": zeroExtended,
     "arith.extui": zeroExtended,
+    "launch.extent": () => ({ min: 0, max: limits.maxDimension, divisor: 1 }),
+    "launch.stride": () => ({ min: 0, max: 2 ** 48, divisor: 1 }),
     "memref.dim": () => ({ min: 0, max: limits.maxDimension, divisor: 1 }),
     "nvgpu.cluster_rank": () => ({ min: 0, max: limits.blocksPerCluster - 1, divisor: 1 }),
     "tile.multiprocessors": () => ({ min: 1, max: 2 ** 16, divisor: 1 }),

@@ -1,0 +1,134 @@
+/** Turns a block that uses the host's values into a kernel function that takes them as parameters. */
+import {
+  type Attribute,
+  type Attributes,
+  Block,
+  Builder,
+  ConstantLike,
+  denseArrayAttr,
+  findOp,
+  freeValues,
+  functionType,
+  IntegerAttr,
+  i1,
+  i32,
+  i64,
+  integerAttr,
+  NoMemoryEffect,
+  type Operation,
+  opError,
+  Region,
+  typesOf,
+  UseIndex,
+  unitAttr,
+  Value,
+} from "../../../ir/index.ts";
+import { limits } from "../../../targets/index.ts";
+import { ExtUIOp, TruncIOp } from "../../arith/index.ts";
+import { FuncOp, ReturnOp } from "../../func/index.ts";
+import { kernelAttributes, SetmaxnregOp } from "../../ptx/index.ts";
+import { type IndexFacts, indexFacts } from "../../tile/analysis/index-facts.ts";
+import type { Grid } from "../../tile/analysis/scope.ts";
+import { LaunchKernelOp, LaunchTensorMapOp } from "../index.ts";
+import { elementNameOf, hostOperationOf } from "../support/host-operations.ts";
+import { isQuery } from "./host-queries.ts";
+
+function integerOf(grid: Grid, name: string): number | undefined {
+  const attribute: Attribute | undefined = grid.op.attributes[name];
+  if (attribute === undefined) return undefined;
+  if (IntegerAttr.is(attribute) && attribute.value >= 0) return Number(attribute.value);
+  throw opError(grid.op, `needs '${name}' to be a non-negative integer, but got ${attribute}`);
+}
+
+function launchAttributes(grid: Grid): Attributes {
+  // Without a bound on the blocks per multiprocessor, ptxas ignores setmaxnreg.
+  const movesRegisters = findOp(grid.body, (op) => SetmaxnregOp.is(op)) !== undefined;
+  const counts = {
+    [kernelAttributes.threads]: grid.warps * limits.warpSize,
+    [kernelAttributes.cluster]: grid.cluster === 1 ? undefined : grid.cluster,
+    [kernelAttributes.minBlocks]: integerOf(grid, "min_blocks") ?? (movesRegisters ? 1 : undefined),
+    [kernelAttributes.maxRegisters]: integerOf(grid, "max_registers"),
+  };
+  const given = Object.entries(counts).flatMap(([name, count]) =>
+    count === undefined ? [] : [[name, integerAttr(count)]],
+  );
+  return { [kernelAttributes.kernel]: unitAttr, ...Object.fromEntries(given) };
+}
+
+export class KernelExtractor {
+  readonly #uses: UseIndex;
+  readonly #facts: IndexFacts;
+  readonly #deviceOnly = new Map<Operation, boolean>();
+
+  /** In `func`, each grid's queries have been hoisted, and its body no longer uses its origins. */
+  constructor(func: Operation) {
+    this.#uses = UseIndex.of(func);
+    this.#facts = indexFacts(func);
+  }
+
+  /** Whether launchers cannot compute the op or one that it depends on, so that kernels must. */
+  #isDeviceOnly(op: Operation | undefined): boolean {
+    if (!op?.hasTrait(NoMemoryEffect) || op.hasTrait(ConstantLike) || isQuery(op)) return false;
+    const answer =
+      this.#deviceOnly.get(op) ??
+      (!hostOperationOf(op) ||
+        op.operands.some((operand) => this.#isDeviceOnly(this.#uses.definingOp(operand))));
+    this.#deviceOnly.set(op, answer);
+    return answer;
+  }
+
+  #parameterAttributes(value: Value): Attributes {
+    if (this.#uses.producer(value, LaunchTensorMapOp)) return { [kernelAttributes.tensorMap]: unitAttr };
+    const { min, max } = this.#facts.range(value);
+    return Number.isFinite(min - max) && value.type !== i1
+      ? { [kernelAttributes.range]: denseArrayAttr([min, max], i64) }
+      : {};
+  }
+
+  /** Gives the kernel, and leaves its launch in `host`. */
+  extract(grid: Grid, name: string, blocks: Value, host: Builder): Operation {
+    const kernel = new Builder(grid.op.location);
+    const mapping = new Map<Value, Value>();
+    const parameters: { inner: Value; outer: Value; attributes: Attributes }[] = [];
+
+    const capture = (value: Value): void => {
+      if (mapping.has(value)) return;
+      const producer = this.#uses.definingOp(value);
+      if (producer && (producer.hasTrait(ConstantLike) || this.#isDeviceOnly(producer))) {
+        for (const operand of producer.operands) capture(operand);
+        kernel.clone(producer, mapping);
+        return;
+      }
+      if (!elementNameOf(value.type)) {
+        const user = findOp(grid.body, (op) => op.operands.includes(value)) ?? grid.op;
+        throw opError(
+          user,
+          `uses a ${value.type} of the host, but kernels take only scalars; lower it to threads first`,
+        );
+      }
+      const isFlag = value.type === i1;
+      const outer = isFlag ? host.create(ExtUIOp, { source: value, result: i32 }).result : value;
+      const inner = new Value(outer.type, value.name);
+      parameters.push({ inner, outer, attributes: this.#parameterAttributes(value) });
+      mapping.set(value, isFlag ? kernel.create(TruncIOp, { source: inner, result: i1 }).result : inner);
+    };
+
+    for (const value of freeValues(grid.body)) capture(value);
+    for (const op of grid.body.operations) kernel.clone(op, mapping);
+    kernel.create(ReturnOp, { values: [] });
+    host.create(LaunchKernelOp, {
+      kernel: name,
+      blocks,
+      parameters: parameters.map(({ outer }) => outer),
+      shared_bytes: integerOf(grid, "shared_bytes") ?? 0,
+    });
+    const inputs = parameters.map(({ inner }) => inner);
+    const fields = {
+      sym_name: name,
+      function_type: functionType(typesOf(inputs), []),
+      arg_attrs: parameters.map(({ attributes }) => attributes),
+      body: new Region([new Block(inputs, kernel.take())]),
+    };
+    return FuncOp.build(fields, grid.op.location, { attributes: launchAttributes(grid) });
+  }
+}

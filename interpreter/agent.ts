@@ -1,0 +1,209 @@
+/** Who runs an op: the host, a block, a role or one thread. */
+import { type Index, isAxisExtent, type Size } from "../dialects/tile/index.ts";
+import {
+  type Block,
+  type DiagnosticError,
+  defineInterface,
+  type OpDefinition,
+  type Operation,
+  type OpView,
+  opError,
+  Terminator,
+  type Value,
+} from "../ir/index.ts";
+import type { Scalar } from "../numerics/index.ts";
+import type { Rendezvous, Task, Wait } from "./scheduling.ts";
+import { Fault, Memory, type RuntimeValue, Tile } from "./values.ts";
+
+/** The op's results, if it has any. A rule that may wait, or runs nested blocks, is a generator. */
+export type Outcome = readonly RuntimeValue[] | undefined;
+export type Rule = (agent: Agent) => Outcome | Task<Outcome>;
+
+const Interpretation = defineInterface<Rule>("Interpretation");
+
+/** Tells the interpreter what an op means. Plugins call it for their own ops. */
+export function defineRule<V extends OpView, F extends object>(
+  definition: OpDefinition<V, F>,
+  // biome-ignore lint/suspicious/noConfusingVoidType: a rule for an op without results returns nothing
+  run: (view: V, agent: Agent) => Outcome | void | Task<Outcome> | Task,
+): void {
+  Interpretation.attach(
+    definition,
+    (view) => (agent) => (run(view, agent) ?? undefined) as Outcome | Task<Outcome>,
+  );
+}
+
+/** What is the same throughout one call. */
+export interface Machine {
+  readonly module: Operation;
+  readonly multiprocessors: number;
+  print(line: string): void;
+  /** The meaning of an op that has no rule of its own. */
+  fallback(op: Operation): Rule | undefined;
+}
+
+export class ThreadBlock {
+  readonly #allocations = new Map<Value, object[]>();
+  /** Hardware barriers by id. */
+  readonly namedBarriers = new Map<number, { arrived: number; expected: number; round: number }>();
+  /** The round of the cluster barrier at which this block last arrived. */
+  clusterRound: number | undefined;
+
+  constructor(
+    readonly origins: readonly bigint[],
+    readonly rank: number,
+    readonly cluster: { readonly blocks: readonly ThreadBlock[]; readonly barrier: Rendezvous },
+  ) {}
+
+  /** Everything that the op defining `value` has allocated in this block, oldest first. */
+  allocations(value: Value): object[] {
+    const list = this.#allocations.get(value) ?? [];
+    this.#allocations.set(value, list);
+    return list;
+  }
+}
+
+export interface Place {
+  readonly block?: ThreadBlock;
+  /** Those of the enclosing role, or else of the block. */
+  readonly warps: { readonly first: number; readonly count: number };
+  /** Inside `tile.per_thread`. */
+  readonly thread?: {
+    readonly index: number;
+    readonly barriers: Readonly<Record<"warp" | "warpgroup" | "role", Rendezvous>>;
+  };
+  readonly callDepth: number;
+}
+
+const rules = new WeakMap<Operation, Rule>();
+
+export class Agent {
+  readonly #values = new Map<Value, RuntimeValue>();
+  /** The block whose ops are being run. */
+  current: Block | undefined;
+  /** The roles of a group that have been met but not yet run. */
+  readonly pendingRoles: Task[] = [];
+
+  constructor(
+    readonly machine: Machine,
+    readonly place: Place,
+    private readonly parent?: Agent,
+  ) {}
+
+  /** An agent that sees this one's values and keeps its own apart. */
+  fork(changes: Partial<Place>): Agent {
+    return new Agent(this.machine, { ...this.place, ...changes }, this);
+  }
+
+  get block(): ThreadBlock {
+    if (this.place.block) return this.place.block;
+    throw new Fault("must stand inside a 'tile.grid'");
+  }
+
+  get(value: Value): RuntimeValue {
+    const held = this.#values.get(value) ?? this.parent?.get(value);
+    if (held === undefined) throw new Fault("uses a value that has not been computed");
+    return held;
+  }
+
+  /** The value, which must be an instance of `kind`. */
+  object<T extends object>(value: Value, kind: abstract new (...args: never[]) => T): T {
+    const held = this.get(value);
+    if (held instanceof kind) return held;
+    throw new Fault(`uses a value of type ${value.type} in a way that the interpreter does not model`);
+  }
+
+  scalar(value: Value): Scalar {
+    const held = this.get(value);
+    if (typeof held === "object") throw new Fault(`needs a scalar, but has ${value.type}`);
+    return held;
+  }
+
+  tile(value: Value): Tile {
+    return this.object(value, Tile);
+  }
+
+  memory(value: Value): Memory {
+    const memory = this.object(value, Memory);
+    if (memory.freed) throw new Fault("uses a buffer after it was freed");
+    return memory;
+  }
+
+  index(operand: Index | Size): number {
+    if (typeof operand === "number") return operand;
+    return isAxisExtent(operand)
+      ? this.memory(operand.extentOf).shape[operand.axis]
+      : Number(this.scalar(operand));
+  }
+
+  /** Runs a block's ops but for its terminator, and gives that terminator's operands. */
+  *run(block: Block, args: readonly RuntimeValue[] = []): Task<RuntimeValue[]> {
+    for (const [i, argument] of block.arguments.entries()) this.#values.set(argument, args[i]);
+    for (const op of block.operations) {
+      if (op.hasTrait(Terminator)) return op.operands.map((operand) => this.get(operand));
+      this.current = block;
+      try {
+        const outcome = this.#ruleOf(op)(this);
+        const results = outcome && "next" in outcome ? yield* outcome : outcome;
+        for (let i = 0; results && i < results.length; i++) this.#values.set(op.results[i], results[i]);
+      } catch (error) {
+        throw error instanceof Fault ? this.#located(op, error) : error;
+      }
+    }
+    return [];
+  }
+
+  /** Waits at `op` until `ready` holds. `what` is asked only if the program deadlocks. */
+  *waitUntil(op: Operation, ready: () => boolean, what: () => string): Task {
+    const wait: Wait = {
+      ready,
+      explain: () => [{ location: op.location, message: `${this.describe()} ${what()}` }],
+    };
+    if (!ready()) yield wait;
+  }
+
+  /** Records a buffer or barrier group, so that other blocks of the cluster can reach it. */
+  allocate(value: Value, object: object): [object] {
+    if (this.place.block && this.block.cluster.blocks.length > 1) this.block.allocations(value).push(object);
+    return [object];
+  }
+
+  /** An agent for which `values` name the same allocations in another block of the cluster. */
+  *inBlock(op: Operation, rank: number, values: readonly Value[]): Task<Agent> {
+    const { blocks } = this.block.cluster;
+    if (rank === this.block.rank) return this;
+    const peer = blocks[rank];
+    if (!peer) throw new Fault(`names block ${rank} of a cluster of ${blocks.length}`);
+    const remote = this.fork({ block: peer });
+    for (const value of values) {
+      const [own, theirs] = [this.block.allocations(value), peer.allocations(value)];
+      const instance = own.lastIndexOf(this.object(value, Object));
+      yield* this.waitUntil(
+        op,
+        () => instance < theirs.length,
+        () => `waits for block ${rank} to allocate %${value.name}`,
+      );
+      remote.#values.set(value, theirs[instance]);
+    }
+    return remote;
+  }
+
+  describe(): string {
+    const { block, warps, thread } = this.place;
+    if (!block) return "the host";
+    const role = `warps(${warps.first} to ${warps.first + warps.count}) of the block at (${block.origins.join(", ")})`;
+    return thread ? `thread ${thread.index} in ${role}` : role;
+  }
+
+  #ruleOf(op: Operation): Rule {
+    const rule = rules.get(op) ?? Interpretation.of(op) ?? this.machine.fallback(op);
+    if (!rule)
+      throw new Fault("has no meaning in the interpreter, which runs portable and explicit tile programs");
+    rules.set(op, rule);
+    return rule;
+  }
+
+  #located(op: Operation, fault: Fault): DiagnosticError {
+    return opError(op, this.place.block ? `${fault.message}, in ${this.describe()}` : fault.message);
+  }
+}

@@ -1,0 +1,87 @@
+/** The tile ops that allocate, read and write buffers. */
+import * as tile from "../../dialects/tile/index.ts";
+import { resolved } from "../../dialects/tile/index.ts";
+import * as tmem from "../../dialects/tmem/index.ts";
+import { ScalarType, TensorType, type Type, type Value } from "../../ir/index.ts";
+import { elementCodec } from "../../numerics/index.ts";
+import { type Agent, defineRule } from "../agent.ts";
+import { combiners } from "../combiners.ts";
+import { loadTile, storeTile, transfer, Window, wholeWindow } from "../regions.ts";
+import { ArrayMemory, elementName, Tile } from "../values.ts";
+
+interface Allocation {
+  readonly result: Value<Type & { readonly shape: readonly number[]; readonly element: Type }>;
+}
+
+export function allocateBuffer({ result }: Allocation, agent: Agent): [object] {
+  return agent.allocate(result, ArrayMemory.allocate(elementName(result.type.element), result.type.shape));
+}
+
+function load(
+  { source, result }: { source: tile.RegionOperand; result: Value<TensorType> },
+  agent: Agent,
+): [Tile] {
+  return [loadTile(agent, resolved(tile.resolveTensorAccess(source, result.type.shape)), result.type)];
+}
+
+function store(
+  { value, destination }: { value: Value<TensorType>; destination: tile.RegionOperand },
+  agent: Agent,
+): void {
+  storeTile(agent, resolved(tile.resolveTensorAccess(destination, value.type.shape)), agent.tile(value));
+}
+
+function regionWindow(agent: Agent, operand: tile.RegionOperand): Window {
+  return wholeWindow(agent, resolved(tile.resolveRegion(operand)));
+}
+
+function fill({ value, destination }: { value: Value; destination: tile.RegionOperand }, agent: Agent): void {
+  regionWindow(agent, destination).fill(agent.scalar(value));
+}
+
+defineRule(tile.AllocOp, allocateBuffer);
+defineRule(tile.LoadOp, load);
+defineRule(tile.StoreOp, store);
+defineRule(tile.FillOp, fill);
+defineRule(tile.SetOp, fill);
+defineRule(tile.GetOp, ({ source }, agent) => [regionWindow(agent, source).read()[0]]);
+defineRule(tile.CopyOp, (view, agent) =>
+  transfer(agent, resolved(tile.resolveCopy(view.source, view.destination))),
+);
+defineRule(tile.TransposeOp, (view, agent) =>
+  transfer(agent, resolved(tile.resolveTranspose(view.source, view.destination))),
+);
+
+defineRule(tile.AtomicAddOp, ({ source, destination }, agent) => {
+  const { type } = source.buffer;
+  if (TensorType.is(type)) {
+    const access = resolved(tile.resolveTensorAccess(destination, type.shape));
+    storeTile(agent, access, agent.tile(source.buffer), combiners.add);
+  } else if (ScalarType.is(type)) {
+    const window = regionWindow(agent, destination).clipped();
+    const { fit } = elementCodec(window.memory.type);
+    const sums = window.read();
+    for (let i = 0; i < sums.length; i++) sums[i] = fit(combiners.add(sums[i], agent.scalar(source.buffer)));
+    window.write(sums);
+  } else {
+    transfer(agent, resolved(tile.resolveCopy(source, destination)), combiners.add);
+  }
+});
+
+defineRule(tile.GatherOp, ({ source, rows, result }, agent) => {
+  const columns = result.type.shape[1];
+  const offsets = source.offsets.map((offset) => agent.index(offset));
+  const [rowAxis, columnAxis] = [offsets.length - 2, offsets.length - 1];
+  const memory = agent.memory(source.buffer);
+  const gathered = Array.from(agent.tile(rows).elements, (row) =>
+    new Window(memory, offsets.with(rowAxis, offsets[rowAxis] + Number(row)), [columnAxis], [columns]).read(),
+  );
+  return [Tile.generate(result.type, (i) => gathered[Math.floor(i / columns)][i % columns])];
+});
+
+defineRule(tmem.TmemAllocOp, allocateBuffer);
+defineRule(tmem.TmemLoadOp, load);
+defineRule(tmem.TmemStoreOp, store);
+defineRule(tmem.TmemDeallocOp, ({ buffer }, agent) => {
+  agent.memory(buffer).freed = true;
+});

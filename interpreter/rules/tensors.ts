@@ -1,0 +1,144 @@
+/** The tile ops that rearrange and reduce tensors. */
+import * as tile from "../../dialects/tile/index.ts";
+import type { TensorType, Value } from "../../ir/index.ts";
+import {
+  countElements,
+  elementCodec,
+  rowMajorStrides,
+  type Scalar,
+  stridedPositions,
+} from "../../numerics/index.ts";
+import { type Agent, defineRule } from "../agent.ts";
+import { combiners } from "../combiners.ts";
+import { elementName, Fault, Tile } from "../values.ts";
+
+type Tensor = Value<TensorType>;
+
+function codecOf({ type }: Tensor) {
+  return elementCodec(elementName(type.element));
+}
+
+/** The tensor whose element at each index is the source's at `first` plus the index times `strides`. */
+function rearranged(
+  agent: Agent,
+  source: Tensor,
+  result: Tensor,
+  strides: readonly number[],
+  first = 0,
+): [Tile] {
+  const { elements } = agent.tile(source);
+  const positions = stridedPositions(result.type.shape, strides, first);
+  return [Tile.generate(result.type, (i) => elements[positions[i]])];
+}
+
+/** Where each line along `dim` starts, and how its elements follow each other. */
+function linesOf(
+  { type: { shape } }: Tensor,
+  dim: number,
+): { starts: Float64Array; stride: number; length: number } {
+  const strides = rowMajorStrides(shape);
+  const starts = stridedPositions(shape.toSpliced(dim, 1), strides.toSpliced(dim, 1));
+  return { starts, stride: strides[dim], length: shape[dim] };
+}
+
+defineRule(tile.ReduceOp, ({ kind, source, dim, result }, agent) => {
+  const { elements } = agent.tile(source);
+  const { starts, stride, length } = linesOf(source, dim);
+  const combine = combiners[kind === "argmax" ? "max" : kind === "argmin" ? "min" : kind];
+  const { fit } = codecOf(result);
+  const reduce = (start: number): Scalar => {
+    let total = elements[start];
+    for (let i = 1; i < length; i++) total = combine(total, elements[start + i * stride]);
+    if (!kind.startsWith("arg")) return fit(total);
+    for (let i = 0; i < length; i++) if (elements[start + i * stride] === total) return BigInt(i);
+    return 0n;
+  };
+  return [Tile.generate(result.type, (line) => reduce(starts[line]))];
+});
+
+defineRule(tile.ScanOp, ({ kind, source, dim, result }, agent) => {
+  const { elements } = agent.tile(source);
+  const { starts, stride, length } = linesOf(source, dim);
+  const { fit } = codecOf(result);
+  const scanned = Tile.zeros(result.type);
+  for (const start of starts) {
+    let total = elements[start];
+    for (let i = 0; i < length; i++) {
+      if (i > 0) total = combiners[kind](total, elements[start + i * stride]);
+      scanned.elements[start + i * stride] = fit(total);
+    }
+  }
+  return [scanned];
+});
+
+defineRule(tile.BroadcastOp, ({ source, dim, result }, agent) =>
+  rearranged(agent, source, result, rowMajorStrides(source.type.shape).toSpliced(dim, 0, 0)),
+);
+
+defineRule(tile.PermuteOp, ({ source, order, result }, agent) => {
+  const strides = rowMajorStrides(source.type.shape);
+  return rearranged(
+    agent,
+    source,
+    result,
+    order.map((axis) => strides[axis]),
+  );
+});
+
+defineRule(tile.SliceOp, ({ source, offsets, result }, agent) => {
+  const { shape } = source.type;
+  const strides = rowMajorStrides(shape);
+  let first = 0;
+  for (const [axis, size] of result.type.shape.entries()) {
+    const offset = agent.index(offsets[axis]);
+    if (offset < 0 || offset + size > shape[axis]) {
+      throw new Fault(
+        `takes ${size} elements from ${offset} on axis ${axis}, which has extent ${shape[axis]}`,
+      );
+    }
+    first += offset * strides[axis];
+  }
+  return rearranged(agent, source, result, strides, first);
+});
+
+defineRule(tile.ConcatOp, ({ sources, dim, result }, agent) => {
+  const parts = sources.map((source) => agent.tile(source).elements);
+  const run = countElements(sources[0].type.shape.slice(dim));
+  const element = (i: number): Scalar => {
+    const piece = Math.floor(i / run);
+    return parts[piece % parts.length][Math.floor(piece / parts.length) * run + (i % run)];
+  };
+  return [Tile.generate(result.type, element)];
+});
+
+defineRule(tile.SplatOp, ({ value, result: { type } }, agent) => [
+  new Tile(type.shape, Tile.zeros(type).elements.fill(agent.scalar(value))),
+]);
+
+defineRule(tile.IotaOp, ({ start = 0, dim, result }, agent) => {
+  const { shape } = result.type;
+  const first = BigInt(typeof start === "number" ? start : agent.scalar(start));
+  const line = Array.from({ length: shape[dim] }, (_, i) => codecOf(result).fit(first + BigInt(i)));
+  const stride = rowMajorStrides(shape)[dim];
+  return [Tile.generate(result.type, (i) => line[Math.floor(i / stride) % line.length])];
+});
+
+for (const definition of [tile.ReshapeOp, tile.ConvertLayoutOp]) {
+  defineRule(definition, ({ source, result }, agent) => [
+    new Tile(result.type.shape, agent.tile(source).elements),
+  ]);
+}
+
+defineRule(tile.BitcastOp, ({ source, result }, agent) => {
+  const { elements } = agent.tile(source);
+  const [from, to] = [codecOf(source), codecOf(result)];
+  const bytes = new DataView(new ArrayBuffer(elements.length * from.bytes));
+  for (let i = 0; i < elements.length; i++) from.write(bytes, i * from.bytes, elements[i]);
+  return [Tile.generate(result.type, (i) => to.read(bytes, i * to.bytes))];
+});
+
+defineRule(tile.UnpackOp, ({ signedness, source, result }, agent) => {
+  const { elements } = agent.tile(source);
+  const widen = signedness === "signed" ? BigInt.asIntN : BigInt.asUintN;
+  return [Tile.generate(result.type, (i) => widen(4, BigInt(elements[i >> 1]) >> (i % 2 ? 4n : 0n)))];
+});

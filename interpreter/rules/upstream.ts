@@ -1,0 +1,175 @@
+/** func, arith, math, scf, cf and memref. */
+import { ConstantOp, elementsOf, ScalarSemantics } from "../../dialects/arith/index.ts";
+import { AssertOp, BranchOp, CondBranchOp } from "../../dialects/cf/index.ts";
+import { CallOp, FuncOp } from "../../dialects/func/index.ts";
+import { LaunchClearOp } from "../../dialects/launch/index.ts";
+import * as memref from "../../dialects/memref/index.ts";
+import { ForOp, IfOp, IndexSwitchOp, WhileOp } from "../../dialects/scf/index.ts";
+import {
+  bitWidth,
+  DYNAMIC,
+  elementTypeOf,
+  FloatType,
+  type Operation,
+  Pure,
+  ShapedType,
+  symbolsOf,
+  terminatorOf,
+  type Value,
+} from "../../ir/index.ts";
+import { countElements, type Scalar } from "../../numerics/index.ts";
+import { Agent, defineRule, type Rule } from "../agent.ts";
+import { Window } from "../regions.ts";
+import { pause, type Task } from "../scheduling.ts";
+import { ArrayMemory, type Elements, elementName, Fault, type RuntimeValue, Tile, zeros } from "../values.ts";
+
+const MAX_CALL_DEPTH = 200;
+const MAX_WORKSPACE_ELEMENTS = 2 ** 30;
+
+/** The rule of any op that says what it does to one element. */
+export function elementwiseRule(op: Operation): Rule | undefined {
+  const compute = ScalarSemantics.of(op);
+  if (!compute) return undefined;
+  const { type } = op.results[0];
+  const undefinedResult = (operands: readonly (Scalar | undefined)[]): Scalar => {
+    // An op that may run speculatively gives poison, which is harmless unless it is used.
+    if (op.hasTrait(Pure)) return FloatType.is(elementTypeOf(type)) ? Number.NaN : 0n;
+    throw new Fault(`is undefined for the operands ${operands.slice(0, op.operands.length).join(" and ")}`);
+  };
+  if (!ShapedType.is(type)) {
+    return (agent) => {
+      const operands = op.operands.map((operand) => agent.scalar(operand));
+      return [compute(...operands) ?? undefinedResult(operands)];
+    };
+  }
+  return (agent) => {
+    const result = Tile.zeros(type);
+    const { elements } = result;
+    const operands = op.operands.map((operand): Elements => {
+      if (ShapedType.is(operand.type)) return agent.tile(operand).elements;
+      const scalar = agent.scalar(operand);
+      return zeros(typeof scalar === "bigint", elements.length).fill(scalar);
+    });
+    const [a, b = a, c = a] = operands;
+    for (let i = 0; i < elements.length; i++) {
+      const value =
+        operands.length <= 3 ? compute(a[i], b[i], c[i]) : compute(...operands.map((all) => all[i]));
+      elements[i] = value ?? undefinedResult([a[i], b[i], c[i]]);
+    }
+    return [result];
+  };
+}
+
+defineRule(ConstantOp, ({ value, result: { type } }) => {
+  const scalars = elementsOf(value);
+  if (!scalars) throw new Fault(`has a value that the interpreter does not model: ${value}`);
+  if (!ShapedType.is(type)) return [scalars[0].value];
+  if (scalars.length !== 1) return [Tile.generate(type, (i) => scalars[i].value)];
+  return [new Tile(type.shape, Tile.zeros(type).elements.fill(scalars[0].value))];
+});
+
+defineRule(ForOp, function* ({ lowerBound, upperBound, step, inits, unsignedCmp, body }, agent) {
+  const width = bitWidth(step.type);
+  const read = (value: Value): bigint =>
+    (unsignedCmp ? BigInt.asUintN : BigInt.asIntN)(width, BigInt(agent.scalar(value)));
+  const [from, to, by] = [lowerBound, upperBound, step].map(read);
+  if (by <= 0n && from < to) throw new Fault(`has step ${by}, which is not positive`);
+  let carried = inits.map((init) => agent.get(init));
+  for (let i = from; i < to; i += by) carried = yield* agent.run(body, [BigInt.asIntN(width, i), ...carried]);
+  return carried;
+});
+
+defineRule(WhileOp, function* ({ inits, before, after }, agent) {
+  for (let carried = inits.map((init) => agent.get(init)); ; ) {
+    const [proceeds, ...values] = yield* agent.run(before, carried);
+    if (!proceeds) return values;
+    carried = yield* agent.run(after, values);
+    // The loop may be polling for what another role writes.
+    yield pause;
+  }
+});
+
+defineRule(IfOp, ({ condition, thenBlock, elseBlock }, agent) => {
+  const block = agent.scalar(condition) ? thenBlock : elseBlock;
+  return block && agent.run(block);
+});
+
+defineRule(IndexSwitchOp, ({ arg, cases, caseBlocks, defaultBlock }, agent) =>
+  agent.run(caseBlocks[cases.indexOf(agent.index(arg))] ?? defaultBlock),
+);
+
+defineRule(AssertOp, ({ arg, msg }, agent) => {
+  if (!agent.scalar(arg)) throw new Fault(`failed: ${msg}`);
+});
+
+/** Follows the branches between a function's blocks until it returns. */
+export function* runFunction(
+  agent: Agent,
+  func: Operation,
+  args: readonly RuntimeValue[],
+): Task<RuntimeValue[]> {
+  const { blocks } = FuncOp.view(func).body;
+  for (let [block, values] = [blocks[0], args]; ; ) {
+    const operands = yield* agent.run(block, values);
+    const terminator = terminatorOf(block);
+    const choice = CondBranchOp.match(terminator);
+    const jump = BranchOp.match(terminator);
+    if (!choice && !jump) return operands;
+    const taken = operands[0] !== 0n;
+    const label = jump?.dest ?? (taken ? choice?.trueDest : choice?.falseDest);
+    const passed = jump?.destOperands ?? (taken ? choice?.trueDestOperands : choice?.falseDestOperands) ?? [];
+    values = passed.map((value) => agent.get(value));
+    block = blocks.find((candidate) => candidate.label === label) ?? block;
+  }
+}
+
+defineRule(CallOp, ({ callee, args }, agent) => {
+  const { machine, place } = agent;
+  const func = symbolsOf(machine.module).get(callee);
+  if (!func?.regions[0].blocks.length) throw new Fault(`calls @${callee}, which has no body`);
+  if (place.callDepth >= MAX_CALL_DEPTH) throw new Fault(`nests more than ${MAX_CALL_DEPTH} calls`);
+  const values = args.map((value) => agent.get(value));
+  return runFunction(new Agent(machine, { ...place, callDepth: place.callDepth + 1 }), func, values);
+});
+
+defineRule(memref.AllocOp, ({ dynamicSizes, result: { type } }, agent) => {
+  const sizes = dynamicSizes.map((size) => agent.index(size));
+  const shape = type.shape.flatMap((extent) => (extent === DYNAMIC ? sizes.splice(0, 1) : extent));
+  if (shape.some((extent) => extent < 0) || countElements(shape) > MAX_WORKSPACE_ELEMENTS) {
+    throw new Fault(`cannot allocate ${shape.join("x")} elements`);
+  }
+  return [ArrayMemory.allocate(elementName(type.element), shape)];
+});
+
+defineRule(memref.DeallocOp, (view, agent) => {
+  agent.memory(view.memref).freed = true;
+});
+
+defineRule(memref.DimOp, ({ source, axis }, agent) => {
+  const extent = agent.memory(source).shape[agent.index(axis)];
+  if (extent === undefined) throw new Fault(`names axis ${agent.index(axis)}, which ${source.type} lacks`);
+  return [BigInt(extent)];
+});
+
+/** Unlike the tile ops, memref's accesses must be in bounds. */
+function elementAt(agent: Agent, buffer: Value, indices: readonly Value[]): Window {
+  const memory = agent.memory(buffer);
+  const offsets = indices.map((index) => agent.index(index));
+  if (offsets.some((offset, axis) => offset < 0 || offset >= memory.shape[axis])) {
+    throw new Fault(`touches [${offsets.join(", ")}], outside a tensor of ${memory.shape.join("x")}`);
+  }
+  return new Window(memory, offsets, [], []);
+}
+
+defineRule(memref.LoadOp, (view, agent) => [elementAt(agent, view.memref, view.indices).read()[0]]);
+defineRule(memref.StoreOp, (view, agent) =>
+  elementAt(agent, view.memref, view.indices).fill(agent.scalar(view.value)),
+);
+
+defineRule(LaunchClearOp, ({ buffer }, agent) => {
+  const memory = agent.memory(buffer);
+  const origin = memory.shape.map(() => 0);
+  new Window(memory, origin, [...origin.keys()], memory.shape).fill(
+    FloatType.is(buffer.type.element) ? 0 : 0n,
+  );
+});

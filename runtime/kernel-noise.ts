@@ -1,0 +1,83 @@
+/** How far a correct compilation of a program may stray from the interpreter, beyond what f32 sums explain. */
+import { TruncFOp } from "../dialects/arith/index.ts";
+import { elementNameOf } from "../dialects/launch/support/host-operations.ts";
+import * as nvgpu from "../dialects/nvgpu/index.ts";
+import { Tcgen05MmaOp } from "../dialects/tcgen05/index.ts";
+import * as tile from "../dialects/tile/index.ts";
+import {
+  bitWidth,
+  elementTypeOf,
+  FloatType,
+  MemRefType,
+  type Operation,
+  type Type,
+  UseIndex,
+  walk,
+} from "../ir/index.ts";
+import type { ElementName } from "../numerics/index.ts";
+
+/** For values rounded to a narrow type on the way, some of which round the other way. */
+const intermediates: Partial<Record<ElementName, number>> = {
+  f16: 2 ** -9,
+  bf16: 2 ** -6,
+  f8E4M3FN: 2 ** -3,
+  f8E5M2: 2 ** -2,
+};
+
+/** Each partial sum in a narrow type is rounded, and there may be many. */
+const NARROW_SUM_FACTOR = 4;
+const TF32 = 2 ** -8;
+/** Hopper's tensor cores keep 13 fraction bits while they sum fp8 products. */
+const FP8 = { promoted: 2 ** -9, fast: 2 ** -5 };
+const APPROXIMATE_FUNCTION = 2 ** -10;
+
+function roundingNoise(type: Type): number {
+  const name = elementNameOf(
+    tile.bufferInfo(type)?.element ?? (nvgpu.AccumulatorType.is(type) ? type.element : elementTypeOf(type)),
+  );
+  return (name && intermediates[name]) ?? 0;
+}
+
+function productNoise(op: Operation): number {
+  const input = tile.elementOf(tile.whole(op.operands[0]));
+  if (!FloatType.is(input)) return 0;
+  const precision = tile.GemmOp.match(op)?.precision;
+  if (bitWidth(input) === 8) return tile.GemmOp.is(op) && precision !== "fast" ? FP8.promoted : FP8.fast;
+  return precision && bitWidth(input) === 32 ? TF32 : 0;
+}
+
+function noiseOf(op: Operation, uses: UseIndex): number {
+  const [result] = op.results;
+  if ([tile.GemmOp, nvgpu.WgmmaOp, nvgpu.MmaSyncOp, Tcgen05MmaOp].some((definition) => definition.is(op))) {
+    return Math.max(productNoise(op), result ? NARROW_SUM_FACTOR * roundingNoise(result.type) : 0);
+  }
+  const sum = tile.AtomicAddOp.match(op) ?? (nvgpu.TmaStoreOp.match(op)?.reduce && nvgpu.TmaStoreOp.view(op));
+  if (sum) return NARROW_SUM_FACTOR * roundingNoise(sum.destination.buffer.type);
+  if ((tile.ReduceOp.match(op) ?? tile.ScanOp.match(op))?.kind === "add") {
+    return NARROW_SUM_FACTOR * roundingNoise(result.type);
+  }
+  const copy = tile.CopyOp.match(op) ?? tile.TransposeOp.match(op);
+  if (copy) {
+    const { type } = copy.destination.buffer;
+    return MemRefType.is(type) || tile.elementOf(copy.source) === tile.elementOf(copy.destination)
+      ? 0
+      : roundingNoise(type);
+  }
+  const isMath = op.definition.dialect === "math";
+  if (!isMath && !TruncFOp.is(op)) return 0;
+  const isFinal = uses
+    .users(result)
+    .every((user) => MemRefType.is(tile.StoreOp.match(user)?.destination.buffer.type));
+  const approximate = isMath && /afn|fast>/.test(String(op.attributes.fastmath)) && !/exp/.test(op.name);
+  return Math.max(isFinal ? 0 : roundingNoise(result.type), approximate ? APPROXIMATE_FUNCTION : 0);
+}
+
+/** A share of the outputs' typical magnitude; zero for a program that computes in f32 or better. */
+export function kernelNoise(module: Operation): number {
+  const uses = UseIndex.of(module);
+  let noise = 0;
+  walk(module, (op) => {
+    noise = Math.max(noise, noiseOf(op, uses));
+  });
+  return noise;
+}
