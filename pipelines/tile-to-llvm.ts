@@ -1,9 +1,9 @@
 /** The standard pipeline, from a portable tile program down to the `llvm` and `ptx` ops that print as PTX. */
 
+import { markReadOnlyPass, outlineGridsPass } from "../dialects/launch/passes.ts";
 import { mbarrierToPtxPass } from "../dialects/mbarrier/lowering/to-ptx.ts";
 import { namedBarrierToPtxPass } from "../dialects/named_barrier/lowering/to-ptx.ts";
 import { nvgpuToPtxPass } from "../dialects/nvgpu/lowering/to-ptx.ts";
-import { markReadOnlyPass, outlineGridsPass } from "../dialects/launch/passes.ts";
 import { sinkMmaOperandsPass } from "../dialects/ptx/transforms/sink-mma-operands.ts";
 import { scfToLlvmPass } from "../dialects/scf/lowering/to-llvm.ts";
 import { tcgen05ToPtxPass } from "../dialects/tcgen05/lowering/to-ptx.ts";
@@ -44,7 +44,9 @@ function prepare(): Step[] {
     checkTmemLifetimesPass,
     canonicalizePass,
     csePass,
-    rematerializePass, markReadOnlyPass];
+    rematerializePass,
+    markReadOnlyPass,
+  ];
 }
 
 /** Decides where every element lives. */
