@@ -6,7 +6,6 @@ import {
   defineDialect,
   defineOp,
   exactly,
-  FunctionType,
   i64,
   index,
   MemRefType,
@@ -15,7 +14,6 @@ import {
   sameTypes,
   stridesOf,
   type Type,
-  TypeAttr,
   typesOf,
   type Value,
   type VerifyContext,
@@ -133,14 +131,14 @@ export const LaunchKernelOp = defineOp({
   format:
     "$kernel `` `(` $parameters `)` `blocks` `(` $blocks `)` (`shared_bytes` `(` $shared_bytes^ `)`)? attr-dict",
   verify({ kernel, parameters }, context) {
-    const signature = context.lookupSymbol(kernel)?.attributes.function_type;
-    const type = TypeAttr.is(signature) ? signature.value : undefined;
-    if (!FunctionType.is(type)) return context.error(`refers to @${kernel}, which is not a function`);
+    const entry = context.lookupSymbol(kernel)?.regions[0]?.blocks[0];
+    if (!entry) return context.error(`refers to @${kernel}, which is not a function with a body`);
+    const inputs = typesOf(entry.arguments);
     // The host keeps its index values when a kernel's become i64.
     const widened = (types: readonly Type[]): Type[] => types.map((each) => (each === index ? i64 : each));
-    if (!sameTypes(widened(type.inputs), widened(typesOf(parameters)))) {
+    if (!sameTypes(widened(inputs), widened(typesOf(parameters)))) {
       context.error(
-        `passes (${typesOf(parameters).join(", ")}) to @${kernel}, which takes (${type.inputs.join(", ")})`,
+        `passes (${typesOf(parameters).join(", ")}) to @${kernel}, which takes (${inputs.join(", ")})`,
       );
     }
   },
