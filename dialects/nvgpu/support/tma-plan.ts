@@ -45,7 +45,7 @@ function storeObjection({ global, reduce }: TmaCopy, facts: IndexFacts): string 
     return `TMA cannot ${reduce} ${global.element} elements`;
   const negative = global.offsets.findIndex((offset) => facts.range(offset).min < 0);
   if (negative >= 0) {
-    return `a TMA store cannot start before the tensor, and the offset on axis ${negative} may be negative`;
+    return `a TMA store cannot start before the tensor, and the offset on axis ${negative} may be negative (arith.maxsi with 0 would prove that it is not)`;
   }
   // Dense rows are as long as their aligned stride; any other row might end inside a unit of the transfer.
   const { type } = global.buffer;

@@ -181,8 +181,13 @@ export class IndexFacts {
   /** Arithmetic wraps, which keeps nothing but divisibility by powers of two. */
   #set(value: Value, fact: Fact): void {
     if (!IntegerOrIndexType.is(value.type)) return;
-    const limit = Math.min(2 ** (bitWidth(value.type) - 1), Number.MAX_SAFE_INTEGER);
-    const fits = fact.min >= -limit && fact.max < limit;
+    // Bounds past 2^53 are rounded, so they keep well clear of wrapping and never name one value.
+    const limit = 2 ** Math.min(bitWidth(value.type) - 1, 62);
+    const fits =
+      fact.min >= -limit &&
+      fact.max < limit &&
+      fact.min <= Number.MAX_SAFE_INTEGER &&
+      fact.max >= Number.MIN_SAFE_INTEGER;
     if (fits) this.#facts.set(value, fact.min === fact.max ? exactly(fact.min + 0) : fact);
     else this.#facts.set(value, { ...UNKNOWN, divisor: powerOfTwoIn(fact.divisor) });
   }

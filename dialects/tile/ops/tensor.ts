@@ -6,15 +6,19 @@ import {
   defineOp,
   elementCount,
   FloatType,
+  IntegerAttr,
   IntegerType,
   i8,
   i32,
+  noMatch,
   optional,
   Pure,
+  type RewriteResult,
   ScalarType,
   type TensorType,
   type Type,
   tensorType,
+  updateTo,
   type VerifyContext,
   variadic,
   withoutEncoding,
@@ -179,6 +183,17 @@ export const SliceOp = defineOp({
       const part = `${shape[axis]} elements${typeof offset === "number" ? ` from ${offset}` : ""}`;
       context.error(`takes ${part} on axis ${axis}, which has extent ${type.shape[axis]}`);
     }
+  },
+  // Only a literal offset can pick registers; any other goes through memory.
+  canonicalize({ op, source, offsets, result }, rewriter): RewriteResult {
+    const literals = offsets.map((offset, axis) => {
+      const constant = typeof offset === "number" ? undefined : rewriter.constant(offset);
+      const start = IntegerAttr.is(constant) ? Number(constant.value) : -1;
+      return start >= 0 && start + result.type.shape[axis] <= source.type.shape[axis] ? start : offset;
+    });
+    if (literals.every((literal, axis) => literal === offsets[axis]))
+      return noMatch("no offset is a constant");
+    return updateTo(SliceOp.update(op, { offsets: literals }));
   },
 });
 
