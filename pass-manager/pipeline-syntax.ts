@@ -77,11 +77,11 @@ class PipelineParser {
     return options;
   }
 
-  /** Quotes or braces protect a value's spaces. */
+  /** Quotes or braces protect a value's spaces. Quoted parts that touch are joined, as in a shell. */
   private value(): string {
     const start = this.at;
-    const quoted = this.take(/"[^"]*"|'[^']*'/y);
-    if (quoted) return quoted.slice(1, -1);
+    const quoted = this.take(/(?:"[^"]*"|'[^']*')+/y);
+    if (quoted) return quoted.replace(/"([^"]*)"|'([^']*)'/g, "$1$2");
     for (let depth = 0; this.at < this.text.length; this.at++) {
       const character = this.text.charAt(this.at);
       if (depth === 0 && /[\s}]/.test(character)) break;
@@ -112,6 +112,5 @@ export function parseOptionSyntax(text: string): WrittenOption[] {
 /** Spells a value so that it parses back. */
 export function quoteOptionValue(value: string): string {
   if (!/[\s{}"']/.test(value)) return value;
-  if (!value.includes('"')) return `"${value}"`;
-  return value.includes("'") ? `{${value}}` : `'${value}'`;
+  return `"${value.replaceAll('"', `"'"'"`)}"`;
 }

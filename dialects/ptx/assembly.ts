@@ -54,7 +54,7 @@ export function at(address: Value, offset: number = 0): Statement {
 }
 
 /** `, a`, for an operand that may be absent. */
-export function then(value: Value | undefined): Statement {
+export function andAlso(value: Value | undefined): Statement {
   return value ? [", ", value] : [];
 }
 

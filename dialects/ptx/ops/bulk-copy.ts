@@ -1,7 +1,7 @@
 /** Copies by the tensor memory accelerator. Coordinates count elements, innermost first. */
 
 import { attr, exactly, i16, optional, type Value, type VerifyContext, variadic } from "../../../ir/index.ts";
-import { asm, at, imm, list, opcode, type Statement, then } from "../assembly.ts";
+import { andAlso, asm, at, imm, list, opcode, type Statement } from "../assembly.ts";
 import { checkRange, defineInstruction, guard, I32, I64, offset } from "../instruction.ts";
 
 interface Box {
@@ -47,7 +47,7 @@ export const TmaLoadOp = defineInstruction({
       policy && "L2::cache_hint",
     );
     const barrier = at(load.barrier, load.barrierOffset);
-    return asm`${name} ${at(load.address, load.offset)}, ${boxOperand(load)}, ${barrier}${then(mask)}${then(policy)}`;
+    return asm`${name} ${at(load.address, load.offset)}, ${boxOperand(load)}, ${barrier}${andAlso(mask)}${andAlso(policy)}`;
   },
 });
 
@@ -63,7 +63,7 @@ export const TmaStoreOp = defineInstruction({
     const { reduce, policy } = store;
     const form = `async.bulk.tensor.${store.coordinates.length}d.global.shared::cta`;
     const name = opcode("cp", reduce && "reduce", form, reduce, "bulk_group", policy && "L2::cache_hint");
-    return asm`${name} ${boxOperand(store)}, ${at(store.address, store.offset)}${then(policy)}`;
+    return asm`${name} ${boxOperand(store)}, ${at(store.address, store.offset)}${andAlso(policy)}`;
   },
 });
 

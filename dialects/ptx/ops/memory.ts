@@ -10,7 +10,7 @@ import {
   type VerifyContext,
   variadic,
 } from "../../../ir/index.ts";
-import { asm, at, imm, list, opcode, then, vector } from "../assembly.ts";
+import { andAlso, asm, at, imm, list, opcode, vector } from "../assembly.ts";
 import {
   checkCount,
   checkRange,
@@ -86,7 +86,7 @@ export const LdOp = defineInstruction({
   verify: (load, context) => checkAccess(context, load, load.values),
   requires: accessRequirement,
   spell: (load) =>
-    asm`${accessOpcode("ld", load, load.values)} ${vector(load.values)}, ${at(load.address, load.offset)}${then(load.policy)}`,
+    asm`${accessOpcode("ld", load, load.values)} ${vector(load.values)}, ${at(load.address, load.offset)}${andAlso(load.policy)}`,
 });
 
 export const StOp = defineInstruction({
@@ -103,7 +103,7 @@ export const StOp = defineInstruction({
   verify: (store, context) => checkAccess(context, store, store.values),
   requires: accessRequirement,
   spell: (store) =>
-    asm`${accessOpcode("st", store, store.values)} ${at(store.address, store.offset)}, ${vector(store.values)}${then(store.policy)}`,
+    asm`${accessOpcode("st", store, store.values)} ${at(store.address, store.offset)}, ${vector(store.values)}${andAlso(store.policy)}`,
 });
 
 const halves = ["f16", "bf16", "f16x2", "bf16x2"] as const;
@@ -178,7 +178,7 @@ export const AtomOp = defineInstruction({
   },
   requires: (atom) => (atom.type.startsWith("bf16") ? 90 : accessRequirement(atom)),
   spell: (atom) =>
-    asm`${atomicOpcode("atom", atom, [])} ${atom.old}, ${at(atom.address, atom.offset)}${then(atom.compare)}, ${atom.value}`,
+    asm`${atomicOpcode("atom", atom, [])} ${atom.old}, ${at(atom.address, atom.offset)}${andAlso(atom.compare)}, ${atom.value}`,
 });
 
 export const RedOp = defineInstruction({

@@ -19,7 +19,7 @@ import {
   type VerifyContext,
   variadic,
 } from "../../../ir/index.ts";
-import { asm, imm, list, opcode, then } from "../assembly.ts";
+import { andAlso, asm, imm, list, opcode } from "../assembly.ts";
 import {
   checkCount,
   checkRange,
@@ -165,7 +165,7 @@ export const CvtOp = defineInstruction({
   requires: ({ from, to }) => (carriers[from] === i16 || carriers[to] === i16 ? "fp8" : undefined),
   spell({ result, sources, from, to }) {
     const name = opcode("cvt", to === "tf32" ? "rna" : "rn", carriers[to] === i16 && "satfinite", to, from);
-    return asm`${name} ${result}${then(sources.at(1))}, ${sources[0]}`;
+    return asm`${name} ${result}${andAlso(sources.at(1))}, ${sources[0]}`;
   },
 });
 

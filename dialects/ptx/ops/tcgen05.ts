@@ -12,7 +12,7 @@ import {
   type VerifyContext,
   variadic,
 } from "../../../ir/index.ts";
-import { asm, at, list, opcode, then } from "../assembly.ts";
+import { andAlso, asm, at, list, opcode } from "../assembly.ts";
 import { checkCount, defineInstruction, guard, I1, I32, I64, offset, Word } from "../instruction.ts";
 
 const pair = attr.flag;
@@ -97,7 +97,7 @@ export const Tcgen05CommitOp = defineInstruction({
   attributes: { offset, pair },
   requires,
   spell: ({ address, offset, mask, pair }) =>
-    asm`tcgen05.commit.${group(pair)}.mbarrier::arrive::one.shared::cluster${mask && ".multicast::cluster"}.b64 ${at(address, offset)}${then(mask)}`,
+    asm`tcgen05.commit.${group(pair)}.mbarrier::arrive::one.shared::cluster${mask && ".multicast::cluster"}.b64 ${at(address, offset)}${andAlso(mask)}`,
 });
 
 export const Tcgen05CpOp = defineInstruction({
