@@ -1,4 +1,13 @@
-import { type Block, dominatorTree, type Region } from "../ir/index.ts";
+import { type Block, dominatorTree, hasGraphRegions, type Operation, type Region } from "../ir/index.ts";
+
+/** Whether a walk in dominance order can meet a use before its definition: in a graph, or in unreachable code. */
+export function isUnordered(parent: Operation, region: Region): boolean {
+  const { blocks } = region;
+  if (blocks.length > 1) return dominatorTree(region).order.length < blocks.length;
+  return (
+    hasGraphRegions(parent.definition) && blocks[0]?.operations.some(({ results }) => results.length > 0)
+  );
+}
 
 /**
  * Changes a region's blocks, each after those that dominate it, and keeps their order in the region.

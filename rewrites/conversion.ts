@@ -8,7 +8,6 @@ import {
   CarriesValues,
   DiagnosticError,
   type Flow,
-  hasGraphRegions,
   IsolatedFromAbove,
   mapOperands,
   mapOps,
@@ -22,7 +21,7 @@ import {
   UnrealizedConversionCastOp,
   Value,
 } from "../ir/index.ts";
-import { mapBlocksInDominanceOrder } from "./block-order.ts";
+import { isUnordered, mapBlocksInDominanceOrder } from "./block-order.ts";
 import { memoizeConversion, WalkRewriter } from "./conversion-rewriter.ts";
 import type { CarriedForm, Conversion, ConversionPattern, ConversionResult } from "./conversion-types.ts";
 import { findFlow } from "./flows.ts";
@@ -189,9 +188,7 @@ class ConversionDriver {
       const i = index++;
       const firstArgument = flows ? findFlow(flows, (flow) => flow.arguments?.[i]).start : NOT_CARRIED;
       const firstYield = flows ? findFlow(flows, (flow) => flow.yields?.[i]).start : NOT_CARRIED;
-      this.#unordered ||=
-        hasGraphRegions(op.definition) &&
-        region.blocks.some((block) => block.operations.some(({ results }) => results.length > 0));
+      this.#unordered ||= isUnordered(op, region);
       const converted = mapBlocksInDominanceOrder(region, (block) =>
         this.#convertBlock(block, op, firstArgument, firstYield),
       );

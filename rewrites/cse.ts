@@ -2,7 +2,6 @@ import {
   type Block,
   ExecutionBorder,
   effectsOf,
-  hasGraphRegions,
   IsolatedFromAbove,
   mapOperands,
   mapShared,
@@ -13,7 +12,7 @@ import {
   Terminator,
   type Value,
 } from "../ir/index.ts";
-import { mapBlocksInDominanceOrder } from "./block-order.ts";
+import { isUnordered, mapBlocksInDominanceOrder } from "./block-order.ts";
 import { eliminateDeadCode } from "./dce.ts";
 import { areEquivalent, hashOp } from "./equivalence.ts";
 import { countStatistic } from "./statistics.ts";
@@ -44,9 +43,9 @@ class Eliminator {
       !op.definition.registered || op.hasTrait(IsolatedFromAbove) || op.hasTrait(ExecutionBorder);
     if (startsAfresh) this.#available = new Map();
     const regions = mapShared(op.regions, (region) => {
+      this.sawUnorderedRegion ||= isUnordered(op, region);
       const marks: number[] = [];
       const enter = (block: Block): Block => {
-        this.sawUnorderedRegion ||= hasGraphRegions(op.definition) && block.operations.some(hasResults);
         marks.push(this.#added.length);
         return this.#visitBlock(block);
       };
