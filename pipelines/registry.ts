@@ -42,6 +42,7 @@ import { checkTmemLifetimesPass } from "../dialects/tmem/transforms/check-lifeti
 import { placeTmemPass } from "../dialects/tmem/transforms/place.ts";
 import { CompilerRegistry, definePlugin, genericPasses } from "../pass-manager/index.ts";
 import { toLlvmPasses } from "./scalars-to-llvm.ts";
+import { schedulePasses } from "./schedule.ts";
 import { tileToLlvm } from "./tile-to-llvm.ts";
 
 const builtIn = definePlugin({
@@ -70,6 +71,7 @@ const builtIn = definePlugin({
     checkPass,
     checkTmemLifetimesPass,
     rematerializePass,
+    ...schedulePasses,
 
     // Layouts, placement and synchronisation
     restoreRegistersPass,

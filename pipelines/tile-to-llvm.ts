@@ -29,11 +29,13 @@ import {
   csePass,
   definePipeline,
   extensionPoint,
+  firstThatFits,
   inlinePass,
   type Step,
 } from "../pass-manager/index.ts";
 import type { TargetName } from "../targets/index.ts";
 import { scalarsToLlvmPipeline } from "./scalars-to-llvm.ts";
+import { scheduleOptions, schedulesToTry } from "./schedule.ts";
 
 /** Simplifies the program, and refuses one that breaks a rule which no single op can check. */
 function prepare(): Step[] {
@@ -88,11 +90,16 @@ function lowerToLlvm(target: TargetName): Step[] {
 export const tileToLlvm = definePipeline({
   name: "tile-to-llvm",
   summary: "The standard pipeline: lowers tile programs to the llvm and ptx ops of one chip.",
-  options: { target: targetOption },
-  steps: ({ target }) => [
+  options: { target: targetOption, ...scheduleOptions },
+  steps: ({ target, ...choices }) => [
     ...prepare(),
-    extensionPoint("explicit"),
-    ...layOut(target),
+    firstThatFits(
+      schedulesToTry(target, choices).map((schedule) => [
+        ...schedule,
+        extensionPoint("explicit"),
+        ...layOut(target),
+      ]),
+    ),
     ...synchronize(target),
     ...lowerToThreads(target),
     ...lowerToLlvm(target),

@@ -10,6 +10,8 @@ export type Feature =
   /** `mma.sync` takes fp8 at full rate. */
   | "fp8MmaSync"
   | "multicast"
+  /** The fp8 tensor cores keep only 13 fraction bits of their sums. */
+  | "narrowFp8Sums"
   | "setmaxnreg"
   | "stmatrix"
   | "tcgen05"
@@ -64,8 +66,8 @@ const datacenter = ["fp8", "tma", "clusters", "stmatrix", "multicast", "setmaxnr
 
 export const targets: Readonly<Record<TargetName, Target>> = {
   sm_80: chip("sm_80", 164, 2048, []),
-  sm_89: chip("sm_89", 100, 1536, ["fp8", "fp8MmaSync"]),
-  sm_90a: chip("sm_90a", 228, 2048, [...datacenter, "wgmma"]),
+  sm_89: chip("sm_89", 100, 1536, ["fp8", "fp8MmaSync", "narrowFp8Sums"]),
+  sm_90a: chip("sm_90a", 228, 2048, [...datacenter, "wgmma", "narrowFp8Sums"]),
   sm_100a: chip("sm_100a", 228, 2048, [...datacenter, "tcgen05"]),
   sm_120: chip("sm_120", 100, 1536, ["fp8", "fp8MmaSync", "tma", "clusters", "stmatrix"]),
 };

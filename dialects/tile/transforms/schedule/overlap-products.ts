@@ -1,0 +1,40 @@
+/**
+ * Moves the waits of a loop's wgmmas, so that the tensor cores are never idle for want of one. Only barriers
+ * with `tile.slack` are waited on or released later than they were.
+ */
+import type { Operation } from "../../../../ir/index.ts";
+import { ForOp } from "../../../scf/index.ts";
+import type { Grid } from "../../analysis/scope.ts";
+import { keepInFlight } from "./products/in-flight.ts";
+import { productLoopOf } from "./products/product-loop.ts";
+import { rotate } from "./products/rotate.ts";
+import { Turns } from "./products/turns.ts";
+import { type Context, defineGridPass } from "./support/grid-pass.ts";
+import { gridPins } from "./support/pins.ts";
+import { Sweep } from "./support/sweep.ts";
+
+function overlapProducts(grid: Grid, context: Context): Operation {
+  const { overlap, pingPong } = gridPins;
+  const takeTurns = new Map<number, Turns>();
+  const swept = !overlap.of(grid.op)
+    ? grid.op
+    : Sweep.over(grid, (op, sweep) => {
+        const loop = ForOp.is(op) ? productLoopOf(ForOp.view(op), grid) : undefined;
+        if (!loop) return false;
+        const turns = (): Turns | undefined => {
+          if (!pingPong.of(grid.op) || !Turns.arePossible(sweep.warps)) return undefined;
+          const known = takeTurns.get(sweep.warps.first) ?? new Turns(sweep);
+          takeTurns.set(sweep.warps.first, known);
+          return known;
+        };
+        const results = keepInFlight(loop, sweep.builder) ?? rotate(loop, sweep, context, turns);
+        return results && sweep.replace(op, results);
+      });
+  return pingPong.set(overlap.set(swept, undefined), undefined);
+}
+
+export const overlapProductsPass = defineGridPass(
+  "tile-overlap-products",
+  "In a grid with `tile.overlap`, keeps each loop's wgmmas in flight across iterations, or across its other work.",
+  overlapProducts,
+);

@@ -1,0 +1,100 @@
+/** Shares out shared memory between rings and the staging of stores. */
+import {
+  collect,
+  emitRemark,
+  type Operation,
+  TensorType,
+  UseIndex,
+  type Value,
+} from "../../../../ir/index.ts";
+import { ForOp } from "../../../scf/index.ts";
+import type { Grid } from "../../analysis/scope.ts";
+import { AllocOp, GemmOp, sharedType } from "../../index.ts";
+import { sharedLayoutOf } from "../../support/shared-layout.ts";
+import { chunkBytesOf, type Store } from "./stage-stores.ts";
+import type { Context } from "./support/grid-pass.ts";
+import { slotsPin, stagesPin, stagingPin } from "./support/pins.ts";
+import type { Stream } from "./support/streams.ts";
+
+/** Barriers, and the padding that aligns buffers. */
+const OVERHEAD_BYTES = 1024;
+
+export interface MemoryRequest {
+  /** Streams that a loop fills in each iteration. */
+  readonly repeated: readonly Stream[];
+  /** Streams that a loader fills once for each point. */
+  readonly perPoint: readonly Stream[];
+  readonly stores: readonly Store[];
+  readonly persistent: boolean;
+  /** The depth of a loop without `tile.stages`, if it fits. */
+  readonly stages: number;
+  readonly mostStagingBytes: number;
+  readonly reservedBytes: number;
+}
+
+function bytesOf({ type }: Value): number {
+  return sharedLayoutOf(TensorType.is(type) ? sharedType(type.shape, type.element) : type).bytes;
+}
+
+const sum = (numbers: readonly number[]): number => numbers.reduce((total, number) => total + number, 0);
+
+/** The nearest `tile.stages` around a stream. */
+export function hintedStages({ parent }: Stream, grid: Grid): number | undefined {
+  return [parent, ...UseIndex.of(grid.op).ancestors(parent)].map((op) => stagesPin.of(op)).find(Boolean);
+}
+
+/** A loop that runs once for each block has no use for more slots than iterations. */
+function tripBound({ parent }: Stream, grid: Grid, { facts }: Context): number {
+  const loop = UseIndex.of(grid.op).parent(parent) === grid.op ? ForOp.match(parent) : undefined;
+  if (!loop) return Infinity;
+  const span = facts.range(loop.upperBound).max - facts.range(loop.lowerBound).min;
+  return Math.max(1, Math.ceil(span / Math.max(1, facts.range(loop.step).min)));
+}
+
+/** The pins for the allocations and stores, as changed copies of those ops. */
+export function planMemory(grid: Grid, request: MemoryRequest, context: Context): Map<Operation, Operation> {
+  const { repeated, perPoint, stores, persistent, mostStagingBytes } = request;
+  const stagedOperands = collect(grid.body, GemmOp).flatMap(({ b }) =>
+    TensorType.is(b.buffer.type) ? [b.buffer] : [],
+  );
+  const buffers = [...collect(grid.body, AllocOp).map(({ result }) => result), ...stagedOperands];
+  let free =
+    context.target.sharedBytesPerBlock - OVERHEAD_BYTES - request.reservedBytes - sum(buffers.map(bytesOf));
+
+  const wanted = repeated.map((stream) => {
+    const stages = slotsPin.of(stream.alloc) ?? hintedStages(stream, grid);
+    return stages ?? Math.min(request.stages, persistent ? Infinity : tripBound(stream, grid, context));
+  });
+  const costAt = (depth: number): number =>
+    sum(repeated.map(({ buffer }, i) => (Math.min(depth, wanted[i]) - 1) * bytesOf(buffer)));
+  // Staging one chunk is worth more than a fourth stage, but not more than a second or a third.
+  const leastStaging = sum(stores.map(chunkBytesOf).filter((bytes) => bytes <= mostStagingBytes));
+  const fits = (depth: number): boolean => costAt(depth) + (depth > 3 ? leastStaging : 0) <= free;
+  let depth = 1;
+  while (depth < Math.max(...wanted) && fits(depth + 1)) depth++;
+  free -= costAt(depth);
+
+  const pinned = new Map<Operation, Operation>();
+  for (const [i, { alloc }] of repeated.entries())
+    pinned.set(alloc, slotsPin.set(alloc, Math.min(depth, wanted[i])));
+  for (const loop of new Set(repeated.map(({ parent }) => parent))) {
+    const hint = stagesPin.of(loop) ?? 0;
+    if (hint > depth)
+      emitRemark(loop.location, `shared memory holds ${depth} of the ${hint} stages that this loop asks for`);
+  }
+  for (const { alloc, buffer } of perPoint) {
+    const doubled = persistent && depth > 1 && bytesOf(buffer) + leastStaging <= free;
+    if (doubled) free -= bytesOf(buffer);
+    pinned.set(alloc, slotsPin.set(alloc, doubled ? 2 : 1));
+  }
+  for (const store of stores) {
+    const chunk = chunkBytesOf(store);
+    const bytes =
+      Math.floor(Math.min(free, mostStagingBytes, stagingPin.of(store.op) ?? bytesOf(store.value)) / chunk) *
+      chunk;
+    if (bytes <= 0) continue;
+    free -= bytes;
+    pinned.set(store.op, stagingPin.set(store.op, bytes));
+  }
+  return pinned;
+}

@@ -1,0 +1,158 @@
+/** Makes every choice of a grid's schedule that neither its attributes nor the options have made. */
+import { collect, findOp, mapOps, type Operation, type Value } from "../../../../ir/index.ts";
+import {
+  boolOption,
+  definePass,
+  intOption,
+  type OptionValues,
+  optionalOption,
+} from "../../../../pass-manager/index.ts";
+import { limits } from "../../../../targets/index.ts";
+import { FuncOp } from "../../../func/index.ts";
+import { type Grid, mapGrids } from "../../analysis/scope.ts";
+import { bufferInfo, GemmOp, RoleOp, StoreOp, syncEffectsOf } from "../../index.ts";
+import { targetOption } from "../../support/target-option.ts";
+import { canPipeline } from "./pipeline-loops.ts";
+import { hintedStages, planMemory } from "./plan-memory.ts";
+import { canLoadInRole } from "./specialize-warps.ts";
+import { canStage } from "./stage-stores.ts";
+import { type Context, contextOf } from "./support/grid-pass.ts";
+import { bestSharing } from "./support/multicast.ts";
+import { gridPins, type Pin } from "./support/pins.ts";
+import { type Stream, streamsOf } from "./support/streams.ts";
+
+/** A loader's block has its multiprocessor to itself, so it may as well use the shared memory. */
+const LOADER_STAGES = 8;
+/** Other blocks leave room for their neighbours. */
+const SOFTWARE_STAGES = 3;
+/** Past this, a loader's warpgroup leaves the workers too few registers. */
+const MOST_WORKER_WARPS = 16;
+/** A band is this many elements wide, which makes the tiles in flight about square. */
+const BAND_EXTENT = 2048;
+/** With fewer points than this along its axis, a cluster's idle block costs more than multicast saves. */
+const LEAST_POINTS_TO_PAD = 16;
+
+export const scheduleOptions = {
+  stages: optionalOption(
+    intOption(1, "The depth of loops without tile.stages; 1 turns pipelining off", { min: 1 }),
+  ),
+  specialize: optionalOption(boolOption(true, "Give the loads to a warp of their own")),
+  persistent: optionalOption(
+    boolOption(true, "Launch one block for each multiprocessor, and loop over points"),
+  ),
+  multicast: optionalOption(
+    intOption(1, "Blocks in a cluster that shares loads; 1 for none", {
+      min: 1,
+      max: limits.blocksPerCluster,
+    }),
+  ),
+  band: optionalOption(
+    intOption(0, "Visit points in bands this many tiles wide; 0 for the plain order", { min: 0 }),
+  ),
+  staging: optionalOption(
+    intOption(0, "Most bytes of shared memory for each store by TMA; 0 stores from registers", { min: 0 }),
+  ),
+  overlap: boolOption(true, "Keep products in flight across iterations and other work"),
+  pingPong: boolOption(true, "Have warpgroups take turns on the tensor cores in loops with two products"),
+};
+
+const options = {
+  target: targetOption,
+  ...scheduleOptions,
+  reserve: intOption(0, "Bytes of shared memory to leave for the scratch space of later passes", { min: 0 }),
+};
+
+/** Whether the user has taken synchronisation, or some of the hardware, into their own hands. */
+function isExplicit(op: Operation): boolean {
+  const isHardware = ({ type }: Value): boolean => bufferInfo(type)?.space === "tmem";
+  return (
+    RoleOp.is(op) ||
+    syncEffectsOf(op).length > 0 ||
+    op.definition.dialect === "nvgpu" ||
+    op.results.some(isHardware)
+  );
+}
+
+function defaultMulticast(grid: Grid, streams: readonly Stream[], context: Context): number {
+  const sharing = context.target.features.has("wgmma") ? bestSharing(grid, streams, 2, context) : undefined;
+  if (!sharing) return 1;
+  const [bound, step] = [grid.bounds, grid.steps].map((list) => context.facts.constant(list[sharing.axis]));
+  const points = bound !== undefined && step !== undefined ? Math.ceil(bound / step) : Infinity;
+  return points % 2 === 1 && points < LEAST_POINTS_TO_PAD ? 1 : 2;
+}
+
+function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context: Context): Operation {
+  if (gridPins.planned.of(grid.op)) return grid.op;
+  const { features } = context.target;
+  const pinned = <T>(pin: Pin<T>, option: T | undefined): T | undefined => pin.of(grid.op) ?? option;
+  const explicit = findOp(grid.body, isExplicit) !== undefined;
+  const stagesOf = (stream: Stream): number | undefined =>
+    hintedStages(stream, grid) ?? (explicit ? 1 : chosen.stages);
+  const streams = streamsOf(grid).filter((stream) => stagesOf(stream) !== 1);
+  const repeats = ({ parent }: Stream): boolean => parent !== grid.op;
+
+  const canSpecialize = !explicit && features.has("tma") && grid.warps < limits.warpsPerBlock;
+  const loadable = canSpecialize ? streams.filter((stream) => canLoadInRole(stream, grid, context)) : [];
+  const paysToSpecialize =
+    features.has("setmaxnreg") &&
+    grid.warps % limits.warpsPerWarpgroup === 0 &&
+    grid.warps <= MOST_WORKER_WARPS &&
+    loadable.some(repeats) &&
+    findOp(grid.body, (op) => GemmOp.is(op)) !== undefined;
+  const specialize =
+    loadable.length > 0 && (pinned(gridPins.specialize, chosen.specialize) ?? paysToSpecialize);
+  const loaded = specialize ? loadable : [];
+  const pipelined = streams.filter(
+    (stream) => !loaded.includes(stream) && canPipeline(stream, grid, context),
+  );
+
+  const portable = <T>(option: T | undefined, fallback: T): T | undefined =>
+    explicit ? undefined : (option ?? fallback);
+  const persistent =
+    pinned(gridPins.persistent, portable(chosen.persistent, specialize && !grid.cluster)) ?? false;
+  const canShare = specialize && features.has("multicast") && !grid.cluster;
+  const multicast = canShare
+    ? (pinned(gridPins.multicast, chosen.multicast) ?? defaultMulticast(grid, loaded, context))
+    : 1;
+  const band = pinned(
+    gridPins.band,
+    portable(chosen.band, Math.ceil(BAND_EXTENT / (context.facts.constant(grid.steps[0]) ?? BAND_EXTENT))),
+  );
+
+  const stagesStores = !explicit && (specialize || chosen.staging !== undefined);
+  const changed = planMemory(
+    grid,
+    {
+      repeated: [...loaded.filter(repeats), ...pipelined],
+      perPoint: loaded.filter((stream) => !repeats(stream)),
+      stores: stagesStores
+        ? collect(grid.body, StoreOp).filter((store) => canStage(store, grid, context))
+        : [],
+      persistent,
+      stages: chosen.stages ?? (specialize ? LOADER_STAGES : SOFTWARE_STAGES),
+      mostStagingBytes: chosen.staging ?? Infinity,
+      reservedBytes: chosen.reserve,
+    },
+    context,
+  );
+  const planned = mapOps(grid.op, (op) => changed.get(op));
+  const attributes = {
+    ...gridPins.planned.attributes(true),
+    ...gridPins.specialize.attributes(specialize),
+    ...gridPins.persistent.attributes(persistent),
+    ...gridPins.multicast.attributes(multicast),
+    ...gridPins.band.attributes(grid.cluster ? 0 : band),
+    ...gridPins.overlap.attributes(specialize && pinned(gridPins.overlap, chosen.overlap)),
+    ...gridPins.pingPong.attributes(specialize && pinned(gridPins.pingPong, chosen.pingPong)),
+  };
+  return planned.with({ attributes: { ...planned.attributes, ...attributes } });
+}
+
+export const planSchedulePass = definePass({
+  name: "tile-plan-schedule",
+  summary:
+    "Chooses each grid's schedule and shares out its shared memory, as attributes that the next passes carry out.",
+  anchor: FuncOp,
+  options,
+  run: (func, chosen) => mapGrids(func, (grid) => planSchedule(grid, chosen, contextOf(func, chosen.target))),
+});

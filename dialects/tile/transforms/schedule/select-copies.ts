@@ -1,0 +1,149 @@
+/**
+ * Gives each remaining copy between global and shared memory to TMA, or else to `cp.async`. A load starts where
+ * the copy stood, and is waited for only before the first op that could tell.
+ */
+import {
+  effectsOf,
+  findOp,
+  LoopLike,
+  type Operation,
+  Terminator,
+  UseIndex,
+  type Value,
+} from "../../../../ir/index.ts";
+import {
+  MbarrierAllocOp,
+  MbarrierArriveOp,
+  MbarrierGroupType,
+  MbarrierWaitOp,
+} from "../../../mbarrier/index.ts";
+import {
+  CpAsyncCommitOp,
+  CpAsyncOp,
+  CpAsyncWaitOp,
+  TmaLoadOp,
+  TmaStoreCommitOp,
+  TmaStoreOp,
+  TmaStoreWaitOp,
+} from "../../../nvgpu/index.ts";
+import type { Grid } from "../../analysis/scope.ts";
+import { accessesOf, CopyOp, RoleOp, syncEffectsOf } from "../../index.ts";
+import { buffersWrittenBy, Dependences } from "./support/dependences.ts";
+import { type Context, defineGridPass } from "./support/grid-pass.ts";
+import { pointsPin } from "./support/pins.ts";
+import { Cursor } from "./support/rings.ts";
+import type { Copy } from "./support/streams.ts";
+import { Sweep } from "./support/sweep.ts";
+import {
+  bytesOf,
+  canCopyAsync,
+  isLoad,
+  objectionToTma,
+  pairOf,
+  remarkWithoutTma,
+} from "./support/transports.ts";
+
+/** Why a write may not be left under way until the block ends, if anything else could touch its elements. */
+export function objectionToLateWrite(op: Operation, memref: Value, grid: Grid): string | undefined {
+  const uses = UseIndex.of(grid.op);
+  if (uses.users(memref).some((other) => other !== op && effectsOf(other)?.length !== 0)) {
+    return "another op of the grid uses its destination";
+  }
+  const repeats = uses.ancestors(op).some((outer) => outer.hasTrait(LoopLike) && !pointsPin.of(outer));
+  return repeats ? "a later iteration might write the same elements" : undefined;
+}
+
+/** The op of the copy's block before which it has to be complete; undefined for the block's end. */
+function deadlineOf({ op, source, destination }: Copy, grid: Grid): Operation | undefined {
+  const operations = UseIndex.of(grid.op).placeOf(op)?.block.operations ?? [];
+  const couldTell = (other: Operation): boolean =>
+    other.operands.includes(destination.buffer) ||
+    buffersWrittenBy(other).includes(source.buffer) ||
+    RoleOp.is(other) ||
+    (syncEffectsOf(other).length > 0 && accessesOf(other).length === 0);
+  return operations
+    .slice(operations.indexOf(op) + 1)
+    .find((later) => later.hasTrait(Terminator) || findOp(later, couldTell));
+}
+
+function selectCopies(grid: Grid, context: Context): Operation {
+  const hasTma = context.target.features.has("tma");
+  const waits = new Map<Operation, (() => void)[]>();
+  /** For each block, the `cp.async` groups that it has committed itself. */
+  const commits = new Map<unknown, number>();
+
+  function startTmaLoad({ source, destination }: Copy, sweep: Sweep): () => void {
+    const { builder } = sweep;
+    const fields = { count: 1, result: MbarrierGroupType.get({ size: 1 }) };
+    const barrier = {
+      group: sweep.beforeScope(() => builder.create(MbarrierAllocOp, fields, { name: "loaded" }).result),
+      slot: 0,
+    };
+    const cursor = sweep.atScopeStart(() => new Cursor(builder, 1));
+    builder.create(MbarrierArriveOp, { ...barrier, expect: bytesOf(pairOf({ source, destination })) });
+    builder.create(TmaLoadOp, { source, destination, ...barrier });
+    return () => {
+      builder.create(MbarrierWaitOp, { ...barrier, parity: cursor.phase() });
+      cursor.advance();
+    };
+  }
+
+  function startAsyncLoad({ op, source, destination }: Copy, { builder }: Sweep): () => void {
+    const block = UseIndex.of(grid.op).placeOf(op)?.block;
+    const group = (commits.get(block) ?? 0) + 1;
+    commits.set(block, group);
+    builder.create(CpAsyncOp, { source, destination });
+    builder.create(CpAsyncCommitOp, {});
+    return () => builder.create(CpAsyncWaitOp, { pending: (commits.get(block) ?? group) - group });
+  }
+
+  function selectLoad(copy: Copy, sweep: Sweep): boolean {
+    const pair = pairOf(copy);
+    const isWritten = Dependences.of(grid.op).writersOf(copy.source.buffer).length > 0;
+    const objection =
+      hasTma && (objectionToTma(pair, context) ?? (isWritten && "the grid also writes its source"));
+    const start =
+      hasTma && !objection ? startTmaLoad : canCopyAsync(pair, context) ? startAsyncLoad : undefined;
+    if (objection) remarkWithoutTma(copy.op.location, start ? "cp.async" : "threads", objection);
+    if (!start) return false;
+    const wait = start(copy, sweep);
+    const deadline = deadlineOf(copy, grid);
+    if (deadline) waits.set(deadline, [...(waits.get(deadline) ?? []), wait]);
+    else wait();
+    return true;
+  }
+
+  function selectStore({ op, source, destination }: Copy, { builder }: Sweep): boolean {
+    const objection =
+      objectionToTma(pairOf({ source, destination }), context) ??
+      objectionToLateWrite(op, destination.buffer, grid);
+    if (objection) {
+      remarkWithoutTma(op.location, "threads", objection);
+      return false;
+    }
+    builder.create(TmaStoreOp, { source, destination });
+    builder.create(TmaStoreCommitOp, {});
+    builder.create(TmaStoreWaitOp, { pending: 0, read: true });
+    return true;
+  }
+
+  return Sweep.over(grid, (op, sweep) => {
+    for (const wait of waits.get(op) ?? []) wait();
+    const copy = CopyOp.match(op);
+    if (!copy) return false;
+    const pair = pairOf(copy);
+    if (isLoad(pair)) return selectLoad(copy, sweep);
+    return (
+      hasTma &&
+      pair.source.space === "shared" &&
+      pair.destination.space === "global" &&
+      selectStore(copy, sweep)
+    );
+  });
+}
+
+export const selectCopiesPass = defineGridPass(
+  "tile-select-copies",
+  "Turns copies between global and shared memory into TMA, or else `cp.async`, with a remark that says why not TMA.",
+  selectCopies,
+);

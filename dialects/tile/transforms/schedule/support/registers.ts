@@ -1,0 +1,39 @@
+/** How a block's registers are shared out when a warpgroup that only loads joins those that compute. */
+import { limits, type Target } from "../../../../../targets/index.ts";
+
+const STEP = 8;
+/** Enough for a loader that works out its tile's coordinates. */
+const LEAST_LOADER_REGISTERS = 32;
+
+export interface RegisterSplit {
+  /** The block's warps, the loader's included. */
+  readonly warps: number;
+  /** Absent: every warp keeps what it starts with. */
+  readonly handOver?: { readonly loader: number; readonly worker: number };
+}
+
+const roundDown = (registers: number): number => Math.floor(registers / STEP) * STEP;
+
+/** The most registers that each thread of so many warps can start with. */
+export function registersAtEntry(warps: number): number {
+  const threads = Math.ceil(warps / limits.warpsPerWarpgroup) * limits.warpsPerWarpgroup * limits.warpSize;
+  return Math.min(limits.registersPerThread, roundDown(limits.registersPerSm / threads));
+}
+
+export function splitRegisters(workerWarps: number, target: Target): RegisterSplit {
+  const groups = workerWarps / limits.warpsPerWarpgroup;
+  const warps = workerWarps + limits.warpsPerWarpgroup;
+  const entry = registersAtEntry(warps);
+  if (
+    !target.features.has("setmaxnreg") ||
+    !Number.isInteger(groups) ||
+    entry === limits.registersPerThread
+  ) {
+    return { warps: workerWarps + 1 };
+  }
+  const pool = entry * (groups + 1);
+  const worker = roundDown((pool - LEAST_LOADER_REGISTERS) / groups);
+  return worker > entry
+    ? { warps, handOver: { worker, loader: pool - worker * groups } }
+    : { warps: workerWarps + 1 };
+}

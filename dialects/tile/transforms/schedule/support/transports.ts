@@ -1,0 +1,65 @@
+/** Which engine can carry a copy between global and shared memory. */
+import { bitWidth, emitRemark, type Location, MemRefType, stridesOf } from "../../../../../ir/index.ts";
+import { tmaObjection } from "../../../../nvgpu/support/tma-plan.ts";
+import { memrefAlignment } from "../../../analysis/alignment.ts";
+import { keptSizes, type RegionOperand, type RegionPair, resolveCopy, resolved } from "../../../index.ts";
+import type { Context } from "./grid-pass.ts";
+
+export type Transport = "tma" | "cp.async";
+
+export interface Regions {
+  readonly source: RegionOperand;
+  readonly destination: RegionOperand;
+}
+
+/** The narrowest `cp.async`. */
+const LEAST_ASYNC_BYTES = 4;
+
+export function pairOf({ source, destination }: Regions): RegionPair {
+  return resolved(resolveCopy(source, destination));
+}
+
+export function isLoad({ source, destination }: RegionPair): boolean {
+  return source.space === "global" && destination.space === "shared";
+}
+
+/** Of a copy whose sizes are all literals. */
+export function bytesOf({ destination }: RegionPair): number {
+  return keptSizes(destination).reduce<number>(
+    (bytes, size) => bytes * Number(size),
+    bitWidth(destination.element) / 8,
+  );
+}
+
+export function objectionToTma(pair: RegionPair, { func, facts }: Context): string | undefined {
+  const { source, destination } = pair;
+  const copy = isLoad(pair)
+    ? ({ global: source, shared: destination, direction: "load" } as const)
+    : ({ global: destination, shared: source, direction: "store" } as const);
+  return tmaObjection(copy, { facts, alignment: memrefAlignment(func, copy.global.buffer) });
+}
+
+export function canCopyAsync({ source, destination }: RegionPair, { func, facts }: Context): boolean {
+  const { type } = source.buffer;
+  const bytes = bitWidth(source.element) / 8;
+  const hasAlignedRows = ({ shape, kept, offsets, sizes }: RegionPair["source"]): boolean => {
+    const inner = shape.length - 1;
+    const multiples = [facts.divisor(offsets[inner]), Number(sizes[inner])];
+    return (
+      kept.at(-1) === inner && multiples.every((elements) => (elements * bytes) % LEAST_ASYNC_BYTES === 0)
+    );
+  };
+  return (
+    source.element === destination.element &&
+    [source, destination].flatMap(keptSizes).every((size) => typeof size === "number" && size > 0) &&
+    MemRefType.is(type) &&
+    stridesOf(type)?.strides.at(-1) === 1 &&
+    memrefAlignment(func, source.buffer) % LEAST_ASYNC_BYTES === 0 &&
+    (destination.shape[destination.shape.length - 1] * bytes) % LEAST_ASYNC_BYTES === 0 &&
+    [source, destination].every(hasAlignedRows)
+  );
+}
+
+export function remarkWithoutTma(location: Location, instead: "cp.async" | "threads", reason: string): void {
+  emitRemark(location, `this copy uses ${instead}, not TMA: ${reason}`);
+}

@@ -1,0 +1,85 @@
+/** From the portable level to the explicit one. docs/scheduling.md describes each step. */
+
+import { targetOption } from "../dialects/tile/support/target-option.ts";
+import { rematerializePass } from "../dialects/tile/transforms/rematerialize.ts";
+import { keepAccumulatorsPass } from "../dialects/tile/transforms/schedule/keep-accumulators.ts";
+import { overlapProductsPass } from "../dialects/tile/transforms/schedule/overlap-products.ts";
+import { pipelineLoopsPass } from "../dialects/tile/transforms/schedule/pipeline-loops.ts";
+import { planSchedulePass, scheduleOptions } from "../dialects/tile/transforms/schedule/plan-schedule.ts";
+import { scheduleGridPass } from "../dialects/tile/transforms/schedule/schedule-grid.ts";
+import { selectCopiesPass } from "../dialects/tile/transforms/schedule/select-copies.ts";
+import { selectProductsPass } from "../dialects/tile/transforms/schedule/select-products.ts";
+import { specializeWarpsPass } from "../dialects/tile/transforms/schedule/specialize-warps.ts";
+import { stageOperandsPass } from "../dialects/tile/transforms/schedule/stage-operands.ts";
+import { stageStoresPass } from "../dialects/tile/transforms/schedule/stage-stores.ts";
+import {
+  boolOption,
+  canonicalizePass,
+  csePass,
+  definePipeline,
+  intOption,
+  type OptionValues,
+  type Step,
+} from "../pass-manager/index.ts";
+import { type TargetName, targets } from "../targets/index.ts";
+
+export { scheduleOptions };
+
+export const schedulePipeline = definePipeline({
+  name: "tile-schedule",
+  summary:
+    "Chooses instructions, pipelines loops, splits warps into roles and schedules grids, all in explicit ops.",
+  options: {
+    target: targetOption,
+    ...scheduleOptions,
+    reserve: intOption(0, "Bytes of shared memory to leave for the scratch space of later passes", {
+      min: 0,
+    }),
+    asyncMma: boolOption(true, "Use wgmma or tcgen05 where the chip has it"),
+  },
+  steps: ({ target, asyncMma, ...choices }) => [
+    stageOperandsPass,
+    planSchedulePass.with({ target, ...choices }),
+    scheduleGridPass.with({ target }),
+    specializeWarpsPass.with({ target }),
+    pipelineLoopsPass.with({ target }),
+    selectCopiesPass.with({ target }),
+    stageStoresPass.with({ target }),
+    selectProductsPass.with({ target, asyncMma }),
+    keepAccumulatorsPass,
+    overlapProductsPass.with({ target }),
+    canonicalizePass,
+    csePass,
+    rematerializePass,
+  ],
+});
+
+/** Later passes need scratch space of a size that is not known yet, so each schedule leaves more than the last. */
+const RESERVED_KIB = [0, 4, 20, 68, 132];
+
+export function schedulesToTry(target: TargetName, choices: OptionValues<typeof scheduleOptions>): Step[][] {
+  const { sharedBytesPerBlock, features } = targets[target];
+  const plainest = { reserve: sharedBytesPerBlock };
+  return [
+    ...RESERVED_KIB.map((kib) => ({ reserve: kib * 1024 })).filter(
+      ({ reserve }) => reserve < sharedBytesPerBlock,
+    ),
+    plainest,
+    // Sums that do not fit in TMEM together may still fit in registers.
+    ...(features.has("tcgen05") ? [{ ...plainest, asyncMma: false }] : []),
+  ].map((limit) => [schedulePipeline.with({ target, ...choices, ...limit })]);
+}
+
+export const schedulePasses = [
+  stageOperandsPass,
+  planSchedulePass,
+  scheduleGridPass,
+  specializeWarpsPass,
+  pipelineLoopsPass,
+  selectCopiesPass,
+  stageStoresPass,
+  selectProductsPass,
+  keepAccumulatorsPass,
+  overlapProductsPass,
+  schedulePipeline,
+];
