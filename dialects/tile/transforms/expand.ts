@@ -1,6 +1,7 @@
 /** Rewrites the tile ops that have no lowering of their own as ones that do. */
 import {
   bitWidth,
+  elementCount,
   elementTypeOf,
   erase,
   FloatType,
@@ -15,6 +16,7 @@ import {
   type Value,
   withElementType,
 } from "../../../ir/index.ts";
+import { ROW_GROUP } from "../../../layout/index.ts";
 import { definePass } from "../../../pass-manager/index.ts";
 import { applyConversion, type ConversionRewriter, defineConversion } from "../../../rewrites/index.ts";
 import * as arith from "../../arith/index.ts";
@@ -22,6 +24,7 @@ import { FuncOp } from "../../func/index.ts";
 import { DimOp } from "../../memref/index.ts";
 import { TmemLoadOp, TmemStoreOp } from "../../tmem/index.ts";
 import * as tile from "../index.ts";
+import { elementBytes } from "../support/layout-needs.ts";
 
 function convert(rewriter: ConversionRewriter, source: Value, element: Type): Value {
   const result = withElementType(source.type, element);
@@ -224,6 +227,36 @@ const expandTransfers = (
   }),
 );
 
+/** A larger transpose goes straight to or from global memory, and leaves shared memory to the program. */
+const MAX_STAGED_BYTES = 32 * 1024;
+
+/** Global memory wants whole rows on both sides of a transpose, so the turn is made between two shared buffers. */
+const stageTranspose = defineConversion({
+  name: "transpose-through-shared",
+  root: tile.TransposeOp,
+  rewrite(view, rewriter) {
+    const { source, destination } = tile.resolved(tile.resolveTranspose(view.source, view.destination));
+    const global = [source, destination].find(({ space }) => space === "global");
+    const sizes = [source, destination].flatMap(tile.keptSizes);
+    const shape = tile.keptSizes(source).filter((size) => typeof size === "number");
+    if (!global || sizes.some((size) => typeof size !== "number" || size < ROW_GROUP)) {
+      return noMatch("it is between shared buffers, thin, or of run-time size");
+    }
+    if (elementCount(shape) * elementBytes(global.element) > MAX_STAGED_BYTES)
+      return noMatch("it is too large");
+    const staged = global === source ? shape : [...shape.slice(0, -2), ...shape.slice(-2).reverse()];
+    const scratch = tile.whole(
+      rewriter.create(tile.AllocOp, { result: tile.sharedType(staged, global.element) }, { name: "scratch" })
+        .result,
+    );
+    const [first, second] =
+      global === source ? [tile.CopyOp, tile.TransposeOp] : [tile.TransposeOp, tile.CopyOp];
+    rewriter.create(first, { source: view.source, destination: scratch });
+    rewriter.create(second, { source: scratch, destination: view.destination });
+    return erase();
+  },
+});
+
 const expandAtomicAdd = defineConversion({
   name: "atomic-add-through-registers",
   root: tile.AtomicAddOp,
@@ -257,6 +290,7 @@ const patterns = [
   loadFromTmem,
   storeToTmem,
   ...expandTransfers,
+  stageTranspose,
   expandAtomicAdd,
   expandFill,
 ];
