@@ -138,7 +138,14 @@ export function defineType<P extends object>(spec: ParametricSpec<P>): TypeDefin
   return parametric(typeFamily(spec.name, spec.summary, spell), spec);
 }
 
-export function defineAttribute<P extends object>(spec: ParametricSpec<P>): AttributeDefinition<P> {
+const aliasStems = new Map<string, string>();
+
+/** For each attribute name that asked for one, what the printer calls its aliases. */
+export const attributeAliasStems: ReadonlyMap<string, string> = aliasStems;
+
+/** With an `alias`, the printer spells each distinct attribute once, as `#alias`, `#alias1` and so on. */
+export function defineAttribute<P extends object>(spec: ParametricSpec<P> & { readonly alias?: string }): AttributeDefinition<P> {
+  if (spec.alias) aliasStems.set(spec.name, spec.alias);
   const spell = (parameters: P): string => `#${spec.name}${spec.print(parameters)}`;
   return parametric(attributeFamily(spec.name, spec.summary, spell), spec);
 }

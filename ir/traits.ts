@@ -78,7 +78,10 @@ export function hasParent(...names: readonly string[]): Trait {
   const expected = names.length === 1 ? `'${names[0]}'` : `to be one of '${names.join(", ")}'`;
   return defineTrait({
     name: `HasParent<${names.join(", ")}>`,
-    verify(_op, context) {
+    verify(op, context) {
+      // An op of the same dialect that we do not define may well be a legal parent.
+      const parent = context.parent?.definition;
+      if (parent && !parent.registered && parent.dialect === op.definition.dialect) return;
       if (!names.includes(context.parent?.name ?? "")) context.error(`expects parent op ${expected}`);
     },
   });

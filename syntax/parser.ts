@@ -23,9 +23,26 @@ function parseAlias<T>(parser: AttributeParser, aliases: Map<string, T>, parseVa
   aliases.set(name, parseValue());
 }
 
+/** `{-# section: { group: { key: "value" } } #-}`, checked and given back as text. */
 function parseMetadata(parser: AttributeParser): string {
-  const end = parser.text.indexOf("#-}", parser.position);
-  return end < 0 ? parser.fail("this '{-#' has no '#-}'") : parser.takeRaw(end + 3);
+  const start = parser.position;
+  const entries = (parseValue: () => unknown): unknown =>
+    parser.list("{", "}", () => {
+      if (parser.atString()) parser.string();
+      else parser.keyword();
+      parser.expect(":");
+      parseValue();
+    });
+  parser.expect("{-#");
+  while (!parser.peek("#-}")) {
+    parser.oneOf(["dialect_resources", "external_resources"]);
+    parser.expect(":");
+    entries(() => entries(() => parser.accept("true") || parser.accept("false") || parser.string()));
+    if (!parser.accept(",")) break;
+  }
+  const text = parser.text.slice(start, parser.position + "#-}".length);
+  parser.expect("#-}");
+  return text.replaceAll("\r\n", "\n");
 }
 
 function parseFile(parser: OperationParser): Operation {

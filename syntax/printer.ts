@@ -15,6 +15,7 @@ import {
   unknownLocation,
   type Value,
 } from "../ir/index.ts";
+import { introduceAliases } from "./aliases.ts";
 import { formatOf } from "./format.ts";
 import { printWithFormat } from "./format-printer.ts";
 import { printGenericOp } from "./generic-syntax.ts";
@@ -27,7 +28,9 @@ export interface PrintOptions {
   readonly generic?: boolean;
   /** `loc(...)` after each op and block argument. */
   readonly locations?: boolean;
-  /** Called as each op starts, with its line of the output, counted from 1. */
+  /** Spell every attribute in full, with no aliases at the top. */
+  readonly localScope?: boolean;
+  /** Called for each op, with its line of the output, counted from 1. */
   onOperation?(op: Operation, line: number): void;
 }
 
@@ -214,7 +217,12 @@ function predecessorsText(sources: readonly string[] = []): string {
 /** The text of an op, ending in a newline. */
 export function printOp(op: Operation, options: PrintOptions = {}): string {
   const resources = op.attributes[RESOURCES];
-  const printer = new Printer(op, options);
+  const starts: [Operation, number][] = [];
+  const onOperation = options.onOperation && ((started: Operation, line: number) => starts.push([started, line]));
+  const printer = new Printer(op, { ...options, onOperation });
   printer.operation(op.withAttribute(RESOURCES, undefined));
-  return printer.finish() + (StringAttr.is(resources) ? `\n${resources.value}\n` : "");
+  const full = printer.finish();
+  const { definitions, body } = options.localScope ? { definitions: [], body: full } : introduceAliases(full);
+  for (const [started, line] of starts) options.onOperation?.(started, line + definitions.length);
+  return definitions.join("") + body + (StringAttr.is(resources) ? `\n${resources.value}\n` : "");
 }

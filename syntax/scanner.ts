@@ -1,12 +1,9 @@
 /** Reads tokens on demand, with no token objects. `position` always rests on the start of the next one. */
 import { DiagnosticError, didYouMean, type FileLocation, type Location } from "../ir/index.ts";
 import { MAX_NESTING } from "./limits.ts";
-import { unescapeString } from "./strings.ts";
+import { endOfBrackets, endOfString, unescapeString } from "./strings.ts";
 
-const [TAB, NEWLINE, RETURN, SPACE, QUOTE, MINUS, SLASH, GREATER, BACKSLASH] = Array.from(
-  '\t\n\r "-/>\\',
-  (c) => c.charCodeAt(0),
-);
+const [TAB, NEWLINE, RETURN, SPACE, MINUS, SLASH, GREATER] = Array.from("\t\n\r -/>", (c) => c.charCodeAt(0));
 
 const STARTS_KEYWORD = 1;
 const IN_KEYWORD = 2;
@@ -23,7 +20,6 @@ const CLASSES = Uint8Array.from({ length: 128 }, (_, code) => {
 
 const NUMBER = /0x[\da-fA-F]+|\d+(?:\.\d*(?:[eE][-+]?\d+)?)?/y;
 const ANY_TOKEN = /[%^#!@]?[\w$.]{1,40}|->|./suy;
-const CLOSERS: Readonly<Record<string, string>> = { "<": ">", "(": ")", "[": "]", "{": "}" };
 
 export interface Bookmark {
   readonly position: number;
@@ -274,20 +270,9 @@ export class Scanner {
     return this.peek('"');
   }
 
-  #endOfString(start: number): number {
-    const { text } = this;
-    for (let at = start + 1; at < text.length; at++) {
-      const code = text.charCodeAt(at);
-      if (code === QUOTE) return at + 1;
-      if (code === NEWLINE || code === RETURN) break;
-      if (code === BACKSLASH) at++;
-    }
-    return this.fail("expected '\"' to end the string literal");
-  }
-
   string(): string {
     if (!this.atString()) this.failExpected("a string");
-    const end = this.#endOfString(this.position);
+    const end = endOfString(this.text, this.position) ?? this.fail("expected '\"' to end the string literal");
     const value = unescapeString(this.text.slice(this.position + 1, end - 1));
     if (value === undefined) this.fail("unknown escape in string literal");
     this.advanceTo(end);
@@ -307,18 +292,8 @@ export class Scanner {
   /** The raw text from a `<` to its partner. */
   bracketedText(): string {
     if (!this.peek("<")) this.failExpected("'<'");
-    const { text } = this;
-    const open: string[] = [];
-    for (let at = this.position; at < text.length; at++) {
-      const character = text[at];
-      if (character === '"') at = this.#endOfString(at) - 1;
-      else if (text.startsWith("->", at) || (open.at(-1) === ")" && /^[<>]=/.test(text.slice(at, at + 2))))
-        at++;
-      else if (character in CLOSERS) open.push(CLOSERS[character]);
-      else if (">)]}".includes(character) && open.pop() !== character) break;
-      if (open.length === 0) return this.takeRaw(at + 1);
-    }
-    return this.fail("this '<' has no partner, or the brackets inside it do not balance");
+    const end = endOfBrackets(this.text, this.position);
+    return this.takeRaw(end ?? this.fail("this '<' has no partner, or the brackets inside it do not balance"));
   }
 
   commaSeparated<T>(element: () => T): T[] {

@@ -28,3 +28,31 @@ export function unescapeString(contents: string): string | undefined {
   );
   return valid ? value : undefined;
 }
+
+/** Just past the string literal that opens at `start`, or undefined if its line ends first. */
+export function endOfString(text: string, start: number): number | undefined {
+  for (let at = start + 1; at < text.length; at++) {
+    const character = text[at];
+    if (character === '"') return at + 1;
+    if (character === "\n" || character === "\r") break;
+    if (character === "\\") at++;
+  }
+  return undefined;
+}
+
+const CLOSERS: Readonly<Record<string, string>> = { "<": ">", "(": ")", "[": "]", "{": "}" };
+
+/** Just past the partner of the bracket at `start`, or undefined if the brackets do not balance. */
+export function endOfBrackets(text: string, start: number): number | undefined {
+  const open: string[] = [];
+  for (let at = start; at < text.length; at++) {
+    const character = text[at];
+    const isComparison = open.at(-1) === ")" && "<>".includes(character) && text[at + 1] === "=";
+    if (character === '"') at = (endOfString(text, at) ?? text.length) - 1;
+    else if (isComparison || text.startsWith("->", at)) at++;
+    else if (character in CLOSERS) open.push(CLOSERS[character]);
+    else if (">)]}".includes(character) && open.pop() !== character) break;
+    if (open.length === 0) return at + 1;
+  }
+  return undefined;
+}

@@ -19,8 +19,8 @@ import {
   type VerifyContext,
 } from "../../ir/index.ts";
 import { floatFromBits, floatToBits } from "../../numerics/index.ts";
-import { FixedWidthIntegerLike, FixedWidthLike, FloatLike, IntegerLike } from "./constraints.ts";
-import {
+import {orMemRef, FixedWidthIntegerLike, FixedWidthLike, FloatLike, IntegerLike } from "./constraints.ts";
+import {type RoundingMode, roundingMode,
   type FastMathFlag,
   fastMath,
   fastMathFormat,
@@ -47,6 +47,7 @@ interface CastView {
   readonly result: Value;
   readonly fastmath?: readonly FastMathFlag[];
   readonly overflowFlags?: readonly OverflowFlag[];
+  readonly roundingmode?: RoundingMode;
 }
 
 export type CastOp = OpDefinition<
@@ -58,9 +59,9 @@ export type CastOp = OpDefinition<
 interface Cast {
   readonly from: TypeConstraint;
   readonly to: TypeConstraint;
-  readonly flags?: "fastmath" | "overflow";
+  readonly flags?: "fastmath" | "overflow" | "rounding";
   readonly rule?: { readonly says: string; holds(from: Type, to: Type): boolean };
-  semantics(from: Type, to: Type): ScalarFunction | undefined;
+  semantics(from: Type, to: Type, mode?: RoundingMode): ScalarFunction | undefined;
   fold?(view: CastView, context: FoldContext): FoldResult;
 }
 
@@ -72,6 +73,9 @@ function cast(name: string, summary: string, spec: Cast): CastOp {
     results: { result: spec.to },
     traits: [Pure, Elementwise],
     verify({ source, result }: CastView, context: VerifyContext): void {
+      if ("element" in source.type && result.type.kind !== source.type.kind) {
+        context.error(`operand type '${source.type}' and result type '${result.type}' are cast incompatible: only the element type may change`);
+      }
       if (spec.rule?.holds(elementTypeOf(source.type), elementTypeOf(result.type)) !== false) return;
       context.error(
         `operand type '${source.type}' and result type '${result.type}' are cast incompatible: ${spec.rule.says}`,
@@ -82,19 +86,20 @@ function cast(name: string, summary: string, spec: Cast): CastOp {
   };
   const format = (flags: string): string =>
     `$source ${flags} attr-dict \`:\` type($source) \`to\` type($result)`;
-  const flagged =
-    spec.flags === "fastmath"
-      ? defineOp({ ...shared, attributes: { fastmath: fastMath.omitted }, format: format(fastMathFormat) })
-      : spec.flags === "overflow"
-        ? defineOp({
-            ...shared,
-            attributes: { overflowFlags: overflow.defaulted },
-            format: format(overflowFormat),
-          })
-        : defineOp({ ...shared, attributes: {}, format: format("") });
-  const definition: CastOp = flagged;
-  ScalarSemantics.attach(definition, ({ source, result }) =>
-    spec.semantics(elementTypeOf(source.type), elementTypeOf(result.type)),
+  const variants = {
+    none: () => defineOp({ ...shared, attributes: {}, format: format("") }),
+    overflow: () => defineOp({ ...shared, attributes: { overflowFlags: overflow.defaulted }, format: format(overflowFormat) }),
+    fastmath: () => defineOp({ ...shared, attributes: { fastmath: fastMath.omitted }, format: format(fastMathFormat) }),
+    rounding: () =>
+      defineOp({
+        ...shared,
+        attributes: { roundingmode: roundingMode, fastmath: fastMath.omitted },
+        format: format(`($roundingmode^)? ${fastMathFormat}`),
+      }),
+  };
+  const definition: CastOp = variants[spec.flags ?? "none"]();
+  ScalarSemantics.attach(definition, ({ source, result, roundingmode }) =>
+    spec.semantics(elementTypeOf(source.type), elementTypeOf(result.type), roundingmode),
   );
   return definition;
 }
@@ -116,7 +121,8 @@ function toFloat(read: Reading): Cast["semantics"] {
 }
 
 function toInteger(signed: boolean): Cast["semantics"] {
-  return (_from, to) => {
+  return (from, to) => {
+    if (!floatFormatOf(from)) return undefined;
     const width = bitWidth(to);
     const min = signed ? -(1n << BigInt(width - 1)) : 0n;
     const max = min + (1n << BigInt(width)) - 1n;
@@ -124,8 +130,8 @@ function toInteger(signed: boolean): Cast["semantics"] {
   };
 }
 
-const reround: Cast["semantics"] = (_from, to) => {
-  const round = rounderOf(to);
+const reround: Cast["semantics"] = (from, to, mode) => {
+  const round = floatFormatOf(from) && rounderOf(to, mode);
   return round && ((value) => round(Number(value)));
 };
 
@@ -162,8 +168,8 @@ const floats = { from: FloatLike, to: FloatLike, flags: "fastmath", semantics: r
 const fromInteger = { from: FixedWidthIntegerLike, to: FloatLike };
 const fromFloat = { from: FloatLike, to: FixedWidthIntegerLike };
 const indexCast = {
-  from: IntegerLike,
-  to: IntegerLike,
+  from: orMemRef(IntegerLike),
+  to: orMemRef(IntegerLike),
   rule: {
     says: "exactly one must be index",
     holds: (from: Type, to: Type) => (from === index) !== (to === index),
@@ -189,9 +195,12 @@ export const TruncIOp = cast("trunci", "Keeps an integer's low bits.", {
   fold: undoing("arith.extsi", "arith.extui"),
 });
 export const ExtFOp = cast("extf", "Widens a float.", { ...floats, rule: widens });
-export const TruncFOp = cast("truncf", "Narrows a float, to nearest even. A conversion to fp8 saturates.", {
+export const TruncFOp = cast("truncf", "Narrows a float, by default to nearest even. A conversion to fp8 saturates.", {
   ...floats,
+  flags: "rounding",
   rule: narrows,
+  // Going through a wider type and back changes nothing, except that fp8 saturates its infinities.
+  fold: (view, context) => (bitWidth(elementTypeOf(view.result.type)) > 8 ? undoing("arith.extf")?.(view, context) : undefined),
 });
 export const SIToFPOp = cast("sitofp", "Signed integer to float.", {
   ...fromInteger,
@@ -219,8 +228,8 @@ export const IndexCastUIOp = cast("index_castui", "Between index and an unsigned
 });
 
 export const BitcastOp = cast("bitcast", "The same bits as another type of the same width.", {
-  from: FixedWidthLike,
-  to: FixedWidthLike,
+  from: orMemRef(FixedWidthLike),
+  to: orMemRef(FixedWidthLike),
   rule: { says: "their widths must be equal", holds: (from, to) => bitWidth(from) === bitWidth(to) },
   semantics: reinterpret,
   fold(view, context) {

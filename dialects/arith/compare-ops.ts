@@ -19,7 +19,7 @@ import { BoolLike, FloatLike, IntegerLike } from "./constraints.ts";
 import { fastMath, fastMathFormat } from "./flags.ts";
 import { compareFloats, floatPredicates } from "./float-semantics.ts";
 import { compareIntegers, integerPredicates } from "./integer-semantics.ts";
-import { constantOfType, foldConstants, ScalarSemantics } from "./scalars.ts";
+import {floatFormatOf, constantOfType, foldConstants, ScalarSemantics } from "./scalars.ts";
 
 function requireSameType(first: Value, second: Value, context: VerifyContext): void {
   if (first.type !== second.type) {
@@ -59,10 +59,14 @@ export const CmpFOp = defineOp({
   inferResults: ({ lhs }) => ({ result: withElementType(lhs.type, i1) }),
   format: `$predicate \`,\` $lhs \`,\` $rhs ${fastMathFormat} attr-dict \`:\` type($lhs)`,
   verify: ({ lhs, rhs }, context) => requireSameType(lhs, rhs, context),
-  fold: ({ op }, context): FoldResult => foldConstants(op, context),
+  fold({ op, predicate, result }, context): FoldResult {
+    if (!op.operands.some((operand) => Number.isNaN(uniformConstant(operand, context)))) return foldConstants(op, context);
+    return constantOfType(result.type, [boolAttr(compareFloats[predicate](Number.NaN, 0))]);
+  },
 });
 
-ScalarSemantics.attach(CmpFOp, ({ predicate }) => {
+ScalarSemantics.attach(CmpFOp, ({ predicate, lhs }) => {
+  if (!floatFormatOf(lhs.type)) return undefined;
   const compare = compareFloats[predicate];
   return (a, b) => (compare(Number(a), Number(b)) ? 1n : 0n);
 });
@@ -89,10 +93,22 @@ export const SelectOp = defineOp({
     printer.attributeDictionary();
     printer.write(condition.type === i1 ? ` : ${result.type}` : ` : ${condition.type}, ${result.type}`);
   },
-  verify: ({ trueValue, falseValue }, context) => requireSameType(trueValue, falseValue, context),
+  verify({ condition, trueValue, falseValue }, context) {
+    requireSameType(trueValue, falseValue, context);
+    if (condition.type !== i1 && condition.type.kind !== trueValue.type.kind) {
+      context.error(`expected condition to be an i1 or to have the shape of ${trueValue.type}, but got ${condition.type}`);
+    }
+  },
   fold({ op, condition, trueValue, falseValue }, context): FoldResult {
     const known = uniformConstant(condition, context);
     if (known !== undefined || trueValue === falseValue) return known === 0n ? falseValue : trueValue;
+    const isCondition = uniformConstant(trueValue, context) === 1n && uniformConstant(falseValue, context) === 0n;
+    if (isCondition && trueValue.type === condition.type) return condition;
+    // Where the two are equal, it does not matter which one is picked.
+    const test = context.producer(condition, CmpIOp);
+    if (test?.op.operands.includes(trueValue) && test.op.operands.includes(falseValue)) {
+      if (test.predicate === "eq" || test.predicate === "ne") return test.predicate === "eq" ? falseValue : trueValue;
+    }
     return foldConstants(op, context);
   },
 });

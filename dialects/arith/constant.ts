@@ -1,4 +1,4 @@
-import {
+import {IntegerType, StringAttr, VectorType,
   AnyType,
   attr,
   attributeType,
@@ -27,8 +27,14 @@ export const ConstantOp = defineOp({
   inferResults: ({ value }) => ({ result: attributeType(value) ?? none }),
   format: "attr-dict $value",
   verify({ value }, context) {
-    if (!attributeType(value))
+    const type = attributeType(value);
+    if (!type || StringAttr.is(value)) {
       context.error(`value must be an integer, float, or elements attribute, but got ${value}`);
+    }
+    if (IntegerType.is(type) && type.signedness !== "signless") context.error("integer return type must be signless");
+    if (VectorType.is(type) && type.scalable && !splatValueOf(value)) {
+      context.error("initializing scalable vectors with elements attribute is not supported unless it's a vector splat");
+    }
   },
   resultName({ value }) {
     if (!IntegerAttr.is(value)) return "cst";

@@ -1,4 +1,4 @@
-import {
+import {UnrankedMemRefType,
   elementTypeOf,
   FloatType,
   IntegerType,
@@ -14,11 +14,17 @@ import {
 function like(summary: string, accepts: (element: Type) => boolean): TypeConstraint {
   return typeConstraint(
     summary,
-    (type): type is Type => !MemRefType.is(type) && accepts(elementTypeOf(type)),
+    (type): type is Type => !MemRefType.is(type) && !UnrankedMemRefType.is(type) && accepts(elementTypeOf(type)),
   );
 }
 
 const isSignless = (type: Type): boolean => IntegerType.is(type) && type.signedness === "signless";
+
+/** The casts that only rename bits also apply to whole memrefs. */
+export function orMemRef(constraint: TypeConstraint): TypeConstraint {
+  const summary = `${constraint.summary} or a memref of them`;
+  return typeConstraint(summary, (type) => constraint.is(elementTypeOf(type)));
+}
 
 export const BoolLike = like("bool-like", (element) => element === i1);
 export const FloatLike = like("floating-point-like", (element) => FloatType.is(element));

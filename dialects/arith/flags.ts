@@ -1,5 +1,5 @@
 /** The attributes that relax an op's meaning. Views and builders hold them as lists of names. */
-import { type AttributeDefinition, type AttributeSpec, attr, defineAttribute } from "../../ir/index.ts";
+import {i32, type AttributeDefinition, type AttributeSpec, attr, defineAttribute } from "../../ir/index.ts";
 
 export const fastMathFlags = ["reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"] as const;
 export type FastMathFlag = (typeof fastMathFlags)[number];
@@ -18,7 +18,7 @@ export interface FlagSet<Flag extends string> {
   readonly definition: AttributeDefinition<{ flags: readonly Flag[] }>;
   /** Stores `<none>` when there is no flag. */
   readonly defaulted: AttributeSpec<readonly Flag[], true>;
-  /** Stores nothing when there is no flag. */
+  /** Stores nothing when there is no flag, unless the text spelled out `<none>`. */
   readonly omitted: AttributeSpec<readonly Flag[], true>;
 }
 
@@ -44,14 +44,14 @@ export function defineFlagSet<Flag extends string>(syntax: FlagSyntax<Flag>): Fl
         summary: `a #${name}`,
         decode: (attribute) => (definition.is(attribute) ? attribute.flags : undefined),
         encode(flags) {
-          if (flags.length === 0) return storesNone ? none : undefined;
+          if (flags.length === 0) return storesNone || flags === none.flags ? none : undefined;
           return definition.get({ flags: known.filter((flag) => flags.includes(flag)) });
         },
         parse: (parser) => definition.parse(parser).flags,
         print: text,
         at: (parser) => parser.peek("<"),
       })
-      .default(none.flags);
+      .default([]);
   return { definition, defaulted: spec(true), omitted: spec(false) };
 }
 
@@ -72,3 +72,7 @@ export const overflow = defineFlagSet<OverflowFlag>({
 
 export const fastMathFormat = "(`fastmath` `` $fastmath^)?";
 export const overflowFormat = "(`overflow` `` $overflowFlags^)?";
+
+export const roundingModes = ["to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away"] as const;
+export type RoundingMode = (typeof roundingModes)[number];
+export const roundingMode = attr.enum(roundingModes, i32).optional();

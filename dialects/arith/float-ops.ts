@@ -34,6 +34,8 @@ export function defineFloatUnary(
   name: string,
   summary: string,
   compute: (x: number) => number,
+  /** What applying the op to its own result gives: the first operand back, or the same result. */
+  twice?: "cancels" | "idempotent",
 ): FloatUnaryOp {
   const definition = defineOp({
     name,
@@ -44,7 +46,11 @@ export function defineFloatUnary(
     traits,
     inferResults: ({ operand }) => ({ result: operand.type }),
     format: `$operand ${fastMathFormat} attr-dict \`:\` type($result)`,
-    fold: ({ op }, context): FoldResult => foldConstants(op, context),
+    fold({ op, operand }, context): FoldResult {
+      const earlier = twice && context.definingOp(operand);
+      if (earlier?.definition !== op.definition) return foldConstants(op, context);
+      return twice === "cancels" ? earlier.operands[0] : operand;
+    },
   });
   ScalarSemantics.attach(definition, ({ result }) => {
     const round = rounderOf(result.type);
@@ -57,13 +63,15 @@ interface Laws {
   readonly commutative?: boolean;
   /** x op identity = x, for either zero too. */
   readonly identity?: number;
+  /** x op x = x */
+  readonly idempotent?: boolean;
 }
 
 export function defineFloatBinary(
   name: string,
   summary: string,
   compute: (lhs: number, rhs: number) => number,
-  { commutative, identity }: Laws = {},
+  { commutative, identity, idempotent }: Laws = {},
 ): FloatBinaryOp {
   const definition = defineOp({
     name,
@@ -75,6 +83,7 @@ export function defineFloatBinary(
     inferResults: ({ lhs }) => ({ result: lhs.type }),
     format: `$lhs \`,\` $rhs ${fastMathFormat} attr-dict \`:\` type($result)`,
     fold({ op, lhs, rhs }, context): FoldResult {
+      if (idempotent && lhs === rhs) return lhs;
       const folded = foldConstants(op, context);
       if (folded || identity === undefined) return folded;
       if (Object.is(uniformConstant(rhs, context), identity)) return lhs;
@@ -88,7 +97,7 @@ export function defineFloatBinary(
   return definition;
 }
 
-export const NegFOp = defineFloatUnary("arith.negf", "Float negation.", (x) => -x);
+export const NegFOp = defineFloatUnary("arith.negf", "Float negation.", (x) => -x, "cancels");
 export const AddFOp = defineFloatBinary("arith.addf", "Float sum.", (a, b) => a + b, {
   commutative: true,
   identity: -0,
@@ -105,16 +114,16 @@ export const RemFOp = defineFloatBinary(
   (a, b) => a % b,
 );
 export const MaximumFOp = defineFloatBinary("arith.maximumf", "Float maximum; NaN if either is.", Math.max, {
-  commutative: true,
+  commutative: true, idempotent: true,
   identity: -Infinity,
 });
 export const MinimumFOp = defineFloatBinary("arith.minimumf", "Float minimum; NaN if either is.", Math.min, {
-  commutative: true,
+  commutative: true, idempotent: true,
   identity: Infinity,
 });
 export const MaxNumFOp = defineFloatBinary("arith.maxnumf", "Float maximum that skips NaN.", maxSkippingNaN, {
-  commutative: true,
+  commutative: true, idempotent: true, identity: Number.NaN,
 });
 export const MinNumFOp = defineFloatBinary("arith.minnumf", "Float minimum that skips NaN.", minSkippingNaN, {
-  commutative: true,
+  commutative: true, idempotent: true, identity: Number.NaN,
 });

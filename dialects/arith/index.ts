@@ -1,4 +1,6 @@
 import { attributeType, defineDialect, OpDefinition } from "../../ir/index.ts";
+import { canonicalizations } from "./canonicalize.ts";
+import * as extended from "./extended-ops.ts";
 import * as casts from "./cast-ops.ts";
 import * as comparisons from "./compare-ops.ts";
 import { ConstantOp } from "./constant.ts";
@@ -10,6 +12,7 @@ export * from "./cast-ops.ts";
 export * from "./compare-ops.ts";
 export * from "./constant.ts";
 export * from "./constraints.ts";
+export * from "./extended-ops.ts";
 export * from "./flags.ts";
 export * from "./float-ops.ts";
 export * from "./float-semantics.ts";
@@ -22,13 +25,14 @@ export {
 } from "./integer-semantics.ts";
 export * from "./scalars.ts";
 
-const families: readonly object[] = [integers, floats, comparisons, casts];
+const families: readonly object[] = [integers, floats, comparisons, casts, extended];
 
 export const arithDialect = defineDialect({
   name: "arith",
   summary: "Integer and float arithmetic, on scalars and element-wise on tensors.",
   operations: [ConstantOp, ...families.flatMap(Object.values).filter((item) => item instanceof OpDefinition)],
   attributes: [fastMath.definition, overflow.definition],
+  patterns: canonicalizations,
   materializeConstant: (builder, value, type) =>
     attributeType(value) === type ? builder.create(ConstantOp, { value }).result : undefined,
 });

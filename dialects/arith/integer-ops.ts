@@ -64,8 +64,19 @@ interface Laws {
   readonly identity?: bigint;
   /** x op absorbing[0] = absorbing[1] */
   readonly absorbing?: readonly [bigint, bigint];
+  /** Which end of the signed range wins. */
+  readonly signedExtreme?: "max" | "min";
   /** What x op x is. */
   readonly self?: "operand" | "zero";
+  /** (x inverse y) op y = x */
+  readonly inverse?: string;
+}
+
+/** The x of `(x inverse y) op y`. */
+function cancel(earlier: Operation | undefined, inverse: string, y: Value): Value | undefined {
+  if (earlier?.name !== inverse) return undefined;
+  const [left, right] = earlier.operands;
+  return right === y ? left : left === y && earlier.hasTrait(Commutative) ? right : undefined;
 }
 
 function simplify({ lhs, rhs }: BinaryView, laws: Laws, context: FoldContext): Attribute | Value | undefined {
@@ -74,10 +85,15 @@ function simplify({ lhs, rhs }: BinaryView, laws: Laws, context: FoldContext): A
   if (lhs === rhs && laws.self) return laws.self === "operand" ? lhs : uniform(0n);
   const against = (kept: Value, other: Value): Attribute | Value | undefined => {
     const known = uniformConstant(other, context);
-    if (known === undefined) return undefined;
+    if (known === undefined) return laws.inverse ? cancel(context.definingOp(kept), laws.inverse, other) : undefined;
     const is = (value?: bigint): boolean =>
       value !== undefined && known === wrapInteger(value, bitWidth(element));
     if (is(laws.identity)) return kept;
+    if (laws.signedExtreme) {
+      const least = 1n << BigInt(bitWidth(element) - 1);
+      const [loser, winner] = laws.signedExtreme === "max" ? [least, least - 1n] : [least - 1n, least];
+      if (is(loser) || is(winner)) return is(loser) ? kept : other;
+    }
     return laws.absorbing && is(laws.absorbing[0]) ? uniform(laws.absorbing[1]) : undefined;
   };
   return against(lhs, rhs) ?? (laws.commutative ? against(rhs, lhs) : undefined);
@@ -141,11 +157,13 @@ const shiftRight = shift((a, b) => a >> b);
 export const AddIOp = binary("addi", "Integer sum.", (a, b) => a + b, {
   commutative: true,
   identity: 0n,
+  inverse: "arith.subi",
   flags: "overflow",
 });
 export const SubIOp = binary("subi", "Integer difference.", (a, b) => a - b, {
   identity: 0n,
   self: "zero",
+  inverse: "arith.addi",
   flags: "overflow",
 });
 export const MulIOp = binary("muli", "Integer product.", (a, b) => a * b, {
@@ -200,6 +218,7 @@ export const XOrIOp = binary("xori", "Bitwise exclusive or.", (a, b) => a ^ b, {
   commutative: true,
   identity: 0n,
   self: "zero",
+  inverse: "arith.xori",
 });
 export const ShLIOp = binary("shli", "Left shift.", shiftLeft, { identity: 0n, flags: "overflow" });
 export const ShRSIOp = binary("shrsi", "Right shift that copies the sign.", signed(shiftRight), rightShift);
@@ -209,10 +228,11 @@ export const ShRUIOp = binary(
   unsigned(shiftRight),
   rightShift,
 );
-export const MaxSIOp = binary("maxsi", "Signed maximum.", signed(greater), extremum);
-export const MinSIOp = binary("minsi", "Signed minimum.", signed(lesser), extremum);
-export const MaxUIOp = binary("maxui", "Unsigned maximum.", unsigned(greater), { ...extremum, identity: 0n });
+export const MaxSIOp = binary("maxsi", "Signed maximum.", signed(greater), { ...extremum, signedExtreme: "max" });
+export const MinSIOp = binary("minsi", "Signed minimum.", signed(lesser), { ...extremum, signedExtreme: "min" });
+export const MaxUIOp = binary("maxui", "Unsigned maximum.", unsigned(greater), { ...extremum, identity: 0n, absorbing: [-1n, -1n] });
 export const MinUIOp = binary("minui", "Unsigned minimum.", unsigned(lesser), {
   ...extremum,
+  identity: -1n,
   absorbing: [0n, 0n],
 });

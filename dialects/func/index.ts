@@ -1,4 +1,4 @@
-import {
+import {ConstantLike, discardableAttributes, noMatch, replaceWith,
   AnyType,
   type Attributes,
   attr,
@@ -17,7 +17,6 @@ import {
   symbolText,
   Terminator,
   type Type,
-  TypeAttr,
   typesOf,
   type Value,
   type VerifyContext,
@@ -48,6 +47,7 @@ export const FuncOp = defineOp({
     sym_visibility: attr.enum(visibilities).optional(),
     arg_attrs: dictionaries,
     res_attrs: dictionaries,
+    no_inline: attr.flag,
   },
   regions: { body: "region" },
   traits: [IsolatedFromAbove],
@@ -63,13 +63,16 @@ export const FuncOp = defineOp({
     const types = (list: Parameter[]): Type[] => list.map(({ type }) => type);
     const attributes = (list: Parameter[]): Attributes[] =>
       list.map((parameter) => parameter.attributes ?? {});
+    const start = parser.location();
+    const body = parser.peek("{") && !parser.peek("{-#") ? parser.region(named) : undefined;
+    if (body?.blocks.length === 0) parser.fail("expected non-empty function body", start);
     return {
       sym_name,
       sym_visibility,
       function_type: functionType(types(inputs), types(results)),
       arg_attrs: attributes(inputs),
       res_attrs: attributes(results),
-      body: parser.peek("{") ? parser.region(named.length > 0 ? named : undefined) : new Region([]),
+      body: body ?? new Region([]),
     };
   },
   print({ sym_name, sym_visibility, function_type, arg_attrs, res_attrs, body }, printer) {
@@ -82,7 +85,7 @@ export const FuncOp = defineOp({
     const results = function_type.results.map((type, i) => ({ type, attributes: res_attrs?.[i] }));
     if (sym_visibility) printer.write(` ${sym_visibility}`);
     printer.write(` ${symbolText(sym_name)}${signatureText(printer, inputs, results)}`);
-    printer.attributeDictionary({ keyword: true });
+    printer.attributeDictionary({ keyword: true, include: ["no_inline"] });
     if (!args) return;
     printer.write(" ");
     printer.region(body);
@@ -94,6 +97,8 @@ export const FuncOp = defineOp({
     if (res_attrs && res_attrs.length !== results.length) {
       context.error(`has attributes for ${res_attrs.length} results, but gives ${results.length}`);
     }
+    const plain = [...(arg_attrs ?? []), ...(res_attrs ?? [])].flatMap(Object.keys).find((name) => !name.includes("."));
+    if (plain) context.error(`arguments and results may only have dialect attributes, such as tile.align, but got '${plain}'`);
     if (body.blocks.length > 0)
       requireTypes("entry block arguments", body.blocks[0].arguments, inputs, context);
     else if ((sym_visibility ?? "public") === "public")
@@ -117,28 +122,74 @@ export const ReturnOp = defineOp({
   },
 });
 
+function signatureOf(name: string, context: VerifyContext): FunctionType {
+  const target = FuncOp.match(context.lookupSymbol(name));
+  return target?.function_type ?? context.error(`'${name}' does not reference a valid function`);
+}
+
 export const CallOp = defineOp({
   name: "func.call",
   summary: "Calls a function of the same module.",
   operands: { args: variadic(AnyType) },
-  attributes: { callee: attr.symbol },
+  attributes: { callee: attr.symbol, arg_attrs: dictionaries, res_attrs: dictionaries, no_inline: attr.flag },
   results: { results: variadic(AnyType) },
   format: "$callee `(` $args `)` attr-dict `:` functional-type($args, $results)",
   verify({ callee, args, results }, context) {
-    const target = context.lookupSymbol(callee);
-    const signature = FuncOp.is(target) ? target?.attributes.function_type : undefined;
-    if (!TypeAttr.is(signature) || !FunctionType.is(signature.value)) {
-      return context.error(`'${callee}' does not reference a valid function`);
-    }
-    requireTypes("operands", args, signature.value.inputs, context);
-    requireTypes("results", results, signature.value.results, context);
+    const signature = signatureOf(callee, context);
+    requireTypes("operands", args, signature.inputs, context);
+    requireTypes("results", results, signature.results, context);
   },
 });
 
 CallLike.attach(CallOp, ({ callee, args }) => ({ callee, arguments: args }));
 
+export const ConstantOp = defineOp({
+  name: "func.constant",
+  summary: "A function of the same module, as a value.",
+  attributes: { value: attr.symbol },
+  results: { result: FunctionType },
+  traits: [ConstantLike],
+  format: "attr-dict $value `:` type($result)",
+  resultName: () => "f",
+  verify({ value, result }, context) {
+    const signature = signatureOf(value, context);
+    if (signature !== result.type) context.error(`reference to function with mismatched type: '${value}' is ${signature}`);
+  },
+});
+
+export const CallIndirectOp = defineOp({
+  name: "func.call_indirect",
+  summary: "Calls a function value.",
+  operands: { callee: FunctionType, args: variadic(AnyType) },
+  attributes: { arg_attrs: dictionaries, res_attrs: dictionaries },
+  results: { results: variadic(AnyType) },
+  inferResults: ({ callee }) => ({ results: callee.type.results }),
+  parse(parser) {
+    const callee = parser.operand();
+    const args = parser.list("(", ")", () => parser.operand());
+    parser.attributeDictionary();
+    parser.expect(":");
+    const type = parser.type(FunctionType);
+    parser.expectType(callee, type);
+    parser.expectTypes(args, type.inputs);
+    return { callee, args };
+  },
+  print({ callee, args }, printer) {
+    printer.write(` ${printer.value(callee)}(${printer.values(args)})`);
+    printer.attributeDictionary({ include: ["arg_attrs", "res_attrs"] });
+    printer.write(` : ${callee.type}`);
+  },
+  verify: ({ callee, args }, context) => requireTypes("operands", args, callee.type.inputs, context),
+  canonicalize({ op, callee, ...rest }, rewriter) {
+    const known = rewriter.producer(callee, ConstantOp);
+    if (!known) return noMatch("the callee is not a constant");
+    const attributes = discardableAttributes(op);
+    return replaceWith(rewriter.create(CallOp, { ...rest, callee: known.value }, { attributes }).results);
+  },
+});
+
 export const funcDialect = defineDialect({
   name: "func",
   summary: "Functions and calls.",
-  operations: [FuncOp, ReturnOp, CallOp],
+  operations: [FuncOp, ReturnOp, CallOp, CallIndirectOp, ConstantOp],
 });

@@ -13,7 +13,7 @@ import {
   type Value,
   withElementType,
 } from "../../ir/index.ts";
-import { addToOdd, fmaF64 } from "../../numerics/index.ts";
+import { addToOdd, floatFormats, fmaF64 } from "../../numerics/index.ts";
 import {
   BoolLike,
   defineFloatBinary,
@@ -31,16 +31,16 @@ import {
 } from "../arith/index.ts";
 import { copySign, erf, erfc, power, roundHalfAway, roundHalfEven } from "./special-functions.ts";
 
-function unary(name: string, summary: string, compute: (x: number) => number): FloatUnaryOp {
-  return defineFloatUnary(`math.${name}`, summary, compute);
+function unary(name: string, summary: string, compute: (x: number) => number, twice?: "idempotent"): FloatUnaryOp {
+  return defineFloatUnary(`math.${name}`, summary, compute, twice);
 }
 
-export const AbsFOp = unary("absf", "Absolute value of a float.", Math.abs);
-export const CeilOp = unary("ceil", "Rounds up to an integer.", Math.ceil);
-export const FloorOp = unary("floor", "Rounds down to an integer.", Math.floor);
-export const TruncOp = unary("trunc", "Rounds toward zero to an integer.", Math.trunc);
-export const RoundOp = unary("round", "Rounds to an integer, ties away from zero.", roundHalfAway);
-export const RoundEvenOp = unary("roundeven", "Rounds to an integer, ties to even.", roundHalfEven);
+export const AbsFOp = unary("absf", "Absolute value of a float.", Math.abs, "idempotent");
+export const CeilOp = unary("ceil", "Rounds up to an integer.", Math.ceil, "idempotent");
+export const FloorOp = unary("floor", "Rounds down to an integer.", Math.floor, "idempotent");
+export const TruncOp = unary("trunc", "Rounds toward zero to an integer.", Math.trunc, "idempotent");
+export const RoundOp = unary("round", "Rounds to an integer, ties away from zero.", roundHalfAway, "idempotent");
+export const RoundEvenOp = unary("roundeven", "Rounds to an integer, ties to even.", roundHalfEven, "idempotent");
 export const SqrtOp = unary("sqrt", "Square root.", Math.sqrt);
 export const RsqrtOp = unary("rsqrt", "One over the square root.", (x) => 1 / Math.sqrt(x));
 export const ExpOp = unary("exp", "e to a power.", Math.exp);
@@ -55,6 +55,14 @@ export const CosOp = unary("cos", "Cosine.", Math.cos);
 export const TanOp = unary("tan", "Tangent.", Math.tan);
 export const AtanOp = unary("atan", "Inverse tangent.", Math.atan);
 export const TanhOp = unary("tanh", "Hyperbolic tangent.", Math.tanh);
+export const AsinOp = unary("asin", "Inverse sine.", Math.asin);
+export const AcosOp = unary("acos", "Inverse cosine.", Math.acos);
+export const SinhOp = unary("sinh", "Hyperbolic sine.", Math.sinh);
+export const CoshOp = unary("cosh", "Hyperbolic cosine.", Math.cosh);
+export const AsinhOp = unary("asinh", "Inverse hyperbolic sine.", Math.asinh);
+export const AcoshOp = unary("acosh", "Inverse hyperbolic cosine.", Math.acosh);
+export const AtanhOp = unary("atanh", "Inverse hyperbolic tangent.", Math.atanh);
+export const CbrtOp = unary("cbrt", "Cube root.", Math.cbrt);
 export const ErfOp = unary("erf", "The error function.", erf);
 export const ErfcOp = unary("erfc", "1 less the error function.", erfc);
 
@@ -89,7 +97,7 @@ export type UnaryOp = OpDefinition<
   { readonly operand: Value; readonly result?: Type | Value }
 >;
 
-function classification(name: string, summary: string, test: (x: number) => boolean): UnaryOp {
+function classification(name: string, summary: string, test: (x: number, smallestNormal: number) => boolean): UnaryOp {
   const definition = defineOp({
     name: `math.${name}`,
     summary,
@@ -98,10 +106,15 @@ function classification(name: string, summary: string, test: (x: number) => bool
     results: { result: BoolLike },
     traits: [Pure, Elementwise],
     inferResults: ({ operand }) => ({ result: withElementType(operand.type, i1) }),
-    format: `$operand ${fastMathFormat} attr-dict \`:\` type($operand)`,
+    format: "$operand attr-dict `:` type($operand)",
     fold: ({ op }, context): FoldResult => foldConstants(op, context),
   });
-  ScalarSemantics.attach(definition, () => (x) => (test(Number(x)) ? 1n : 0n));
+  ScalarSemantics.attach(definition, ({ operand }) => {
+    const format = floatFormatOf(operand.type);
+    if (!format) return undefined;
+    const smallestNormal = 2 ** (format === "f64" ? -1022 : floatFormats[format].minExponent);
+    return (x) => (test(Number(x), smallestNormal) ? 1n : 0n);
+  });
   return definition;
 }
 
@@ -111,7 +124,12 @@ export const IsInfOp = classification(
   "Whether a float is infinite.",
   (x) => Math.abs(x) === Infinity,
 );
-export const IsFiniteOp = classification("isfinite", "Whether a float is neither.", Number.isFinite);
+export const IsFiniteOp = classification("isfinite", "Whether a float is neither infinite nor NaN.", Number.isFinite);
+export const IsNormalOp = classification(
+  "isnormal",
+  "Whether a float is finite, and neither zero nor subnormal.",
+  (x, smallestNormal) => Number.isFinite(x) && Math.abs(x) >= smallestNormal,
+);
 
 function integerUnary(name: string, summary: string, compute: (x: bigint, width: number) => bigint): UnaryOp {
   const definition = defineOp({

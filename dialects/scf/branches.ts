@@ -82,6 +82,7 @@ export const IndexSwitchOp = defineOp({
     printer.write(` ${printer.value(arg)}`);
     printer.attributeDictionary();
     if (results.length > 0) printer.write(` -> ${typesOf(results).join(", ")}`);
+    printer.write(" ");
     for (const [i, block] of [...caseBlocks, defaultBlock].entries()) {
       printer.newline();
       printer.write(i < cases.length ? `case ${cases[i]} ` : "default ");

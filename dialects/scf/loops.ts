@@ -1,4 +1,4 @@
-import {
+import {ExecutionBorder,
   AnyType,
   type ArgumentName,
   attr,
@@ -105,13 +105,15 @@ export const ForOp = defineOp({
     printer.region(body);
     printer.attributeDictionary();
   },
-  verify({ lowerBound, upperBound, step, inits, results, body }, context) {
+  verify({ lowerBound, upperBound, step, unsignedCmp, inits, results, body }, context) {
     const { type } = lowerBound;
     requireTypes("the bounds and the step", [lowerBound, upperBound, step], [type, type, type], context);
     requireTypes("the body's arguments", body.arguments, [type, ...typesOf(inits)], context);
     requireTypes("the results", results, typesOf(inits), context);
     const known = uniformConstant(step, context);
-    if (known !== undefined && known <= 0)
+    // MLIR accepts such a loop and leaves its meaning undefined. On a device it would hang.
+    const onDevice = (): boolean => context.ancestors.some((op) => op.hasTrait(ExecutionBorder));
+    if (known !== undefined && (unsignedCmp ? known === 0n : known <= 0) && onDevice())
       context.error(`constant step operand must be positive, but is ${known}`);
   },
   verifyRegions: ({ results, body }, context) => requireYield(body, typesOf(results), context),

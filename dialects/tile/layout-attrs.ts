@@ -36,6 +36,7 @@ const MAX_RANK = 64;
 
 export const RegisterLayoutAttr = defineAttribute<{ layout: RegisterLayout }>({
   name: "tile.layout",
+  alias: "layout",
   summary:
     "Which element of a tensor each register, lane and warp holds, as lists of (size, axis, stride) digits.",
   parse(parser) {

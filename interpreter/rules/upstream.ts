@@ -1,6 +1,6 @@
 /** func, arith, math, scf, cf and memref. */
-import { ConstantOp, elementsOf, ScalarSemantics } from "../../dialects/arith/index.ts";
-import { AssertOp, BranchOp, CondBranchOp } from "../../dialects/cf/index.ts";
+import { ConstantOp, elementsOf, ResultSemantics, type ScalarFunction, ScalarSemantics } from "../../dialects/arith/index.ts";
+import { AssertOp, BranchOp, CondBranchOp, casesOf, SwitchOp } from "../../dialects/cf/index.ts";
 import { CallOp, FuncOp } from "../../dialects/func/index.ts";
 import { LaunchClearOp } from "../../dialects/launch/index.ts";
 import * as memref from "../../dialects/memref/index.ts";
@@ -15,6 +15,8 @@ import {
   ShapedType,
   symbolsOf,
   terminatorOf,
+  type Type,
+  type BlockLabel,
   type Value,
 } from "../../ir/index.ts";
 import { countElements, type Scalar } from "../../numerics/index.ts";
@@ -29,8 +31,12 @@ const MAX_WORKSPACE_ELEMENTS = 2 ** 30;
 /** The rule of any op that says what it does to one element. */
 export function elementwiseRule(op: Operation): Rule | undefined {
   const compute = ScalarSemantics.of(op);
-  if (!compute) return undefined;
-  const { type } = op.results[0];
+  if (compute) return resultRule(op, op.results[0].type, compute);
+  const rules = ResultSemantics.of(op)?.map((part, i) => resultRule(op, op.results[i].type, part));
+  return rules && ((agent) => rules.flatMap((rule) => rule(agent)));
+}
+
+function resultRule(op: Operation, type: Type, compute: ScalarFunction): (agent: Agent) => RuntimeValue[] {
   const undefinedResult = (operands: readonly (Scalar | undefined)[]): Scalar => {
     // An op that may run speculatively gives poison, which is harmless unless it is used.
     if (op.hasTrait(Pure)) return FloatType.is(elementTypeOf(type)) ? Number.NaN : 0n;
@@ -102,6 +108,17 @@ defineRule(AssertOp, ({ arg, msg }, agent) => {
   if (!agent.scalar(arg)) throw new Fault(`failed: ${msg}`);
 });
 
+/** Where a branch goes, given the value of its first operand. */
+function edgeTaken(branch: Operation | undefined, selector: RuntimeValue): [BlockLabel, readonly Value[]] | undefined {
+  const choice = CondBranchOp.match(branch);
+  if (choice) return selector === 0n ? [choice.falseDest, choice.falseDestOperands] : [choice.trueDest, choice.trueDestOperands];
+  const table = SwitchOp.match(branch);
+  const taken = table && casesOf(table).find(({ value }) => value === selector);
+  if (table) return taken ? [taken.dest, taken.operands] : [table.defaultDest, table.defaultOperands];
+  const jump = BranchOp.match(branch);
+  return jump && [jump.dest, jump.destOperands];
+}
+
 /** Follows the branches between a function's blocks until it returns. */
 export function* runFunction(
   agent: Agent,
@@ -111,13 +128,9 @@ export function* runFunction(
   const { blocks } = FuncOp.view(func).body;
   for (let [block, values] = [blocks[0], args]; ; ) {
     const operands = yield* agent.run(block, values);
-    const terminator = terminatorOf(block);
-    const choice = CondBranchOp.match(terminator);
-    const jump = BranchOp.match(terminator);
-    if (!choice && !jump) return operands;
-    const taken = operands[0] !== 0n;
-    const label = jump?.dest ?? (taken ? choice?.trueDest : choice?.falseDest);
-    const passed = jump?.destOperands ?? (taken ? choice?.trueDestOperands : choice?.falseDestOperands) ?? [];
+    const edge = edgeTaken(terminatorOf(block), operands[0]);
+    if (!edge) return operands;
+    const [label, passed] = edge;
     values = passed.map((value) => agent.get(value));
     block = blocks.find((candidate) => candidate.label === label) ?? block;
   }

@@ -86,7 +86,7 @@ export async function compileChunk(
   if (flags.verifyRoundtrip) for (const { module } of modules) verifyRoundTrip(module, job);
 
   const stopOutput = instruments.startTimer("Output");
-  const printOptions = { generic: flags.mlirPrintOpGeneric, locations: flags.mlirPrintDebuginfo };
+  const printOptions = { generic: flags.mlirPrintOpGeneric, locations: flags.mlirPrintDebuginfo, localScope: flags.mlirPrintLocalScope };
   const artifacts = (await backend?.emit(modules, {
     outputName: flags.o === "-" ? undefined : basename(flags.o),
     warn: (message) => report({ severity: "warning", location: unknownLocation, message, notes: [] }),

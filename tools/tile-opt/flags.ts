@@ -55,6 +55,7 @@ const switches = {
   "allow-unregistered-dialect": "accept ops, types and attributes of unknown dialects",
   "mlir-print-op-generic": "print ops in generic form",
   "mlir-print-debuginfo": "print locations",
+  "mlir-print-local-scope": "spell attributes in full, without aliases",
   "mlir-print-ir-before-all": "print the IR before each pass",
   "mlir-print-ir-after-all": "print the IR after each pass",
   "mlir-print-ir-after-change": "print it after a pass only if it changed",
