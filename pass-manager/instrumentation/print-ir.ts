@@ -11,6 +11,7 @@ export interface PrintIrOptions {
   readonly moduleScope: boolean;
   readonly generic: boolean;
   readonly locations: boolean;
+  readonly localScope?: boolean;
   write(text: string): void;
 }
 

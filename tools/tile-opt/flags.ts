@@ -27,6 +27,7 @@ export interface Flags {
   readonly allowUnregisteredDialect?: boolean;
   readonly mlirPrintOpGeneric?: boolean;
   readonly mlirPrintDebuginfo?: boolean;
+  readonly mlirPrintLocalScope?: boolean;
   readonly mlirPrintIrBefore?: string[];
   readonly mlirPrintIrAfter?: string[];
   readonly mlirPrintIrBeforeAll?: boolean;
@@ -71,7 +72,7 @@ const switches = {
 };
 
 /** What these ask of mlir-opt always holds here. */
-const redundantSwitches = ["mlir-disable-threading", "mlir-print-local-scope", "mlir-print-op-on-diagnostic"];
+const redundantSwitches = ["mlir-disable-threading", "mlir-print-op-on-diagnostic"];
 
 /** LLVM's flags take an optional value only after `=`, never from the next argument. */
 const impliedValues = new Map([

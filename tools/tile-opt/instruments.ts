@@ -27,6 +27,7 @@ export class Instruments {
           moduleScope: flags.mlirPrintIrModuleScope ?? false,
           generic: flags.mlirPrintOpGeneric ?? false,
           locations: flags.mlirPrintDebuginfo ?? false,
+          localScope: flags.mlirPrintLocalScope,
           write: (text) => process.stderr.write(text),
         }),
       );
