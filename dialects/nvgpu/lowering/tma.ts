@@ -67,12 +67,12 @@ interface Instruction {
   readonly guard: Value;
 }
 
-function instructionFor(
+function issueBox(
   t: ThreadBuilder,
   { global, shared, direction }: TmaCopy,
   box: Box,
-  leader: Value,
-): Instruction {
+  emit: (instruction: Instruction) => void,
+): void {
   const { slabBytes } = sharedLayoutOf(shared.buffer.type);
   const axes = describedAxes(global);
   const map = t.create(LaunchTensorMapOp, {
@@ -85,12 +85,11 @@ function instructionFor(
   const place = axes.map((axis) =>
     coordinate(t, global.offsets[axis], box.start[global.kept.indexOf(axis)] ?? 0),
   );
-  const guard =
-    direction === "load"
-      ? leader
-      : place.reduce((all, { fits }) => (fits ? t.and(all, fits()) : all), leader);
+  const coordinates = place.map(({ value }) => value).reverse();
   const { base, offset } = t.split(t.address(shared.buffer).plus(byteOffset(t, shared, box.start)));
-  return { address: base, offset, map, coordinates: place.map(({ value }) => value).reverse(), guard };
+  t.when(direction === "load" || t.all(place.map(({ fits }) => fits?.() ?? true)), () =>
+    emit({ address: base, offset, map, coordinates, guard: t.elected() }),
+  );
 }
 
 function issueBoxes(
@@ -106,8 +105,8 @@ function issueBoxes(
     tmaGlobalObjection(copy, { facts, alignment: t.scope.alignmentOf(copy.global.buffer) }) ??
     tmaLayoutObjection(copy.shared, layout, facts);
   if (objection) throw opError(op, `cannot use TMA: ${objection}`);
-  asLeader(t, (leader) => {
-    for (const box of tmaBoxes(copy.shared, layout)) emit(instructionFor(t, copy, box, leader));
+  asLeader(t, () => {
+    for (const box of tmaBoxes(copy.shared, layout)) issueBox(t, copy, box, emit);
   });
 }
 
@@ -138,12 +137,12 @@ const store = threadPattern(TmaStoreOp, (view, t) => {
 
 const commit = threadPattern(TmaStoreCommitOp, ({ op }, t) => {
   requireFeature(t, op, "tma");
-  t.create(ptx.BulkCommitOp, { guard: t.leader() });
+  asLeader(t, (guard) => t.create(ptx.BulkCommitOp, { guard }));
 });
 
 const wait = threadPattern(TmaStoreWaitOp, ({ op, pending, read }, t) => {
   requireFeature(t, op, "tma");
-  t.create(ptx.BulkWaitOp, { pending, read, guard: t.leader() });
+  asLeader(t, (guard) => t.create(ptx.BulkWaitOp, { pending, read, guard }));
 });
 
 export const tmaPatterns = [load, store, commit, wait];

@@ -7,6 +7,7 @@ import { clusterPatterns } from "./cluster.ts";
 import { cpAsyncPatterns } from "./cp-async.ts";
 import { lowerMmaSync } from "./mma-sync.ts";
 import { checkPendingGroups } from "./pending-groups.ts";
+import { prefetchTensorMaps } from "./prefetch-maps.ts";
 import { tmaPatterns } from "./tma.ts";
 import { wgmmaPatterns } from "./wgmma.ts";
 
@@ -19,6 +20,7 @@ export const nvgpuToPtxPass = definePass({
   options: { target: targetOption },
   run(func, { target }) {
     checkPendingGroups(func);
-    return lowerToThreads(func, patterns, targets[target]);
+    const lowered = lowerToThreads(func, patterns, targets[target]);
+    return lowered === func ? func : prefetchTensorMaps(lowered);
   },
 });

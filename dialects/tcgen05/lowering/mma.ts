@@ -91,6 +91,7 @@ export const mmaPattern = threadPattern(Tcgen05MmaOp, (view, t) => {
       scaleA: scales && addressOf(t, scales[0].region, [row, step]),
       scaleB: scales && addressOf(t, scales[1].region, [column, step]),
       kind: mmaKind(instruction),
+      scaleVector: scales && "1X",
       pair,
       guard,
     });

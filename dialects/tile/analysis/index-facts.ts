@@ -205,7 +205,10 @@ export class IndexFacts {
       const value = Number(constant.value);
       if (Number.isSafeInteger(value)) this.#set(op.results[0], exactly(value));
     } else if (rule) {
-      this.#set(op.results[0], rule(...op.operands.map((operand) => this.#of(operand))));
+      const fact = rule(...op.operands.map((operand) => this.#of(operand)));
+      // These give one of their operands, so they cannot wrap, and one known end is worth keeping.
+      if (/^arith\.(max|min|select)/.test(op.name)) this.#facts.set(op.results[0], fact);
+      else this.#set(op.results[0], fact);
     }
     for (const [axis, extent] of ShapeOp.match(op)?.source.type.shape.entries() ?? []) {
       this.#set(
