@@ -2,14 +2,17 @@
 
 import { targetOption } from "../dialects/tile/support/target-option.ts";
 import { rematerializePass } from "../dialects/tile/transforms/rematerialize.ts";
+import { deferSumsPass } from "../dialects/tile/transforms/schedule/defer-sums.ts";
+import { foldScalesPass } from "../dialects/tile/transforms/schedule/fold-scales.ts";
 import { keepAccumulatorsPass } from "../dialects/tile/transforms/schedule/keep-accumulators.ts";
 import { overlapProductsPass } from "../dialects/tile/transforms/schedule/overlap-products.ts";
 import { pipelineLoopsPass } from "../dialects/tile/transforms/schedule/pipeline-loops.ts";
-import { planSchedulePass, scheduleOptions } from "../dialects/tile/transforms/schedule/plan-schedule.ts";
+import { planOptions, planSchedulePass } from "../dialects/tile/transforms/schedule/plan-schedule.ts";
 import { scheduleGridPass } from "../dialects/tile/transforms/schedule/schedule-grid.ts";
 import { selectCopiesPass } from "../dialects/tile/transforms/schedule/select-copies.ts";
 import { selectProductsPass } from "../dialects/tile/transforms/schedule/select-products.ts";
 import { specializeWarpsPass } from "../dialects/tile/transforms/schedule/specialize-warps.ts";
+import { splitMasksPass } from "../dialects/tile/transforms/schedule/split-masks.ts";
 import { stageOperandsPass } from "../dialects/tile/transforms/schedule/stage-operands.ts";
 import { stageStoresPass } from "../dialects/tile/transforms/schedule/stage-stores.ts";
 import {
@@ -23,7 +26,12 @@ import {
 } from "../pass-manager/index.ts";
 import { type TargetName, targets } from "../targets/index.ts";
 
-export { scheduleOptions };
+/** The options of `tile-to-llvm` that pin or disable a part of the schedule. */
+export const scheduleOptions = {
+  ...planOptions,
+  deferSums: boolOption(true, "Add a running row sum across lanes once, after its loop"),
+  foldScales: boolOption(true, "Fold a scale into a row's maximum and into fused multiply-adds"),
+};
 
 export const schedulePipeline = definePipeline({
   name: "tile-schedule",
@@ -37,8 +45,9 @@ export const schedulePipeline = definePipeline({
     }),
     asyncMma: boolOption(true, "Use wgmma or tcgen05 where the chip has it"),
   },
-  steps: ({ target, asyncMma, ...choices }) => [
+  steps: ({ target, asyncMma, deferSums, foldScales, ...choices }) => [
     stageOperandsPass,
+    ...(deferSums ? [deferSumsPass] : []),
     planSchedulePass.with({ target, ...choices }),
     scheduleGridPass.with({ target }),
     specializeWarpsPass.with({ target }),
@@ -48,7 +57,9 @@ export const schedulePipeline = definePipeline({
     selectProductsPass.with({ target, asyncMma }),
     keepAccumulatorsPass,
     overlapProductsPass.with({ target }),
+    splitMasksPass.with({ target }),
     canonicalizePass,
+    ...(foldScales ? [foldScalesPass, canonicalizePass] : []),
     csePass,
     rematerializePass,
   ],
@@ -81,5 +92,8 @@ export const schedulePasses = [
   selectProductsPass,
   keepAccumulatorsPass,
   overlapProductsPass,
+  deferSumsPass,
+  splitMasksPass,
+  foldScalesPass,
   schedulePipeline,
 ];

@@ -67,25 +67,33 @@ export function planMemory(grid: Grid, request: MemoryRequest, context: Context)
   });
   const costAt = (depth: number): number =>
     sum(repeated.map(({ buffer }, i) => (Math.min(depth, wanted[i]) - 1) * bytesOf(buffer)));
-  // Staging one chunk is worth more than a fourth stage, but not more than a second or a third.
-  const leastStaging = sum(stores.map(chunkBytesOf).filter((bytes) => bytes <= mostStagingBytes));
-  const fits = (depth: number): boolean => costAt(depth) + (depth > 3 ? leastStaging : 0) <= free;
   let depth = 1;
-  while (depth < Math.max(...wanted) && fits(depth + 1)) depth++;
-  free -= costAt(depth);
-
+  const deepen = (most: number, sparing: number): void => {
+    while (
+      depth < Math.min(most, Math.max(...wanted)) &&
+      costAt(depth + 1) - costAt(depth) + sparing <= free
+    ) {
+      free -= costAt(depth + 1) - costAt(depth);
+      depth++;
+    }
+  };
   const pinned = new Map<Operation, Operation>();
+  // In order of worth: a second stage, loading the next point early, a third stage, staging a chunk, more stages.
+  deepen(2, 0);
+  for (const { alloc, buffer } of perPoint) {
+    const doubled = persistent && depth > 1 && bytesOf(buffer) <= free;
+    if (doubled) free -= bytesOf(buffer);
+    pinned.set(alloc, slotsPin.set(alloc, doubled ? 2 : 1));
+  }
+  deepen(3, 0);
+  deepen(Infinity, sum(stores.map(chunkBytesOf).filter((bytes) => bytes <= mostStagingBytes)));
+
   for (const [i, { alloc }] of repeated.entries())
     pinned.set(alloc, slotsPin.set(alloc, Math.min(depth, wanted[i])));
   for (const loop of new Set(repeated.map(({ parent }) => parent))) {
     const hint = stagesPin.of(loop) ?? 0;
     if (hint > depth)
       emitRemark(loop.location, `shared memory holds ${depth} of the ${hint} stages that this loop asks for`);
-  }
-  for (const { alloc, buffer } of perPoint) {
-    const doubled = persistent && depth > 1 && bytesOf(buffer) + leastStaging <= free;
-    if (doubled) free -= bytesOf(buffer);
-    pinned.set(alloc, slotsPin.set(alloc, doubled ? 2 : 1));
   }
   for (const store of stores) {
     const chunk = chunkBytesOf(store);

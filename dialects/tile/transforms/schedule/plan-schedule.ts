@@ -32,7 +32,7 @@ const BAND_EXTENT = 2048;
 /** With fewer points than this along its axis, a cluster's idle block costs more than multicast saves. */
 const LEAST_POINTS_TO_PAD = 16;
 
-export const scheduleOptions = {
+export const planOptions = {
   stages: optionalOption(
     intOption(1, "The depth of loops without tile.stages; 1 turns pipelining off", { min: 1 }),
   ),
@@ -53,12 +53,13 @@ export const scheduleOptions = {
     intOption(0, "Most bytes of shared memory for each store by TMA; 0 stores from registers", { min: 0 }),
   ),
   overlap: boolOption(true, "Keep products in flight across iterations and other work"),
+  splitMasks: optionalOption(boolOption(true, "Split loops where a mask hides nothing")),
   pingPong: boolOption(true, "Have warpgroups take turns on the tensor cores in loops with two products"),
 };
 
 const options = {
   target: targetOption,
-  ...scheduleOptions,
+  ...planOptions,
   reserve: intOption(0, "Bytes of shared memory to leave for the scratch space of later passes", { min: 0 }),
 };
 
@@ -93,12 +94,13 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
 
   const canSpecialize = !explicit && features.has("tma") && grid.warps < limits.warpsPerBlock;
   const loadable = canSpecialize ? streams.filter((stream) => canLoadInRole(stream, grid, context)) : [];
+  const multiplies = findOp(grid.body, (op) => GemmOp.is(op)) !== undefined;
   const paysToSpecialize =
     features.has("setmaxnreg") &&
     grid.warps % limits.warpsPerWarpgroup === 0 &&
     grid.warps <= MOST_WORKER_WARPS &&
     loadable.some(repeats) &&
-    findOp(grid.body, (op) => GemmOp.is(op)) !== undefined;
+    multiplies;
   const specialize =
     loadable.length > 0 && (pinned(gridPins.specialize, chosen.specialize) ?? paysToSpecialize);
   const loaded = specialize ? loadable : [];
@@ -138,6 +140,7 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
   const planned = mapOps(grid.op, (op) => changed.get(op));
   const attributes = {
     ...gridPins.planned.attributes(true),
+    ...gridPins.splitMasks.attributes(pinned(gridPins.splitMasks, portable(chosen.splitMasks, multiplies))),
     ...gridPins.specialize.attributes(specialize),
     ...gridPins.persistent.attributes(persistent),
     ...gridPins.multicast.attributes(multicast),

@@ -71,6 +71,7 @@ export const gridPins = {
   splitK: count("tile.split_k", 1),
   pingPong: flag("tile.ping_pong"),
   overlap: flag("tile.overlap"),
+  splitMasks: flag("tile.split_masks"),
 } as const;
 
 /** On an `scf.for`: how many iterations' loads may be under way. */
