@@ -160,7 +160,8 @@ export class LinearForms {
     const op = this.facts.producer(value);
     const divisor =
       op?.name === "arith.divui" || op?.name === "arith.divsi" ? this.facts.constant(op.operands[1]) : 0;
-    if (!op || !divisor || !this.#isNonNegative(this.of(op.operands[0]))) return undefined;
+    if (!op || divisor === undefined || divisor < 1 || !this.#isNonNegative(this.of(op.operands[0])))
+      return undefined;
     let growth = 0;
     for (const [term, coefficient] of this.of(op.operands[0]).terms) {
       growth += coefficient * (this.#growth(term, recurrence, depth + 1) ?? Number.NaN);

@@ -55,11 +55,15 @@ export const ShapeOp = defineOp({
   traits: [Pure],
   inferResults: ({ source }) => ({ extents: source.type.shape.map(() => index) }),
   parse(parser) {
+    const start = parser.location();
     const source = parser.operand();
     parser.attributeDictionary();
     const { type } = source;
     if (MemRefType.is(type) && parser.resultCount !== 0 && parser.resultCount !== type.shape.length) {
-      parser.fail(`${type} has ${counted(type.shape.length, "extent")}, but ${parser.resultCount} are named`);
+      parser.fail(
+        `${type} has ${counted(type.shape.length, "extent")}, but the op names ${parser.resultCount}`,
+        start,
+      );
     }
     return {
       source,
@@ -217,7 +221,12 @@ export const SyncOp = defineOp({
     "`per(warpgroup)`, the role's warpgroups use consecutive ids. One warp needs none.",
   attributes: { per: attr.enum(["warp", "warpgroup"]).optional(), id: attr.int.optional() },
   format: "(`per` `(` $per^ `)`)? (`id` `(` $id^ `)`)? attr-dict",
-  verify({ id }, context) {
+  verify({ per, id }, context) {
+    const role = context.enclosing(RoleOp);
+    const warps = role ? role.endWarp - role.firstWarp : context.enclosing(GridOp)?.warps;
+    if (per === "warpgroup" && warps !== undefined && warps % limits.warpsPerWarpgroup !== 0) {
+      context.error(`is per(warpgroup), but ${counted(warps, "warp")} cannot be split into warpgroups`);
+    }
     if (id !== undefined && (id < 0 || id >= limits.namedBarriers)) {
       context.error(`id must be 0 to ${limits.namedBarriers - 1}, but got ${id}`);
     }
