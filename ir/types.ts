@@ -36,7 +36,7 @@ function suffix(attribute: Attribute | undefined): string {
   return attribute ? `, ${attribute.text.replace(/^(-?\d+) : i64$/, "$1")}` : "";
 }
 
-interface Shaped {
+export interface Shaped {
   shape: readonly number[];
   element: Type;
 }

@@ -1,12 +1,22 @@
-/** Bundles each `tools/<command>/main.ts` into the executable `dist/<command>.js`. */
+/**
+ * Bundles each `tools/<command>/main.ts` into the executable `dist/<command>.js`, and exports/ into
+ * dist/exports/. They share chunks, so a plugin and the command that loads it see one copy of the core.
+ */
 import { chmodSync, existsSync, readdirSync, rmSync } from "node:fs";
 import { build } from "esbuild";
 
 const commands = readdirSync("tools").filter((name) => existsSync(`tools/${name}/main.ts`));
+const libraries = [...readdirSync("exports").filter((name) => name.endsWith(".ts")), "dialects/index.ts"].map(
+  (name) => `exports/${name}`,
+);
 
 rmSync("dist", { recursive: true, force: true });
 await build({
-  entryPoints: commands.map((name) => ({ in: `tools/${name}/main.ts`, out: name })),
+  entryPoints: [
+    ...commands.map((name) => ({ in: `tools/${name}/main.ts`, out: name })),
+    ...libraries.map((path) => ({ in: path, out: path.replace(/\.ts$/, "") })),
+    { in: "pass-manager/module-hooks.ts", out: "module-hooks" },
+  ],
   outdir: "dist",
   bundle: true,
   splitting: true,

@@ -2,7 +2,6 @@ import { dirname, join } from "node:path";
 import { type Diagnostic, DiagnosticError } from "../../ir/index.ts";
 import { type Artifact, printSchedule } from "../../pass-manager/index.ts";
 import { readReproducer } from "../../pass-manager/reproducer.ts";
-import { createRegistry } from "../../pipelines/index.ts";
 import {
   displayName,
   ExitStatus,
@@ -11,6 +10,7 @@ import {
   UsageError,
   writeOutput,
 } from "../support/index.ts";
+import { registryWithPlugins } from "../support/plugins.ts";
 import { type Chunk, splitChunks } from "./chunks.ts";
 import { compileChunk } from "./compile-chunk.ts";
 import { compareWithExpected } from "./expected-diagnostics.ts";
@@ -70,7 +70,7 @@ function writeOutcomes(outcomes: readonly Outcome[], flags: Flags): void {
 export async function tileOpt(args: readonly string[]): Promise<number> {
   const { input, flags, passSteps } = parseCommandLine(args);
   const instruments = new Instruments(flags);
-  const registry = createRegistry();
+  const registry = await registryWithPlugins(flags);
   const passFlags = passSteps(registry);
   if (flags.showDialects || flags.listPasses) {
     writeOutput("-", flags.showDialects ? listDialects(registry) : listPasses(registry));

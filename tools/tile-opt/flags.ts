@@ -8,14 +8,13 @@ import {
   type WrittenStep,
 } from "../../pass-manager/index.ts";
 import { collect, commandLine, withDoubleDashes } from "../support/index.ts";
+import { addPluginFlags, type PluginFlags } from "../support/plugins.ts";
 
-export interface Flags {
+export interface Flags extends PluginFlags {
   readonly o: string;
   readonly passPipeline?: string;
   readonly pipelineFile?: string;
   readonly passOption?: string[];
-  readonly loadDialectPlugin?: string[];
-  readonly loadPassPlugin?: string[];
   readonly target?: string;
   readonly emit: string;
   readonly trace?: string;
@@ -103,8 +102,6 @@ function describeCommand(): Command {
     .option("-p, --pass-pipeline <pipeline>", "such as 'builtin.module(func.func(cse),inline)'")
     .option("--pipeline-file <file>", "a pipeline in YAML")
     .option("--pass-option <pass.option=value>", "set an option wherever that pass runs", collect)
-    .option("--load-dialect-plugin <module>", "load a plugin, by path or package name", collect)
-    .option("--load-pass-plugin <module>", "the same", collect)
     .option("--trace <file>", "write a page that shows each pass's work")
     .option("--split-input-file [marker]", `handle the parts between '${SPLIT_MARKER}' lines one by one`)
     .option("--output-split-marker <marker>", "what goes between their outputs", SPLIT_MARKER)
@@ -122,6 +119,7 @@ function describeCommand(): Command {
     .addOption(new Option("--mlir-pass-statistics-display <mode>", "likewise").choices(["pipeline", "list"]))
     .option("--mlir-pass-pipeline-crash-reproducer <file>", "if a pass fails, write a file that replays it")
     .option("--mlir-generate-reproducer <file>", "write such a file in any case");
+  addPluginFlags(command);
   for (const [name, description] of Object.entries(switches))
     command.option(`--${name} [bool]`, description, truth);
   for (const name of redundantSwitches)

@@ -1,0 +1,20 @@
+// Generated from the definitions by `npm run reference`.
+export {
+  AccumulatorType,
+  ClusterArriveOp,
+  ClusterRankOp,
+  ClusterSyncOp,
+  ClusterWaitOp,
+  CpAsyncCommitOp,
+  CpAsyncOp,
+  CpAsyncWaitOp,
+  FenceProxyOp,
+  MmaSyncOp,
+  TmaLoadOp,
+  TmaStoreCommitOp,
+  TmaStoreOp,
+  TmaStoreWaitOp,
+  WgmmaBeginOp,
+  WgmmaOp,
+  WgmmaWaitOp,
+} from "../../dialects/nvgpu/index.ts";

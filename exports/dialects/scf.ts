@@ -1,0 +1,9 @@
+// Generated from the definitions by `npm run reference`.
+export {
+  ConditionOp,
+  ForOp,
+  IfOp,
+  IndexSwitchOp,
+  WhileOp,
+  YieldOp,
+} from "../../dialects/scf/index.ts";

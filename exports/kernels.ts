@@ -1,0 +1,2 @@
+/** `tile-opt/kernels`: the kernel library. */
+export * from "../kernels/index.ts";
