@@ -1,5 +1,6 @@
 /** Everything that is built in, registered the way a plugin is. */
 
+import { cuteDslBackend } from "../backends/cutedsl/index.ts";
 import { launcherBackends } from "../backends/launchers.ts";
 import { ptxBackend } from "../backends/ptx/index.ts";
 import { upstreamLlvmBackend } from "../backends/upstream-llvm/index.ts";
@@ -43,7 +44,7 @@ import { placeTmemPass } from "../dialects/tmem/transforms/place.ts";
 import { CompilerRegistry, definePlugin, genericPasses } from "../pass-manager/index.ts";
 import { toLlvmPasses } from "./scalars-to-llvm.ts";
 import { schedulePasses } from "./schedule.ts";
-import { tileToLlvm } from "./tile-to-llvm.ts";
+import { tileToLlvm, tileToThreads } from "./tile-to-llvm.ts";
 
 const builtIn = definePlugin({
   name: "tile-opt",
@@ -102,11 +103,13 @@ const builtIn = definePlugin({
     ...toLlvmPasses,
 
     // Pipelines
+    tileToThreads,
     tileToLlvm,
   ],
   backends: [
     // Device code
     ptxBackend,
+    cuteDslBackend,
     upstreamLlvmBackend,
     // Launchers
     ...launcherBackends,

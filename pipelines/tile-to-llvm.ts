@@ -84,12 +84,12 @@ function lowerToThreads(target: TargetName): Step[] {
 }
 
 function lowerToLlvm(target: TargetName): Step[] {
-  return [outlineGridsPass, scalarsToLlvmPipeline.with({ target }), extensionPoint("thread"), scfToLlvmPass];
+  return [outlineGridsPass, scalarsToLlvmPipeline.with({ target }), extensionPoint("thread")];
 }
 
-export const tileToLlvm = definePipeline({
-  name: "tile-to-llvm",
-  summary: "The standard pipeline: lowers tile programs to the llvm and ptx ops of one chip.",
+export const tileToThreads = definePipeline({
+  name: "tile-to-threads",
+  summary: "All of tile-to-llvm but its last pass: each kernel is one thread's program, still in scf.",
   options: { target: targetOption, ...scheduleOptions },
   steps: ({ target, ...choices }) => [
     ...prepare(),
@@ -104,4 +104,11 @@ export const tileToLlvm = definePipeline({
     ...lowerToThreads(target),
     ...lowerToLlvm(target),
   ],
+});
+
+export const tileToLlvm = definePipeline({
+  name: "tile-to-llvm",
+  summary: "The standard pipeline: lowers tile programs to the llvm and ptx ops of one chip.",
+  options: tileToThreads.options,
+  steps: (options) => [...tileToThreads.steps(options), scfToLlvmPass],
 });

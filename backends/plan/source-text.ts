@@ -2,6 +2,8 @@
 import { targets } from "../../targets/index.ts";
 import type { HostFunction, Program } from "./format.ts";
 
+export type Planned = Pick<Program, "plan">;
+
 /** A program and what ptxas made of it. */
 export interface AssembledProgram extends Program {
   readonly cubin: Uint8Array;
@@ -30,11 +32,13 @@ export function fillTemplate(template: string, operands: readonly string[]): str
 }
 
 /** The programs in the order in which a launcher tries them, and each function's version in each. */
-export function latestFirst(programs: readonly AssembledProgram[]): {
-  programs: AssembledProgram[];
+export function latestFirst<P extends Planned>(
+  programs: readonly P[],
+): {
+  programs: P[];
   functions: HostFunction[][];
 } {
-  const rank = ({ plan }: Program): number => targets[plan.target].computeCapability;
+  const rank = ({ plan }: Planned): number => targets[plan.target].computeCapability;
   const sorted = programs.toSorted((a, b) => rank(b) - rank(a));
   const functions = sorted[0].plan.functions.map((_, i) => sorted.map(({ plan }) => plan.functions[i]));
   return { programs: sorted, functions };

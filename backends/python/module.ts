@@ -5,7 +5,13 @@ import { elementBytes } from "../../numerics/index.ts";
 import { targets } from "../../targets/index.ts";
 import { packageFile } from "../package-file.ts";
 import { type HostFunction, type LaunchStep, launchesOf, tensorMapBytes } from "../plan/format.ts";
-import { type AssembledProgram, identifierScope, indent, latestFirst } from "../plan/source-text.ts";
+import {
+  type AssembledProgram,
+  identifierScope,
+  indent,
+  latestFirst,
+  type Planned,
+} from "../plan/source-text.ts";
 import { hostCode, pythonType, quote, structCode, truth, tuple } from "./host-code.ts";
 
 const keywords = new Set(
@@ -45,13 +51,12 @@ function kernelEntry({ kernel, threads, sharedBytes, parameters }: LaunchStep): 
   return `_Kernel(${quote(kernel)}, ${threads}, ${sharedBytes}, "<${slots.join("")}"),`;
 }
 
-function programEntry({ plan, ptx, cubin }: AssembledProgram): string[] {
+function programEntry({ plan }: Planned, code: readonly string[]): string[] {
   const { name, computeCapability } = targets[plan.target];
   const fields = [
     `"${name}", ${computeCapability}, ${truth(name.endsWith("a"))},`,
     ...["(", ...indent(launchesOf(plan.functions).map(kernelEntry)), "),"],
-    ...packed(cubin),
-    ...packed(ptx),
+    ...code,
   ];
   return ["_Program(", ...indent(fields), "),"];
 }
@@ -88,9 +93,21 @@ function publicFunction(name: string, host: HostFunction, versions: string): Pub
   };
 }
 
-/** The programs are one module's, for different targets. */
-export function emitPython(assembled: readonly AssembledProgram[]): string {
-  const { programs, functions } = latestFirst(assembled);
+/** Whether a name at the top of a module would clash with Python or with the launcher's own code. */
+export function isReservedName(name: string): boolean {
+  return keywords.has(name) || globalsInUse.has(name);
+}
+
+/**
+ * The launcher for one module's programs, which are for different targets. `code` writes a program's
+ * `code` field, and `isReserved` tells the names that its public functions must avoid.
+ */
+export function launcherText<P extends Planned>(
+  planned: readonly P[],
+  code: (program: P) => readonly string[],
+  isReserved: (name: string) => boolean,
+): string {
+  const { programs, functions } = latestFirst(planned);
   const constants: string[] = [];
   const constant = (expression: string): string => {
     const name = `_C${constants.length}`;
@@ -98,7 +115,7 @@ export function emitPython(assembled: readonly AssembledProgram[]): string {
     return name;
   };
   const kernelNames = programs.map(({ plan }) => launchesOf(plan.functions).map(({ kernel }) => kernel));
-  const fresh = identifierScope((name) => keywords.has(name) || globalsInUse.has(name));
+  const fresh = identifierScope(isReserved);
   const sections: (readonly string[])[] = [];
   const ops: string[] = [];
   const renamed: string[] = [];
@@ -121,8 +138,17 @@ export function emitPython(assembled: readonly AssembledProgram[]): string {
     ...constants,
     `_RENAMED: dict[str, Callable[..., None]] = {${renamed.join(", ")}}`,
     ...["_OPS = (", ...indent(ops), ")"],
-    ...["_PROGRAMS = (", ...indent(programs.flatMap(programEntry)), ")"],
+    ...["_PROGRAMS = (", ...indent(programs.flatMap((program) => programEntry(program, code(program)))), ")"],
   ]);
   const support = readFileSync(packageFile("backends/python/support.py"), "utf8").trimEnd();
-  return `${header}\n${[support, ...sections.map((lines) => lines.join("\n"))].join("\n\n\n")}\n`;
+  return `${[support, ...sections.map((lines) => lines.join("\n"))].join("\n\n\n")}\n`;
+}
+
+export function emitPython(assembled: readonly AssembledProgram[]): string {
+  const embedded = ({ ptx, cubin }: AssembledProgram): string[] => [
+    "_embedded(",
+    ...indent([...packed(ptx), ...packed(cubin)]),
+    "),",
+  ];
+  return `${header}\n${launcherText(assembled, embedded, isReservedName)}`;
 }

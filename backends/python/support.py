@@ -33,8 +33,8 @@ class _Program(NamedTuple):
     capability: int
     exact: bool
     kernels: tuple[_Kernel, ...]
-    cubin: str
-    ptx: str
+    # Gives a kernel's PTX, its cubin and its symbol in both.
+    code: Callable[[str], tuple[bytes, bytes, str]]
 
 
 class _TensorSpec(NamedTuple):
@@ -75,8 +75,9 @@ def _refuse(name: str, problem: str, error: type[Exception] = ValueError) -> NoR
     raise error(f"argument '{name}' {problem}")
 
 
-def _unpack(text: str) -> bytes:
-    return zlib.decompress(base64.b64decode(text))
+def _embedded(*packed: str) -> Callable[[str], tuple[bytes, bytes, str]]:
+    ptx, cubin = (zlib.decompress(base64.b64decode(text)) for text in packed)
+    return lambda name: (ptx, cubin, name)
 
 
 class _Device:
@@ -111,13 +112,16 @@ class _Device:
             driver.cuCtxPopCurrent_v2(None)
 
     def _load(self) -> list[ctypes.c_void_p]:
-        driver, module = _driver(), ctypes.c_void_p()
-        # A later chip, or a driver older than our assembler, refuses the cubin and compiles the PTX.
-        if driver.cuModuleLoadData(ctypes.byref(module), _unpack(self.program.cubin)):
-            _check(driver.cuModuleLoadData(ctypes.byref(module), _unpack(self.program.ptx)), "loading the PTX")
+        driver = _driver()
+        modules: dict[bytes, ctypes.c_void_p] = {}
         handles = [ctypes.c_void_p() for _ in self.program.kernels]
         for handle, kernel in zip(handles, self.program.kernels):
-            status = driver.cuModuleGetFunction(ctypes.byref(handle), module, kernel.name.encode())
+            ptx, cubin, symbol = self.program.code(kernel.name)
+            module = modules.setdefault(cubin, ctypes.c_void_p())
+            # A later chip, or a driver older than the assembler, refuses the cubin and compiles the PTX.
+            if not module and driver.cuModuleLoadData(ctypes.byref(module), cubin):
+                _check(driver.cuModuleLoadData(ctypes.byref(module), ptx), "loading the PTX")
+            status = driver.cuModuleGetFunction(ctypes.byref(handle), module, symbol.encode())
             _check(status, f"loading {kernel.name}")
             status = driver.cuFuncSetAttribute(handle, _MAX_DYNAMIC_SHARED_BYTES, kernel.shared_bytes)
             _check(status, f"reserving shared memory for {kernel.name}")

@@ -41,6 +41,7 @@ import type { FastMathFlag } from "../flags.ts";
 import * as arith from "../index.ts";
 import { decoded, encoded, truncatePairs } from "../support/narrow-floats.ts";
 import { divisionPatterns } from "./division.ts";
+import { extendedPatterns } from "./extended.ts";
 
 const converted = (type: Type): Type => llvmType(type) ?? type;
 
@@ -130,11 +131,6 @@ const floatPatterns = [
       ? s.constant(i1, Number(predicate === "true"))
       : s.fcmp(predicate, decoded(s, lhs, op, rewriter), decoded(s, rhs, op, rewriter)),
   ),
-  ...[arith.ExtFOp, arith.TruncFOp].map((root) =>
-    lowering(root, (s, _, { op, source, result }, rewriter) =>
-      encoded(s, decoded(s, source, op, rewriter), result.type, op),
-    ),
-  ),
   toFloat(arith.SIToFPOp, llvm.SIToFPOp),
   toFloat(arith.UIToFPOp, llvm.UIToFPOp),
   toInteger(arith.FPToSIOp, llvm.FPToSIOp),
@@ -193,6 +189,7 @@ const retypeFunction = defineConversion({
 const patterns = [
   ...integerPatterns,
   ...floatPatterns,
+  ...extendedPatterns,
   ...anyTypePatterns,
   ...structuralPatterns,
   truncatePairs,

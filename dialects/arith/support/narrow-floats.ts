@@ -51,16 +51,25 @@ function singleToScale(s: Scalars, x: Value): Value {
   return s.trunc(s.select(s.fcmp("uno", x, x), 0xff, s.binary(llvm.UMinOp, rounded, 0xfe)), i8);
 }
 
-/** The value of a float of any type in one that LLVM has: itself, or for an 8-bit one f16 or f32. */
+function decodePair(s: Scalars, pair: Value, type: Type, op: Operation): readonly Value[] {
+  const both = s.builder.create(ptx.CvtOp, { sources: [pair], from: pairFormat(type, op), to: "f16x2" });
+  return s.unpack(both.result, f16);
+}
+
+/** The float of any type that has these bits, in a type that LLVM has: its own, or else f16 or f32. */
+export function decodeBits(s: Scalars, bits: Value, type: Type, op: Operation): Value {
+  if (!isFloat8(type)) return s.bitcast(bits, type);
+  return type === f8E8M0FNU ? scaleToSingle(s, bits) : decodePair(s, s.zext(bits, i16), type, op)[0];
+}
+
+/** The same for an operand that still has its own type. */
 export function decoded(s: Scalars, x: Value, op: Operation, rewriter: ConversionRewriter): Value {
   if (!isFloat8(x.type)) return x;
-  if (x.type === f8E8M0FNU) return scaleToSingle(s, rewriter.convertedOne(x));
+  const unpack = x.type === f8E8M0FNU ? undefined : rewriter.producer(x, ptx.UnpackOp);
+  const position = unpack?.parts.indexOf(x) ?? -1;
+  if (!unpack || position < 0) return decodeBits(s, rewriter.convertedOne(x), x.type, op);
   // Neighbours in a word are converted together, once common subexpressions have been merged.
-  const unpack = rewriter.producer(x, ptx.UnpackOp);
-  const position = unpack?.parts.indexOf(x) ?? 0;
-  const pair = unpack ? s.unpack(unpack.word, i16)[position >> 1] : s.zext(rewriter.convertedOne(x), i16);
-  const both = rewriter.create(ptx.CvtOp, { sources: [pair], from: pairFormat(x.type, op), to: "f16x2" });
-  return s.unpack(both.result, f16)[position & 1];
+  return decodePair(s, s.unpack(unpack.word, i16)[position >> 1], x.type, op)[position & 1];
 }
 
 /** Rounds an LLVM float to any float type, and gives it in that type's LLVM form. */

@@ -22,7 +22,8 @@ interface Product {
   readonly c: readonly Value[];
 }
 
-function fullK({ aType }: Product): number {
+/** The K of an instruction that takes 32 bytes of each row. */
+export function fullK({ aType }: Product): number {
   return inputGroups.filter(({ inputs }) => inputs.includes(aType))[0].k;
 }
 

@@ -82,8 +82,9 @@ export const Tcgen05MmaOp = defineInstruction({
   },
   requires,
   spell({ d, a, b, descriptor, accumulate, scaleA, scaleB, kind, scaleVector, pair }) {
-    const scaling = [scaleA && "block_scale", scaleVector && `scale_vec::${scaleVector}`];
-    const name = opcode("tcgen05.mma", group(pair), `kind::${kind}`, ...scaling);
+    // Left out, the vector's size would default to a form that needs a later version of PTX.
+    const scaling = scaleA && `block_scale.scale_vec::${scaleVector ?? (kind === "mxf8f6f4" ? "1X" : "2X")}`;
+    const name = opcode("tcgen05.mma", group(pair), `kind::${kind}`, scaling);
     const scales = scaleA && scaleB && asm`, ${at(scaleA)}, ${at(scaleB)}`;
     return asm`${name} ${at(d)}, ${a.type === i32 ? at(a) : a}, ${b}, ${descriptor}${scales}, ${accumulate}`;
   },

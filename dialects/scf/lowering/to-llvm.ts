@@ -121,6 +121,15 @@ const lowerings: ReadonlyMap<OpDefinition, Lowering> = new Map([
   }),
   rule(cf.BranchOp, (branch, writer) => writer.create(llvm.BrOp, branch)),
   rule(cf.CondBranchOp, (branch, writer) => writer.create(llvm.CondBrOp, branch)),
+  rule(cf.SwitchOp, (view, writer) => {
+    const s = new Scalars(writer);
+    for (const { value, dest, operands } of cf.casesOf(view)) {
+      const [condition, falseDest] = [s.icmp("eq", view.flag, value), new BlockLabel()];
+      writer.create(llvm.CondBrOp, { condition, trueDest: dest, trueDestOperands: operands, falseDest });
+      writer.start(falseDest);
+    }
+    writer.jump(view.defaultDest, view.defaultOperands);
+  }),
   rule(func.ReturnOp, ({ op, values }, writer) => {
     if (values.length > 0) throw opError(op, "cannot return a value from a kernel");
     writer.create(llvm.ReturnOp, {});
