@@ -33,7 +33,12 @@ export type Fence = "proxy-shared" | "proxy-global" | "tcgen05-before" | "tcgen0
 
 export type SyncEffect =
   /** Every warp, warpgroup, role or cluster that runs the op waits there for all its threads. */
-  | { readonly kind: "barrier"; readonly scope: "warp" | "warpgroup" | "role" | "cluster" }
+  | {
+      readonly kind: "barrier";
+      readonly scope: "warp" | "warpgroup" | "role" | "cluster";
+      /** It orders no memory but the initialisation of mbarriers. */
+      readonly relaxed?: boolean;
+    }
   | { readonly kind: "cluster-arrive" }
   | { readonly kind: "cluster-wait" }
   | { readonly kind: "named"; readonly id: Index; readonly threads: Index; readonly waits: boolean }

@@ -47,7 +47,7 @@ export const ClusterSyncOp = defineOp({
   ...clusterBarrier,
   format: "$relaxed attr-dict",
 });
-Synchronizes.attach(ClusterSyncOp, () => [{ kind: "barrier", scope: "cluster" }]);
+Synchronizes.attach(ClusterSyncOp, ({ relaxed }) => [{ kind: "barrier", scope: "cluster", relaxed }]);
 
 export const FenceProxyOp = defineOp({
   name: "nvgpu.fence_proxy",

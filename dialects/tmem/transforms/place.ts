@@ -94,7 +94,7 @@ function placeTmem(grid: Operation): Operation {
   const builder = new Builder(allocs[0].op.location);
   const columns = Math.max(LEAST_RESERVED_COLUMNS, 2 ** Math.ceil(Math.log2(packing.total)));
   // The peer must be running before a pair reserves, and done before it releases.
-  if (pair) builder.create(ClusterSyncOp, {});
+  if (pair) builder.create(ClusterSyncOp, { relaxed: true });
   const slot = builder.create(AllocOp, { result: sharedType([1], i32) }, { name: "tmem_slot" }).result;
   builder.create(TmemReserveOp, { slot, columns, pair });
   builder.create(TmemRelinquishOp, { pair });

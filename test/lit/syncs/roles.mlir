@@ -134,9 +134,9 @@ func.func @fresh_barriers_in_a_loop(%n: index) {
 // CHECK-LABEL: func.func @cluster
 // CHECK:         mbarrier.alloc
 // CHECK-NEXT:    mbarrier.alloc
-// CHECK-NEXT:    nvgpu.cluster_sync
+// CHECK-NEXT:    nvgpu.cluster_sync relaxed
 // CHECK:         mbarrier.wait
-// CHECK-NEXT:    nvgpu.cluster_sync
+// CHECK-NEXT:    nvgpu.cluster_sync{{$}}
 // CHECK-NEXT:    }
 func.func @cluster() {
   tile.grid (%block) to (2) step (1) warps(4) cluster(2) {

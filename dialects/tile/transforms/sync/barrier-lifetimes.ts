@@ -41,8 +41,6 @@ function endsInClusterBarrier(block: readonly Step[]): boolean {
   return holdClusterBarrier(block.slice(block.findLastIndex((step) => !isQuiet(step)) + 1));
 }
 
-const clusterSync = (location: Location): Operation => ClusterSyncOp.build({}, location);
-
 /**
  * A barrier that is allocated in a loop is invalidated at the end of its block, so that the next iteration
  * can initialise it afresh. One that peers signal has a cluster barrier after its initialisation and before
@@ -65,7 +63,8 @@ export function delimitBarrierLifetimes(grid: Operation): Operation {
   const added = new Set<Step>();
   const closed = new Set<readonly Step[]>();
   const close = (block: readonly Step[], location: Location): void => {
-    if (!closed.has(block) && !endsInClusterBarrier(block)) addAtEnd(block, clusterSync(location));
+    if (!closed.has(block) && !endsInClusterBarrier(block))
+      addAtEnd(block, ClusterSyncOp.build({}, location));
     closed.add(block);
   };
 
@@ -83,14 +82,14 @@ export function delimitBarrierLifetimes(grid: Operation): Operation {
       throw opError(alloc.op, "makes barriers that other blocks signal, so it cannot stand inside a role");
     const between = alloc.siblings.slice(alloc.position + 1, anchor.position + 1);
     if (between.some((step) => added.has(step)) || holdClusterBarrier(between)) continue;
-    // Directly after the run of allocs, where it also serves as the block's own barrier.
+    // Directly after the run of allocs, where it also shows them to the block's own threads.
     const isSetup = (step: Step): boolean =>
       step.blocks.length === 0 &&
       step.accesses.length === 0 &&
       step.effects.every(({ kind }) => kind === "init");
     const place = between.find((step) => !isSetup(step)) ?? anchor;
     added.add(place);
-    edits.insertBefore(place, clusterSync(alloc.op.location));
+    edits.insertBefore(place, ClusterSyncOp.build({ relaxed: true }, alloc.op.location));
   }
   for (const { group, alloc, uses, firstRemote } of groups) {
     if (loopsAround(alloc).length === 0 || uses.some(({ op }) => MbarrierInvalidateOp.is(op))) continue;

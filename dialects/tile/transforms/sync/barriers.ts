@@ -94,6 +94,9 @@ class BarrierPlanner {
       for (const role of step.group ?? NOTHING) this.#walkRole(role, pending);
       exposed = joined(exposed, behind(summary.exposed, passes));
       pass(summary.passes);
+      if (step.effects.some((effect) => effect.kind === "barrier" && effect.relaxed)) {
+        pending = pending.filter(({ touch }) => !touch.step.effects.some(({ kind }) => kind === "init"));
+      }
       pending = joined(pending, summary.pending);
     }
     return { exposed, pending, passes };

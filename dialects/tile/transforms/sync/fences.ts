@@ -80,8 +80,11 @@ function planFences(body: readonly Step[], rule: FenceRule): Set<Step> {
   return fences;
 }
 
-function releases({ kind }: SyncEffect): boolean {
-  return kind === "barrier" || kind === "arrive" || kind === "named" || kind === "cluster-arrive";
+function releases(effect: SyncEffect): boolean {
+  const { kind } = effect;
+  return kind === "barrier"
+    ? !effect.relaxed
+    : kind === "arrive" || kind === "named" || kind === "cluster-arrive";
 }
 
 function acquires(effect: SyncEffect): boolean {

@@ -42,7 +42,8 @@ export class Hazards {
   providedBy(step: Step): Reach {
     let reach: Reach = Reach.NONE;
     for (const effect of step.effects) {
-      if (effect.kind === "barrier") reach = wider(reach, this.reachOf(effect.scope, step));
+      if (effect.kind === "barrier" && !effect.relaxed)
+        reach = wider(reach, this.reachOf(effect.scope, step));
       if (effect.kind !== "named" || !effect.waits) continue;
       const oneId = typeof effect.id === "number" || !this.touches.divergence.varying.has(effect.id);
       const threads = this.touches.facts.range(effect.threads).min;
