@@ -87,6 +87,6 @@ export class Builder {
 
   /** Hands over the ops collected so far, and starts an empty list. */
   take(): Operation[] {
-    return this.#operations.splice(0);
+    return this.#operations.length === 0 ? [] : this.#operations.splice(0);
   }
 }

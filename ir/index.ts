@@ -12,6 +12,7 @@ export * from "./effects.ts";
 export * from "./floats.ts";
 export * from "./interfaces.ts";
 export * from "./interned.ts";
+export { sameAttributes } from "./known-forms.ts";
 export * from "./location.ts";
 export * from "./op-definition.ts";
 export type { AttributeSlot, FieldValues, OpLayout, ValueSlot } from "./op-layout.ts";

@@ -65,17 +65,44 @@ interface ErasedSpec<V, F> extends OpHooks<V, F>, LayoutSpecs {
   inferResults?(inputs: object): object;
 }
 
+const BLANK_SPEC: Record<keyof ErasedSpec<OpView, object>, undefined> = {
+  name: undefined,
+  summary: undefined,
+  description: undefined,
+  operands: undefined,
+  attributes: undefined,
+  results: undefined,
+  regions: undefined,
+  successors: undefined,
+  traits: undefined,
+  implicitTerminator: undefined,
+  defaultDialect: undefined,
+  format: undefined,
+  parse: undefined,
+  print: undefined,
+  resultName: undefined,
+  inferResults: undefined,
+  verify: undefined,
+  verifyRegions: undefined,
+  effects: undefined,
+  fold: undefined,
+  canonicalize: undefined,
+};
+
 export class OpDefinition<V extends OpView = OpView, F extends object = object> {
   readonly name: string;
   readonly dialect: string;
   readonly traits: ReadonlySet<Trait>;
+  /** Always of one shape, unlike the record given, so that hot paths read it quickly. */
+  readonly spec: ErasedSpec<V, F>;
   #layout: OpLayout | undefined;
 
   constructor(
-    readonly spec: ErasedSpec<V, F>,
+    spec: ErasedSpec<V, F>,
     /** False for an op of an unknown dialect, about which nothing may be assumed. */
     readonly registered: boolean = true,
   ) {
+    this.spec = { ...BLANK_SPEC, ...spec };
     this.name = spec.name;
     this.dialect = spec.name.split(".", 1)[0];
     this.traits = new Set(spec.traits?.flatMap((trait) => [trait, ...(trait.implies ?? [])]));
@@ -108,16 +135,21 @@ export class OpDefinition<V extends OpView = OpView, F extends object = object> 
     const fields = typedFields as FieldValues;
     const stored: Record<string, Attribute> = options?.attributes ? { ...options.attributes } : {};
     const operands = layout.operands.encode<Value>(this.name, fields, stored);
-    for (const { name, spec } of layout.attributes) {
-      const attribute = fields[name] === undefined ? undefined : spec.codec.encode(fields[name]);
+    for (let i = 0; i < layout.attributes.length; i++) {
+      const { name, spec } = layout.attributes[i];
+      const field = fields[name];
+      const attribute = field === undefined ? undefined : spec.codec.encode(field);
       if (attribute) stored[name] = attribute;
     }
     const resultFields = this.#withInferredResults(fields, operands, stored, location);
-    const makeResult = options?.makeResult;
-    const results = layout.results.encode<Type>(this.name, resultFields, stored).map((given, position) => {
-      if (makeResult) return makeResult(given instanceof Value ? given.type : given, position);
-      return given instanceof Value ? new Value(given.type, given.name) : new Value(given);
-    });
+    const given = layout.results.encode<Type>(this.name, resultFields, stored);
+    const results = new Array<Value>(given.length);
+    for (let i = 0; i < given.length; i++) {
+      const model = given[i];
+      const type = model instanceof Value ? model.type : model;
+      results[i] =
+        options?.makeResult?.(type, i) ?? new Value(type, model instanceof Value ? model.name : undefined);
+    }
     const regions = layout.regions.length === 0 ? NOTHING : this.#regions(fields, location);
     const successors =
       layout.successors.length === 0
@@ -146,7 +178,9 @@ export class OpDefinition<V extends OpView = OpView, F extends object = object> 
   ): FieldValues {
     const { layout, spec } = this;
     const { slots } = layout.results;
-    if (!spec.inferResults || slots.every(({ name }) => fields[name] !== undefined)) return fields;
+    let stated = 0;
+    while (stated < slots.length && fields[slots[stated].name] !== undefined) stated++;
+    if (!spec.inferResults || stated === slots.length) return fields;
     let inferred: FieldValues;
     try {
       inferred = spec.inferResults(layout.decodeInputs(operands, attributes, {})) as FieldValues;

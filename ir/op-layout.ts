@@ -3,7 +3,7 @@ import type { AttributeSpec } from "./attribute-specs.ts";
 import { type Attributes, DenseArrayAttr, denseArrayAttr } from "./attributes.ts";
 import type { Attribute, TypeConstraint } from "./interned.ts";
 import type { CompositeSpec, OperandSpec, RegionSpec, Specs, SuccessorSpec } from "./op-specs.ts";
-import { NO_ATTRIBUTES, type Operation, type Value } from "./operation.ts";
+import { NO_ATTRIBUTES, type Operation, sliceOf, type Value } from "./operation.ts";
 import { i32 } from "./types.ts";
 
 /** Untyped fields, as the framework handles them on behalf of any definition. */
@@ -51,7 +51,7 @@ export class ValueSlots {
     return this.slots.map((slot, i) => {
       const size = sizes?.[i] ?? (slot.arity === "single" ? 1 : values.length - this.singles);
       start += size;
-      return values.slice(start - size, start);
+      return size === values.length ? values : sliceOf(values, start - size, start);
     });
   }
 
@@ -73,6 +73,12 @@ export class ValueSlots {
 
   /** Flattens the slots' fields, which are values, or for results may be types. */
   encode<Item>(opName: string, fields: FieldValues, attributes: Record<string, Attribute>): (Item | Value)[] {
+    if (this.singles === this.slots.length) {
+      const fixed = new Array<Item>(this.singles);
+      for (let i = 0; i < fixed.length; i++)
+        fixed[i] = (fields[this.slots[i].name] ?? missing(opName, this.slots[i])) as Item;
+      return fixed;
+    }
     const items: (Item | Value)[] = [];
     const sizes: number[] | undefined = this.sizesName === undefined ? undefined : [];
     for (const slot of this.slots) {
@@ -80,7 +86,7 @@ export class ValueSlots {
       const start = items.length;
       if (field === undefined) {
         const required = slot.arity === "composite" ? !slot.omittable : slot.arity === "single";
-        if (required) throw new TypeError(`cannot build '${opName}' without '${slot.name}'`);
+        if (required) missing(opName, slot);
       } else if (slot.arity === "composite") {
         const { values, attribute } = slot.codec.encode(field);
         items.push(...values);
@@ -96,6 +102,10 @@ export class ValueSlots {
     // An array that grew by pushing holds spare room, which adds up over a million ops.
     return items.slice();
   }
+}
+
+function missing(opName: string, slot: ValueSlot): never {
+  throw new TypeError(`cannot build '${opName}' without '${slot.name}'`);
 }
 
 export function isAbsent(slot: ValueSlot, values: readonly Value[], attributes: Attributes): boolean {
@@ -141,8 +151,10 @@ export class OpLayout {
   /** Operands and attributes: what result types are inferred from. */
   decodeInputs(operands: readonly Value[], attributes: Attributes, view: FieldValues): FieldValues {
     this.operands.decode(operands, attributes, view);
-    for (const { name, spec, preset } of this.attributes) {
-      const stored = attributes[name];
+    const allDefault = attributes === this.presets;
+    for (let i = 0; i < this.attributes.length; i++) {
+      const { name, spec, preset } = this.attributes[i];
+      const stored = allDefault ? preset : attributes[name];
       view[name] = stored === undefined || stored === preset ? spec.fallback : spec.codec.decode(stored);
     }
     return view;

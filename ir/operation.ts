@@ -16,6 +16,13 @@ function frozen<T>(items: readonly T[]): readonly T[] {
   return items.length === 0 ? NOTHING : Object.freeze(items);
 }
 
+/** `items.slice(start, end)`. On a frozen array, V8's own is some thirty times slower than this loop. */
+export function sliceOf<T>(items: readonly T[], start: number, end: number = items.length): T[] {
+  const part = new Array<T>(Math.max(0, Math.min(end, items.length) - start));
+  for (let i = 0; i < part.length; i++) part[i] = items[start + i];
+  return part;
+}
+
 let nextValueId = 0;
 
 export class Value<T extends Type = Type> {

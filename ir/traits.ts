@@ -1,5 +1,5 @@
 import type { OpDefinition } from "./op-definition.ts";
-import type { Block, Operation } from "./operation.ts";
+import { type Block, type Operation, sliceOf } from "./operation.ts";
 import { ShapedType, sameShape } from "./types.ts";
 import type { VerifyContext } from "./verify-op.ts";
 
@@ -8,6 +8,8 @@ export interface Trait {
   readonly name: string;
   readonly implies?: readonly Trait[];
   verify?(op: Operation, context: VerifyContext): void;
+  /** `verify` looks only at the op's types and attributes, so it need not run again for an op like an earlier one. */
+  readonly local?: boolean;
 }
 
 export function defineTrait(trait: Trait): Trait {
@@ -45,6 +47,7 @@ export const SymbolTable = defineTrait({ name: "SymbolTable" });
 
 export const SameOperandsAndResultType = defineTrait({
   name: "SameOperandsAndResultType",
+  local: true,
   verify({ operands, results }, context) {
     const { type } = results[0] ?? operands[0];
     const other =
@@ -57,6 +60,7 @@ export const SameOperandsAndResultType = defineTrait({
 /** Applies to each element on its own. Scalar operands stand for every element. */
 export const Elementwise = defineTrait({
   name: "Elementwise",
+  local: true,
   verify({ operands, results }, context) {
     const shaped = operands.find(({ type }) => "element" in type)?.type;
     for (const { type } of results) {
@@ -94,7 +98,7 @@ export function terminatorOf(block: Block): Operation | undefined {
 
 /** The ops of a block without its terminator. */
 export function bodyOf(block: Block): readonly Operation[] {
-  return terminatorOf(block) ? block.operations.slice(0, -1) : block.operations;
+  return terminatorOf(block) ? sliceOf(block.operations, 0, block.operations.length - 1) : block.operations;
 }
 
 export function hasGraphRegions(definition: OpDefinition): boolean {

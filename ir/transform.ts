@@ -1,5 +1,5 @@
 /** Ways to get a changed copy of a tree. All but `cloneOp` return the same object where nothing changed. */
-import { Block, BlockLabel, Operation, Region, Value } from "./operation.ts";
+import { Block, BlockLabel, Operation, Region, sliceOf, Value } from "./operation.ts";
 
 export type ValueMapping = Map<Value, Value>;
 
@@ -9,7 +9,7 @@ export function mapShared<T>(items: readonly T[], change: (item: T) => T): reado
   for (let i = 0; i < items.length; i++) {
     const item = change(items[i]);
     if (item === items[i]) continue;
-    copy ??= [...items];
+    copy ??= sliceOf(items, 0);
     copy[i] = item;
   }
   return copy ?? items;

@@ -2,6 +2,7 @@
 import { DiagnosticError, type Note } from "./diagnostics.ts";
 import { dominatorTree } from "./dominance.ts";
 import type { Attribute } from "./interned.ts";
+import { knownFormsOf } from "./known-forms.ts";
 import type { OpDefinition, OpView } from "./op-definition.ts";
 import type { Block, BlockLabel, Operation, Region, Value } from "./operation.ts";
 import { constantOf } from "./pattern.ts";
@@ -25,8 +26,8 @@ class Verifier implements VerifyContext {
   readonly errors: DiagnosticError[] = [];
   /** Outermost first. */
   readonly #path: Operation[];
-  /** The values of the innermost isolated op. */
-  #definitions = new Map<Value, Definition>();
+  /** The values of the innermost isolated op, by id. */
+  #definitions = new Map<number, Definition>();
   #current: Operation;
 
   constructor(
@@ -54,7 +55,7 @@ class Verifier implements VerifyContext {
   }
 
   parentOf(value: Value): Operation | undefined {
-    return this.#definitions.get(value)?.scope.parent;
+    return this.#definitions.get(value.id)?.scope.parent;
   }
 
   lookupSymbol(name: string): Operation | undefined {
@@ -65,7 +66,7 @@ class Verifier implements VerifyContext {
   }
 
   definingOp(value: Value): Operation | undefined {
-    return this.#definitions.get(value)?.producer;
+    return this.#definitions.get(value.id)?.producer;
   }
 
   producer<V extends OpView, F extends object>(value: Value, definition: OpDefinition<V, F>): V | undefined {
@@ -94,6 +95,12 @@ class Verifier implements VerifyContext {
     const { definition } = op;
     const { spec } = definition;
     this.#current = op;
+    const forms = knownFormsOf(definition);
+    if (forms.has(op)) {
+      for (const trait of forms.contextualTraits) trait.verify?.(op, this);
+      spec.verify?.(definition.view(op), this);
+      return;
+    }
     if (definition.registered) checkStructure(op);
     if (spec.traits) for (const trait of spec.traits) trait.verify?.(op, this);
     const view = spec.verify || spec.inferResults || spec.verifyRegions ? definition.view(op) : undefined;
@@ -101,6 +108,7 @@ class Verifier implements VerifyContext {
       spec.verify?.(view, this);
       checkInferredResults(op, view);
     }
+    forms.add(op);
     if (op.regions.length === 0) return;
     if (op.hasTrait(SymbolTable)) checkSymbols(op);
     if (op.hasTrait(IsolatedFromAbove)) this.#definitions = new Map();
@@ -154,7 +162,9 @@ class Verifier implements VerifyContext {
 
   #checkBlock(block: Block, parent: Operation, unordered: boolean): Scope {
     const scope = this.#openBlock(block, parent, unordered);
-    for (const op of block.operations) {
+    const { operations } = block;
+    for (let i = 0; i < operations.length; i++) {
+      const op = operations[i];
       this.#checkNested(op);
       if (!unordered) this.#define(op.results, op, scope);
     }
@@ -164,7 +174,7 @@ class Verifier implements VerifyContext {
   #checkNested(op: Operation): void {
     const { operands } = op;
     for (let i = 0; i < operands.length; i++) {
-      if (!this.#definitions.get(operands[i])?.scope.open) throw this.#invisibleOperand(op, i);
+      if (!this.#definitions.get(operands[i].id)?.scope.open) throw this.#invisibleOperand(op, i);
     }
     if (op.regions.length > 0 && op.hasTrait(IsolatedFromAbove)) this.checkIsolated(op);
     else this.#checkOp(op);
@@ -174,7 +184,7 @@ class Verifier implements VerifyContext {
     const definitions = this.#definitions;
     for (let i = 0; i < values.length; i++) {
       const before = definitions.size;
-      if (definitions.set(values[i], { producer, scope }).size === before) {
+      if (definitions.set(values[i].id, { producer, scope }).size === before) {
         throw opError(
           producer ?? scope.parent,
           "defines a value that is already defined; copies need fresh values",

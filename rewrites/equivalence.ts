@@ -1,12 +1,5 @@
 /** When two ops without regions compute the same thing. */
-import { type Attributes, Commutative, type Operation } from "../ir/index.ts";
-
-function sameAttributes(a: Attributes, b: Attributes): boolean {
-  if (a === b) return true;
-  for (const name in a) if (a[name] !== b[name]) return false;
-  for (const name in b) if (!(name in a)) return false;
-  return true;
-}
+import { Commutative, type Operation, sameAttributes } from "../ir/index.ts";
 
 function sameOperands(a: Operation, b: Operation): boolean {
   const [x, y] = [a.operands, b.operands];

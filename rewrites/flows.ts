@@ -1,4 +1,4 @@
-import { type Flow, type Operation, terminatorOf, type Value } from "../ir/index.ts";
+import { type Flow, type Operation, sliceOf, terminatorOf, type Value } from "../ir/index.ts";
 
 /** The values at one position of a flow's lists. */
 export interface Channel {
@@ -10,7 +10,7 @@ export interface Channel {
 
 export function channelsOf(op: Operation, flow: Flow): Channel[] {
   const from = (values: readonly Value[] | undefined, start: number | undefined): (readonly Value[])[] =>
-    values && start !== undefined ? [values.slice(start)] : [];
+    values && start !== undefined ? [sliceOf(values, start)] : [];
   const entries = op.regions.map((region) => region.blocks.at(0));
   const outputs = [
     ...from(op.results, flow.results),

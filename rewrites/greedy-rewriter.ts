@@ -31,7 +31,7 @@ export class GreedyRewriter extends Builder implements Rewriter {
     this.location = root.op.location;
     if (this.#nodes.size > 0) this.#nodes.clear();
     if (this.#created.size > 0) this.#created.clear();
-    this.#edits.length = 0;
+    if (this.#edits.length > 0) this.#edits.length = 0;
     this.take();
   }
 

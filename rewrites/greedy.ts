@@ -7,6 +7,7 @@ import {
   dialectOf,
   type OpDefinition,
   type Operation,
+  type OpView,
   type Pattern,
   Value,
 } from "../ir/index.ts";
@@ -103,8 +104,11 @@ class GreedyDriver {
       return;
     }
     const isConstant = op.hasTrait(ConstantLike);
-    if (this.#folds && !isConstant && (this.#fold(node, op) || this.#orderOperands(node, op))) return;
-    for (const pattern of this.#patterns.for(op.definition)) if (this.#apply(pattern, node, op)) return;
+    const patterns = this.#patterns.for(op.definition);
+    const folds = this.#folds && !isConstant;
+    const view = patterns.length > 0 || (folds && op.definition.spec.fold) ? op.definition.view(op) : { op };
+    if (folds && (this.#fold(node, view) || this.#orderOperands(node, op))) return;
+    for (const pattern of patterns) if (this.#apply(pattern, node, view)) return;
     if (isConstant) this.#constants?.add(node);
     // A pattern at a user may look through this op.
     else if (operandsChanged) this.#revisitUsers(op);
@@ -123,12 +127,13 @@ class GreedyDriver {
     );
   }
 
-  #fold(node: OpNode, op: Operation): boolean {
+  #fold(node: OpNode, view: OpView): boolean {
+    const { op } = view;
     const { definition } = op;
     if (!definition.spec.fold) return false;
     const rewriter = this.#rewriter;
     rewriter.begin(node);
-    const folded = definition.spec.fold(definition.view(op), rewriter);
+    const folded = definition.spec.fold(view, rewriter);
     if (folded === undefined) return false;
     const parts = folded instanceof Value || folded instanceof Attribute ? [folded] : folded;
     for (const [position, result] of op.results.entries()) {
@@ -149,17 +154,19 @@ class GreedyDriver {
   /** A commutative op takes its constant on the right, so patterns need only look there. */
   #orderOperands(node: OpNode, op: Operation): boolean {
     if (op.operands.length !== 2 || !op.hasTrait(Commutative)) return false;
-    const [left, right] = op.operands;
+    const left = op.operands[0];
+    const right = op.operands[1];
     if (!this.#rewriter.constant(left) || this.#rewriter.constant(right)) return false;
     this.#copy.splice(node, [op.with({ operands: [right, left] })]);
     this.#revisitUsers(op);
     return true;
   }
 
-  #apply(pattern: Pattern, node: OpNode, op: Operation): boolean {
+  #apply(pattern: Pattern, node: OpNode, view: OpView): boolean {
+    const { op } = view;
     const rewriter = this.#rewriter;
     rewriter.begin(node);
-    const result = pattern.rewrite(op.definition.view(op), rewriter);
+    const result = pattern.rewrite(view, rewriter);
     if (result.kind === "no-match") return false;
     this.#count(pattern.name, op);
     const updated = result.kind === "update" ? result.op : undefined;

@@ -13,7 +13,7 @@ import type { OperationParser } from "./op-parser.ts";
 class FormatReader {
   readonly fields: FieldValues = {};
   /** Operand types wait for the end, since a format may put them before their operands. */
-  readonly #operandTypes: [TypeSource, Type[]][] = [];
+  #operandTypes: [TypeSource, Type[]][] | undefined;
   #anyType: Type | undefined;
 
   constructor(private readonly parser: OperationParser) {}
@@ -140,10 +140,15 @@ class FormatReader {
   #record(source: TypeSource, types: Type[]): void {
     this.#anyType ??= types[0];
     if (source.side === "operands") {
+      this.#operandTypes ??= [];
       this.#operandTypes.push([source, types]);
       return;
     }
     const { slots } = source;
+    if (slots.length === 1 && slots[0].arity === "single" && types.length === 1) {
+      this.fields[slots[0].name] = types[0];
+      return;
+    }
     const singles = slots.filter((slot) => slot.arity === "single").length;
     const spare = types.length - singles;
     const varying = slots.find((slot) => slot.arity !== "single");
@@ -163,7 +168,7 @@ class FormatReader {
   finish({ definition, sameType }: Format): FieldValues {
     const { parser, fields } = this;
     const { operands, results } = definition.layout;
-    for (const [{ slots }, types] of this.#operandTypes) {
+    for (const [{ slots }, types] of this.#operandTypes ?? []) {
       parser.expectTypes(
         slots.flatMap((slot) => valuesIn<Value>(slot, fields[slot.name])),
         types,
@@ -172,7 +177,8 @@ class FormatReader {
     const common = sameType ? this.#anyType : undefined;
     if (common) {
       for (const slot of operands.slots) {
-        for (const value of valuesIn<Value>(slot, fields[slot.name])) parser.expectType(value, common);
+        if (slot.arity === "single") parser.expectType(fields[slot.name] as Value, common);
+        else for (const value of valuesIn<Value>(slot, fields[slot.name])) parser.expectType(value, common);
       }
     }
     for (const slot of results.slots) {

@@ -9,7 +9,15 @@ import {
   type Type,
   type Value,
 } from "../ir/index.ts";
-import { type Element, type Format, type TypeSource, type Variable, valuesIn } from "./format.ts";
+import {
+  type Element,
+  type Format,
+  type Literal,
+  literal,
+  type TypeSource,
+  type Variable,
+  valuesIn,
+} from "./format.ts";
 
 /** One op's text, spaced by MLIR's rules. */
 class FormatWriter {
@@ -25,17 +33,11 @@ class FormatWriter {
     this.#view = op.definition.layout.decode(op);
   }
 
-  #literal(text: string): void {
-    if (text === "" || text === " ") {
-      this.printer.write(text);
-      this.#wantsSpace = false;
-      this.#afterPunctuation = true;
-      return;
-    }
-    const clings = text.length === 1 && (this.#afterPunctuation ? ">)}]," : "<>(){}[],").includes(text);
-    this.printer.write(this.#wantsSpace && !clings ? ` ${text}` : text);
-    this.#wantsSpace = !(text.length === 1 && "<({[".includes(text));
-    this.#afterPunctuation = !/^\w/.test(text);
+  #literal({ text, spacing }: Literal): void {
+    const clings = this.#afterPunctuation ? spacing.clingsToPunctuation : spacing.clingsToWord;
+    this.printer.write(this.#wantsSpace && !clings ? spacing.spaced : text);
+    this.#wantsSpace = !spacing.opens;
+    this.#afterPunctuation = spacing.isPunctuation;
   }
 
   #space(): void {
@@ -53,14 +55,15 @@ class FormatWriter {
   #types({ slots }: TypeSource): Type[] {
     const types: Type[] = [];
     for (const slot of slots)
-      for (const value of valuesIn<Value>(slot, this.#view[slot.name])) types.push(value.type);
+      if (slot.arity === "single") types.push((this.#view[slot.name] as Value).type);
+      else for (const value of valuesIn<Value>(slot, this.#view[slot.name])) types.push(value.type);
     return types;
   }
 
   write(element: Element): void {
     switch (element.kind) {
       case "literal":
-        this.#literal(element.text);
+        this.#literal(element);
         return;
       case "types":
         this.#item(typeListText(this.#types(element.source)));
@@ -71,6 +74,10 @@ class FormatWriter {
         );
         return;
       case "attr-dict": {
+        if (this.op.attributes === this.format.definition.layout.presets) {
+          this.printer.attributeDictionary();
+          return;
+        }
         const stated = this.format.unplaced.filter(({ name, preset }) => this.op.attributes[name] !== preset);
         this.printer.attributeDictionary({
           keyword: element.keyword,
@@ -107,7 +114,7 @@ class FormatWriter {
     if (field === undefined) return;
     switch (variable.kind) {
       case "flag":
-        if (field && !variable.silent) this.#literal(variable.name);
+        if (field && !variable.silent) this.#item(variable.name);
         return;
       case "operand": {
         const { slot } = variable;
@@ -133,7 +140,7 @@ class FormatWriter {
           ? (field as Block[])
           : [field as Block | Region]
         ).entries()) {
-          if (i > 0) this.#literal(",");
+          if (i > 0) this.#literal(literal(","));
           this.#space();
           printer.region(region, { entryArguments: true });
         }

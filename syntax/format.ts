@@ -30,10 +30,36 @@ export interface Group {
   readonly anchor: Element;
 }
 
+export interface Literal {
+  readonly kind: "literal";
+  readonly text: string;
+  readonly spacing: {
+    /** The text with a space in front. */
+    readonly spaced: string;
+    readonly clingsToWord: boolean;
+    readonly clingsToPunctuation: boolean;
+    /** Nothing after it needs a space. */
+    readonly opens: boolean;
+    readonly isPunctuation: boolean;
+  };
+}
+
+/** MLIR's rules. An empty or blank literal replaces the automatic space. */
+export function literal(text: string): Literal {
+  const spacing = {
+    spaced: ` ${text}`,
+    clingsToWord: /^[ <>(){}[\],]?$/.test(text),
+    clingsToPunctuation: /^[ >)}\],]?$/.test(text),
+    opens: /^[ <({[]?$/.test(text),
+    isPunctuation: !/^\w/.test(text),
+  };
+  return { kind: "literal", text, spacing };
+}
+
 export type Element =
   | Variable
   | Group
-  | { readonly kind: "literal"; readonly text: string }
+  | Literal
   | { readonly kind: "types"; readonly source: TypeSource }
   | { readonly kind: "functional-type"; readonly inputs: TypeSource; readonly results: TypeSource }
   | { readonly kind: "attr-dict"; readonly keyword: boolean }
@@ -88,7 +114,7 @@ class FormatCompiler {
 
   #element(): Element {
     const token = this.#tokens.pop() ?? this.fail("ends too early");
-    if (token.startsWith("`")) return { kind: "literal", text: token.slice(1, -1) };
+    if (token.startsWith("`")) return literal(token.slice(1, -1));
     if (token.startsWith("$")) return this.#variable(token.slice(1));
     if (token === "(") return this.#group();
     if (token === "attr-dict" || token === "attr-dict-with-keyword")

@@ -53,7 +53,20 @@ function floatOf(scanner: Scanner, { text, location }: Literal, type: FloatType)
   return floatAttrFromBits(BigInt(text), type);
 }
 
+/** Programs repeat a few literals many times, and exact float conversion is slow. */
+const knownLiterals = new Map<Type, Map<string, ScalarAttr>>();
+
 export function scalarOf(scanner: Scanner, literal: Literal, type: Type): ScalarAttr {
+  const known = knownLiterals.get(type) ?? new Map<string, ScalarAttr>();
+  let scalar = known.get(literal.text);
+  if (!scalar) {
+    scalar = convertLiteral(scanner, literal, type);
+    knownLiterals.set(type, known.set(literal.text, scalar));
+  }
+  return scalar;
+}
+
+function convertLiteral(scanner: Scanner, literal: Literal, type: Type): ScalarAttr {
   const { text, location } = literal;
   if (text === "true" || text === "false") {
     return type === i1

@@ -43,7 +43,7 @@ interface BlockName {
 }
 
 function keyOf(name: string): string {
-  return name.endsWith("#0") ? name.slice(0, -2) : name;
+  return name[name.length - 2] === "#" && name.endsWith("0") ? name.slice(0, -2) : name;
 }
 
 export class OperationParser extends AttributeParser implements OpParser {
@@ -54,8 +54,9 @@ export class OperationParser extends AttributeParser implements OpParser {
   /** The latest op's first operand that has neither a definition nor a type so far. */
   #untypedUse: Value | undefined;
   /** Where the latest op's operands stand, so that a wrong type can be shown at the operand. */
-  #operandPositions: number[] = [];
-  #operandValues: Value[] = [];
+  readonly #operandPositions: number[] = [];
+  readonly #operandValues: Value[] = [];
+  #operandCount = 0;
 
   get resultCount(): number {
     return this.#op.resultNames.length;
@@ -79,8 +80,8 @@ export class OperationParser extends AttributeParser implements OpParser {
       value = this.#scopes.forwardUse(key, this.locationOf(start));
       if (this.#untypedUse?.type !== PENDING_TYPE) this.#untypedUse = value;
     }
-    this.#operandPositions.push(start);
-    this.#operandValues.push(value);
+    this.#operandPositions[this.#operandCount] = start;
+    this.#operandValues[this.#operandCount++] = value;
     return value;
   }
 
@@ -105,14 +106,16 @@ export class OperationParser extends AttributeParser implements OpParser {
       Object.assign(value, { type });
       return;
     }
-    const position = this.#operandPositions[this.#operandValues.lastIndexOf(value)] ?? this.position;
+    const position =
+      this.#operandPositions[this.#operandValues.slice(0, this.#operandCount).indexOf(value)] ??
+      this.position;
     const problem = `expects different type than prior uses: '${type}' vs '${value.type}'`;
     this.fail(`use of value '%${value.name}' ${problem}`, this.locationOf(position));
   }
 
   expectTypes(values: readonly Value[], types: readonly Type[]): void {
     if (values.length !== types.length) {
-      const location = this.locationOf(this.#operandPositions[0] ?? this.position);
+      const location = this.locationOf(this.#operandCount > 0 ? this.#operandPositions[0] : this.position);
       this.fail(
         `${counted(values.length, "operand")} present, but ${counted(types.length, "type")} given`,
         location,
@@ -268,8 +271,7 @@ export class OperationParser extends AttributeParser implements OpParser {
 
   operation(): Operation {
     this.#untypedUse = undefined;
-    this.#operandPositions = [];
-    this.#operandValues = [];
+    this.#operandCount = 0;
     const resultNames = this.#resultNames();
     const location = this.location();
     this.#op = { resultNames, definition: undefined, attributes: undefined, sawDictionary: false };

@@ -63,11 +63,9 @@ export function atType(parser: AttributeParser): boolean {
 export function parseTypeValue(parser: AttributeParser): Type {
   const word = parser.peekKeyword();
   if (word !== "") {
-    const parseCompound = compoundTypes.get(word);
-    const simple = parseCompound ? undefined : (simpleTypes.get(word) ?? newSimpleType(parser, word));
+    const found = simpleTypes.get(word) ?? compoundTypes.get(word) ?? newSimpleType(parser, word);
     parser.advanceTo(parser.position + word.length);
-    const type = simple ?? parseCompound?.(parser);
-    if (type) return type;
+    return typeof found === "function" ? found(parser) : found;
   }
   if (parser.peek("!")) {
     const { typeAliases, options } = parser;

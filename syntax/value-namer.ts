@@ -26,7 +26,7 @@ interface Counters {
 }
 
 export class ValueNamer {
-  readonly #names = new Map<Value, string>();
+  readonly #names = new Map<number, string>();
   readonly #taken = new Set<string>();
   #counters: Counters = { value: 0, argument: 0, suffixes: new Map() };
 
@@ -61,17 +61,17 @@ export class ValueNamer {
   }
 
   #assign(value: Value, name: string): string {
-    this.#names.set(value, name);
+    this.#names.set(value.id, name);
     return name;
   }
 
   nameOf(value: Value): string {
-    return this.#names.get(value) ?? this.#assign(value, this.#unique(value.name));
+    return this.#names.get(value.id) ?? this.#assign(value, this.#unique(value.name));
   }
 
   nameEntryArguments(block: Block): void {
     for (const value of block.arguments) {
-      if (!this.#names.has(value)) this.#assign(value, this.#unique(value.name, "argument"));
+      if (!this.#names.has(value.id)) this.#assign(value, this.#unique(value.name, "argument"));
     }
   }
 
@@ -79,15 +79,15 @@ export class ValueNamer {
   resultList(op: Operation): string {
     const { results, definition } = op;
     if (results.length === 1) {
-      const [result] = results;
+      const result = results[0];
       const hint = result.name ?? definition.spec.resultName?.(definition.view(op));
-      return this.#names.get(result) ?? this.#assign(result, this.#unique(hint));
+      return this.#names.get(result.id) ?? this.#assign(result, this.#unique(hint));
     }
     const nameless = results.every(({ name }) => name === undefined);
     const parts: string[] = [];
     for (let start = 0; start < results.length; ) {
       const size = nameless ? results.length : groupSize(results, start);
-      const known = this.#names.get(results[start]);
+      const known = this.#names.get(results[start].id);
       const grouped = size > 1 && (known === undefined || known.endsWith("#0"));
       if (grouped) {
         const stem = known?.slice(0, -2) ?? this.#unique(results[start].name?.slice(0, -2));
@@ -107,9 +107,9 @@ export class ValueNamer {
   }
 
   #forget(value: Value): void {
-    const name = this.#names.get(value);
+    const name = this.#names.get(value.id);
     if (name === undefined) return;
-    this.#names.delete(value);
+    this.#names.delete(value.id);
     this.#taken.delete(name.endsWith("#0") ? name.slice(0, -2) : name);
   }
 }

@@ -1,4 +1,4 @@
-import {IntegerType, StringAttr, VectorType,
+import {
   AnyType,
   attr,
   attributeType,
@@ -8,13 +8,16 @@ import {IntegerType, StringAttr, VectorType,
   elementTypeOf,
   type FoldContext,
   IntegerAttr,
+  IntegerType,
   i1,
   index,
   none,
+  StringAttr,
   scalarAttr,
   splatValueOf,
   type Type,
   type Value,
+  VectorType,
 } from "../../ir/index.ts";
 import { constantOfType, type Scalar } from "./scalars.ts";
 
@@ -31,9 +34,12 @@ export const ConstantOp = defineOp({
     if (!type || StringAttr.is(value)) {
       context.error(`value must be an integer, float, or elements attribute, but got ${value}`);
     }
-    if (IntegerType.is(type) && type.signedness !== "signless") context.error("integer return type must be signless");
+    if (IntegerType.is(type) && type.signedness !== "signless")
+      context.error("integer return type must be signless");
     if (VectorType.is(type) && type.scalable && !splatValueOf(value)) {
-      context.error("initializing scalable vectors with elements attribute is not supported unless it's a vector splat");
+      context.error(
+        "initializing scalable vectors with elements attribute is not supported unless it's a vector splat",
+      );
     }
   },
   resultName({ value }) {
@@ -51,5 +57,6 @@ export function constant(builder: Builder, value: Scalar, type: Type = index): V
 
 /** What a constant scalar, or every element of a constant tensor, is. */
 export function uniformConstant(value: Value, context: FoldContext): Scalar | undefined {
-  return splatValueOf(context.constant(value))?.value;
+  const known = context.constant(value);
+  return known && splatValueOf(known)?.value;
 }

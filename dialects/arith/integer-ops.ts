@@ -75,28 +75,42 @@ interface Laws {
 /** The x of `(x inverse y) op y`. */
 function cancel(earlier: Operation | undefined, inverse: string, y: Value): Value | undefined {
   if (earlier?.name !== inverse) return undefined;
-  const [left, right] = earlier.operands;
+  const left = earlier.operands[0];
+  const right = earlier.operands[1];
   return right === y ? left : left === y && earlier.hasTrait(Commutative) ? right : undefined;
 }
 
+function uniformLike({ type }: Value, value: bigint): Attribute {
+  return constantOfType(type, [integerAttr(value, elementTypeOf(type))]);
+}
+
+/** What `kept op other` comes to, by what is known of `other`. */
+function simplifyBy(
+  kept: Value,
+  other: Value,
+  laws: Laws,
+  context: FoldContext,
+): Attribute | Value | undefined {
+  const known = uniformConstant(other, context);
+  if (known === undefined)
+    return laws.inverse ? cancel(context.definingOp(kept), laws.inverse, other) : undefined;
+  const width = bitWidth(elementTypeOf(kept.type));
+  const is = (value?: bigint): boolean => value !== undefined && known === wrapInteger(value, width);
+  if (is(laws.identity)) return kept;
+  if (laws.signedExtreme) {
+    const least = 1n << BigInt(width - 1);
+    const [loser, winner] = laws.signedExtreme === "max" ? [least, least - 1n] : [least - 1n, least];
+    if (is(loser) || is(winner)) return is(loser) ? kept : other;
+  }
+  return laws.absorbing && is(laws.absorbing[0]) ? uniformLike(kept, laws.absorbing[1]) : undefined;
+}
+
 function simplify({ lhs, rhs }: BinaryView, laws: Laws, context: FoldContext): Attribute | Value | undefined {
-  const element = elementTypeOf(lhs.type);
-  const uniform = (value: bigint): Attribute => constantOfType(lhs.type, [integerAttr(value, element)]);
-  if (lhs === rhs && laws.self) return laws.self === "operand" ? lhs : uniform(0n);
-  const against = (kept: Value, other: Value): Attribute | Value | undefined => {
-    const known = uniformConstant(other, context);
-    if (known === undefined) return laws.inverse ? cancel(context.definingOp(kept), laws.inverse, other) : undefined;
-    const is = (value?: bigint): boolean =>
-      value !== undefined && known === wrapInteger(value, bitWidth(element));
-    if (is(laws.identity)) return kept;
-    if (laws.signedExtreme) {
-      const least = 1n << BigInt(bitWidth(element) - 1);
-      const [loser, winner] = laws.signedExtreme === "max" ? [least, least - 1n] : [least - 1n, least];
-      if (is(loser) || is(winner)) return is(loser) ? kept : other;
-    }
-    return laws.absorbing && is(laws.absorbing[0]) ? uniform(laws.absorbing[1]) : undefined;
-  };
-  return against(lhs, rhs) ?? (laws.commutative ? against(rhs, lhs) : undefined);
+  if (lhs === rhs && laws.self) return laws.self === "operand" ? lhs : uniformLike(lhs, 0n);
+  return (
+    simplifyBy(lhs, rhs, laws, context) ??
+    (laws.commutative ? simplifyBy(rhs, lhs, laws, context) : undefined)
+  );
 }
 
 function binary(name: string, summary: string, compute: IntegerFunction, laws: Laws): IntegerBinaryOp {
@@ -228,9 +242,19 @@ export const ShRUIOp = binary(
   unsigned(shiftRight),
   rightShift,
 );
-export const MaxSIOp = binary("maxsi", "Signed maximum.", signed(greater), { ...extremum, signedExtreme: "max" });
-export const MinSIOp = binary("minsi", "Signed minimum.", signed(lesser), { ...extremum, signedExtreme: "min" });
-export const MaxUIOp = binary("maxui", "Unsigned maximum.", unsigned(greater), { ...extremum, identity: 0n, absorbing: [-1n, -1n] });
+export const MaxSIOp = binary("maxsi", "Signed maximum.", signed(greater), {
+  ...extremum,
+  signedExtreme: "max",
+});
+export const MinSIOp = binary("minsi", "Signed minimum.", signed(lesser), {
+  ...extremum,
+  signedExtreme: "min",
+});
+export const MaxUIOp = binary("maxui", "Unsigned maximum.", unsigned(greater), {
+  ...extremum,
+  identity: 0n,
+  absorbing: [-1n, -1n],
+});
 export const MinUIOp = binary("minui", "Unsigned minimum.", unsigned(lesser), {
   ...extremum,
   identity: -1n,

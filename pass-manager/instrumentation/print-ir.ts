@@ -34,6 +34,7 @@ export function printIr(options: PrintIrOptions): PassObserver {
     const text = printOp(options.moduleScope ? run.moduleWith(op) : op, {
       generic,
       locations: options.locations,
+      localScope: options.localScope,
     });
     options.write(
       `// -----// IR Dump ${when} ${titleOf(name)}${failed ? " Failed" : ""} (${name})${scope} //----- //\n${text}\n`,
