@@ -26,4 +26,12 @@ await build({
   packages: "external",
   logLevel: "warning",
 });
+await build({
+  entryPoints: [{ in: "tools/tile-opt/trace/page/main.ts", out: "trace-page" }],
+  outdir: "dist",
+  bundle: true,
+  minify: true,
+  format: "esm",
+  logLevel: "warning",
+});
 for (const name of commands) chmodSync(`dist/${name}.js`, 0o755);

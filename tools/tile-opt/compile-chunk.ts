@@ -78,15 +78,21 @@ export async function compileChunk(
     const input = parse(chunk, job);
     verify(input);
     stopParsing();
-    return job.runs.map(({ target, steps }) => ({
-      target,
-      module: runPipeline(input, steps, job, instruments),
-    }));
+    return job.runs.map(({ target, steps }) => {
+      instruments.trace?.started(input);
+      const module = runPipeline(input, steps, job, instruments);
+      instruments.trace?.finished(module, target);
+      return { target, module };
+    });
   });
   if (flags.verifyRoundtrip) for (const { module } of modules) verifyRoundTrip(module, job);
 
   const stopOutput = instruments.startTimer("Output");
-  const printOptions = { generic: flags.mlirPrintOpGeneric, locations: flags.mlirPrintDebuginfo, localScope: flags.mlirPrintLocalScope };
+  const printOptions = {
+    generic: flags.mlirPrintOpGeneric,
+    locations: flags.mlirPrintDebuginfo,
+    localScope: flags.mlirPrintLocalScope,
+  };
   const artifacts = (await backend?.emit(modules, {
     outputName: flags.o === "-" ? undefined : basename(flags.o),
     warn: (message) => report({ severity: "warning", location: unknownLocation, message, notes: [] }),

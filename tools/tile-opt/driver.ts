@@ -27,9 +27,11 @@ interface Outcome {
 async function runChunk(chunk: Chunk, job: Job, instruments: Instruments): Promise<Outcome> {
   const { verifyDiagnostics } = job.flags;
   const reported: Diagnostic[] = [];
-  const report = verifyDiagnostics
-    ? (diagnostic: Diagnostic): unknown => reported.push(diagnostic)
-    : printDiagnostic;
+  const report = (diagnostic: Diagnostic): void => {
+    instruments.trace?.reported(diagnostic);
+    if (verifyDiagnostics) reported.push(diagnostic);
+    else printDiagnostic(diagnostic);
+  };
   let outcome: Outcome = { succeeded: false, artifacts: [] };
   try {
     outcome = { succeeded: true, artifacts: await compileChunk(chunk, job, instruments, report) };
@@ -85,10 +87,12 @@ export async function tileOpt(args: readonly string[]): Promise<number> {
     process.stderr.write(`Pass Manager with ${steps.length} passes:\n${printSchedule(steps)}\n\n`);
   }
 
+  if (flags.trace) await instruments.startTrace(displayName(input), ir);
   const outcomes: Outcome[] = [];
   for (const chunk of splitChunks(displayName(input), ir, flags.splitInputFile)) {
     outcomes.push(await runChunk(chunk, job, instruments));
   }
+  if (flags.trace && instruments.trace) writeOutput(flags.trace, instruments.trace.html());
   const succeeded = outcomes.every((outcome) => outcome.succeeded);
   // As with mlir-opt, the parts that did compile still reach standard output.
   if (succeeded || flags.o === "-") writeOutcomes(outcomes, flags);

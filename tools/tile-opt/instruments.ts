@@ -1,10 +1,12 @@
 import type { PassObserver } from "../../pass-manager/index.ts";
 import { PassStatistics, printIr, Timing } from "../../pass-manager/instrumentation/index.ts";
 import type { Flags } from "./flags.ts";
+import type { Trace } from "./trace/trace.ts";
 
 /** The observers that the debugging flags ask for. */
 export class Instruments {
   readonly observers: PassObserver[] = [];
+  trace: Trace | undefined;
   readonly #timing: Timing | undefined;
   readonly #statistics: PassStatistics | undefined;
 
@@ -36,6 +38,12 @@ export class Instruments {
     if (flags.mlirPassStatistics)
       this.#statistics = new PassStatistics(flags.mlirPassStatisticsDisplay === "list");
     for (const observer of [this.#timing, this.#statistics]) if (observer) this.observers.push(observer);
+  }
+
+  async startTrace(file: string, source: string): Promise<void> {
+    const { Trace } = await import("./trace/trace.ts");
+    this.trace = new Trace(file, source);
+    this.observers.push(this.trace);
   }
 
   /** Starts timing something that is not a pass; the result stops it. */
