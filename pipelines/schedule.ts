@@ -12,7 +12,9 @@ import { scheduleGridPass } from "../dialects/tile/transforms/schedule/schedule-
 import { selectCopiesPass } from "../dialects/tile/transforms/schedule/select-copies.ts";
 import { selectProductsPass } from "../dialects/tile/transforms/schedule/select-products.ts";
 import { specializeWarpsPass } from "../dialects/tile/transforms/schedule/specialize-warps.ts";
+import { splitKOption, splitKPass } from "../dialects/tile/transforms/schedule/split-k.ts";
 import { splitMasksPass } from "../dialects/tile/transforms/schedule/split-masks.ts";
+import { splitTeamsPass } from "../dialects/tile/transforms/schedule/split-teams.ts";
 import { stageOperandsPass } from "../dialects/tile/transforms/schedule/stage-operands.ts";
 import { stageStoresPass } from "../dialects/tile/transforms/schedule/stage-stores.ts";
 import {
@@ -29,6 +31,7 @@ import { type TargetName, targets } from "../targets/index.ts";
 /** The options of `tile-to-llvm` that pin or disable a part of the schedule. */
 export const scheduleOptions = {
   ...planOptions,
+  splitK: splitKOption,
   deferSums: boolOption(true, "Add a running row sum across lanes once, after its loop"),
   foldScales: boolOption(true, "Fold a scale into a row's maximum and into fused multiply-adds"),
 };
@@ -45,8 +48,9 @@ export const schedulePipeline = definePipeline({
     }),
     asyncMma: boolOption(true, "Use wgmma or tcgen05 where the chip has it"),
   },
-  steps: ({ target, asyncMma, deferSums, foldScales, ...choices }) => [
+  steps: ({ target, asyncMma, deferSums, foldScales, splitK, ...choices }) => [
     stageOperandsPass,
+    splitKPass.with({ splitK }),
     ...(deferSums ? [deferSumsPass] : []),
     planSchedulePass.with({ target, ...choices }),
     scheduleGridPass.with({ target }),
@@ -57,6 +61,7 @@ export const schedulePipeline = definePipeline({
     selectProductsPass.with({ target, asyncMma }),
     keepAccumulatorsPass,
     overlapProductsPass.with({ target }),
+    splitTeamsPass.with({ target }),
     splitMasksPass.with({ target }),
     canonicalizePass,
     ...(foldScales ? [foldScalesPass, canonicalizePass] : []),
@@ -92,6 +97,8 @@ export const schedulePasses = [
   selectProductsPass,
   keepAccumulatorsPass,
   overlapProductsPass,
+  splitKPass,
+  splitTeamsPass,
   deferSumsPass,
   splitMasksPass,
   foldScalesPass,

@@ -11,9 +11,9 @@ import { ForOp } from "../../../scf/index.ts";
 import type { Grid } from "../../analysis/scope.ts";
 import { AllocOp, GemmOp, sharedType } from "../../index.ts";
 import { sharedLayoutOf } from "../../support/shared-layout.ts";
-import { chunkBytesOf, type Store } from "./stage-stores.ts";
 import type { Context } from "./support/grid-pass.ts";
 import { slotsPin, stagesPin, stagingPin } from "./support/pins.ts";
+import { chunkBytesOf, type Store } from "./support/staging.ts";
 import type { Stream } from "./support/streams.ts";
 
 /** Barriers, and the padding that aligns buffers. */
@@ -26,6 +26,8 @@ export interface MemoryRequest {
   readonly perPoint: readonly Stream[];
   readonly stores: readonly Store[];
   readonly persistent: boolean;
+  /** Each team of workers has its own buffers, but for the rings. */
+  readonly teams: number;
   /** The depth of a loop without `tile.stages`, if it fits. */
   readonly stages: number;
   readonly mostStagingBytes: number;
@@ -53,13 +55,17 @@ function tripBound({ parent }: Stream, grid: Grid, { facts }: Context): number {
 
 /** The pins for the allocations and stores, as changed copies of those ops. */
 export function planMemory(grid: Grid, request: MemoryRequest, context: Context): Map<Operation, Operation> {
-  const { repeated, perPoint, stores, persistent, mostStagingBytes } = request;
+  const { repeated, perPoint, stores, persistent, teams, mostStagingBytes } = request;
+  const rings: Value[] = [...repeated, ...perPoint].map(({ buffer }) => buffer);
   const stagedOperands = collect(grid.body, GemmOp).flatMap(({ b }) =>
     TensorType.is(b.buffer.type) ? [b.buffer] : [],
   );
   const buffers = [...collect(grid.body, AllocOp).map(({ result }) => result), ...stagedOperands];
   let free =
-    context.target.sharedBytesPerBlock - OVERHEAD_BYTES - request.reservedBytes - sum(buffers.map(bytesOf));
+    context.target.sharedBytesPerBlock -
+    OVERHEAD_BYTES -
+    request.reservedBytes -
+    sum(buffers.map((buffer) => bytesOf(buffer) * (rings.includes(buffer) ? 1 : teams)));
 
   const wanted = repeated.map((stream) => {
     const stages = slotsPin.of(stream.alloc) ?? hintedStages(stream, grid);
@@ -86,7 +92,7 @@ export function planMemory(grid: Grid, request: MemoryRequest, context: Context)
     pinned.set(alloc, slotsPin.set(alloc, doubled ? 2 : 1));
   }
   deepen(3, 0);
-  deepen(Infinity, sum(stores.map(chunkBytesOf).filter((bytes) => bytes <= mostStagingBytes)));
+  deepen(Infinity, teams * sum(stores.map(chunkBytesOf).filter((bytes) => bytes <= mostStagingBytes)));
 
   for (const [i, { alloc }] of repeated.entries())
     pinned.set(alloc, slotsPin.set(alloc, Math.min(depth, wanted[i])));
@@ -98,10 +104,15 @@ export function planMemory(grid: Grid, request: MemoryRequest, context: Context)
   for (const store of stores) {
     const chunk = chunkBytesOf(store);
     const bytes =
-      Math.floor(Math.min(free, mostStagingBytes, stagingPin.of(store.op) ?? bytesOf(store.value)) / chunk) *
-      chunk;
-    if (bytes <= 0) continue;
-    free -= bytes;
+      Math.floor(
+        Math.min(
+          Math.max(free, 0) / teams,
+          mostStagingBytes,
+          stagingPin.of(store.op) ?? bytesOf(store.value),
+        ) / chunk,
+      ) * chunk;
+
+    free -= teams * bytes;
     pinned.set(store.op, stagingPin.set(store.op, bytes));
   }
   return pinned;

@@ -1,5 +1,5 @@
 /** Makes every choice of a grid's schedule that neither its attributes nor the options have made. */
-import { collect, findOp, mapOps, type Operation, type Value } from "../../../../ir/index.ts";
+import { collect, elementCount, findOp, mapOps, type Operation, type Value } from "../../../../ir/index.ts";
 import {
   boolOption,
   definePass,
@@ -15,10 +15,10 @@ import { targetOption } from "../../support/target-option.ts";
 import { canPipeline } from "./pipeline-loops.ts";
 import { hintedStages, planMemory } from "./plan-memory.ts";
 import { canLoadInRole } from "./specialize-warps.ts";
-import { canStage } from "./stage-stores.ts";
 import { type Context, contextOf } from "./support/grid-pass.ts";
 import { bestSharing } from "./support/multicast.ts";
 import { gridPins, type Pin } from "./support/pins.ts";
+import { canStage } from "./support/staging.ts";
 import { type Stream, streamsOf } from "./support/streams.ts";
 
 /** A loader's block has its multiprocessor to itself, so it may as well use the shared memory. */
@@ -31,6 +31,9 @@ const MOST_WORKER_WARPS = 16;
 const BAND_EXTENT = 2048;
 /** With fewer points than this along its axis, a cluster's idle block costs more than multicast saves. */
 const LEAST_POINTS_TO_PAD = 16;
+
+/** For each thread of a team. */
+const MOST_TEAM_SUMS = 128;
 
 export const planOptions = {
   stages: optionalOption(
@@ -52,6 +55,8 @@ export const planOptions = {
   staging: optionalOption(
     intOption(0, "Most bytes of shared memory for each store by TMA; 0 stores from registers", { min: 0 }),
   ),
+  storer: optionalOption(boolOption(true, "Give the stores by TMA to a warp of their own")),
+  teams: optionalOption(boolOption(true, "Double the workers, and have the two teams take points in turn")),
   overlap: boolOption(true, "Keep products in flight across iterations and other work"),
   splitMasks: optionalOption(boolOption(true, "Split loops where a mask hides nothing")),
   pingPong: boolOption(true, "Have warpgroups take turns on the tensor cores in loops with two products"),
@@ -64,7 +69,7 @@ const options = {
 };
 
 /** Whether the user has taken synchronisation, or some of the hardware, into their own hands. */
-function isExplicit(op: Operation): boolean {
+export function isExplicit(op: Operation): boolean {
   const isHardware = ({ type }: Value): boolean => bufferInfo(type)?.space === "tmem";
   return (
     RoleOp.is(op) ||
@@ -80,6 +85,13 @@ function defaultMulticast(grid: Grid, streams: readonly Stream[], context: Conte
   const [bound, step] = [grid.bounds, grid.steps].map((list) => context.facts.constant(list[sharing.axis]));
   const points = bound !== undefined && step !== undefined ? Math.ceil(bound / step) : Infinity;
   return points % 2 === 1 && points < LEAST_POINTS_TO_PAD ? 1 : 2;
+}
+
+/** One warpgroup leaves the tensor cores idle during its epilogue, and leaves registers for a second. */
+function paysToDouble(grid: Grid): boolean {
+  const products = collect(grid.body, GemmOp);
+  if (grid.warps !== limits.warpsPerWarpgroup || products.length !== 1) return false;
+  return elementCount(products[0].c.type.shape) <= MOST_TEAM_SUMS * grid.warps * limits.warpSize;
 }
 
 function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context: Context): Operation {
@@ -121,6 +133,8 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
     portable(chosen.band, Math.ceil(BAND_EXTENT / (context.facts.constant(grid.steps[0]) ?? BAND_EXTENT))),
   );
 
+  const canDouble = specialize && persistent && features.has("wgmma") && 2 * grid.warps <= MOST_WORKER_WARPS;
+  const teams = canDouble && (pinned(gridPins.teams, chosen.teams) ?? paysToDouble(grid));
   const stagesStores = !explicit && (specialize || chosen.staging !== undefined);
   const changed = planMemory(
     grid,
@@ -131,6 +145,7 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
         ? collect(grid.body, StoreOp).filter((store) => canStage(store, grid, context))
         : [],
       persistent,
+      teams: teams ? 2 : 1,
       stages: chosen.stages ?? (specialize ? LOADER_STAGES : SOFTWARE_STAGES),
       mostStagingBytes: chosen.staging ?? Infinity,
       reservedBytes: chosen.reserve,
@@ -140,6 +155,8 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
   const planned = mapOps(grid.op, (op) => changed.get(op));
   const attributes = {
     ...gridPins.planned.attributes(true),
+    ...gridPins.teams.attributes(teams),
+    ...gridPins.storer.attributes(specialize && !teams && (pinned(gridPins.storer, chosen.storer) ?? true)),
     ...gridPins.splitMasks.attributes(pinned(gridPins.splitMasks, portable(chosen.splitMasks, multiplies))),
     ...gridPins.specialize.attributes(specialize),
     ...gridPins.persistent.attributes(persistent),

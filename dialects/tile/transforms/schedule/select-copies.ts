@@ -2,15 +2,7 @@
  * Gives each remaining copy between global and shared memory to TMA, or else to `cp.async`. A load starts where
  * the copy stood, and is waited for only before the first op that could tell.
  */
-import {
-  effectsOf,
-  findOp,
-  LoopLike,
-  type Operation,
-  Terminator,
-  UseIndex,
-  type Value,
-} from "../../../../ir/index.ts";
+import { findOp, type Operation, Terminator, UseIndex } from "../../../../ir/index.ts";
 import {
   MbarrierAllocOp,
   MbarrierArriveOp,
@@ -30,7 +22,6 @@ import type { Grid } from "../../analysis/scope.ts";
 import { accessesOf, CopyOp, RoleOp, syncEffectsOf } from "../../index.ts";
 import { buffersWrittenBy, Dependences } from "./support/dependences.ts";
 import { type Context, defineGridPass } from "./support/grid-pass.ts";
-import { pointsPin } from "./support/pins.ts";
 import { Cursor } from "./support/rings.ts";
 import type { Copy } from "./support/streams.ts";
 import { Sweep } from "./support/sweep.ts";
@@ -38,20 +29,11 @@ import {
   bytesOf,
   canCopyAsync,
   isLoad,
+  objectionToLateWrite,
   objectionToTma,
   pairOf,
   remarkWithoutTma,
 } from "./support/transports.ts";
-
-/** Why a write may not be left under way until the block ends, if anything else could touch its elements. */
-export function objectionToLateWrite(op: Operation, memref: Value, grid: Grid): string | undefined {
-  const uses = UseIndex.of(grid.op);
-  if (uses.users(memref).some((other) => other !== op && effectsOf(other)?.length !== 0)) {
-    return "another op of the grid uses its destination";
-  }
-  const repeats = uses.ancestors(op).some((outer) => outer.hasTrait(LoopLike) && !pointsPin.of(outer));
-  return repeats ? "a later iteration might write the same elements" : undefined;
-}
 
 /** The op of the copy's block before which it has to be complete; undefined for the block's end. */
 function deadlineOf({ op, source, destination }: Copy, grid: Grid): Operation | undefined {

@@ -18,7 +18,8 @@ import {
   MbarrierGroupType,
   MbarrierWaitOp,
 } from "../../../mbarrier/index.ts";
-import { ClusterRankOp, TmaLoadOp } from "../../../nvgpu/index.ts";
+import { ClusterRankOp, ClusterSyncOp, TmaLoadOp } from "../../../nvgpu/index.ts";
+import { buildFor } from "../../../scf/index.ts";
 import type { Grid } from "../../analysis/scope.ts";
 import { GridOp, RoleOp } from "../../index.ts";
 import { cloneSlice } from "./support/dependences.ts";
@@ -128,6 +129,16 @@ function buildLoader(builder: Builder, grid: Grid, rings: readonly Ring[], strea
     if (position >= 0) issueLoads(builder, rings[position], cursors[position], grid.cluster ?? 1, mapping);
     return copies.has(op);
   });
+  // No block may exit while a peer's release is on its way to it, so the loader waits for the last lap's.
+  for (const [i, { shared, empty, slots }] of rings.entries()) {
+    if (shared.size === 0) continue;
+    const [lowerBound, upperBound, step] = [0, slots, 1].map((bound) => new Integers(builder).value(bound));
+    buildFor(builder, { lowerBound, upperBound, step }, [], () => {
+      builder.create(MbarrierWaitOp, { group: empty, slot: cursors[i].slot(), parity: cursors[i].phase() });
+      cursors[i].advance();
+      return [];
+    });
+  }
 }
 
 /** The grid's body with waits and releases in place of the copies. */
@@ -185,6 +196,7 @@ function specialize(grid: Grid, context: Context): Operation {
     role(0, loader, handOver?.worker, () => builder.insertAll(workerOps(grid, rings, streams)));
     role(loader, loader + 1, handOver?.loader, () => buildLoader(builder, grid, rings, streams));
     if (handOver) role(loader + 1, loader + limits.warpsPerWarpgroup, handOver.loader, () => {});
+    if (rings.some(({ shared }) => shared.size > 0)) builder.create(ClusterSyncOp, { relaxed: true });
   });
   return promoteVariables(GridOp.update(unpinned, { warps, body }));
 }

@@ -68,7 +68,11 @@ export const gridPins = {
   multicast: count("tile.multicast", 1, 8),
   /** The width, in tiles, of the bands in which points are visited. */
   band: count("tile.band", 0),
-  splitK: count("tile.split_k", 1),
+  splitK: count("tile.split_k", 0),
+  /** A warp of its own issues the stores by TMA. */
+  storer: flag("tile.storer"),
+  /** Two teams of workers take the points in turn. */
+  teams: flag("tile.teams"),
   pingPong: flag("tile.ping_pong"),
   overlap: flag("tile.overlap"),
   splitMasks: flag("tile.split_masks"),

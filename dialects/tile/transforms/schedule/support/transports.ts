@@ -1,9 +1,22 @@
 /** Which engine can carry a copy between global and shared memory. */
-import { bitWidth, emitRemark, type Location, MemRefType, stridesOf } from "../../../../../ir/index.ts";
+import {
+  bitWidth,
+  effectsOf,
+  emitRemark,
+  type Location,
+  LoopLike,
+  MemRefType,
+  type Operation,
+  stridesOf,
+  UseIndex,
+  type Value,
+} from "../../../../../ir/index.ts";
 import { tmaObjection } from "../../../../nvgpu/support/tma-plan.ts";
 import { memrefAlignment } from "../../../analysis/alignment.ts";
+import type { Grid } from "../../../analysis/scope.ts";
 import { keptSizes, type RegionOperand, type RegionPair, resolveCopy, resolved } from "../../../index.ts";
 import type { Context } from "./grid-pass.ts";
+import { pointsPin } from "./pins.ts";
 
 export type Transport = "tma" | "cp.async";
 
@@ -62,4 +75,14 @@ export function canCopyAsync({ source, destination }: RegionPair, { func, facts 
 
 export function remarkWithoutTma(location: Location, instead: "cp.async" | "threads", reason: string): void {
   emitRemark(location, `this copy uses ${instead}, not TMA: ${reason}`);
+}
+
+/** Why a write may not be left under way until the block ends, if anything else could touch its elements. */
+export function objectionToLateWrite(op: Operation, memref: Value, grid: Grid): string | undefined {
+  const uses = UseIndex.of(grid.op);
+  if (uses.users(memref).some((other) => other !== op && effectsOf(other)?.length !== 0)) {
+    return "another op of the grid uses its destination";
+  }
+  const repeats = uses.ancestors(op).some((outer) => outer.hasTrait(LoopLike) && !pointsPin.of(outer));
+  return repeats ? "a later iteration might write the same elements" : undefined;
 }
