@@ -139,6 +139,9 @@ export const tf32: FloatFormat = binaryFormat({
 });
 export const e4m3: FloatFormat = binaryFormat({ exponentBits: 4, fractionBits: 3, specials: "nan" });
 export const e5m2: FloatFormat = binaryFormat({ exponentBits: 5, fractionBits: 2, specials: "ieee" });
+export const e3m2: FloatFormat = binaryFormat({ exponentBits: 3, fractionBits: 2, specials: "none" });
+export const e2m3: FloatFormat = binaryFormat({ exponentBits: 2, fractionBits: 3, specials: "none" });
+export const e2m1: FloatFormat = binaryFormat({ exponentBits: 2, fractionBits: 1, specials: "none" });
 
 function encodeScale(value: number, rounding: Rounding = "nearest", saturate: boolean = true): number {
   if (Number.isNaN(value)) return 0xff;

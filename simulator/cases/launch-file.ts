@@ -1,0 +1,152 @@
+/** The launch format: a JSON description of one launch, its buffers and the results to expect. */
+import { floatToBits, NpyError, parseNpy } from "../../numerics/index.ts";
+import type { LaunchOptions } from "../launch.ts";
+import { LIMITS } from "../limits.ts";
+import { TENSOR_MAP_SWIZZLES, type TensorMapSpec } from "../machine/tensor-map.ts";
+import { bytesOf, CASE_TYPES, type CaseType, type CaseTypeName, elementBytes } from "./dtypes.ts";
+import { CaseError, Field } from "./json-fields.ts";
+
+export interface CaseBuffer {
+  readonly dtype: CaseTypeName;
+  readonly shape: readonly number[];
+  readonly bytes: number;
+  readonly input?: Uint8Array;
+  readonly expected?: Uint8Array;
+  readonly rtol: number;
+  readonly atol: number;
+}
+
+export type CaseParameter =
+  | { readonly bytes: Uint8Array }
+  | { readonly buffer: string; readonly offset: number; readonly tensorMap?: Omit<TensorMapSpec, "address"> };
+
+export interface LaunchCase extends Pick<LaunchOptions, "grid" | "block" | "cluster" | "dynamicSharedBytes"> {
+  /** May be left out if the PTX has only one. */
+  readonly kernel?: string;
+  readonly buffers: ReadonlyMap<string, CaseBuffer>;
+  readonly params: readonly CaseParameter[];
+}
+
+type ReadFile = (name: string) => Uint8Array;
+
+function readArray(
+  field: Field,
+  dtype: CaseTypeName,
+  shape: readonly number[],
+  readFile: ReadFile,
+): Uint8Array {
+  const name = field.string();
+  try {
+    const array = parseNpy(readFile(name));
+    const count = (extents: readonly number[]): number => extents.reduce((a, b) => a * b, 1);
+    const isFlat = (array.shape.length === 1 || shape.length === 1) && count(array.shape) === count(shape);
+    if (!isFlat && array.shape.join() !== shape.join())
+      field.fail(
+        `names '${name}', which has the shape [${array.shape.join(", ")}], not [${shape.join(", ")}]`,
+      );
+    return (
+      bytesOf(dtype, array) ??
+      field.fail(
+        `names '${name}', which holds ${array.dtype}; ${dtype} is stored as ${CASE_TYPES[dtype].stored}`,
+      )
+    );
+  } catch (error) {
+    throw error instanceof NpyError ? new CaseError(`${name}: ${error.message}`) : error;
+  }
+}
+
+function parseBuffer(field: Field, readFile: ReadFile): CaseBuffer {
+  field.members(["dtype", "shape", "input", "expect", "rtol", "atol"]);
+  const dtype = field.get("dtype").keyOf(CASE_TYPES);
+  const shape = field.get("shape").counts();
+  const bytes = shape.reduce((a, b) => a * b, elementBytes(dtype));
+  if (!(bytes <= LIMITS.allocationBytes))
+    field.fail(`has ${bytes} bytes; the limit is ${LIMITS.allocationBytes}`);
+  const [input, expected] = [field.optional("input"), field.optional("expect")].map(
+    (file) => file && readArray(file, dtype, shape, readFile),
+  );
+  return {
+    dtype,
+    shape,
+    bytes,
+    input,
+    expected,
+    rtol: field.optional("rtol")?.number() ?? 0,
+    atol: field.optional("atol")?.number() ?? 0,
+  };
+}
+
+export function littleEndian(value: bigint, bytes: number): Uint8Array {
+  return Uint8Array.from({ length: bytes }, (_, index) =>
+    Number(BigInt.asUintN(8, value >> BigInt(8 * index))),
+  );
+}
+
+function parseScalar(field: Field, dtype: CaseTypeName): Uint8Array {
+  const { format }: CaseType = CASE_TYPES[dtype];
+  const bytes = elementBytes(dtype);
+  if (format) return littleEndian(BigInt(format.encode(field.number())), bytes);
+  if (dtype === "f64") return littleEndian(floatToBits(dtype, field.number()), bytes);
+  const maximum = Math.min(2 ** (8 * bytes) - 1, Number.MAX_SAFE_INTEGER);
+  return littleEndian(BigInt(field.integer(-Math.ceil(maximum / 2), maximum)), bytes);
+}
+
+function parseParameter(field: Field, buffers: ReadonlyMap<string, CaseBuffer>): CaseParameter {
+  const pointer = (holder: Field): { buffer: string; offset: number } => ({
+    buffer: holder.get("buffer").keyOf(Object.fromEntries(buffers)),
+    offset: holder.optional("offset")?.integer() ?? 0,
+  });
+  if (field.optional("buffer")) {
+    field.members(["buffer", "offset"]);
+    return pointer(field);
+  }
+  const members = field.members(["buffer", "null", "tensorMap", ...Object.keys(CASE_TYPES)]);
+  if (members.length !== 1) field.fail('must have one member, such as {"buffer": "a"} or {"i32": 1}');
+  const [[kind, value]] = members;
+  if (kind === "null") return { bytes: new Uint8Array(8) };
+  if (kind !== "tensorMap") return { bytes: parseScalar(value, new Field(kind, "").keyOf(CASE_TYPES)) };
+  value.members([
+    "buffer",
+    "offset",
+    "dtype",
+    "dims",
+    "strideBytes",
+    "box",
+    "swizzle",
+    "elementStrides",
+    "oobFill",
+  ]);
+  const tensorMap = {
+    dtype: CASE_TYPES[value.get("dtype").keyOf(CASE_TYPES)].inTensorMap,
+    dims: value.get("dims").counts(),
+    strideBytes: value.get("strideBytes").counts(),
+    box: value.get("box").counts(),
+    swizzle: value.optional("swizzle")?.keyOf(TENSOR_MAP_SWIZZLES) ?? "none",
+    elementStrides: value.optional("elementStrides")?.counts(),
+    oobFill: value.optional("oobFill")?.keyOf({ zero: true, nan: true }),
+  };
+  return { ...pointer(value), tensorMap };
+}
+
+/** `readFile` gives the contents of a file that the description names. Throws CaseError. */
+export function parseLaunchCase(text: string, file: string, readFile: ReadFile): LaunchCase {
+  let json: unknown;
+  try {
+    json = JSON.parse(text);
+  } catch (error) {
+    throw new CaseError(`${file} is not valid JSON: ${error instanceof Error ? error.message : error}`);
+  }
+  const root = new Field(json, file);
+  const buffers = new Map(
+    (root.optional("buffers")?.members() ?? []).map(([name, field]) => [name, parseBuffer(field, readFile)]),
+  );
+  return {
+    kernel: root.optional("kernel")?.string(),
+    grid: root.get("grid").counts(),
+    block: root.get("block").counts(),
+    cluster: root.optional("cluster")?.counts(),
+    dynamicSharedBytes: root.optional("dynamicSharedBytes")?.integer(),
+    buffers,
+    params: (root.optional("params")?.items() ?? []).map((field) => parseParameter(field, buffers)),
+  };
+}

@@ -1,0 +1,119 @@
+import type { Access } from "./access.ts";
+
+export const PAGE_SHIFT = 10;
+export const PAGE_BYTES = 1 << PAGE_SHIFT;
+
+/** An access, and which of its lanes touched the cell. */
+export interface Entry {
+  readonly access: Access;
+  lanes: number;
+}
+
+function repeatEach<T>(items: readonly T[], times: number): T[] {
+  return Array.from({ length: items.length * times }, (_, index) => items[Math.floor(index / times)]);
+}
+
+/**
+ * The shadow of 1 KiB, in cells as large as every access so far allows. A cell has its last plain write and a
+ * list of the accesses since, of which the newest is held without an entry. Each table is made on first use.
+ */
+export class ShadowPage {
+  /** A cell has 2 ** shift bytes. */
+  readonly shift: number;
+  /** Some list has held an atomic or a duplicate write. */
+  hasSharedWrites = false;
+  hasPlainReads = false;
+  private writes: (Access | undefined)[] | null = null;
+  private writeLanes: number[] = [];
+  private newestAccesses: (Access | undefined)[] | null = null;
+  private newestMasks: Int32Array = NO_MASKS;
+  private olderEntries: (Entry[] | undefined)[] | null = null;
+
+  constructor(shift: number) {
+    this.shift = shift;
+  }
+
+  private table<T>(value: T): T[] {
+    return new Array<T>(PAGE_BYTES >> this.shift).fill(value);
+  }
+
+  refined(shift: number): ShadowPage {
+    const page = new ShadowPage(shift);
+    const times = 1 << (this.shift - shift);
+    page.hasSharedWrites = this.hasSharedWrites;
+    page.hasPlainReads = this.hasPlainReads;
+    page.writes = this.writes && repeatEach(this.writes, times);
+    page.writeLanes = repeatEach(this.writeLanes, times);
+    page.newestAccesses = this.newestAccesses && repeatEach(this.newestAccesses, times);
+    page.newestMasks = Int32Array.from(repeatEach([...this.newestMasks], times));
+    page.olderEntries =
+      this.olderEntries &&
+      repeatEach(this.olderEntries, times).map((list) => list?.map((entry) => ({ ...entry })));
+    return page;
+  }
+
+  lastWrite(cell: number): Access | undefined {
+    return this.writes === null ? undefined : this.writes[cell];
+  }
+
+  lastWriteLane(cell: number): number {
+    return this.writeLanes[cell];
+  }
+
+  isWritten(cell: number): boolean {
+    if (this.lastWrite(cell) !== undefined) return true;
+    return this.hasSharedWrites && this.entries(cell).some(({ access }) => access.kind.writes);
+  }
+
+  overwrite(cell: number, access: Access, lane: number): void {
+    if (this.writes === null) {
+      this.writes = this.table<Access | undefined>(undefined);
+      this.writeLanes = this.table(0);
+    }
+    this.writes[cell] = access;
+    this.writeLanes[cell] = lane;
+    if (this.newestAccesses !== null) this.newestAccesses[cell] = undefined;
+    if (this.olderEntries !== null) this.olderEntries[cell] = undefined;
+  }
+
+  newest(cell: number): Access | undefined {
+    return this.newestAccesses === null ? undefined : this.newestAccesses[cell];
+  }
+
+  newestLanes(cell: number): number {
+    return this.newestMasks[cell];
+  }
+
+  addLanes(cell: number, lanes: number): void {
+    this.newestMasks[cell] |= lanes;
+  }
+
+  setNewest(cell: number, access: Access, lanes: number): void {
+    if (this.newestAccesses === null) {
+      this.newestAccesses = this.table<Access | undefined>(undefined);
+      this.newestMasks = new Int32Array(this.newestAccesses.length);
+    }
+    this.newestAccesses[cell] = access;
+    this.newestMasks[cell] = lanes;
+    if (access.kind.writes) this.hasSharedWrites = true;
+    else if (!access.kind.strong) this.hasPlainReads = true;
+  }
+
+  older(cell: number): Entry[] {
+    this.olderEntries ??= this.table<Entry[] | undefined>(undefined);
+    this.olderEntries[cell] ??= [];
+    return this.olderEntries[cell];
+  }
+
+  /** The whole list, newest first. */
+  entries(cell: number): Entry[] {
+    const access = this.newest(cell);
+    if (access === undefined) return [];
+    const entries = [{ access, lanes: this.newestMasks[cell] }];
+    const older = this.olderEntries?.[cell];
+    for (let index = older?.length ?? 0; older && index > 0; index--) entries.push(older[index - 1]);
+    return entries;
+  }
+}
+
+const NO_MASKS = new Int32Array(0);

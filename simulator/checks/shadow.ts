@@ -1,0 +1,216 @@
+/** Shadow memory: for each address, the last write and the reads and atomics since. */
+import { firstLane } from "../lanes.ts";
+import { LIMITS } from "../limits.ts";
+import { type Access, EACH_LANE } from "./access.ts";
+import { checkPair, isOrdered, type Place, reportSameValue, reportUninitialized } from "./conflicts.ts";
+import type { FlagChain } from "./knowledge.ts";
+import { type Entry, PAGE_BYTES, PAGE_SHIFT, ShadowPage } from "./shadow-page.ts";
+import type { WarpOrder } from "./warp-order.ts";
+
+const MAX_CELL_BYTES = 64;
+
+/** A write that replaces everything known about its bytes. */
+function isExclusive({ kind }: Access): boolean {
+  return kind.writes && !kind.strong;
+}
+
+function sameClass(a: Access, b: Access): boolean {
+  return a.kind.writes === b.kind.writes && a.kind.strong === b.kind.strong;
+}
+
+/** Two threads of a block that store the same value, as compilers make them do for replicated data. */
+function mayDuplicate(prior: Access, access: Access): boolean {
+  return prior.kind === access.kind && prior.actor.block === access.actor.block;
+}
+
+export class Shadow {
+  /** What was released by the atomics and stores on each address. */
+  readonly releases = new Map<number, FlagChain>();
+  private readonly pages: (ShadowPage | undefined)[];
+  private readonly place: Place;
+
+  constructor(place: Place, size: number) {
+    this.place = place;
+    this.pages = new Array(Math.ceil(size / PAGE_BYTES));
+  }
+
+  /**
+   * Checks and records an access by the lane that `order` has in focus. `unchanged` says that a write stores
+   * what the bytes already hold.
+   */
+  touch(order: WarpOrder, access: Access, offset: number, size: number, unchanged: boolean = false): void {
+    const lane = access.lane === EACH_LANE ? order.lane : 0;
+    const exclusive = isExclusive(access);
+    this.place.visit?.(order, access, lane);
+    for (let at = offset, end = offset + size; at < end; ) {
+      const start = at & (PAGE_BYTES - 1);
+      const length = Math.min(end - at, PAGE_BYTES - start);
+      const page = this.page(at >>> PAGE_SHIFT, firstLane(start | length | MAX_CELL_BYTES));
+      const { shift } = page;
+      for (
+        let cell = start >> shift, last = (start + length) >> shift;
+        cell < last;
+        cell++, at += 1 << shift
+      ) {
+        if (exclusive) this.write(order, access, lane, page, cell, at, unchanged);
+        else this.share(order, access, lane, page, cell, at);
+      }
+    }
+  }
+
+  private page(index: number, shift: number): ShadowPage {
+    let page = this.pages[index];
+    if (page === undefined || shift < page.shift) {
+      page = page ? page.refined(shift) : new ShadowPage(shift);
+      this.pages[index] = page;
+    }
+    return page;
+  }
+
+  private write(
+    order: WarpOrder,
+    access: Access,
+    lane: number,
+    page: ShadowPage,
+    cell: number,
+    at: number,
+    unchanged: boolean,
+  ): void {
+    const last = page.lastWrite(cell);
+    if (last !== undefined) {
+      const lastLane = page.lastWriteLane(cell);
+      if (unchanged && mayDuplicate(last, access) && !isOrdered(order, last, lastLane)) {
+        if (last.instruction !== access.instruction)
+          reportSameValue(order, last, lastLane, access, this.place, at);
+        this.record(access, lane, page, cell);
+        return;
+      }
+      checkPair(order, last, lastLane, access, this.place, at);
+    } else if (access.kind.reads) this.checkInitialized(order, access, page, cell, at);
+    if (page.newest(cell) !== undefined) {
+      for (const entry of page.entries(cell)) {
+        if (!(unchanged && mayDuplicate(entry.access, access))) this.checkEntry(order, entry, access, at);
+      }
+    }
+    page.overwrite(cell, access, lane);
+  }
+
+  private share(
+    order: WarpOrder,
+    access: Access,
+    lane: number,
+    page: ShadowPage,
+    cell: number,
+    at: number,
+  ): void {
+    const last = page.lastWrite(cell);
+    if (last === undefined) {
+      if (access.kind.reads) this.checkInitialized(order, access, page, cell, at);
+    } else if (!page.hasSharedWrites || !this.followsDuplicate(order, page, cell)) {
+      checkPair(order, last, page.lastWriteLane(cell), access, this.place, at);
+    }
+    const { writes, strong } = access.kind;
+    if (writes ? page.hasPlainReads : page.hasSharedWrites && !strong) {
+      for (const entry of page.entries(cell)) {
+        const other = entry.access.kind;
+        if (other.strong !== strong && (writes ? !other.writes : other.writes))
+          this.checkEntry(order, entry, access, at);
+      }
+    }
+    this.record(access, lane, page, cell);
+  }
+
+  /** When several threads stored the same value, a reader need only follow one of them. */
+  private followsDuplicate(order: WarpOrder, page: ShadowPage, cell: number): boolean {
+    const last = page.lastWrite(cell);
+    if (last && isOrdered(order, last, page.lastWriteLane(cell))) return false;
+    return page.entries(cell).some(({ access, lanes }) => {
+      for (let rest = isExclusive(access) ? lanes : 0; rest !== 0; rest &= rest - 1) {
+        if (isOrdered(order, access, firstLane(rest))) return true;
+      }
+      return false;
+    });
+  }
+
+  private checkEntry(order: WarpOrder, entry: Entry, access: Access, at: number): void {
+    for (let rest = entry.lanes; rest !== 0; rest &= rest - 1) {
+      checkPair(order, entry.access, firstLane(rest), access, this.place, at);
+    }
+  }
+
+  private checkInitialized(
+    order: WarpOrder,
+    access: Access,
+    page: ShadowPage,
+    cell: number,
+    at: number,
+  ): void {
+    if (this.place.wasInitialized(at, 1 << page.shift) || page.isWritten(cell)) return;
+    reportUninitialized(order, access, this.place, at);
+  }
+
+  /** Adds a read or an atomic. It stands in for earlier ones of its agent, and for all but one of other clusters. */
+  private record(access: Access, lane: number, page: ShadowPage, cell: number): void {
+    const bit = 1 << lane;
+    const newest = page.newest(cell);
+    if (newest === access) {
+      page.addLanes(cell, bit);
+      return;
+    }
+    if (newest !== undefined) {
+      const lanes = survivingLanes(newest, page.newestLanes(cell), access, bit);
+      if (lanes !== 0) retire(page.older(cell), { access: newest, lanes }, access);
+    }
+    page.setNewest(cell, access, bit);
+  }
+
+  /** Checks a write to whole pages, without recording it. */
+  checkAfterAll(order: WarpOrder, access: Access, offset: number, size: number): void {
+    for (let start = offset; start < offset + size; start += PAGE_BYTES) {
+      const page = this.pages[start / PAGE_BYTES];
+      for (let cell = 0; page && cell < PAGE_BYTES >> page.shift; cell++) {
+        const at = start + (cell << page.shift);
+        const last = page.lastWrite(cell);
+        if (last) checkPair(order, last, page.lastWriteLane(cell), access, this.place, at);
+        for (const entry of page.entries(cell)) this.checkEntry(order, entry, access, at);
+      }
+    }
+  }
+
+  forget(offset: number, size: number): void {
+    this.pages.fill(undefined, offset / PAGE_BYTES, (offset + size) / PAGE_BYTES);
+  }
+
+  /** Sets the flag of each byte that was written. */
+  markWritten(flags: Uint8Array): void {
+    this.pages.forEach((page, index) => {
+      for (let cell = 0; page && cell < PAGE_BYTES >> page.shift; cell++) {
+        const start = index * PAGE_BYTES + (cell << page.shift);
+        if (page.isWritten(cell)) flags.fill(1, start, start + (1 << page.shift));
+      }
+    });
+  }
+}
+
+function survivingLanes(old: Access, lanes: number, access: Access, accessLanes: number): number {
+  const replaced =
+    old.agent === access.agent && old.actor.cluster === access.actor.cluster && sameClass(old, access);
+  return replaced ? lanes & ~accessLanes : lanes;
+}
+
+/** Moves an entry into the list of older ones, and drops those that it makes needless. */
+function retire(older: Entry[], entry: Entry, current: Access): void {
+  const { access, lanes } = entry;
+  const { cluster } = current.actor;
+  let kept = 0;
+  for (const old of older) {
+    const bothForeign = access.actor.cluster !== cluster && old.access.actor.cluster !== cluster;
+    old.lanes =
+      bothForeign && sameClass(old.access, access) ? 0 : survivingLanes(old.access, old.lanes, access, lanes);
+    if (old.lanes !== 0) older[kept++] = old;
+  }
+  // The first entry stays: it is the one from another cluster, if there is one.
+  if (kept >= LIMITS.accessesPerAddress) older.copyWithin(1, 2, kept--);
+  older[kept++] = entry;
+  if (older.length > kept) older.length = kept;
+}

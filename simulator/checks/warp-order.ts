@@ -1,0 +1,283 @@
+import { ALL_LANES, firstLane } from "../lanes.ts";
+import type { Instruction } from "../program/program.ts";
+import type { Reporter } from "../reporter.ts";
+import {
+  type Access,
+  type AccessKind,
+  type Actor,
+  AGENTS_PER_WARP,
+  EACH_LANE,
+  WarpAgent,
+  WHOLE_WARP,
+} from "./access.ts";
+import {
+  type Clock,
+  extended,
+  type FlagChain,
+  join,
+  joinClocks,
+  joinFlags,
+  type Knowledge,
+  learn,
+  NO_CLOCK,
+  NO_KNOWLEDGE,
+  timeOf,
+} from "./knowledge.ts";
+
+/** Numbers the agents of one cluster. */
+export class Agents {
+  count = 0;
+
+  allocate(count: number): number {
+    this.count += count;
+    return this.count - count;
+  }
+}
+
+/** Asynchronous operations that each thread commits in groups and waits for by itself. It has an agent per lane. */
+export class Timeline {
+  /** Negative until the first operation. */
+  firstAgent = -1;
+  /** The time up to which each lane has waited. */
+  readonly done: number[] = new Array<number>(32).fill(0);
+  private readonly groups: number[][] = Array.from({ length: 32 }, () => []);
+
+  commit(mask: number, time: number): void {
+    for (let rest = mask; rest !== 0; rest &= rest - 1) this.groups[firstLane(rest)].push(time);
+  }
+
+  wait(mask: number, pending: number): void {
+    for (let rest = mask; rest !== 0; rest &= rest - 1) {
+      const lane = firstLane(rest);
+      const groups = this.groups[lane];
+      while (groups.length > pending) this.done[lane] = groups.shift() ?? 0;
+    }
+  }
+}
+
+export type TimelineName = "copy" | "bulkRead" | "bulkWrite" | "tensor";
+
+/**
+ * What each lane of a warp knows to have happened. The lanes share one counter of time. What a lane knows of its
+ * own actions is left out of its clock until it releases, so that lanes in step can share one clock.
+ */
+export class WarpOrder {
+  now = 1;
+  /** The lane whose access is being checked, or WHOLE_WARP, and what it knows. */
+  lane = 0;
+  view: Knowledge;
+  readonly actor: Actor;
+  readonly reporter: Reporter;
+  /** The times that all lanes know for the agents of `WarpAgent`, indexed like them. */
+  readonly reached: number[] = new Array<number>(AGENTS_PER_WARP).fill(0);
+  private readonly agents: Agents;
+  private readonly initial: Knowledge;
+  private readonly known: Knowledge[];
+  /** What each lane knew at its last memory fence: a relaxed store or arrival publishes that much. */
+  private readonly fenced: Knowledge[] = new Array<Knowledge>(32).fill(NO_KNOWLEDGE);
+  /** What each lane's last `tcgen05.fence::after_thread_sync` covered. */
+  private readonly tensorAcquired: Clock[] = new Array<Clock>(32).fill(NO_CLOCK);
+  private unfenced = NO_KNOWLEDGE;
+  private readonly timelines: Partial<Record<TimelineName, Timeline>> = {};
+  private readonly usedTimelines: Timeline[] = [];
+
+  constructor(actor: Actor, agents: Agents, initial: Knowledge, reporter: Reporter) {
+    this.actor = actor;
+    this.agents = agents;
+    this.initial = initial;
+    this.view = initial;
+    this.known = new Array<Knowledge>(32).fill(initial);
+    this.reporter = reporter;
+  }
+
+  timeline(name: TimelineName): Timeline {
+    this.timelines[name] ??= new Timeline();
+    return this.timelines[name];
+  }
+
+  /** The agent of lane 0 on a timeline. */
+  timelineAgent(name: TimelineName): number {
+    const timeline = this.timeline(name);
+    if (timeline.firstAgent < 0) {
+      timeline.firstAgent = this.agents.allocate(32);
+      this.usedTimelines.push(timeline);
+    }
+    return timeline.firstAgent;
+  }
+
+  access(kind: AccessKind, instruction: Instruction, agent: number, lane: number, time: number): Access {
+    return { kind, instruction, actor: this.actor, agent, lane, time, accumulator: null };
+  }
+
+  /** An ordinary access, which each lane makes for itself. */
+  laneAccess(kind: AccessKind, instruction: Instruction): Access {
+    return this.access(kind, instruction, this.actor.firstAgent, EACH_LANE, this.now);
+  }
+
+  timelineAccess(kind: AccessKind, instruction: Instruction, name: TimelineName): Access {
+    return this.access(kind, instruction, this.timelineAgent(name), EACH_LANE, this.now);
+  }
+
+  /** An access by an aligned instruction. It has the time at which the warp converged for it. */
+  warpAccess(kind: AccessKind, instruction: Instruction, agent: number): Access {
+    return this.access(
+      kind,
+      instruction,
+      this.actor.firstAgent + agent,
+      WHOLE_WARP,
+      this.reached[WarpAgent.converged],
+    );
+  }
+
+  converge(): void {
+    this.reached[WarpAgent.converged] = this.now++;
+  }
+
+  focus(lane: number): this {
+    this.lane = lane;
+    this.view = this.known[lane];
+    return this;
+  }
+
+  focusWarp(): this {
+    this.lane = WHOLE_WARP;
+    this.view = joinLanes(this.known, ALL_LANES);
+    return this;
+  }
+
+  /** Whether the lane in focus is ordered after an action of its own cluster. */
+  knows(agent: number, time: number): boolean {
+    if (timeOf(this.view.seen, agent) >= time) return true;
+    const own = agent - this.actor.firstAgent;
+    if (own >= 0 && own < AGENTS_PER_WARP)
+      return own === this.lane || own === WarpAgent.passed || this.reached[own] >= time;
+    const { lane } = this;
+    return (
+      lane >= 0 &&
+      this.usedTimelines.some(({ firstAgent, done }) => firstAgent + lane === agent && done[lane] >= time)
+    );
+  }
+
+  hasTensorFenceAfter(agent: number, time: number): boolean {
+    return timeOf(this.tensorAcquired[Math.max(this.lane, 0)], agent) >= time;
+  }
+
+  private stamp(clock: Clock, mask: number): Clock {
+    const { firstAgent } = this.actor;
+    const stamped = extended(clock, this.agents.count);
+    for (let rest = mask; rest !== 0; rest &= rest - 1) {
+      const lane = firstLane(rest);
+      stamped[firstAgent + lane] = this.now;
+      for (const timeline of this.usedTimelines) {
+        const agent = timeline.firstAgent + lane;
+        stamped[agent] = Math.max(stamped[agent], timeline.done[lane]);
+      }
+    }
+    for (let own = 32; own < AGENTS_PER_WARP; own++) {
+      stamped[firstAgent + own] = Math.max(stamped[firstAgent + own], this.reached[own]);
+    }
+    stamped[firstAgent + WarpAgent.passed] = this.now;
+    return stamped;
+  }
+
+  /** Everything that the lanes have done or know of. */
+  release(mask: number, clusterScope: boolean = false): Knowledge {
+    const known = joinLanes(this.known, mask);
+    const seen = this.stamp(known.seen, mask);
+    this.now++;
+    return { ...known, seen, clusterScoped: clusterScope ? seen : known.clusterScoped };
+  }
+
+  /** What is known once the lanes' operations on a timeline, up to now, are complete. */
+  releaseWith(mask: number, name: TimelineName): Knowledge {
+    const firstAgent = this.timelineAgent(name);
+    const time = this.now;
+    const known = this.release(mask);
+    const seen = known.seen.slice();
+    for (let rest = mask; rest !== 0; rest &= rest - 1) seen[firstAgent + firstLane(rest)] = time;
+    return { ...known, seen };
+  }
+
+  /** What the lanes' last fences covered; NO_KNOWLEDGE if they ran none. */
+  fencedKnowledge(mask: number): Knowledge {
+    return joinLanes(this.fenced, mask);
+  }
+
+  /** What a `.relaxed` arrival tells: that the warp has come this far, and what its fences covered. */
+  releaseRelaxed(mask: number): Knowledge {
+    return learn(
+      join(this.initial, this.fencedKnowledge(mask)),
+      this.actor.firstAgent + WarpAgent.passed,
+      this.now++,
+    );
+  }
+
+  /** Changes the knowledge of some lanes, once for each set of them that shares it. */
+  private update(mask: number, change: (known: Knowledge, lanes: number) => Knowledge): void {
+    for (let rest = mask; rest !== 0; ) {
+      const before = this.known[firstLane(rest)];
+      const lanes = lanesSharing(this.known, before, rest);
+      const after = change(before, lanes);
+      for (let each = lanes; each !== 0; each &= each - 1) this.known[firstLane(each)] = after;
+      rest &= ~lanes;
+    }
+  }
+
+  acquire(mask: number, knowledge: Knowledge): void {
+    this.update(mask, (known) => join(known, knowledge));
+  }
+
+  /** A `.relaxed` wait: the lanes learn `atOnce` now, and the rest only at their next memory fence. */
+  acquireAtNextFence(mask: number, knowledge: Knowledge, atOnce: Knowledge): void {
+    this.acquire(mask, atOnce);
+    this.unfenced = join(this.unfenced, knowledge);
+  }
+
+  acquireFlags(mask: number, flags: FlagChain): void {
+    this.update(mask, (known) => ({ ...known, flags: joinFlags(known.flags, flags) }));
+  }
+
+  /** Marks all that the lanes have done or know of as followed by a fence. */
+  fence(
+    mask: number,
+    ...views: readonly ("sharedFenced" | "globalFenced" | "tensorFenced" | "clusterScoped")[]
+  ): void {
+    this.update(mask, (known, lanes) => {
+      const covered = this.stamp(known.seen, lanes);
+      const after = { ...known };
+      for (const view of views) after[view] = joinClocks(known[view], covered);
+      return after;
+    });
+    this.now++;
+  }
+
+  memoryFence(mask: number, clusterScope: boolean): void {
+    if (this.unfenced !== NO_KNOWLEDGE) this.acquire(mask, this.unfenced);
+    if (clusterScope) this.fence(mask, "clusterScoped");
+    const released = this.release(mask);
+    for (let rest = mask; rest !== 0; rest &= rest - 1) this.fenced[firstLane(rest)] = released;
+  }
+
+  tensorFenceAfter(mask: number): void {
+    for (let rest = mask; rest !== 0; rest &= rest - 1) {
+      const lane = firstLane(rest);
+      this.tensorAcquired[lane] = this.known[lane].tensorFenced;
+    }
+  }
+}
+
+function lanesSharing(byLane: readonly Knowledge[], knowledge: Knowledge, mask: number): number {
+  let lanes = 0;
+  for (let lane = 0; lane < 32; lane++) if (byLane[lane] === knowledge) lanes |= 1 << lane;
+  return lanes & mask;
+}
+
+function joinLanes(byLane: readonly Knowledge[], mask: number): Knowledge {
+  let joined = NO_KNOWLEDGE;
+  for (let rest = mask; rest !== 0; ) {
+    const knowledge = byLane[firstLane(rest)];
+    joined = join(joined, knowledge);
+    rest &= ~lanesSharing(byLane, knowledge, rest);
+  }
+  return joined;
+}

@@ -1,0 +1,249 @@
+/** tcgen05.mma. The product is computed when it is issued; the checker holds its operands until a commit is seen. */
+import { type Access, type AccessKind, KINDS } from "../checks/access.ts";
+import { hex } from "../diagnostics.ts";
+import type { Block } from "../machine/block.ts";
+import { SWIZZLES } from "../machine/swizzle.ts";
+import { TMEM_LANES } from "../machine/tensor-memory.ts";
+import type { Warp } from "../machine/warp.ts";
+import {
+  decodeInstructionDescriptor,
+  MMA_KINDS,
+  type MmaForm,
+  type MmaOperand,
+  type MmaShape,
+} from "../matrix/instruction-descriptor.ts";
+import { A, B, D, FULL_ADDER, multiply, scaleRange } from "../matrix/product.ts";
+import { decodeDescriptor, readSharedOperand, type SharedOperand } from "../matrix/shared-operand.ts";
+import {
+  bandsOf,
+  enabledBands,
+  readScales,
+  readTmemA,
+  readTmemAccumulator,
+  type TmemUse,
+  usesHalfLanes,
+  writeTmemAccumulator,
+} from "../matrix/tmem-operand.ts";
+import { type AddressOperand, B64, type Decoder, type InstructionTable } from "../program/decoder.ts";
+import { type PredicateRef, type Run, SLOT } from "../program/program.ts";
+import { forEachLane } from "./bulk-transfer.ts";
+import { groupBlocks, takeGroupSize } from "./tcgen05-control.ts";
+import { tmemAddress } from "./tcgen05-move.ts";
+
+interface Mma extends MmaForm {
+  readonly d: AddressOperand;
+  /** A tensor memory address, or the slot of a descriptor. */
+  readonly a: AddressOperand | number;
+  readonly b: number;
+  readonly descriptor: number;
+  readonly disabledLanes: Int32Array | null;
+  readonly scales: { readonly a: AddressOperand; readonly b: AddressOperand } | null;
+  readonly keeps: PredicateRef;
+  /** What the old D is multiplied by. */
+  readonly dFactor: number;
+}
+
+function takeScalesPerRow(decoder: Decoder, k: number): number {
+  decoder.need("block_scale");
+  const count = decoder.choose(
+    { "scale_vec::1X": 1, "scale_vec::2X": 2, "scale_vec::4X": 4, block32: k / 32, block16: k / 16 },
+    k / 32,
+  );
+  if ((k === 32) !== (count === 1)) decoder.invalid(`this kind cannot have ${count} scales to a row`);
+  return count;
+}
+
+function decodeMma(decoder: Decoder): Mma {
+  const unmodelled = decoder.take("sp", "ashift");
+  if (unmodelled) decoder.unsupported(`the modifier .${unmodelled}`);
+  const groupSize = takeGroupSize(decoder);
+  const kind = decoder.choose(MMA_KINDS);
+  const weightStationary = decoder.flag("ws");
+  // Memory must stay unchanged whether or not an operand is cached.
+  decoder.match(/^collector::/);
+  const scalesPerRow = kind.blockScaled ? takeScalesPerRow(decoder, kind.k) : 0;
+  const aInTmem = decoder.operand(1).kind === "address";
+  const scales = kind.blockScaled ? { a: decoder.address(4), b: decoder.address(5) } : null;
+  const disabledLanes =
+    !scales && decoder.operand(4).kind === "list" ? decoder.sources(4, 4 * groupSize) : null;
+  const keepsAt = scales ? 6 : disabledLanes ? 5 : 4;
+  const hasLast = decoder.operandCount > keepsAt + 1;
+  if (hasLast && weightStationary) decoder.unsupported("the zero-column descriptor");
+  return {
+    kind,
+    groupSize,
+    weightStationary,
+    aInTmem,
+    scalesPerRow,
+    d: decoder.address(0),
+    a: aInTmem ? decoder.address(1) : decoder.source(1, B64),
+    b: decoder.source(2, B64),
+    descriptor: decoder.source(3),
+    disabledLanes,
+    scales,
+    keeps: decoder.predicate(keepsAt),
+    dFactor: hasLast ? 2 ** -decoder.immediate(keepsAt + 1, 0, 15) : 1,
+  };
+}
+
+/** One execution by one thread. */
+class Issue {
+  private readonly warp: Warp;
+  private readonly lane: number;
+  private readonly mma: Mma;
+  private readonly shape: MmaShape;
+  private readonly blocks: readonly Block[];
+  /** Each block's share of M. */
+  private readonly rows: number;
+
+  constructor(warp: Warp, lane: number, mma: Mma) {
+    const word = warp.ints[mma.descriptor + lane];
+    const shape = decodeInstructionDescriptor(word, mma);
+    if (typeof shape === "string")
+      warp.fail("illegal", lane, `the instruction descriptor ${hex(word)} is wrong: ${shape}`);
+    this.warp = warp;
+    this.lane = lane;
+    this.mma = mma;
+    this.shape = shape;
+    this.blocks = groupBlocks(warp, lane, mma.groupSize);
+    this.rows = shape.m / mma.groupSize;
+  }
+
+  private access(kind: AccessKind): Access | null {
+    return this.warp.order?.timelineAccess(kind, this.warp.instruction, "tensor") ?? null;
+  }
+
+  private use(block: Block, address: AddressOperand, access: Access | null, expectedLane: number): TmemUse {
+    const { warp, lane } = this;
+    const [firstLane, column] = tmemAddress(warp, lane, address);
+    if (firstLane !== expectedLane)
+      warp.fail(
+        "illegal",
+        lane,
+        `a tensor memory operand starts at lane ${firstLane}, where this shape needs lane ${expectedLane}`,
+      );
+    return { warp, lane, block, access, column };
+  }
+
+  private sharedOperand(slot: number, { type, mnMajor }: MmaOperand): SharedOperand {
+    const { warp, lane } = this;
+    const descriptor = decodeDescriptor(
+      warp,
+      lane,
+      warp.ints[slot + lane],
+      warp.ints[slot + SLOT + lane],
+      "tcgen05",
+    );
+    if (mnMajor && (descriptor.swizzle === SWIZZLES["128B_ATOM_32B"]) !== (type.bits === 32)) {
+      warp.fail(
+        "illegal",
+        lane,
+        "an MN-major operand takes the swizzle with 32-byte atoms if it is tf32, and only then",
+      );
+    }
+    return { descriptor, type, mnMajor, k: this.mma.kind.k };
+  }
+
+  private scalesIn(
+    block: Block,
+    address: AddressOperand,
+    { scaleId }: MmaOperand,
+    count: number,
+    firstLane: number,
+    lanes: number,
+  ): number[] {
+    const layout = {
+      count,
+      firstLane,
+      lanes,
+      id: scaleId,
+      perRow: this.mma.scalesPerRow,
+      arePowers: this.shape.scalesArePowers,
+    };
+    return readScales(this.use(block, address, this.access(KINDS.mmaScales), 0), layout);
+  }
+
+  private applyScales(values: Float64Array, scales: readonly number[]): void {
+    const run = this.mma.kind.k / this.mma.scalesPerRow;
+    for (const [index, scale] of scales.entries()) scaleRange(values, index * run, run, scale);
+  }
+
+  /** Each block of a pair supplies half of B's columns, and holds the scales of all. */
+  private readB(): void {
+    const { warp, lane, mma, shape, blocks } = this;
+    const operand = this.sharedOperand(mma.b, shape.b);
+    const share = shape.n / blocks.length;
+    const access = this.access(KINDS.tensorSharedRead);
+    for (const [index, block] of blocks.entries())
+      readSharedOperand({ warp, lane, block, access }, operand, 0, share, B, index * share);
+    if (!mma.scales) return;
+    const address = mma.scales.b;
+    const firstLanes = this.rows === TMEM_LANES ? [0] : [0, 64];
+    const [scales, peers] = blocks.map((block) =>
+      firstLanes.flatMap((first) =>
+        this.scalesIn(block, address, shape.b, shape.n / firstLanes.length, first, this.rows),
+      ),
+    );
+    if (peers?.some((scale, index) => !Object.is(scale, scales[index])))
+      warp.fail("illegal", lane, "the two blocks of the pair hold different scales for B");
+    this.applyScales(B, scales);
+  }
+
+  run(): void {
+    const { warp, lane, mma, shape, rows } = this;
+    const { n, a, b, accumulator, saturates } = shape;
+    const { k } = mma.kind;
+    const [dLane, dColumn] = tmemAddress(warp, lane, mma.d);
+    const firstLane = usesHalfLanes(mma, rows) && dLane === 16 ? 16 : 0;
+    const allBands = bandsOf(mma, rows, n, firstLane);
+    const keeps = (warp.predicate(mma.keeps) >>> lane) & 1;
+    const write = this.access(keeps ? KINDS.mmaAccumulate : KINDS.mmaOverwrite);
+    if (write) write.accumulator = `${dLane}:${dColumn} ${shape.m}x${n}x${k} ${accumulator}`;
+    warp.order?.focus(lane);
+    this.readB();
+    for (const [index, block] of this.blocks.entries()) {
+      if (typeof mma.a === "number") {
+        readSharedOperand(
+          { warp, lane, block, access: this.access(KINDS.tensorSharedRead) },
+          this.sharedOperand(mma.a, a),
+          0,
+          rows,
+          A,
+          0,
+        );
+      } else if ((mma.weightStationary && rows < TMEM_LANES) || k * a.type.bits < 256) {
+        warp.fail("unsupported", lane, "this shape or type of an A in tensor memory is not modelled");
+      } else readTmemA(this.use(block, mma.a, this.access(KINDS.mmaOperand), firstLane), allBands, a.type, k);
+      if (mma.scales) this.applyScales(A, this.scalesIn(block, mma.scales.a, a, rows, 0, TMEM_LANES));
+      if (shape.negates) scaleRange(A, 0, rows * k, -1);
+      const disabled = Array.from(
+        mma.disabledLanes?.subarray(4 * index, 4 * index + 4) ?? [],
+        (slot) => warp.ints[slot + lane],
+      );
+      const bands = enabledBands(allBands, disabled);
+      const d = this.use(block, mma.d, write, firstLane);
+      if (keeps) readTmemAccumulator(d, bands, rows, accumulator);
+      else D.fill(0, 0, rows * n);
+      if (mma.dFactor !== 1) scaleRange(D, 0, rows * n, mma.dFactor);
+      multiply(warp, {
+        m: rows,
+        n,
+        k,
+        a: a.type,
+        b: b.type,
+        accumulator,
+        saturates,
+        adder: mma.scales ? null : FULL_ADDER,
+      });
+      writeTmemAccumulator(d, bands, rows, accumulator);
+    }
+    if (warp.order) warp.order.now++;
+  }
+}
+
+export const TCGEN05_MMA_INSTRUCTIONS: InstructionTable = {
+  "tcgen05.mma"(decoder): Run {
+    const mma = decodeMma(decoder);
+    return forEachLane((warp, lane) => new Issue(warp, lane, mma).run());
+  },
+};

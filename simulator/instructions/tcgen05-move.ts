@@ -1,0 +1,192 @@
+/** Moves into and out of tensor memory: tcgen05.ld, st and cp. */
+import { KINDS, WarpAgent, WHOLE_WARP } from "../checks/access.ts";
+import { TMEM_LANES } from "../machine/tensor-memory.ts";
+import type { Warp } from "../machine/warp.ts";
+import {
+  CHUNK,
+  decodeDescriptor,
+  kMajorAddress,
+  readChunk,
+  requireKMajor,
+} from "../matrix/shared-operand.ts";
+import { type AddressOperand, B64, type Decoder, type InstructionTable } from "../program/decoder.ts";
+import { type Run, SLOT } from "../program/program.ts";
+import { forEachLane } from "./bulk-transfer.ts";
+import { takeAligned } from "./mma-sync.ts";
+import { groupBlocks, takeGroupSize } from "./tcgen05-control.ts";
+
+/** The lane and the column of a tensor memory address. */
+export function tmemAddress(
+  { ints }: Warp,
+  lane: number,
+  { base, offset }: AddressOperand,
+): [lane: number, column: number] {
+  const address = ints[base + lane] + offset;
+  return [address >>> 16, address & 0xffff];
+}
+
+interface Shape {
+  readonly lanes: number;
+  /** For `.x1`. */
+  readonly registers: number;
+  readonly columns: number;
+  /** The lane and column that register `r` of thread `t` goes with. */
+  readonly cell: (t: number, r: number) => [number, number];
+}
+
+const SHAPES: Readonly<Record<string, Shape>> = {
+  "32x32b": { lanes: 32, registers: 1, columns: 1, cell: (t, r) => [t, r] },
+  "16x64b": {
+    lanes: 16,
+    registers: 1,
+    columns: 2,
+    cell: (t, r) => [(t >> 2) + 8 * (t & 1), 2 * r + ((t >> 1) & 1)],
+  },
+  "16x128b": {
+    lanes: 16,
+    registers: 2,
+    columns: 4,
+    cell: (t, r) => [(t >> 2) + 8 * (r & 1), 4 * (r >> 1) + (t & 3)],
+  },
+  "16x256b": {
+    lanes: 16,
+    registers: 4,
+    columns: 8,
+    cell: (t, r) => [(t >> 2) + 8 * ((r >> 1) & 1), 8 * (r >> 2) + 2 * (t & 3) + (r & 1)],
+  },
+  "16x32bx2": { lanes: 16, registers: 1, columns: 1, cell: (t, r) => [t & 15, r] },
+};
+
+const REPEATS = { x1: 1, x2: 2, x4: 4, x8: 8, x16: 16, x32: 32, x64: 64, x128: 128 };
+
+function loadOrStore(decoder: Decoder, isLoad: boolean): Run {
+  if (decoder.flag("red")) decoder.unsupported("a reducing load");
+  takeAligned(decoder);
+  const shape = decoder.choose(SHAPES);
+  const repeats = decoder.choose(REPEATS);
+  const spread = decoder.flag(isLoad ? "pack::16b" : "unpack::16b") ? 2 : 1;
+  decoder.type("b32");
+  const address = decoder.address(isLoad ? 1 : 0);
+  const isSplit = shape === SHAPES["16x32bx2"];
+  const secondHalf = isSplit ? decoder.immediate(isLoad ? 2 : 1, 0, 511) : 0;
+  const count = shape.registers * repeats;
+  const slots = isLoad ? decoder.results(0, count) : decoder.sources(isSplit ? 2 : 1, count);
+  const columns = shape.columns * repeats * spread;
+  const offsets = Int32Array.from({ length: 32 * count }, (_, index) => {
+    const [lane, column] = shape.cell(index & 31, index >> 5);
+    return (spread * column + (index & 16 ? secondHalf : 0)) * TMEM_LANES + lane;
+  });
+  return (warp, mask) => {
+    warp.requireWholeWarp(mask);
+    const {
+      ints,
+      order,
+      block: { tmem },
+    } = warp;
+    warp.uniform(address.base, mask, "the address");
+    const [lane, column] = tmemAddress(warp, 0, address);
+    const ownLane = 32 * (warp.index % 4);
+    if (lane !== ownLane && lane !== ownLane + 32 - shape.lanes) {
+      warp.fail(
+        "out-of-range",
+        WHOLE_WARP,
+        `the address has lane ${lane}, but this warp reaches only lanes ${ownLane}-${ownLane + 31} of tensor memory`,
+      );
+    }
+    const access = order?.warpAccess(
+      isLoad ? KINDS.tmemLoad : KINDS.tmemStore,
+      warp.instruction,
+      isLoad ? WarpAgent.tmemLoad : WarpAgent.tmemStore,
+    );
+    for (const start of secondHalf === 0 ? [column] : [column, column + secondHalf]) {
+      tmem.requireColumns(warp, WHOLE_WARP, start, columns);
+      if (order && access) tmem.touch(order.focusWarp(), access, lane, shape.lanes, start, columns);
+    }
+    const { cells } = tmem;
+    const origin = column * TMEM_LANES + lane;
+    for (let index = 0; index < offsets.length; index++) {
+      const register = slots[index >> 5] + (index & 31);
+      const cell = origin + offsets[index];
+      if (isLoad)
+        ints[register] =
+          spread === 1 ? cells[cell] : (cells[cell] & 0xffff) | (cells[cell + TMEM_LANES] << 16);
+      else if (spread === 1) cells[cell] = ints[register];
+      else [cells[cell], cells[cell + TMEM_LANES]] = [ints[register] & 0xffff, ints[register] >>> 16];
+    }
+    warp.charge(2 * count);
+  };
+}
+
+interface CopyShape {
+  readonly rows: number;
+  readonly bytes: number;
+  readonly lanesOf: (row: number) => readonly number[];
+}
+
+function takeCopyShape(decoder: Decoder): CopyShape {
+  const name = decoder.need("128x256b", "128x128b", "64x128b", "32x128b", "4x256b");
+  const [rows, bits] = name.split("x").map((part) => Number.parseInt(part, 10));
+  let lanesOf = (row: number): readonly number[] => [rows === 4 ? 32 * row : row];
+  if (rows === 32) lanesOf = decoder.choose({ warpx4: (row: number) => [row, row + 32, row + 64, row + 96] });
+  if (rows === 64) {
+    lanesOf = decoder.choose({
+      "warpx2::02_13": (row: number) => [row, row + 64],
+      "warpx2::01_23": (row: number) => [row + (row & 32), row + (row & 32) + 32],
+    });
+  }
+  return { rows, bytes: bits / 8, lanesOf };
+}
+
+function copy(decoder: Decoder): Run {
+  const size = takeGroupSize(decoder);
+  const { rows, bytes, lanesOf } = takeCopyShape(decoder);
+  if (decoder.flag("b8x16")) decoder.unsupported("widening of 4- and 6-bit elements");
+  const address = decoder.address(0);
+  const source = decoder.source(1, B64);
+  return forEachLane((warp, lane) => {
+    const { order, instruction, ints } = warp;
+    const descriptor = decodeDescriptor(
+      warp,
+      lane,
+      ints[source + lane],
+      ints[source + SLOT + lane],
+      "tcgen05",
+    );
+    requireKMajor(warp, lane, descriptor, bytes);
+    const [firstLane, column] = tmemAddress(warp, lane, address);
+    if (firstLane + Math.max(...lanesOf(rows - 1)) >= TMEM_LANES)
+      warp.fail(
+        "out-of-range",
+        lane,
+        `the copy does not fit below lane 128 when it starts at lane ${firstLane}`,
+      );
+    const read = order?.focus(lane).timelineAccess(KINDS.tensorSharedRead, instruction, "tensor") ?? null;
+    const write = order?.timelineAccess(KINDS.tensorCopy, instruction, "tensor");
+    for (const block of groupBlocks(warp, lane, size)) {
+      const { tmem, shared } = block;
+      tmem.requireColumns(warp, lane, column, bytes / 4);
+      for (let row = 0; row < rows; row++) {
+        for (let byte = 0; byte < bytes; byte += CHUNK) {
+          const from = kMajorAddress(descriptor, row, byte);
+          readChunk({ warp, lane, block, access: read }, from, CHUNK);
+          for (const target of lanesOf(row)) {
+            for (let word = 0; word < 4; word++)
+              tmem.cells[(column + byte / 4 + word) * TMEM_LANES + firstLane + target] =
+                shared.words[(from >> 2) + word];
+          }
+        }
+        if (order && write && rows === 4)
+          tmem.touch(order, write, firstLane + lanesOf(row)[0], 1, column, bytes / 4);
+      }
+      if (order && write && rows > 4) tmem.touch(order, write, 0, TMEM_LANES, column, bytes / 4);
+    }
+    if (order) order.now++;
+    warp.charge(rows);
+  });
+}
+
+export const TCGEN05_MOVE_INSTRUCTIONS: InstructionTable = {
+  "tcgen05.ld": (decoder) => loadOrStore(decoder, true),
+  "tcgen05.st": (decoder) => loadOrStore(decoder, false),
+  "tcgen05.cp": copy,
+};

@@ -1,0 +1,253 @@
+/** TMA: copies between a box of a global tensor and shared memory. */
+import { f32, tf32 } from "../../numerics/index.ts";
+import { hex } from "../diagnostics.ts";
+import {
+  type Address,
+  addressIn,
+  resolve,
+  resolveGlobal,
+  sharedRange,
+  takeSpace,
+} from "../machine/addressing.ts";
+import type { Region } from "../machine/region.ts";
+import { SWIZZLES, type Swizzle, swizzled } from "../machine/swizzle.ts";
+import {
+  decodeTensorMap,
+  TENSOR_MAP_BYTES,
+  TENSOR_MAP_TYPES,
+  type TensorMapSpec,
+} from "../machine/tensor-map.ts";
+import type { Warp } from "../machine/warp.ts";
+import type { Decoder, InstructionTable } from "../program/decoder.ts";
+import type { Run } from "../program/program.ts";
+import { scalarType } from "../ptx/syntax.ts";
+import { COMPLETES_BYTES, takeDelivery } from "./bulk-copy.ts";
+import { BulkTransfer, forEachLane, type Reduction, receiversOf } from "./bulk-transfer.ts";
+import { takeCacheHints } from "./memory-order.ts";
+import { REDUCTIONS, reducerFor } from "./reduction.ts";
+
+const CHUNK = 16;
+const SHARED_ALIGNMENT = 128;
+/** What the hardware puts in every 16 bits of an element outside the tensor, when asked for NaN. */
+const NAN_FILL = 0x7ff77ff7;
+
+/** `[map, {coordinates}]`. */
+interface BoxOperand {
+  readonly map: Address;
+  readonly rank: number;
+  readonly coordinates: Int32Array;
+  /** `.tile::gather4` or `.tile::scatter4`: a column and four rows. */
+  readonly fourRows: boolean;
+}
+
+/** One box, as rows along the innermost axis that follow each other in shared memory. */
+interface Box {
+  readonly map: Required<TensorMapSpec>;
+  readonly swizzle: Swizzle;
+  readonly rowBytes: number;
+  /** The global address of each row's first element, or NaN if the whole row is outside the tensor. */
+  readonly rows: readonly number[];
+  /** The bytes of a row that are inside the tensor. */
+  readonly first: number;
+  readonly end: number;
+}
+
+function takeBoxOperand(decoder: Decoder, index: number): BoxOperand {
+  const rank = decoder.choose({ "1d": 1, "2d": 2, "3d": 3, "4d": 4, "5d": 5 });
+  const fourRows = decoder.choose({ tile: false, "tile::gather4": true, "tile::scatter4": true }, false);
+  const operand = decoder.operand(index);
+  if (operand.kind !== "address" || !operand.coordinates)
+    return decoder.invalid("expected [tensor map, {coordinates}]");
+  const map = addressIn("generic", decoder.address(index));
+  return { map, rank, fourRows, coordinates: decoder.sources(operand.coordinates, fourRows ? 5 : rank) };
+}
+
+function rowAddresses(
+  { dims, strideBytes, box, elementStrides }: Box["map"],
+  origin: number,
+  corner: readonly number[],
+  fourRows: boolean,
+): number[] {
+  const along = (axis: number, index: number): number =>
+    index >= 0 && index < dims[axis] ? index * strideBytes[axis - 1] : Number.NaN;
+  if (fourRows) return corner.slice(1).map((row) => origin + along(1, row));
+  let rows = [origin];
+  for (let axis = 1; axis < dims.length; axis++) {
+    const inner = rows;
+    rows = [];
+    for (let step = 0; step < box[axis]; step += elementStrides[axis]) {
+      const offset = along(axis, corner[axis] + step);
+      for (const row of inner) rows.push(row + offset);
+    }
+  }
+  return rows;
+}
+
+/** No box that is larger fits in shared memory. */
+const MAX_BOX_ELEMENTS = 2 ** 21;
+
+function readBox(warp: Warp, lane: number, operand: BoxOperand, isStore: boolean): Box {
+  const offset = resolve(warp, lane, operand.map, TENSOR_MAP_BYTES, 64);
+  const map =
+    decodeTensorMap(warp.region.bytes, offset) ??
+    warp.fail("illegal", lane, "the address does not point at a tensor map");
+  if (map.dims.length !== operand.rank)
+    warp.fail("illegal", lane, `the tensor map has rank ${map.dims.length}, not ${operand.rank}`);
+  if (map.box.reduce((a, b) => a * b) > MAX_BOX_ELEMENTS)
+    warp.fail("out-of-range", lane, `the box [${map.box.join(", ")}] is larger than shared memory`);
+  const corner = Array.from(operand.coordinates, (slot) => warp.ints[slot + lane]);
+  const elementBytes = TENSOR_MAP_TYPES[map.dtype];
+  const rowBytes = map.box[0] * elementBytes;
+  const start = corner[0] * elementBytes;
+  const swizzle = SWIZZLES[map.swizzle];
+  if (start % CHUNK !== 0)
+    warp.fail(
+      "misaligned",
+      lane,
+      `the innermost coordinate ${corner[0]} is ${start} bytes, which is no multiple of 16`,
+    );
+  if (isStore && corner.some((coordinate) => coordinate < 0))
+    warp.fail("illegal", lane, `a store may not start at the negative coordinates {${corner.join(", ")}}`);
+  if (map.swizzle !== "none" && rowBytes !== swizzle.width) {
+    warp.fail(
+      "unsupported",
+      lane,
+      `a box whose rows of ${rowBytes} bytes are narrower than its ${map.swizzle} swizzle is not modelled`,
+    );
+  }
+  const rows = rowAddresses(map, map.address + start, corner, operand.fourRows);
+  return {
+    map,
+    swizzle,
+    rowBytes,
+    rows,
+    first: Math.max(0, -start),
+    end: Math.min(rowBytes, map.dims[0] * elementBytes - start),
+  };
+}
+
+function checkSwizzleAlignment(warp: Warp, lane: number, { swizzle, map, rows }: Box, offset: number): void {
+  const period = swizzle.width * swizzle.rows;
+  if (!warp.order || map.swizzle === "none" || offset % period === 0 || rows.length < swizzle.rows) return;
+  warp.grid.reporter.departure("swizzle-alignment", "misaligned", warp.instruction, () => ({
+    message: `${warp.describe(lane)}: a tile with the ${map.swizzle} swizzle must start at a multiple of ${period} bytes, not at shared address ${hex(offset)}`,
+  }));
+}
+
+/** Calls `visit` for the runs of shared memory that the box fills. The swizzle stays within lines of 128 bytes. */
+function forEachSharedRun(
+  { rows, rowBytes, swizzle }: Box,
+  offset: number,
+  visit: (offset: number, bytes: number) => void,
+): void {
+  const bytes = rows.length * rowBytes;
+  const whole = bytes - (bytes % SHARED_ALIGNMENT);
+  visit(offset, whole);
+  for (let at = whole; at < bytes; at += CHUNK) visit(swizzled(offset + at, swizzle), CHUNK);
+}
+
+function roundToTf32({ words }: Region, offset: number, bytes: number): void {
+  for (let at = offset >> 2; at < (offset + bytes) >> 2; at++) words[at] = tf32.encode(f32.decode(words[at]));
+}
+
+function loadBox(
+  warp: Warp,
+  lane: number,
+  box: Box,
+  transfer: BulkTransfer,
+  shared: Region,
+  offset: number,
+): void {
+  const { rows, rowBytes, first, end, swizzle, map } = box;
+  const fill = map.oobFill === "nan" ? NAN_FILL : 0;
+  forEachSharedRun(box, offset, (start, bytes) => {
+    transfer.noteWrite(shared, start, bytes);
+    shared.words.fill(fill, start >> 2, (start + bytes) >> 2);
+  });
+  for (let row = 0; row < rows.length && first < end; row++) {
+    if (Number.isNaN(rows[row])) continue;
+    const from = resolveGlobal(warp, lane, rows[row] + first, end - first, CHUNK);
+    const global = warp.region;
+    transfer.noteRead(global, from, end - first);
+    for (let at = first; at < end; at += CHUNK) {
+      const to = swizzled(offset + row * rowBytes + at, swizzle);
+      transfer.move(shared, to, global, from + at - first, Math.min(CHUNK, end - at));
+      if (map.dtype === "tf32") roundToTf32(shared, to, Math.min(CHUNK, end - at));
+    }
+  }
+}
+
+function storeBox(
+  warp: Warp,
+  lane: number,
+  { rows, rowBytes, end, swizzle }: Box,
+  transfer: BulkTransfer,
+  shared: Region,
+  offset: number,
+): void {
+  for (let row = 0; row < rows.length && end > 0; row++) {
+    if (Number.isNaN(rows[row])) continue;
+    const to = resolveGlobal(warp, lane, rows[row], end, CHUNK);
+    const global = warp.region;
+    transfer.noteWrite(global, to, end);
+    for (let at = 0; at < end; at += CHUNK) {
+      const from = swizzled(offset + row * rowBytes + at, swizzle);
+      transfer.noteRead(shared, from, Math.min(CHUNK, end - at));
+      transfer.move(global, to + at, shared, from, Math.min(CHUNK, end - at));
+    }
+  }
+}
+
+function load(decoder: Decoder, to: Address): Run {
+  decoder.need(COMPLETES_BYTES);
+  const operand = takeBoxOperand(decoder, 1);
+  const delivery = takeDelivery(decoder, to, 2);
+  return forEachLane((warp, lane) => {
+    const box = readBox(warp, lane, operand, false);
+    const bytes = box.rows.length * box.rowBytes;
+    const [offset, receivers] = receiversOf(warp, lane, delivery, bytes, SHARED_ALIGNMENT);
+    checkSwizzleAlignment(warp, lane, box, offset);
+    for (const [block, barrier] of receivers) {
+      forEachSharedRun(box, offset, (start, size) => sharedRange(warp, lane, block, start, size, CHUNK));
+      loadBox(warp, lane, box, BulkTransfer.onBarrier(warp, lane, barrier, bytes), block.shared, offset);
+    }
+  });
+}
+
+function store(decoder: Decoder, reduces: boolean): Run {
+  decoder.need("bulk_group");
+  const operand = takeBoxOperand(decoder, 0);
+  const from = addressIn("shared", decoder.address(1));
+  const operation = reduces ? decoder.need(...REDUCTIONS) : null;
+  return forEachLane((warp, lane) => {
+    const box = readBox(warp, lane, operand, true);
+    const { dtype } = box.map;
+    const offset = resolve(warp, lane, from, box.rows.length * box.rowBytes, SHARED_ALIGNMENT);
+    const shared = warp.region;
+    checkSwizzleAlignment(warp, lane, box, offset);
+    let reduction: Reduction | null = null;
+    if (operation) {
+      const reducer =
+        reducerFor(operation, scalarType(dtype)) ??
+        warp.fail("illegal", lane, `a tensor of ${dtype} has no .${operation} reduction`);
+      reduction = { reducer, elementBytes: TENSOR_MAP_TYPES[dtype] };
+    }
+    storeBox(warp, lane, box, BulkTransfer.inGroup(warp, lane, reduction), shared, offset);
+  });
+}
+
+function tensorCopy(decoder: Decoder, reduces: boolean): Run {
+  const unmodelled = decoder.match(/^im2col/);
+  if (unmodelled) decoder.unsupported("the im2col mode");
+  const [to, from] = [takeSpace(decoder), takeSpace(decoder)];
+  takeCacheHints(decoder, decoder.operandCount - 1);
+  if (to === "global" && from === "shared") return store(decoder, reduces);
+  if (reduces || from !== "global" || (to !== "shared" && to !== "cluster"))
+    decoder.unsupported("this pair of state spaces");
+  return load(decoder, addressIn(to, decoder.address(0)));
+}
+
+export const TENSOR_COPY_INSTRUCTIONS: InstructionTable = {
+  "cp.async.bulk.tensor": (decoder) => tensorCopy(decoder, false),
+  "cp.reduce.async.bulk.tensor": (decoder) => tensorCopy(decoder, true),
+};

@@ -1,0 +1,56 @@
+import { FIRST_SHARED_OFFSET } from "./address-map.ts";
+import { coordinatesOf, type Dim3, volume } from "./grid.ts";
+import type { Warp } from "./warp.ts";
+
+type Special = (warp: Warp, lane: number) => number;
+
+const VECTORS: Readonly<Record<string, (warp: Warp, lane: number) => Dim3>> = {
+  tid: (warp, lane) => coordinatesOf(32 * warp.index + lane, warp.grid.blockShape),
+  ntid: ({ grid }) => grid.blockShape,
+  ctaid: ({ block }) => block.id,
+  nctaid: ({ grid }) => grid.shape,
+  clusterid: ({ block }) => block.cluster.id,
+  nclusterid: ({ grid }) => grid.clusterCounts,
+  cluster_ctaid: ({ block, grid }) => coordinatesOf(block.rank, grid.clusterShape),
+  cluster_nctaid: ({ grid }) => grid.clusterShape,
+};
+
+/** What `%nsmid` says. Blocks take the ids in turn. */
+const MULTIPROCESSORS = 132;
+
+const SPECIALS: ReadonlyMap<string, Special> = new Map([
+  ...Object.entries(VECTORS).flatMap(([name, read]) =>
+    [..."xyz"].map((axis, index): [string, Special] => [
+      `%${name}.${axis}`,
+      (warp, lane) => read(warp, lane)[index],
+    ]),
+  ),
+  ...Object.entries<Special>({
+    "%laneid": (_, lane) => lane,
+    "%warpid": (warp) => warp.index,
+    "%nwarpid": () => 64,
+    "%smid": ({ block }) => block.index % MULTIPROCESSORS,
+    "%nsmid": () => MULTIPROCESSORS,
+    "%gridid": () => 1,
+    "%cluster_ctarank": ({ block }) => block.rank,
+    "%cluster_nctarank": ({ grid }) => volume(grid.clusterShape),
+    "%lanemask_eq": (_, lane) => 1 << lane,
+    "%lanemask_lt": (_, lane) => ~(-1 << lane),
+    "%lanemask_le": (_, lane) => ~(-2 << lane),
+    "%lanemask_gt": (_, lane) => -2 << lane,
+    "%lanemask_ge": (_, lane) => -1 << lane,
+    "%dynamic_smem_size": ({ grid }) => grid.sharedEnd - grid.program.dynamicSharedOffset,
+    "%total_smem_size": ({ grid }) => grid.sharedEnd - FIRST_SHARED_OFFSET,
+  }),
+]);
+
+export function isSpecialRegister(name: string): boolean {
+  return SPECIALS.has(name);
+}
+
+export function loadSpecialRegisters(warp: Warp): void {
+  for (const [slot, name] of warp.grid.program.specials) {
+    const read = SPECIALS.get(name);
+    for (let lane = 0; read && lane < 32; lane++) warp.ints[slot + lane] = read(warp, lane);
+  }
+}
