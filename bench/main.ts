@@ -3,9 +3,9 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parse } from "yaml";
-import { runCompiler } from "../runtime/compile-pool.ts";
 import { Gpu } from "../runtime/cuda/gpu.ts";
-import { type KernelChoice, kernelSource, optionOverrides } from "../runtime/kernel-choice.ts";
+import { type KernelChoice, kernelSource, settingsText } from "../runtime/kernel-choice.ts";
+import { loadWinners } from "../runtime/tuning/winners.ts";
 import {
   collect,
   commandLine,
@@ -16,6 +16,7 @@ import {
   UsageError,
   writeOutput,
 } from "../tools/support/index.ts";
+import { runCompiler } from "./compile-pool.ts";
 import { formatSuite } from "./report.ts";
 import { type Case, measure } from "./session.ts";
 import { caseName, suites } from "./suites.ts";
@@ -45,7 +46,7 @@ function compiler(
   const started = new Map<string, Promise<Compiled>>();
   return (label, choice) => {
     const source = kernelSource(choice);
-    const flags = optionOverrides(choice.options).map((override) => `--pass-option=${override}`);
+    const flags = settingsText(choice.options).map((override) => `--pass-option=${override}`);
     const key = JSON.stringify([source, flags]);
     const module = join(folder, `kernel${started.size}.py`);
     const compiled =
@@ -75,6 +76,7 @@ function selection(names: readonly string[], options: Options): [string, readonl
 
 async function compileCases(names: readonly string[], options: Options, folder: string): Promise<Case[]> {
   const target = options.target ?? Gpu.open().bestTarget();
+  const winners = loadWinners();
   const compile = compiler(target, folder);
   const cases = selection(names, options).flatMap(([suite, texts]) =>
     suites[suite].cases
@@ -83,7 +85,11 @@ async function compileCases(names: readonly string[], options: Options, folder: 
         const compiled = await Promise.all(
           texts.map(parseVariant).flatMap((variant) => {
             const { label } = variant;
-            const choice = choiceFor(variant, sizes);
+            const choice = choiceFor(variant, sizes, {
+              target,
+              shapes: suites[suite].shapes(sizes),
+              winners,
+            });
             return choice ? [compile(label, choice).then((result) => ({ label, ...result }))] : [];
           }),
         );
@@ -106,7 +112,7 @@ runMain("bench", async (args) => {
     .argument("[suites...]", `any of ${Object.keys(suites).join(", ")}; all by default`)
     .option(
       "--variant <text>",
-      "time this in place of the usual kernels: '[LABEL:] KERNEL [PARAMETER=V] [PASS.OPTION=V]...'",
+      "time this in place of the usual kernels: '[LABEL:] KERNEL [tuned] [PARAMETER=V] [PASS.OPTION=V]...'",
       collect,
     )
     .option("--variants <file>", "a YAML map from suites to lists of variants")

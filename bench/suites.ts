@@ -1,4 +1,6 @@
 /** The cases that we time, and our kernels for them. problems.py holds their data, references and peers. */
+import type { Shapes } from "../runtime/tuning/winners.ts";
+
 export type Sizes = Readonly<Record<string, number | boolean>>;
 
 export interface Suite {
@@ -6,6 +8,8 @@ export interface Suite {
   readonly unit: "TFLOP/s" | "GB/s";
   readonly baseline: string;
   readonly cases: readonly Sizes[];
+  /** Of a case's inputs, by which tuned settings are looked up. */
+  shapes(sizes: Sizes): Shapes;
   /** In the notation of `--variant`. */
   readonly variants: readonly string[];
 }
@@ -34,25 +38,48 @@ const attentionCases = [
 );
 
 function product(title: string, cases: readonly Sizes[], ...variants: string[]): Suite {
-  return { title, unit: "TFLOP/s", baseline: "cuBLAS", cases, variants };
+  const shapes = ({ m, n, k }: Sizes): Shapes => ({ A: [m, k].map(Number), B: [n, k].map(Number) });
+  return { title, unit: "TFLOP/s", baseline: "cuBLAS", cases, shapes, variants };
 }
 
-function memoryBound(title: string, ...variants: string[]): Suite {
-  return { title, unit: "GB/s", baseline: "copy", cases: [{ rows: 16384, width: 8192 }], variants };
+function memoryBound(title: string, kernel: string): Suite {
+  const shapes = ({ rows, width }: Sizes): Shapes => ({
+    [kernel === "transpose" ? "A" : "X"]: [rows, width].map(Number),
+  });
+  const cases = [{ rows: 16384, width: 8192 }];
+  return { title, unit: "GB/s", baseline: "copy", cases, shapes, variants: [`library: ${kernel} tuned`] };
 }
 
 export const suites: Readonly<Record<string, Suite>> = {
-  gemm: product("bf16 GEMM", products, "examples/gemm.mlir"),
-  fp8: product("fp8 GEMM, fast accumulation", fp8Products),
-  "fp8-promoted": product("fp8 GEMM, promoted accumulation", fp8Products),
-  gelu: { ...product("bf16 GEMM + bias + GELU", [{ m: 4096, n: 4096, k: 4096 }]), baseline: "PyTorch" },
-  attention: {
-    ...product("bf16 attention forward", attentionCases, "examples/attention.mlir causal=true dim=128"),
-    baseline: "cuDNN",
+  gemm: product("bf16 GEMM", products, "library: gemm tuned", "examples/gemm.mlir"),
+  fp8: product(
+    "fp8 GEMM, fast accumulation",
+    fp8Products,
+    "library: gemm tuned type=f8E4M3FN precision=fast",
+  ),
+  "fp8-promoted": product(
+    "fp8 GEMM, promoted accumulation",
+    fp8Products,
+    "library: gemm tuned type=f8E4M3FN",
+  ),
+  gelu: {
+    ...product("bf16 GEMM + bias + GELU", [{ m: 4096, n: 4096, k: 4096 }], "library: gemm_bias tuned"),
+    baseline: "PyTorch",
   },
-  transpose: memoryBound("bf16 transpose"),
-  softmax: memoryBound("bf16 softmax"),
-  rmsnorm: memoryBound("bf16 RMSNorm"),
+  attention: {
+    title: "bf16 attention forward",
+    unit: "TFLOP/s",
+    baseline: "cuDNN",
+    cases: attentionCases,
+    shapes: ({ batch, heads, length, dim }) => ({ Q: [batch, heads, length, dim].map(Number) }),
+    variants: [
+      "library: attention tuned",
+      "examples/attention.mlir: examples/attention.mlir causal=true dim=128",
+    ],
+  },
+  transpose: memoryBound("bf16 transpose", "transpose"),
+  softmax: memoryBound("bf16 softmax", "softmax"),
+  rmsnorm: memoryBound("bf16 RMSNorm", "rmsnorm"),
 };
 
 /** Such as `4096x4096x4096` or `4x16x4096x128-causal`. */

@@ -4,6 +4,7 @@ import {
   type Block,
   type DiagnosticError,
   defineInterface,
+  NoMemoryEffect,
   type OpDefinition,
   type Operation,
   type OpView,
@@ -12,7 +13,7 @@ import {
   type Value,
 } from "../ir/index.ts";
 import type { Scalar } from "../numerics/index.ts";
-import type { Rendezvous, Task, Wait } from "./scheduling.ts";
+import { type Progress, pause, type Rendezvous, type Task, type Wait } from "./scheduling.ts";
 import { Fault, Memory, type RuntimeValue, Tile } from "./values.ts";
 
 /** The op's results, if it has any. A rule that may wait, or runs nested blocks, is a generator. */
@@ -70,6 +71,7 @@ export interface Place {
   /** Inside `tile.per_thread`. */
   readonly thread?: {
     readonly index: number;
+    readonly progress: Progress;
     readonly barriers: Readonly<Record<"warp" | "warpgroup" | "role", Rendezvous>>;
   };
   readonly callDepth: number;
@@ -139,8 +141,15 @@ export class Agent {
   /** Runs a block's ops but for its terminator, and gives that terminator's operands. */
   *run(block: Block, args: readonly RuntimeValue[] = []): Task<RuntimeValue[]> {
     for (const [i, argument] of block.arguments.entries()) this.#values.set(argument, args[i]);
-    for (const op of block.operations) {
-      if (op.hasTrait(Terminator)) return op.operands.map((operand) => this.get(operand));
+    const progress = this.place.thread?.progress;
+    const depth = progress?.enterBlock() ?? 0;
+    for (const [position, op] of block.operations.entries()) {
+      progress?.reach(depth, position);
+      if (op.hasTrait(Terminator)) {
+        progress?.leaveBlock(depth);
+        return op.operands.map((operand) => this.get(operand));
+      }
+      if (progress && op.regions.length === 0 && !op.hasTrait(NoMemoryEffect)) yield pause;
       this.current = block;
       try {
         const outcome = this.#ruleOf(op)(this);

@@ -12,12 +12,19 @@ export type Task<Result = void> = Generator<Wait, Result, undefined>;
 /** Lets the others have a turn. */
 export const pause: Wait = { ready: () => true, explain: () => [] };
 
-/** Runs tasks side by side until all have ended. It waits only when every one of them does. */
-export function* together(tasks: readonly Task[]): Task {
-  let running = tasks.map((task) => ({ task, wait: pause }));
+/**
+ * Runs tasks side by side until all have ended. It waits only when every one of them does.
+ * Given their `progress`, only the hindmost take a step, so that each statement follows the one before.
+ */
+export function* together(tasks: readonly Task[], progress?: readonly Progress[]): Task {
+  let running = tasks.map((task, i) => ({ task, wait: pause, place: progress?.[i] }));
   while (running.length > 0) {
+    const behind = (a: Progress | undefined, b: Progress | undefined): number => (a && b ? a.compare(b) : 0);
+    const ready = running.filter(({ wait }) => wait.ready());
+    const last = ready.reduce((a, b) => (behind(b.place, a.place) < 0 ? b : a), ready[0]);
+    const due = new Set(ready.filter(({ place }) => behind(place, last.place) === 0));
     running = running.filter((entry) => {
-      if (!entry.wait.ready()) return true;
+      if (!due.has(entry)) return true;
       const step = entry.task.next();
       if (!step.done) entry.wait = step.value;
       return !step.done;
@@ -60,5 +67,32 @@ export class Rendezvous {
     if (this.#arrived === 0 || this.missing > 0) return;
     this.#arrived = 0;
     this.round++;
+  }
+}
+
+/** Where a thread stands: for each enclosing op, its position in its block and how many blocks it has run. */
+export class Progress {
+  readonly #path: number[] = [];
+
+  enterBlock(): number {
+    const depth = this.#path.length;
+    if (depth > 0) this.#path[depth - 1]++;
+    return depth;
+  }
+
+  reach(depth: number, position: number): void {
+    this.#path.length = depth;
+    this.#path.push(position, 0);
+  }
+
+  leaveBlock(depth: number): void {
+    this.#path.length = depth;
+  }
+
+  /** Negative if this thread is behind the other. */
+  compare(other: Progress): number {
+    const differs = this.#path.findIndex((step, i) => step !== other.#path[i]);
+    if (differs < 0 || differs >= other.#path.length) return this.#path.length - other.#path.length;
+    return this.#path[differs] - other.#path[differs];
   }
 }

@@ -1,8 +1,10 @@
 /** A kernel with the values of its parameters and of the passes' options: what benchmarks and the tuner vary. */
 import { readFileSync } from "node:fs";
-import { UsageError } from "../ir/index.ts";
+import { didYouMean, UsageError } from "../ir/index.ts";
+import { type LibraryKernel, library, type Setting } from "../kernels/index.ts";
+import { messageOf } from "../pass-manager/errors.ts";
 
-export type Setting = string | number | boolean;
+export type { Setting };
 export type Settings = Readonly<Record<string, Setting>>;
 
 export interface KernelChoice {
@@ -13,16 +15,34 @@ export interface KernelChoice {
   readonly options: Settings;
 }
 
-export function optionOverrides(options: Settings): string[] {
-  return Object.entries(options).map(([name, value]) => `${name}=${value}`);
+export function settingsText(settings: Settings): string[] {
+  return Object.entries(settings).map(([name, value]) => `${name}=${value}`);
 }
 
 export function isSourceFile(kernel: string): boolean {
   return kernel.endsWith(".mlir");
 }
 
+export function libraryKernel(name: string): LibraryKernel {
+  if (Object.hasOwn(library, name)) return library[name];
+  const names = Object.keys(library);
+  throw new UsageError(
+    `'${name}' is neither an .mlir file nor a library kernel${didYouMean(name, names) || ` (${names.join(", ")})`}`,
+  );
+}
+
+export function readUserFile(path: string): string {
+  try {
+    return new TextDecoder().decode(readFileSync(path));
+  } catch (error) {
+    throw new UsageError(`cannot read '${path}': ${messageOf(error)}`);
+  }
+}
+
+/** The IR, as text. */
 export function kernelSource({ kernel, parameters }: KernelChoice): string {
-  return readFileSync(kernel, "utf8").replace(/\$\{(\w+)\}/g, (_, name: string) => {
+  if (!isSourceFile(kernel)) return libraryKernel(kernel)(parameters).toString({ locations: true });
+  return readUserFile(kernel).replace(/\$\{(\w+)\}/g, (_, name: string) => {
     if (!Object.hasOwn(parameters, name)) throw new UsageError(`${kernel} needs the parameter '${name}'`);
     return String(parameters[name]);
   });

@@ -23,6 +23,8 @@ export interface TensorLayout {
 }
 
 const MAX_HOST_BYTES = 2 ** 32;
+/** Large random tensors repeat, to save time. The period is a prime, so no wrong stride can match it. */
+const RANDOM_PERIOD = 1_048_573;
 
 function denseLayout(type: ElementName, shape: readonly number[]): TensorLayout {
   if (!isElementName(type)) throw new LaunchError(`'${type}' is not an element type`);
@@ -125,7 +127,17 @@ export class HostTensor extends StridedTensor<HostTensor> {
   /** N(0, 1) floats; integers are 16 times that, rounded. */
   static random(type: ElementName, shape: readonly number[], seed = 0): HostTensor {
     const sample = normalSampler(seed);
-    return HostTensor.from(type, shape, isIntegerElement(type) ? () => Math.round(16 * sample()) : sample);
+    const tensor = HostTensor.zeros(type, shape);
+    const period = Math.min(countElements(shape), RANDOM_PERIOD);
+    const { storage } = HostTensor.from(
+      type,
+      [period],
+      isIntegerElement(type) ? () => Math.round(16 * sample()) : sample,
+    );
+    for (let at = 0; at < tensor.storage.length; at += storage.length) {
+      tensor.storage.set(storage.subarray(0, tensor.storage.length - at), at);
+    }
+    return tensor;
   }
 
   protected withLayout(layout: TensorLayout): HostTensor {
@@ -235,6 +247,10 @@ export class CudaTensor extends StridedTensor<CudaTensor> implements TensorView 
     const bytes = new Uint8Array(this.storage.bytes);
     this.gpu.read(this.storage.address, bytes);
     return new HostTensor(this.type, this, bytes);
+  }
+
+  toArray(): number[] {
+    return this.toHost().toArray();
   }
 
   /** Frees the memory of this tensor and all its views now, without waiting for the garbage collector. */

@@ -85,3 +85,9 @@ defineRule(tmem.TmemStoreOp, store);
 defineRule(tmem.TmemDeallocOp, ({ buffer }, agent) => {
   agent.memory(buffer).freed = true;
 });
+
+// After placement. Whether the views overlap wrongly in the hardware's columns is the simulator's to find.
+defineRule(tmem.TmemViewOp, allocateBuffer);
+defineRule(tmem.TmemReserveOp, () => undefined);
+defineRule(tmem.TmemRelinquishOp, () => undefined);
+defineRule(tmem.TmemReleaseOp, () => undefined);

@@ -7,7 +7,7 @@ import { type Block, type Operation, ScalarType, type ViewOf } from "../../ir/in
 import { countElements, type Scalar, unflatten } from "../../numerics/index.ts";
 import { limits } from "../../targets/index.ts";
 import { type Agent, defineRule, ThreadBlock } from "../agent.ts";
-import { Rendezvous, type Task, together } from "../scheduling.ts";
+import { Progress, Rendezvous, type Task, together } from "../scheduling.ts";
 import { Fault, type RuntimeValue, Tile } from "../values.ts";
 
 defineRule(tile.ShapeOp, ({ source }, agent) => agent.memory(source).shape.map(BigInt));
@@ -77,16 +77,18 @@ defineRule(tile.PerThreadOp, ({ body }, agent) => {
   const [warp, warpgroup, role] = [limits.warpSize, limits.warpSize * limits.warpsPerWarpgroup, threads].map(
     barriersOf,
   );
+  const progress = Array.from({ length: threads }, () => new Progress());
   return together(
     Array.from({ length: threads }, (_, index) => {
       const barriers = { warp: warp(index), warpgroup: warpgroup(index), role: role(index) };
       return runAndLeave(
-        agent.fork({ thread: { index, barriers } }),
+        agent.fork({ thread: { index, barriers, progress: progress[index] } }),
         body,
         [BigInt(index)],
         Object.values(barriers),
       );
     }),
+    progress,
   );
 });
 

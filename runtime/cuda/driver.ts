@@ -45,6 +45,8 @@ export type DriverArgument = number | bigint | string | ArrayBufferView | null;
 export interface Driver {
   /** Throws a DeviceError unless the call succeeds. */
   call(name: DriverFunction, ...args: DriverArgument[]): void;
+  /** Gives the call's status. */
+  attempt(name: DriverFunction, ...args: DriverArgument[]): number;
   /** Calls a function whose first parameter receives a handle or an address. */
   create(name: DriverFunction, ...args: DriverArgument[]): bigint;
   /** Memory outside the JavaScript heap, aligned for tensor maps. It is never freed. */
@@ -75,6 +77,7 @@ function bind(): Driver {
   call("cuInit", 0);
   return {
     call,
+    attempt: (name, ...args) => invoke(name, args),
     create(name, ...args) {
       out[0] = 0n;
       call(name, out, ...args);

@@ -103,8 +103,9 @@ export class Gpu {
     return this.driver.create("cuMemAlloc_v2", Math.max(bytes, 1));
   }
 
+  /** After a kernel's fault every call fails, and the first failure is the one to report. */
   free(address: bigint): void {
-    this.driver.call("cuMemFree_v2", address);
+    this.driver.attempt("cuMemFree_v2", address);
   }
 
   write(address: bigint, bytes: Uint8Array): void {
@@ -152,7 +153,7 @@ export class Gpu {
       times.sort();
       return { medianMs: times[runs >> 1], minMs: times[0], runs };
     } finally {
-      for (const handle of pairs.flat()) this.driver.call("cuEventDestroy_v2", handle);
+      for (const handle of pairs.flat()) this.driver.attempt("cuEventDestroy_v2", handle);
       this.free(flush);
     }
   }

@@ -84,7 +84,7 @@ export class CudaModule {
         launch: (step, blocks, parameters) => this.launch(step, blocks, parameters, stream),
       });
     } finally {
-      for (const address of workspaces) gpu.driver.call("cuMemFreeAsync", address, stream.handle);
+      for (const address of workspaces) gpu.driver.attempt("cuMemFreeAsync", address, stream.handle);
     }
   }
 
