@@ -1,0 +1,134 @@
+/** Runs generated programs against the interpreter, counts what they held, and shrinks the ones that fail. */
+import fc from "fast-check";
+import { DoesNotFitError } from "../../pass-manager/index.ts";
+import { type TargetName, targets } from "../../targets/index.ts";
+import { checkKernel, gpu, HostTensor } from "../support/check-kernel.ts";
+import { buildProgram, recipes } from "./generator.ts";
+import type { Program } from "./program.ts";
+
+export const MAIN_TARGETS: TargetName[] = ["sm_80", "sm_90a", "sm_100a"];
+
+const MMA_FORMS = {
+  "mma.sync": /mma\.sync/,
+  "wgmma SS": /wgmma\.mma_async[^;]*\}, %/,
+  "wgmma RS": /wgmma\.mma_async[^;]*\}, \{/,
+  "tcgen05 SS": /tcgen05\.mma[^;[]*\[[^\]]*\], %/,
+  "tcgen05 TS": /tcgen05\.mma[^;[]*\[[^\]]*\], \[/,
+  "TMA load": /cp\.async\.bulk\.tensor\.\dd\.shared/,
+  "TMA store": /cp\.async\.bulk\.tensor\.\dd\.global/,
+  "cp.async": /cp\.async\.c[ag]/,
+};
+
+export function argumentsOf(program: Program) {
+  return Object.fromEntries(
+    program.arguments.map((argument, position) => {
+      if ("value" in argument) return [argument.name, argument.value];
+      const { shape, element, low, high } = argument;
+      const noise = (i: number) =>
+        (Math.imul(i + 977 * position + 1, 0x9e3779b1) ^ Math.imul(i >> 3, 0x85ebca6b)) >>> 12;
+      return [
+        argument.name,
+        HostTensor.from(element.name, shape, (i) => low + (noise(i) % (high - low + 1))),
+      ];
+    }),
+  );
+}
+
+export class Tally {
+  programs = 0;
+  compilations = 0;
+  onGpu = 0;
+  refused = 0;
+  /** In how many programs each op, element type and instruction form occurs. */
+  readonly counts = new Map<string, number>(Object.keys(MMA_FORMS).map((form) => [form, 0]));
+
+  add(features: Iterable<string>): void {
+    for (const feature of new Set(features)) this.counts.set(feature, (this.counts.get(feature) ?? 0) + 1);
+  }
+}
+
+export interface Failure {
+  target: TargetName;
+  message: string;
+  source: string;
+}
+
+/** Every result is exact, so any difference is a fault. Only a lack of room may be refused. */
+function attempt(recipe, target: TargetName, assemble: boolean): { ptx?: string; failure?: Failure } {
+  const program = buildProgram(recipe);
+  const source = program.text();
+  try {
+    return checkKernel(source, {
+      target,
+      args: argumentsOf(program),
+      tolerance: { rtol: 0, atol: 0 },
+      allowSlowCode: true,
+      assemble,
+    });
+  } catch (error) {
+    if (error instanceof DoesNotFitError) return {};
+    const scalars = program.arguments.flatMap((argument) =>
+      "value" in argument
+        ? [`--arg ${argument.name}=${argument.value}`]
+        : [`--arg ${argument.name}=random:${argument.shape.join("x")}`],
+    );
+    const message = error.diagnostics || error.name === "AssertionError" ? error.message : error.stack;
+    return {
+      failure: { target, message, source: `// tile-run --target=${target} ${scalars.join(" ")}\n${source}` },
+    };
+  }
+}
+
+/** A chip without fp8 gets the same recipe in other types. */
+const forTarget = (recipe, target: TargetName) => ({
+  ...recipe,
+  hasFp8: recipe.hasFp8 && targets[target].features.has("fp8"),
+});
+
+export interface TrialOptions {
+  targets?: TargetName[];
+  assemble?: boolean;
+  shrinkSeconds?: number;
+}
+
+/** Tries the program of one seed on each target. Gives the first failure, shrunk. */
+export function trial(seed: number, tally: Tally, options: TrialOptions = {}): Failure | undefined {
+  const { targets: chips = MAIN_TARGETS, assemble = true, shrinkSeconds = 20 } = options;
+  const [recipe] = fc.sample(recipes, { seed, numRuns: 1 });
+  const text = buildProgram(recipe).text();
+  const features = [
+    ...text.matchAll(/\b(?:tile|scf|math|memref)\.\w+|(?<=x)(?:bf16|f16|f32|f8\w+|i8|i32|i64)(?=>)/g),
+  ].map(([name]) => name);
+  let refused = false;
+  for (const target of chips) {
+    const { ptx, failure } = attempt(forTarget(recipe, target), target, assemble);
+    if (failure) return shrunk(seed, failure, shrinkSeconds);
+    tally.compilations++;
+    refused ||= ptx === undefined;
+    features.push(...Object.keys(MMA_FORMS).filter((form) => MMA_FORMS[form].test(ptx ?? "")));
+  }
+  tally.programs++;
+  tally.refused += Number(refused);
+  tally.onGpu += Number(!refused && chips.some((target) => gpu?.canRun(targets[target])));
+  tally.add(features);
+  return undefined;
+}
+
+function shrunk(seed: number, first: Failure, seconds: number): Failure {
+  let smallest = first;
+  const fails = (recipe): boolean => {
+    const { failure } = attempt(
+      forTarget(recipe, first.target),
+      first.target,
+      first.message.includes("ptxas"),
+    );
+    if (failure && failure.source.length <= smallest.source.length) smallest = failure;
+    return failure !== undefined;
+  };
+  if (seconds > 0)
+    fc.check(
+      fc.property(recipes, (recipe) => !fails(recipe)),
+      { seed, numRuns: 1, interruptAfterTimeLimit: seconds * 1000 },
+    );
+  return smallest;
+}
