@@ -4,6 +4,7 @@
  */
 import { chmodSync, existsSync, readdirSync, rmSync } from "node:fs";
 import { build } from "esbuild";
+import { packTileOpt } from "./pack-tile-opt.ts";
 
 const commands = readdirSync("tools").filter((name) => existsSync(`tools/${name}/main.ts`));
 const libraries = [...readdirSync("exports").filter((name) => name.endsWith(".ts")), "dialects/index.ts"].map(
@@ -35,3 +36,4 @@ await build({
   logLevel: "warning",
 });
 for (const name of commands) chmodSync(`dist/${name}.js`, 0o755);
+await packTileOpt();

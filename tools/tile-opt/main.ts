@@ -1,5 +1,9 @@
 #!/usr/bin/env node
-import { runMain } from "../support/index.ts";
-import { tileOpt } from "./driver.ts";
+/**
+ * Starts tile-opt. Most of a short run is V8 loading and compiling the compiler, so the build also packs
+ * it into one script with a code cache. A plugin must share modules with us, and gets the ordinary ones.
+ */
+import { runPackedScript } from "./packed-script.ts";
 
-runMain("tile-opt", tileOpt);
+if (process.argv.some((arg) => /^--?load-/.test(arg))) await import("./command.ts");
+else runPackedScript(`${import.meta.dirname}/tile-opt.packed`);

@@ -1,0 +1,36 @@
+/** Builds the script and the code cache that tools/tile-opt/main.ts starts from. */
+import { spawnSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { build } from "esbuild";
+
+const PACKED = "dist/tile-opt.packed";
+
+const sampleRuns = [
+  ["examples/attention.mlir", "--target=sm_90a", "--emit=ptx"],
+  ["examples/gemm.mlir", "--target=sm_100a"],
+];
+
+export async function packTileOpt(): Promise<void> {
+  await build({
+    entryPoints: ["tools/tile-opt/command.ts"],
+    outfile: PACKED,
+    bundle: true,
+    format: "cjs",
+    platform: "node",
+    target: "node20",
+    external: ["esbuild", "koffi", "yaml"],
+    minifyWhitespace: true,
+    legalComments: "eof",
+    supported: { "dynamic-import": false },
+    // V8 handles frozen arrays on slow paths. Only our own code runs here, and its types forbid changing them.
+    define: { "Object.freeze": "leftUnfrozen", "import.meta.url": "ownPath" },
+    banner: { js: '(function (require, ownPath) { "use strict"; const leftUnfrozen = (object) => object;' },
+    footer: { js: "})" },
+    logLevel: "warning",
+  });
+  writeFileSync(`${PACKED}.cache`, "");
+  // A run that fails only leaves the cache smaller; the tests are there to report it.
+  const env = { ...process.env, TILE_WRITE_CODE_CACHE: "1" };
+  for (const args of sampleRuns)
+    spawnSync(process.execPath, ["dist/tile-opt.js", ...args], { env, stdio: "ignore" });
+}

@@ -1,0 +1,19 @@
+// An `import` of a built-in module would load all of its lazy parts too.
+const { readFileSync, writeFileSync } = process.getBuiltinModule("node:fs");
+const { createRequire } = process.getBuiltinModule("node:module");
+const { Script } = process.getBuiltinModule("node:vm");
+
+/**
+ * Runs a script whose value is a function of `require` and its own path. V8 ignores a cache that another
+ * version of Node wrote. The build sets TILE_WRITE_CODE_CACHE, to add what each of its sample runs compiled.
+ */
+export function runPackedScript(path: string): void {
+  const cachePath = `${path}.cache`;
+  const script = new Script(readFileSync(path, "utf8"), {
+    filename: path,
+    cachedData: readFileSync(cachePath),
+  });
+  if (process.env.TILE_WRITE_CODE_CACHE)
+    process.on("exit", () => writeFileSync(cachePath, script.createCachedData()));
+  script.runInThisContext()(createRequire(path), path);
+}
