@@ -8,6 +8,7 @@ import * as scf from "../../dialects/scf/index.ts";
 import {
   type Block,
   bodyOf,
+  i32,
   type Operation,
   opError,
   sourcePosition,
@@ -166,18 +167,15 @@ export class KernelWriter {
     this.#bind(variables, carried);
     const lines = [...this.#body(body), ...this.#update(variables, scf.yieldedBy(body))];
     this.#bind(variables, results);
-    if (!unsignedCmp)
+    if (!unsignedCmp && counter.type === i32)
       return [
         ...start,
         ...suite(`for ${index} in cutlass.range(${lower}, ${upper}, ${by}, unroll=1):`, lines),
       ];
-    // The DSL's ranges are signed.
+    // The DSL's ranges count in signed 32 bits.
+    const test = unsignedCmp ? `below(${index}, ${upper})` : `${index} < ${upper}`;
     const advance = `${index} = ${dslType(counter.type)}(${index} + ${by})`;
-    return [
-      ...start,
-      `${index} = ${lower}`,
-      ...suite(`while below(${index}, ${upper}):`, [...lines, advance]),
-    ];
+    return [...start, `${index} = ${lower}`, ...suite(`while ${test}:`, [...lines, advance])];
   }
 
   #if({ condition, thenBlock, elseBlock, results }: ViewOf<typeof scf.IfOp>): string[] {

@@ -28,6 +28,9 @@ const script = `if __name__ == "__main__":
     main()
     sys.exit()`;
 
+/** Our comparison helpers, and the names that the DSL's preprocessor adds to a function. */
+const reservedPattern = /^[if]cmp_|_\d+$|^(pred|locals|self|typing|yield_self)$/;
+
 /** The names that a Python file imports or defines at its top level. */
 function topLevelNames(source: string): string[] {
   const statements =
@@ -52,7 +55,7 @@ export function emitCuteDsl(module: Operation, target: Target): string {
     ...llvmDialect.operations.map(({ name }) => helperName(name)),
   ]);
   const isReserved = (name: string): boolean =>
-    isReservedName(name) || taken.has(name) || /^[if]cmp_/.test(name);
+    isReservedName(name) || taken.has(name) || reservedPattern.test(name);
   const helpers: Helpers = new Map();
   const kernels = kernelsOf(module).map((kernel) => {
     requireLowered(kernel.op, target, ["func", "scf", "llvm", "ptx"]);

@@ -51,6 +51,8 @@ export interface CheckOptions extends RunOptions {
   readonly target: TargetName;
   /** Further sets of arguments for the same compilation. */
   readonly moreArgs?: readonly Args[];
+  /** Runs this text, which another compiler made of the same kernels, in place of ours. */
+  readonly ptx?: string;
   /** Accepts spills and C75xx notes. */
   readonly allowSlowCode?: boolean;
   /** Skips ptxas unless a GPU needs it, as fuzzers may want to. */
@@ -148,7 +150,8 @@ export function checkKernel(source: Source, options: CheckOptions): Checked {
   return withRenderedErrors(source, () => {
     const subject = new Subject(source, options);
     const { target, schedules = [options.seed ?? 0], multiprocessors } = options;
-    const program = subject.compiler.program(subject.module, target);
+    const compiled = subject.compiler.program(subject.module, target);
+    const program = { ...compiled, ptx: options.ptx ?? compiled.ptx };
     const host = hostFunctionOf(program, subject.func);
     const cubin = () => assemble(program.ptx, target);
     const assembly = options.assemble === false ? undefined : cubin();

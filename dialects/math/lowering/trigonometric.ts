@@ -122,8 +122,8 @@ export function atan2(s: Scalars, y: Value, x: Value): Value {
   // Two zeros have the slope 0 and two infinities the slope 1.
   const slope = s.select(s.fcmp("oeq", rise, run), s.uitofp(s.fcmp("one", run, 0), x.type), quotient);
   const angle = oddPolynomial(s, "atan", slope);
-  const acute = s.select(steep, fromRightAngles(s, 1, angle), angle);
-  return s.copysign(s.select(s.icmp("slt", s.bits(x), 0), fromRightAngles(s, 2, acute), acute), y);
+  const shallow = s.select(s.icmp("slt", s.bits(x), 0), fromRightAngles(s, 2, angle), angle);
+  return s.copysign(s.select(steep, fromRightAngles(s, 1, s.copysign(angle, x)), shallow), y);
 }
 
 /** asin(a) for a up to a half, and above that acos(a) / 2 = asin(sqrt((1 - a) / 2)). */

@@ -1,0 +1,181 @@
+import fc from "fast-check";
+import { expect, it } from "vitest";
+import { checkKernel, example } from "../support/check-kernel.ts";
+
+/** Each of 32 threads runs `body` with its own `%x`, and stores the i64 values that it names. */
+function perThread(body: string, results: readonly string[]): string {
+  const stores = results.map(
+    (name, i) =>
+      `%row${i} = arith.constant ${i} : index\nmemref.store ${name}, %out[%row${i}, %t] : memref<${results.length}x32xi64>`,
+  );
+  return `func.func @threads(%in: memref<32xi32>, %shape: memref<?x0xi8>, %out: memref<${results.length}x32xi64>) {
+  %extent, %none = tile.shape %shape
+  tile.grid (%block) to (1) step (1) warps(1) {
+    tile.per_thread (%t) {
+      %x = memref.load %in[%t] : memref<32xi32>
+      ${body}
+      ${stores.join("\n")}
+    }
+  }
+  return
+}`;
+}
+
+const edges = [0, 1, 2, 3, 5, 31, 32, 255, 65535, 65536, 2 ** 30, 2 ** 31 - 2, 2 ** 31 - 1, 12345678, 7, 100];
+const args = { in: [...edges, ...edges.map((x) => ~x)], shape: `zeros:${2 ** 31 - 1}x0` };
+
+/** A nest of loops and branches that shuffles four values, so that block arguments meet in every way. */
+const nest = fc.letrec((tie) => ({
+  block: fc.array(tie("statement"), { minLength: 1, maxLength: 3 }),
+  picks: fc.array(fc.nat(7), { minLength: 8, maxLength: 8 }),
+  statement: fc.oneof(
+    { maxDepth: 3 },
+    fc.record({ kind: fc.constant("mix"), picks: tie("picks") }),
+    fc.record({
+      kind: fc.constantFrom("for", "while", "if", "switch"),
+      picks: tie("picks"),
+      first: tie("block"),
+      second: tie("block"),
+    }),
+  ),
+})).block;
+
+function writeNest(root): string {
+  const types = "i64, i64, i64, i64";
+  let count = 0;
+  const write = (block, outer: string[], lines: string[]): string[] => {
+    let live = outer;
+    for (const { kind, picks, first, second } of block) {
+      const id = `%v${count++}`;
+      const pick = (from: string[], start: number) =>
+        picks.slice(start, start + 4).map((i) => from[i % from.length]);
+      const four = (suffix: string) => [0, 1, 2, 3].map((i) => `${id}${suffix}${i}`);
+      const region = (inner, visible: string[], start: number, extra = "") => {
+        const own: string[] = [];
+        const yielded = pick(write(inner, visible, own), start);
+        return `{\n${own.join("\n")}\nscf.yield ${yielded.join(", ")}${extra ? `, ${extra} : ${types}, index` : ` : ${types}`}\n}`;
+      };
+      if (kind === "mix") {
+        const [a, b] = pick(live, 0);
+        lines.push(`${id}m = arith.muli ${a}, %odd : i64`, `${id} = arith.addi ${id}m, ${b} : i64`);
+        live = [id, ...live];
+        continue;
+      }
+      const inits = four("a")
+        .map((name, i) => `${name} = ${pick(live, 0)[i]}`)
+        .join(", ");
+      const inside = [...four("a"), ...live];
+      if (kind === "for")
+        lines.push(
+          `${id}:4 = scf.for ${id}i = %c0 to %trips step %c1 iter_args(${inits}) -> (${types}) ${region(first, inside, 4)}`,
+        );
+      if (kind === "if")
+        lines.push(
+          `${id}:4 = scf.if %some -> (${types}) ${region(first, live, 0)} else ${region(second, live, 4)}`,
+        );
+      if (kind === "switch") {
+        lines.push(
+          `${id}:4 = scf.index_switch %trips -> ${types} case 2 ${region(first, live, 0)} case 0 ${region([], live, 2)} default ${region(second, live, 4)}`,
+        );
+      }
+      if (kind === "while") {
+        const passed = four("b")
+          .map((name) => `${name}: i64`)
+          .join(", ");
+        lines.push(`${id}:5 = scf.while (${inits}, ${id}n = %trips) : (${types}, index) -> (${types}, index) {
+          ${id}c = arith.cmpi ne, ${id}n, %c0 : index
+          ${id}d = arith.subi ${id}n, %c1 : index
+          scf.condition(${id}c) ${pick(inside, 2).join(", ")}, ${id}d : ${types}, index
+        } do ${region(first, [...four("b"), ...live], 4, `${id}k`).replace("{", `{\n^bb0(${passed}, ${id}k: index):`)}`);
+      }
+      live = [...four("#"), ...live];
+    }
+    return live;
+  };
+  const lines = [
+    ...[0, 1, 3].map((n) => `%c${n} = arith.constant ${n} : index`),
+    "%odd = arith.constant 1000003 : i64",
+    "%trips = arith.andi %t, %c3 : index",
+    "%some = arith.cmpi ugt, %trips, %c1 : index",
+    "%a = arith.extsi %x : i32 to i64",
+    "%b = arith.index_cast %t : index to i64",
+    "%c = arith.muli %b, %odd : i64",
+  ];
+  const live = write(root, ["%a", "%b", "%c", "%odd"], lines);
+  return perThread(lines.join("\n"), live.slice(0, 6));
+}
+
+it("keeps values apart that share no register, through any nest of loops and branches", () => {
+  fc.assert(
+    fc.property(
+      nest,
+      (block) => void checkKernel(writeNest(block), { target: "sm_80", args, assemble: false }),
+    ),
+    { numRuns: Number(process.env.TILE_FUZZ_RUNS ?? 25), seed: 1 },
+  );
+});
+
+const constants = [1, 2, 3, 31, 64, 1000, 2 ** 31 - 1, 2 ** 31, 2 ** 32 - 1, 2 ** 32, -1, -5, -(2 ** 31)];
+const operations =
+  "addi subi muli andi ori xori minsi maxsi minui maxui divsi divui remsi remui ceildivsi ceildivui floordivsi shli shrsi shrui slt ult sge eq".split(
+    " ",
+  );
+
+it("narrows index arithmetic only where the result stays the same", () => {
+  const step = fc.tuple(fc.constantFrom(...operations), fc.nat(), fc.nat(), fc.boolean());
+  fc.assert(
+    fc.property(fc.array(step, { minLength: 24, maxLength: 24 }), (steps) => {
+      const known = constants.map((_, i) => `%k${i}`);
+      const values = ["%signed", "%unsigned", "%extent", "%t"];
+      const lines = [
+        ...constants.map((n, i) => `%k${i} = arith.constant ${n} : index`),
+        "%signed = arith.index_cast %x : i32 to index",
+        "%unsigned = arith.index_castui %x : i32 to index",
+      ];
+      for (const [i, [op, left, right, constant]] of steps.entries()) {
+        const a = values[left % values.length];
+        const pool = constant ? known : values;
+        const b = pool[right % pool.length];
+        const guard = /div|rem/.test(op)
+          ? `maxsi ${b}, %k0`
+          : op.startsWith("sh")
+            ? `andi ${b}, %k3`
+            : `maxsi ${b}, ${b}`;
+        const result = op.endsWith("i") ? `${op} ${a}, %b${i}` : `select %c${i}, ${a}, %b${i}`;
+        lines.push(`%b${i} = arith.${guard} : index`);
+        if (!op.endsWith("i")) lines.push(`%c${i} = arith.cmpi ${op}, %b${i}, ${a} : index`);
+        lines.push(`%v${i} = arith.${result} : index`, `%w${i} = arith.index_cast %v${i} : index to i64`);
+        values.push(`%v${i}`);
+      }
+      checkKernel(
+        perThread(
+          lines.join("\n"),
+          steps.map((_, i) => `%w${i}`),
+        ),
+        { target: "sm_80", args, assemble: false },
+      );
+    }),
+    { numRuns: Number(process.env.TILE_FUZZ_RUNS ?? 40), seed: 1 },
+  );
+});
+
+it("counts up to the largest extent in 32 bits without wrapping", () => {
+  const body = `%zero = arith.constant 0 : i64
+    %step = arith.constant ${2 ** 29 + 1} : index
+    %sum = scf.for %i = %t to %extent step %step iter_args(%s = %zero) -> (i64) {
+      %wide = arith.index_cast %i : index to i64
+      %next = arith.addi %s, %wide : i64
+      scf.yield %next : i64
+    }`;
+  expect(checkKernel(perThread(body, ["%sum"]), { target: "sm_80", args }).ptx).toMatch(/setp\.lt\.u32/);
+});
+
+it("leaves no 64-bit division and no move of an accumulator in the GEMM's loop", () => {
+  const shapes = { A: "random:8x64", B: "random:8x64", C: "zeros:8x8" };
+  const { ptx } = checkKernel(example("gemm"), { target: "sm_90a", args: shapes });
+  const accumulators = [...ptx.matchAll(/wgmma\.mma_async\S+ \{(.*?)\}/g)].map((match) => match[1]);
+  expect(new Set(accumulators).size).toBe(1);
+  const sources = [...ptx.matchAll(/mov\.b32 %r\d+, (%r\d+);/g)].map((match) => match[1]);
+  expect(accumulators[0].split(", ").filter((register) => sources.includes(register))).toEqual([]);
+  expect(ptx).not.toMatch(/(div|rem)\.[su]64/);
+});
