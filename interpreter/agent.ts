@@ -50,6 +50,9 @@ export class ThreadBlock {
   /** The round of the cluster barrier at which this block last arrived. */
   clusterRound: number | undefined;
 
+  /** The result that first named each allocation; inside a call, an argument names it instead. */
+  readonly allocators = new WeakMap<object, Value>();
+
   constructor(
     readonly origins: readonly bigint[],
     readonly rank: number,
@@ -173,7 +176,10 @@ export class Agent {
 
   /** Records a buffer or barrier group, so that other blocks of the cluster can reach it. */
   allocate(value: Value, object: object): [object] {
-    if (this.place.block && this.block.cluster.blocks.length > 1) this.block.allocations(value).push(object);
+    if (this.place.block && this.block.cluster.blocks.length > 1) {
+      this.block.allocations(value).push(object);
+      this.block.allocators.set(object, value);
+    }
     return [object];
   }
 
@@ -185,8 +191,10 @@ export class Agent {
     if (!peer) throw new Fault(`names block ${rank} of a cluster of ${blocks.length}`);
     const remote = this.fork({ block: peer });
     for (const value of values) {
-      const [own, theirs] = [this.block.allocations(value), peer.allocations(value)];
-      const instance = own.lastIndexOf(this.object(value, Object));
+      const object = this.object(value, Object);
+      const allocator = this.block.allocators.get(object) ?? value;
+      const [own, theirs] = [this.block.allocations(allocator), peer.allocations(allocator)];
+      const instance = own.lastIndexOf(object);
       yield* this.waitUntil(
         op,
         () => instance < theirs.length,

@@ -12,6 +12,7 @@ import { scheduleGridPass } from "../dialects/tile/transforms/schedule/schedule-
 import { selectCopiesPass } from "../dialects/tile/transforms/schedule/select-copies.ts";
 import { selectProductsPass } from "../dialects/tile/transforms/schedule/select-products.ts";
 import { specializeWarpsPass } from "../dialects/tile/transforms/schedule/specialize-warps.ts";
+import { splitIssuersPass } from "../dialects/tile/transforms/schedule/split-issuers.ts";
 import { splitKOption, splitKPass } from "../dialects/tile/transforms/schedule/split-k.ts";
 import { splitMasksPass } from "../dialects/tile/transforms/schedule/split-masks.ts";
 import { splitTeamsPass } from "../dialects/tile/transforms/schedule/split-teams.ts";
@@ -60,6 +61,7 @@ export const schedulePipeline = definePipeline({
     stageStoresPass.with({ target }),
     selectProductsPass.with({ target, asyncMma }),
     keepAccumulatorsPass,
+    splitIssuersPass.with({ target }),
     overlapProductsPass.with({ target }),
     splitTeamsPass.with({ target }),
     splitMasksPass.with({ target }),
@@ -96,6 +98,7 @@ export const schedulePasses = [
   stageStoresPass,
   selectProductsPass,
   keepAccumulatorsPass,
+  splitIssuersPass,
   overlapProductsPass,
   splitKPass,
   splitTeamsPass,

@@ -17,12 +17,12 @@ function warpFragments(perCell: number, columns: number): RegisterLayout[] {
   const lowerRows = along(0, 2, 8);
   return [
     registerLayout(2, { register: [cell], lane: [along(0, 32, 1)] }),
-    registerLayout(2, { register: [along(1, half, 1)], lane: [along(0, 16, 1), along(1, 2, half)] }),
     registerLayout(2, {
       register: [along(1, 2 * perCell, 1), lowerRows],
       lane: [along(1, 4, 2 * perCell), along(0, 8, 1)],
     }),
     registerLayout(2, { register: [cell, lowerRows], lane: [along(1, 4, perCell), along(0, 8, 1)] }),
+    registerLayout(2, { register: [along(1, half, 1)], lane: [along(0, 16, 1), along(1, 2, half)] }),
     registerLayout(2, { register: [cell], lane: [lowerRows, along(1, 2, perCell), along(0, 8, 1)] }),
   ];
 }

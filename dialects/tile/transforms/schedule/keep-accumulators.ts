@@ -4,9 +4,12 @@
  */
 import {
   Block,
-  type Builder,
+  Builder,
   bodyOf,
+  collect,
   findOp,
+  flatMapBlock,
+  mapBlocks,
   type Operation,
   replaceOps,
   substitute,
@@ -15,10 +18,14 @@ import {
   type ViewOf,
 } from "../../../../ir/index.ts";
 import { definePass } from "../../../../pass-manager/index.ts";
+import { eliminateDeadCode } from "../../../../rewrites/index.ts";
+import { uniformConstant } from "../../../arith/index.ts";
 import { FuncOp } from "../../../func/index.ts";
-import { ForOp, YieldOp, yieldedBy } from "../../../scf/index.ts";
+import { buildWhen, ForOp, YieldOp, yieldedBy } from "../../../scf/index.ts";
+import { Tcgen05MmaOp } from "../../../tcgen05/index.ts";
 import { TmemAllocOp, TmemDeallocOp, TmemLoadOp, TmemStoreOp } from "../../../tmem/index.ts";
 import { type RegionOperand, whole } from "../../index.ts";
+import { Integers } from "./support/integers.ts";
 
 type Loop = ViewOf<typeof ForOp>;
 
@@ -97,6 +104,46 @@ function reuseBuffers(func: Operation): Operation {
   });
 }
 
+/** The one product that uses a buffer in a loop, if every iteration adds to all of it. */
+function onlyProductInto(buffer: Value, { op, body }: Loop): Operation | undefined {
+  const [user, ...others] = UseIndex.of(op).users(buffer);
+  const mma = Tcgen05MmaOp.match(user);
+  return mma &&
+    others.length === 0 &&
+    mma.d.buffer === buffer &&
+    isWhole(mma.d) &&
+    body.operations.includes(user)
+    ? user
+    : undefined;
+}
+
+/** A loop's first product can ignore the old sum, so zeros need be stored only if the loop does not run. */
+function skipZeroing(func: Operation): Operation {
+  const uses = UseIndex.of(func);
+  const changed = new Map<Operation, Operation[]>();
+  for (const { op, value, destination } of collect(func, TmemStoreOp)) {
+    const operations = uses.placeOf(op)?.block.operations ?? [];
+    const loop = ForOp.match(operations.slice(operations.indexOf(op) + 1).find(touches(destination.buffer)));
+    const product = loop && onlyProductInto(destination.buffer, loop);
+    const adds = product && Number(uniformConstant(Tcgen05MmaOp.view(product).accumulate, uses)) === 1;
+    if (!loop || !product || !adds || !isWhole(destination) || Number(uniformConstant(value, uses)) !== 0)
+      continue;
+    const builder = new Builder(op.location);
+    const integers = new Integers(builder);
+    const accumulate = integers.compare("ne", loop.body.arguments[0], loop.lowerBound);
+    changed.set(product, [...builder.take(), Tcgen05MmaOp.update(product, { accumulate })]);
+    const empty = integers.compare(loop.unsignedCmp ? "uge" : "sge", loop.lowerBound, loop.upperBound);
+    buildWhen(builder, empty, () => builder.insert(op));
+    changed.set(op, []);
+    changed.set(loop.op, [...(changed.get(loop.op) ?? []), ...builder.take()]);
+  }
+  const rewrite = (op: Operation): Operation[] => {
+    const inside = mapBlocks(op, (block) => flatMapBlock(block, rewrite));
+    return ForOp.is(op) ? [inside, ...(changed.get(op) ?? [])] : (changed.get(op) ?? [inside]);
+  };
+  return changed.size > 0 ? rewrite(func)[0] : func;
+}
+
 export const keepAccumulatorsPass = definePass({
   name: "tile-keep-accumulators",
   summary: "Keeps sums in TMEM from one product to the next, and across loops.",
@@ -107,6 +154,6 @@ export const keepAccumulatorsPass = definePass({
     const kept = replaceOps(reuseBuffers(func), (op, builder) =>
       ForOp.is(op) ? keepInTmem(ForOp.view(op), builder) : undefined,
     );
-    return reuseBuffers(kept);
+    return skipZeroing(reuseBuffers(eliminateDeadCode(kept)));
   },
 });

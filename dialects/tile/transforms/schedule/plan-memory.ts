@@ -25,6 +25,8 @@ export interface MemoryRequest {
   /** Streams that a loader fills once for each point. */
   readonly perPoint: readonly Stream[];
   readonly stores: readonly Store[];
+  /** Buffers of which each block of a pair holds half. */
+  readonly halved: readonly Value[];
   readonly persistent: boolean;
   /** Each team of workers has its own buffers, but for the rings. */
   readonly teams: number;
@@ -34,7 +36,7 @@ export interface MemoryRequest {
   readonly reservedBytes: number;
 }
 
-function bytesOf({ type }: Value): number {
+function wholeBytesOf({ type }: Value): number {
   return sharedLayoutOf(TensorType.is(type) ? sharedType(type.shape, type.element) : type).bytes;
 }
 
@@ -57,6 +59,7 @@ function tripBound({ parent }: Stream, grid: Grid, { facts }: Context): number {
 export function planMemory(grid: Grid, request: MemoryRequest, context: Context): Map<Operation, Operation> {
   const { repeated, perPoint, stores, persistent, teams, mostStagingBytes } = request;
   const rings: Value[] = [...repeated, ...perPoint].map(({ buffer }) => buffer);
+  const bytesOf = (value: Value): number => wholeBytesOf(value) / (request.halved.includes(value) ? 2 : 1);
   const stagedOperands = collect(grid.body, GemmOp).flatMap(({ b }) =>
     TensorType.is(b.buffer.type) ? [b.buffer] : [],
   );

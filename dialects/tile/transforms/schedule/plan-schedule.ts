@@ -12,6 +12,7 @@ import { FuncOp } from "../../../func/index.ts";
 import { type Grid, mapGrids } from "../../analysis/scope.ts";
 import { bufferInfo, GemmOp, RoleOp, StoreOp, syncEffectsOf } from "../../index.ts";
 import { targetOption } from "../../support/target-option.ts";
+import { streamsToHalve } from "./issuers/pairs.ts";
 import { canPipeline } from "./pipeline-loops.ts";
 import { hintedStages, planMemory } from "./plan-memory.ts";
 import { canLoadInRole } from "./specialize-warps.ts";
@@ -58,6 +59,8 @@ export const planOptions = {
   storer: optionalOption(boolOption(true, "Give the stores by TMA to a warp of their own")),
   teams: optionalOption(boolOption(true, "Double the workers, and have the two teams take points in turn")),
   overlap: boolOption(true, "Keep products in flight across iterations and other work"),
+  issuers: boolOption(true, "Give tcgen05 products to warps of their own"),
+  pair: boolOption(true, "Have clusters of two blocks multiply as a pair, where tcgen05 can"),
   splitMasks: optionalOption(boolOption(true, "Split loops where a mask hides nothing")),
   pingPong: boolOption(true, "Have warpgroups take turns on the tensor cores in loops with two products"),
 };
@@ -80,7 +83,7 @@ export function isExplicit(op: Operation): boolean {
 }
 
 function defaultMulticast(grid: Grid, streams: readonly Stream[], context: Context): number {
-  const sharing = context.target.features.has("wgmma") ? bestSharing(grid, streams, 2, context) : undefined;
+  const sharing = bestSharing(grid, streams, 2, context);
   if (!sharing) return 1;
   const [bound, step] = [grid.bounds, grid.steps].map((list) => context.facts.constant(list[sharing.axis]));
   const points = bound !== undefined && step !== undefined ? Math.ceil(bound / step) : Infinity;
@@ -125,9 +128,15 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
   const persistent =
     pinned(gridPins.persistent, portable(chosen.persistent, specialize && !grid.cluster)) ?? false;
   const canShare = specialize && features.has("multicast") && !grid.cluster;
+  const issuers = specialize && features.has("tcgen05") && pinned(gridPins.issuers, chosen.issuers);
+  const halvable =
+    canShare && issuers && pinned(gridPins.pair, chosen.pair) ? streamsToHalve(grid, loaded, context) : [];
+  const paysToShare = features.has("wgmma") || halvable.length > 0;
   const multicast = canShare
-    ? (pinned(gridPins.multicast, chosen.multicast) ?? defaultMulticast(grid, loaded, context))
+    ? (pinned(gridPins.multicast, chosen.multicast) ??
+      (paysToShare ? defaultMulticast(grid, halvable.length > 0 ? halvable : loaded, context) : 1))
     : 1;
+  const halved = multicast === 2 ? halvable.map(({ buffer }) => buffer) : [];
   const band = pinned(
     gridPins.band,
     portable(chosen.band, Math.ceil(BAND_EXTENT / (context.facts.constant(grid.steps[0]) ?? BAND_EXTENT))),
@@ -144,6 +153,7 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
       stores: stagesStores
         ? collect(grid.body, StoreOp).filter((store) => canStage(store, grid, context))
         : [],
+      halved,
       persistent,
       teams: teams ? 2 : 1,
       stages: chosen.stages ?? (specialize ? LOADER_STAGES : SOFTWARE_STAGES),
@@ -162,6 +172,8 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
     ...gridPins.persistent.attributes(persistent),
     ...gridPins.multicast.attributes(multicast),
     ...gridPins.band.attributes(grid.cluster ? 0 : band),
+    ...gridPins.issuers.attributes(issuers),
+    ...gridPins.pair.attributes(halved.length > 0),
     ...gridPins.overlap.attributes(specialize && pinned(gridPins.overlap, chosen.overlap)),
     ...gridPins.pingPong.attributes(specialize && pinned(gridPins.pingPong, chosen.pingPong)),
   };

@@ -12,6 +12,7 @@ import { buildFor, buildWhen } from "../../../scf/index.ts";
 import type { Grid } from "../../analysis/scope.ts";
 import { GridOp, MultiprocessorsOp } from "../../index.ts";
 import { targetOption } from "../../support/target-option.ts";
+import { holdsB } from "./issuers/pairs.ts";
 import { type Context, contextOf } from "./support/grid-pass.ts";
 import { Integers } from "./support/integers.ts";
 import { bestSharing } from "./support/multicast.ts";
@@ -62,7 +63,10 @@ function scheduleGrid(grid: Grid, context: Context): Operation[] {
   if (unpinned === grid.op) return [grid.op];
   const streams = streamsOf(grid).filter(({ alloc }) => slotsPin.of(alloc));
   const wanted = grid.cluster === undefined ? (multicast.of(grid.op) ?? 1) : 1;
-  const sharing = wanted > 1 ? bestSharing(grid, streams, wanted, context) : undefined;
+  const sharing =
+    wanted > 1
+      ? bestSharing(grid, gridPins.pair.of(grid.op) ? streams.filter(holdsB) : streams, wanted, context)
+      : undefined;
   const cluster = sharing ? wanted : (grid.cluster ?? 1);
   const clusterAxis = sharing?.axis ?? 0;
   const order = band.of(grid.op) ? orderOf(grid, streams, context) : undefined;

@@ -75,6 +75,10 @@ export const gridPins = {
   teams: flag("tile.teams"),
   pingPong: flag("tile.ping_pong"),
   overlap: flag("tile.overlap"),
+  /** tcgen05 products get warps of their own. */
+  issuers: flag("tile.issuers"),
+  /** A cluster of two multiplies as a pair, each block holding half of B. */
+  pair: flag("tile.pair"),
   splitMasks: flag("tile.split_masks"),
 } as const;
 

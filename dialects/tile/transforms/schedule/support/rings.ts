@@ -48,6 +48,19 @@ function isRegion(field: unknown): field is RegionOperand {
   return typeof field === "object" && field !== null && "buffer" in field && "offsets" in field;
 }
 
+/** The op with each of its regions of `buffer` changed. */
+export function mapRegions(
+  op: Operation,
+  buffer: Value,
+  change: (region: RegionOperand) => RegionOperand,
+): Operation {
+  if (!op.operands.includes(buffer)) return op;
+  const changes = Object.entries(op.definition.view(op)).flatMap(([name, field]) =>
+    isRegion(field) && field.buffer === buffer ? [[name, change(field)]] : [],
+  );
+  return changes.length > 0 ? op.definition.update(op, Object.fromEntries(changes)) : op;
+}
+
 /** A stream's buffer with a slot for each stage. */
 export class RingBuffer {
   readonly storage: Value<SharedType>;
@@ -76,9 +89,6 @@ export class RingBuffer {
 
   /** A reader of the stream's buffer, reading a slot instead. */
   redirect(reader: Operation, slot: Value): Operation {
-    const changes = Object.entries(reader.definition.view(reader)).flatMap(([name, field]) =>
-      isRegion(field) && field.buffer === this.stream.buffer ? [[name, this.#inSlot(field, slot)]] : [],
-    );
-    return changes.length > 0 ? reader.definition.update(reader, Object.fromEntries(changes)) : reader;
+    return mapRegions(reader, this.stream.buffer, (region) => this.#inSlot(region, slot));
   }
 }
