@@ -18,6 +18,7 @@ import { splitMasksPass } from "../dialects/tile/transforms/schedule/split-masks
 import { splitTeamsPass } from "../dialects/tile/transforms/schedule/split-teams.ts";
 import { stageOperandsPass } from "../dialects/tile/transforms/schedule/stage-operands.ts";
 import { stageStoresPass } from "../dialects/tile/transforms/schedule/stage-stores.ts";
+import { takeTurnsPass } from "../dialects/tile/transforms/schedule/take-turns.ts";
 import {
   boolOption,
   canonicalizePass,
@@ -102,6 +103,7 @@ export const schedulePasses = [
   overlapProductsPass,
   splitKPass,
   splitTeamsPass,
+  takeTurnsPass,
   deferSumsPass,
   splitMasksPass,
   foldScalesPass,

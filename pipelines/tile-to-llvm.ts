@@ -21,6 +21,7 @@ import { inferLayoutsPass } from "../dialects/tile/transforms/layouts/infer-layo
 import { placeSharedPass } from "../dialects/tile/transforms/place-shared.ts";
 import { rematerializePass } from "../dialects/tile/transforms/rematerialize.ts";
 import { restoreRegistersPass } from "../dialects/tile/transforms/restore-registers.ts";
+import { takeTurnsPass } from "../dialects/tile/transforms/schedule/take-turns.ts";
 import { tmemToPtxPass } from "../dialects/tmem/lowering/to-ptx.ts";
 import { checkTmemLifetimesPass } from "../dialects/tmem/transforms/check-lifetimes.ts";
 import { placeTmemPass } from "../dialects/tmem/transforms/place.ts";
@@ -64,7 +65,7 @@ function layOut(target: TargetName): Step[] {
 }
 
 function synchronize(target: TargetName): Step[] {
-  return [insertSyncsPass, assignBarrierIdsPass.with({ target })];
+  return [insertSyncsPass, assignBarrierIdsPass.with({ target }), takeTurnsPass.with({ target })];
 }
 
 function lowerToThreads(target: TargetName): Step[] {

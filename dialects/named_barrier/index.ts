@@ -2,6 +2,9 @@ import { defineDialect, defineOp, IntegerAttr, type VerifyContext } from "../../
 import { limits } from "../../targets/index.ts";
 import { synchronizing } from "../mbarrier/index.ts";
 import { GridOp, type Index, IndexOperand, Synchronizes } from "../tile/index.ts";
+import { PassTurnOp, TakeTurnOp } from "./turns.ts";
+
+export * from "./turns.ts";
 
 function constantOf(operand: Index, context: VerifyContext): number | undefined {
   if (typeof operand === "number") return operand;
@@ -48,5 +51,5 @@ export const namedBarrierDialect = defineDialect({
   name: "named_barrier",
   summary: "The 16 hardware barriers of a block, named by constant or run-time ids.",
   dependsOn: ["tile"],
-  operations: [NamedBarrierArriveOp, NamedBarrierSyncOp],
+  operations: [NamedBarrierArriveOp, NamedBarrierSyncOp, TakeTurnOp, PassTurnOp],
 });

@@ -2,4 +2,6 @@
 export {
   NamedBarrierArriveOp,
   NamedBarrierSyncOp,
+  PassTurnOp,
+  TakeTurnOp,
 } from "../../dialects/named_barrier/index.ts";

@@ -3,6 +3,7 @@
  * a program that waits properly cannot tell. Finding a missing wait is the simulator's job.
  */
 import * as mbarrier from "../../dialects/mbarrier/index.ts";
+import { PassTurnOp, TakeTurnOp } from "../../dialects/named_barrier/index.ts";
 import * as nvgpu from "../../dialects/nvgpu/index.ts";
 import * as tcgen05 from "../../dialects/tcgen05/index.ts";
 import { type Index, keptSizes, type RegionPair, resolved } from "../../dialects/tile/index.ts";
@@ -159,6 +160,8 @@ const orderingOnly: readonly OpDefinition[] = [
   nvgpu.CpAsyncCommitOp,
   nvgpu.CpAsyncWaitOp,
   nvgpu.FenceProxyOp,
+  TakeTurnOp,
+  PassTurnOp,
   tcgen05.Tcgen05FenceOp,
 ];
 for (const definition of orderingOnly) defineRule(definition, () => undefined);

@@ -30,7 +30,7 @@ const isExtreme = (op: Operation): boolean => ["max", "min"].includes(ReduceOp.m
 
 function isFusable(op: Operation, product: Value): boolean {
   const sum = arith.AddFOp.match(op) ?? arith.SubFOp.match(op);
-  return sum !== undefined && sum.fastmath.includes("contract") && sum.lhs === product && sum.rhs !== product;
+  return sum?.lhs === product && sum.rhs !== product && sum.fastmath.includes("contract");
 }
 
 function scalingOf(op: Operation, uses: UseIndex): Scaling | undefined {

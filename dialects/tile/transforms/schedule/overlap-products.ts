@@ -8,29 +8,18 @@ import type { Grid } from "../../analysis/scope.ts";
 import { keepInFlight } from "./products/in-flight.ts";
 import { productLoopOf } from "./products/product-loop.ts";
 import { rotate } from "./products/rotate.ts";
-import { Turns } from "./products/turns.ts";
 import { type Context, defineGridPass } from "./support/grid-pass.ts";
 import { gridPins } from "./support/pins.ts";
 import { Sweep } from "./support/sweep.ts";
 
 function overlapProducts(grid: Grid, context: Context): Operation {
-  const { overlap, pingPong } = gridPins;
-  const takeTurns = new Map<number, Turns>();
-  const swept = !overlap.of(grid.op)
-    ? grid.op
-    : Sweep.over(grid, (op, sweep) => {
-        const loop = ForOp.is(op) ? productLoopOf(ForOp.view(op), grid) : undefined;
-        if (!loop) return false;
-        const turns = (): Turns | undefined => {
-          if (!pingPong.of(grid.op) || !Turns.arePossible(sweep.warps)) return undefined;
-          const known = takeTurns.get(sweep.warps.first) ?? new Turns(sweep);
-          takeTurns.set(sweep.warps.first, known);
-          return known;
-        };
-        const results = keepInFlight(loop, sweep.builder) ?? rotate(loop, sweep, context, turns);
-        return results && sweep.replace(op, results);
-      });
-  return pingPong.set(overlap.set(swept, undefined), undefined);
+  if (!gridPins.overlap.of(grid.op)) return gridPins.overlap.set(grid.op, undefined);
+  const swept = Sweep.over(grid, (op, sweep) => {
+    const loop = ForOp.is(op) ? productLoopOf(ForOp.view(op), grid) : undefined;
+    const results = loop && (keepInFlight(loop, sweep.builder) ?? rotate(loop, sweep, context));
+    return results && sweep.replace(op, results);
+  });
+  return gridPins.overlap.set(swept, undefined);
 }
 
 export const overlapProductsPass = defineGridPass(

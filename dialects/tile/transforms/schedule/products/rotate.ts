@@ -32,7 +32,6 @@ import { Integers } from "../support/integers.ts";
 import { registersAtEntry } from "../support/registers.ts";
 import type { Sweep } from "../support/sweep.ts";
 import type { ProductLoop, Waited } from "./product-loop.ts";
-import type { Turns } from "./turns.ts";
 
 /** Left for row statistics, addresses and counters. */
 const SPARE_REGISTERS = 24;
@@ -94,18 +93,13 @@ function fitsInRegisters(loop: ProductLoop, { earlier, last }: Pieces, { warps }
   return bits / (32 * warps.count * limits.warpSize) + SPARE_REGISTERS <= registers;
 }
 
-export function rotate(
-  loop: ProductLoop,
-  sweep: Sweep,
-  { facts }: Context,
-  takeTurns: () => Turns | undefined,
-): readonly Value[] | undefined {
+export function rotate(loop: ProductLoop, sweep: Sweep, { facts }: Context): readonly Value[] | undefined {
   const pieces = cut(loop);
   if (!pieces || !fitsInRegisters(loop, pieces, sweep)) return undefined;
   const { builder } = sweep;
   const { body, lowerBound, upperBound, step } = loop;
   const { lane, earlier, last, handed } = pieces;
-  const turns = takeTurns();
+
   const others = <T>(items: readonly T[]): T[] => items.toSpliced(lane, 1);
   const kept = others(yieldedBy(body));
   const bind = (values: readonly Value[], to: readonly Value[]): Map<Value, Value> =>
@@ -120,11 +114,9 @@ export function rotate(
     const [own, ...carried] = body.arguments;
     const now = bind([own, ...others(carried)], [induction, ...state]);
     const previous = bind(handed, state.slice(kept.length));
-    copy(pieces.opening.slice(0, -1), now);
-    turns?.take();
-    builder.clone(earlier.wgmma.op, now);
+    copy(pieces.opening, now);
     copy(pieces.issue, previous);
-    turns?.pass();
+
     builder.clone(WgmmaWaitOp.update(earlier.wait, { pending: 1 }), now);
     copy(pieces.independent, now);
     // These pass at once, but end the basic block, and so keep ptxas from lifting the wait above that work.

@@ -66,11 +66,10 @@ export function canStage(store: Store, grid: Grid, context: Context): boolean {
   );
 }
 
-/** A store's shared buffers. Chunks go out in batches, and batch i uses slot i modulo `slots`. */
+/** A store's shared buffers. The tensor goes out in batches of columns, and batch i uses slot i modulo `slots`. */
 export class Staging {
   readonly batches: number;
   readonly slots: number;
-  readonly #chunksInBatch: number;
   readonly #width: number;
   readonly #buffer: Value;
 
@@ -82,33 +81,28 @@ export class Staging {
     const { shape, element } = store.value.type;
     const [rows, width] = chunkShape(store);
     const chunks = Math.floor(shape[1] / width);
-    const buffers = Math.min(chunks, Math.floor(bytes / chunkBytesOf(store)));
-    // If every chunk has a buffer, one hand-over serves them all.
-    [this.batches, this.slots, this.#chunksInBatch] =
-      buffers === chunks ? [1, 1, chunks] : [chunks, buffers, 1];
-    this.#width = width;
-    this.#buffer = builder.create(
-      AllocOp,
-      { result: sharedType([buffers, rows, width], element) },
-      { name: "staging" },
-    ).result;
+    const room = Math.floor(bytes / chunkBytesOf(store));
+    // If there is room for every chunk, one hand-over serves them all.
+    [this.batches, this.slots, this.#width] = room >= chunks ? [1, 1, chunks * width] : [chunks, room, width];
+    const result = sharedType([this.slots, rows, this.#width], element);
+    this.#buffer = builder.create(AllocOp, { result }, { name: "staging" }).result;
   }
 
   fill(batch: number): void {
-    for (const { start, region } of this.#chunksOf(batch)) {
-      this.builder.create(StoreOp, { value: this.#slice(start, this.#width), destination: region });
-    }
+    this.builder.create(StoreOp, {
+      value: this.#slice(batch * this.#width, this.#width),
+      destination: this.#slotOf(batch),
+    });
   }
 
-  /** Starts the batch's TMA stores, as one group. The destination's offsets go through `mapping`. */
+  /** Starts the batch's TMA store, as one group. The destination's offsets go through `mapping`. */
   send(batch: number, mapping: ReadonlyMap<Value, Value> = new Map()): void {
-    const store = StoreOp.view(substitute(this.store.op, mapping));
-    for (const { start, region } of this.#chunksOf(batch)) {
-      this.builder.create(TmaStoreOp, {
-        source: region,
-        destination: this.#target(store, start, this.#width),
-      });
-    }
+    const destination = this.#target(
+      StoreOp.view(substitute(this.store.op, mapping)),
+      batch * this.#width,
+      this.#width,
+    );
+    this.builder.create(TmaStoreOp, { source: this.#slotOf(batch), destination });
     this.builder.create(TmaStoreCommitOp, {});
   }
 
@@ -124,11 +118,8 @@ export class Staging {
     });
   }
 
-  #chunksOf(batch: number): { start: number; region: RegionOperand }[] {
-    return Array.from({ length: this.#chunksInBatch }, (_, i) => ({
-      start: (batch + i) * this.#width,
-      region: { buffer: this.#buffer, offsets: [(batch % this.slots) + i] },
-    }));
+  #slotOf(batch: number): RegionOperand {
+    return { buffer: this.#buffer, offsets: [batch % this.slots] };
   }
 
   #slice(start: number, columns: number): Value {

@@ -1,0 +1,77 @@
+import { expect, test } from "vitest";
+import { checkKernel, checkRewrite } from "../support/check-kernel.ts";
+import { gemm, gemmArgs, pinned } from "./programs.ts";
+
+/** Adds 1 to its own cell, in a loop whose trip count is `trips`, so a point run twice or never shows. */
+function counter(attributes: string, trips: string): string {
+  return `
+func.func @count(%X: memref<?x?xf32> {tile.align = 16}, %seen: memref<?x?x?xi32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %one = arith.constant 1 : i32
+  %I, %J, %L = tile.shape %seen
+  tile.grid (%i, %j, %l) to (%I, %J, %L) step (1, 1, 1) warps(1) attributes {${attributes}} {
+    %a = tile.alloc : !tile.shared<32xf32> 
+    %b = tile.alloc : !tile.shared<32xf32>
+    %rising = arith.addi %i, %c1 : index
+    %falling = arith.subi %J, %j : index
+    scf.for %k = %c0 to ${trips} step %c1 {
+      tile.copy %X[%i, 0] to %a
+      tile.copy %X[%j, 0] to %b
+      %x = tile.get %a[0] : f32
+      %y = tile.get %b[0] : f32
+      %differ = arith.cmpf une, %x, %y : f32
+      %step = arith.extui %differ : i1 to i32
+      %amount = arith.addi %step, %one : i32
+      tile.atomic_add %amount to %seen[%i, %j, %l]
+    }
+  }
+  return
+}`;
+}
+
+test.each([
+  ["tile.persistent, tile.band = 0", "%L"],
+  ["tile.persistent, tile.band = 3", "%L"],
+  ["tile.band = 2", "%L"],
+  ["tile.persistent, tile.band = 1", "%rising"],
+  ["tile.persistent, tile.band = 1", "%falling"],
+])("with %s and %s trips, every point runs once", (attributes, trips) => {
+  for (const shape of ["7x5x2", "1x1x1", "4x9x3", "3x0x2"]) {
+    const args = { X: "random:9x32", seen: `zeros:${shape}` };
+    expect(checkRewrite(counter(attributes, trips), "tile-schedule", args, { target: "sm_90a" })).toMatch(
+      /tile.grid \(%\w+\) to/,
+    );
+  }
+});
+
+test.each([
+  [{ multicast: 2 }, {}, "multicast::cluster"],
+  [{ multicast: 4, persistent: false }, {}, "multicast::cluster"],
+  [{ multicast: 1, staging: 32768 }, { n: 104 }, "cp.async.bulk.tensor.2d.global"],
+  [{ multicast: 1, staging: 32768, storer: false }, { n: 96 }, "cp.async.bulk.tensor.2d.global"],
+  [{ staging: 0, overlap: false }, {}, "st.global"],
+  [{ specialize: false }, {}, "wgmma"],
+  [{ stages: 1 }, {}, "wgmma"],
+  [{ stages: 2 }, { m: 64, warps: 4 }, "bar.arrive"],
+  [{ teams: false }, { m: 64, warps: 4 }, "wgmma"],
+] as const)("a product is right with %o and tiles of %o", (options, shape, instruction) => {
+  const { ptx } = checkKernel(gemm({ k: 32, ...shape }), {
+    target: "sm_90a",
+    passOptions: pinned(options),
+    args: gemmArgs(300, 200, 96),
+    moreArgs: [gemmArgs(8, 8, 0)],
+    multiprocessors: 2,
+  });
+  expect(ptx).toContain(instruction);
+});
+
+test.each([0, 3])("tile.split_k = %i adds the parts up in a second grid", (parts) => {
+  const source = gemm({ m: 64, k: 16, warps: 4, grid: `tile.split_k = ${parts}` });
+  const { ptx } = checkKernel(source, {
+    target: "sm_90a",
+    args: gemmArgs(70, 40, 520),
+    moreArgs: [gemmArgs(8, 8, 16)],
+  });
+  expect(ptx.match(/\.entry/g)).toHaveLength(2);
+});

@@ -1,0 +1,54 @@
+import { expect, test } from "vitest";
+import { checkKernel, checkRewrite } from "../support/check-kernel.ts";
+import { attention, attentionArgs, pinned } from "./programs.ts";
+
+test.each(["sm_80", "sm_89", "sm_90a", "sm_100a", "sm_120"] as const)(
+  "causal attention is right on %s",
+  (target) => {
+    checkKernel(attention(), { target, args: attentionArgs(2, 150), multiprocessors: 2 });
+  },
+);
+
+test("three warpgroups take turns", () => {
+  const { ptx } = checkKernel(attention({ m: 192, warps: 12 }), {
+    target: "sm_90a",
+    args: attentionArgs(1, 200),
+    multiprocessors: 1,
+  });
+  expect(ptx).toContain("bar.arrive");
+});
+
+test("an overlapped loop may run no iteration", () => {
+  const passOptions = pinned({ "ping-pong": false });
+  const { ptx } = checkKernel(attention({ from: "%late" }), {
+    target: "sm_90a",
+    passOptions,
+    args: attentionArgs(3, 100),
+  });
+  expect(ptx).toMatch(/wgmma.wait_group.sync.aligned 1/);
+});
+
+test.each([0.25, -0.25, 0])("a scale of %d gives the same maximum, folded or not", (scale) => {
+  expect(
+    checkRewrite(attention(), "tile-schedule", attentionArgs(1, 200, scale), { target: "sm_90a" }),
+  ).toContain("arith.negf");
+});
+
+const slidingWindow = `%causal = arith.cmpi sle, %col, %row : !ints
+  %reach = arith.addi %col, %window : !ints
+  %near = arith.cmpi sgt, %reach, %row : !ints
+  %visible = arith.andi %causal, %near : tensor<32x32xi1>`;
+
+test.each([0, 31, 32, 95, 96, 97, 2 ** 31 - 70, -5])(
+  "a window of %i hides the same keys in a split loop",
+  (width) => {
+    const source = attention({ mask: slidingWindow, m: 32, warps: 2 });
+    const after = checkRewrite(
+      source,
+      "tile-plan-schedule,tile-split-masks",
+      attentionArgs(1, 192, 0.25, width),
+      { target: "sm_90a" },
+    );
+    expect(after.match(/scf.for/g)).toHaveLength(3);
+  },
+);
