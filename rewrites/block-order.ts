@@ -19,6 +19,11 @@ export function mapBlocksInDominanceOrder(
   leave: () => void = () => {},
 ): readonly Block[] {
   const { blocks } = region;
+  if (blocks.length === 1) {
+    const only = enter(blocks[0]);
+    leave();
+    return only === blocks[0] ? blocks : [only];
+  }
   const tree = dominatorTree(region);
   const children = new Map<Block | undefined, Block[]>(tree.order.map((block) => [block, []]));
   for (const block of tree.order) children.get(tree.parent.get(block))?.push(block);

@@ -1,14 +1,25 @@
 /** Builds the script and the code cache that tools/tile-opt/main.ts starts from. */
 import { spawnSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
-import { build } from "esbuild";
+import { build, type Plugin } from "esbuild";
 
 const PACKED = "dist/tile-opt.packed";
 
 const sampleRuns = [
+  ["examples/attention.mlir", "--canonicalize", "--cse"],
   ["examples/attention.mlir", "--target=sm_90a", "--emit=ptx"],
   ["examples/gemm.mlir", "--target=sm_100a"],
 ];
+
+/** Commander loads child_process, and the network modules with it, for subcommands, which we have none of. */
+const withoutSubcommands: Plugin = {
+  name: "without-subcommands",
+  setup({ onResolve }) {
+    onResolve({ filter: /^node:child_process$/ }, ({ importer }) =>
+      importer.includes("commander") ? { path: "node:events", external: true } : undefined,
+    );
+  },
+};
 
 export async function packTileOpt(): Promise<void> {
   await build({
@@ -26,9 +37,10 @@ export async function packTileOpt(): Promise<void> {
     define: { "Object.freeze": "leftUnfrozen", "import.meta.url": "ownPath" },
     banner: { js: '(function (require, ownPath) { "use strict"; const leftUnfrozen = (object) => object;' },
     footer: { js: "})" },
+    plugins: [withoutSubcommands],
     logLevel: "warning",
   });
-  writeFileSync(`${PACKED}.cache`, "");
+  for (const cache of ["text", "target"]) writeFileSync(`${PACKED}.${cache}.cache`, "");
   // A run that fails only leaves the cache smaller; the tests are there to report it.
   const env = { ...process.env, TILE_WRITE_CODE_CACHE: "1" };
   for (const args of sampleRuns)

@@ -76,7 +76,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as cache:
         os.environ.update(TRITON_CACHE_DIR=cache, TRITON_ALWAYS_COMPILE="1")
         runs = [compile_once(sys.argv[1]) for _ in range(int(sys.argv[2]))]
-    print(json.dumps({"version": triton.__version__, "runs": runs}))
+    print(json.dumps({"runs": runs}))
 
 
 if __name__ == "__main__":

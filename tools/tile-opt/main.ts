@@ -5,5 +5,8 @@
  */
 import { runPackedScript } from "./packed-script.ts";
 
+// A cache takes time to read, so runs that lower nothing have a smaller one.
+const cacheName = process.argv.some((arg) => arg.includes("target")) ? "target" : "text";
+
 if (process.argv.some((arg) => /^--?load-/.test(arg))) await import("./command.ts");
-else runPackedScript(`${import.meta.dirname}/tile-opt.packed`);
+else runPackedScript(`${import.meta.dirname}/tile-opt.packed`, cacheName);

@@ -7,8 +7,8 @@ const { Script } = process.getBuiltinModule("node:vm");
  * Runs a script whose value is a function of `require` and its own path. V8 ignores a cache that another
  * version of Node wrote. The build sets TILE_WRITE_CODE_CACHE, to add what each of its sample runs compiled.
  */
-export function runPackedScript(path: string): void {
-  const cachePath = `${path}.cache`;
+export function runPackedScript(path: string, cacheName: string): void {
+  const cachePath = `${path}.${cacheName}.cache`;
   const script = new Script(readFileSync(path, "utf8"), {
     filename: path,
     cachedData: readFileSync(cachePath),

@@ -1,6 +1,5 @@
 /** Register budgets, aborts and printing. */
 
-import { createHash } from "node:crypto";
 import { anyOf, attr, exactly, f64, variadic } from "../../../ir/index.ts";
 import { asm, registerKind } from "../assembly.ts";
 import { defineInstruction, guard, I32, I64 } from "../instruction.ts";
@@ -28,6 +27,8 @@ export const TrapOp = defineInstruction({
 
 /** The symbol of the format string is named after its text, so the op can be spelled on its own. */
 export function formatSymbol(text: string): string {
+  // Loaded here, since it takes longer than most passes.
+  const { createHash } = process.getBuiltinModule("node:crypto");
   return `__format_${createHash("sha256").update(text).digest("hex").slice(0, 16)}`;
 }
 

@@ -1,0 +1,24 @@
+import type { PassObserver } from "../../pass-manager/index.ts";
+
+const PATIENCE_MICROSECONDS = 1_000_000;
+
+/**
+ * Compiling a kernel runs much code a few times each, so V8's optimiser would double the CPU time and
+ * finish too late to help. This holds it back until the run has turned out to be a long one.
+ */
+export function deferOptimiser(): PassObserver {
+  const { setFlagsFromString } = process.getBuiltinModule("node:v8");
+  let deferred = true;
+  const resume = (): void => {
+    if (deferred) setFlagsFromString("--opt");
+    deferred = false;
+  };
+  setFlagsFromString("--no-opt");
+  // V8 takes a code cache only under the flags that it was written with.
+  process.prependListener("exit", resume);
+  return {
+    passRan() {
+      if (process.cpuUsage().user > PATIENCE_MICROSECONDS) resume();
+    },
+  };
+}
