@@ -204,7 +204,8 @@ class Verifier implements VerifyContext {
       const note = { location: value.location ?? owner.location, message: "operand defined here" };
       return new DiagnosticError(op.location, `operand #${position} does not dominate this use`, [note]);
     }
-    if (!findOp(this.#path[0], defines)) return opError(op, `operand #${position} is not defined anywhere`);
+    if (!findOp(this.root, defines))
+      return opError(op, `operand #${position} has no definition in this '${isolated.name}'`);
     const note = { location: isolated.location, message: "required by region isolation constraints" };
     return opError(op, "using value defined outside the region", [note]);
   }

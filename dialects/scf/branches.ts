@@ -86,7 +86,7 @@ export const IndexSwitchOp = defineOp({
     for (const [i, block] of [...caseBlocks, defaultBlock].entries()) {
       printer.newline();
       printer.write(i < cases.length ? `case ${cases[i]} ` : "default ");
-      printer.region(block, { terminator: true });
+      printer.region(block, { terminator: i < cases.length });
     }
   },
   verifyRegions({ cases, results, caseBlocks, defaultBlock }, context) {

@@ -1,0 +1,111 @@
+import { expect, test } from "vitest";
+import * as t from "../../frontend/index.ts";
+import { HostTensor } from "../../runtime/tensor.ts";
+import { interpretKernel } from "../support/check-kernel.ts";
+import { load } from "../syntax/support.ts";
+
+const X = [-2.5, 0.25, 1, 4];
+
+/** Runs one block on a vector of four floats, and gives what it returns. */
+function evaluate(compute, size = 4) {
+  const kernel = t.kernel(
+    "k",
+    { X: t.memref([4], t.f32), Y: t.memref([size], t.f32), n: t.i32 },
+    ({ X, Y, n }) => {
+      t.grid({ to: [1], warps: 1 }, () => Y.store(compute(X.load(), n, X)));
+    },
+  );
+  return interpretKernel(load(`${kernel}`), {
+    args: { X: HostTensor.from("f32", [4], X), n: 3 },
+  }).Y.toArray();
+}
+
+test.each([
+  ["numbers and scalars spread", (x, n) => x.mul(2).sub(n.to(t.f32)).div(4), X.map((x) => (x * 2 - 3) / 4)],
+  ["a scalar on the left", (x, n) => n.to(t.f32).sub(x), X.map((x) => 3 - x)],
+  ["select", (x) => x.gt(0).and(x.ge(4).not()).select(x.reciprocal(), -1), [-1, 4, 1, -1]],
+  ["true converts to 1", (x) => x.lt(1).to(t.i32), [1, 1, 0, 0]],
+  ["between floats of one width", (x) => x.to(t.f16).to(t.bf16), X],
+  ["signed integers", (x, n) => x.to(t.index).to(t.i8).shl(2).neg().rem(n.to(t.i8)), [2, 0, -1, -1]],
+  ["scan and iota", (x, n) => x.scan("add", 0).add(t.iota([4], 0, n).to(t.f32)), [0.5, 1.75, 3.75, 8.75]],
+  ["reshape and permute", (x) => x.reshape([2, 2]).permute([1, 0]).reshape([4]), [-2.5, 1, 0.25, 4]],
+  ["slice and concat", (x) => t.concat([x.slice([2], [2]), x.slice([0], [2])], 0), [1, 4, -2.5, 0.25]],
+  ["argmax", (x) => x.reshape([2, 2]).reduce("argmax", 0).broadcast(0, 2).reshape([4]), [1, 1, 1, 1]],
+  ["bit casts", (x) => x.bitcast(t.i16).and(0x7fff).bitcast(t.f32), [2.5, 0.25, 1, 4]],
+  ["a run-time size", (_, n, buffer) => buffer.at(1).sized(n.sub(1)).load([4]), [0.25, 1, 0, 0]],
+  [
+    "loop",
+    (x, n) => t.loop({ from: 1, to: n, carry: { y: x } }, (i, { y }) => ({ y: y.add(i.to(t.f32)) })).y,
+    X.map((x) => x + 3),
+  ],
+  [
+    "loopWhile",
+    (x, n) =>
+      t.loopWhile(
+        { y: x, n },
+        ({ n }) => n.gt(0),
+        ({ y, n }) => ({ n: n.sub(1), y: y.mul(2) }),
+      ).y,
+    X.map((x) => x * 8),
+  ],
+  [
+    "choose",
+    (x, n) =>
+      t.choose(
+        n.eq(2),
+        () => ({ y: x }),
+        () => ({ y: x.abs() }),
+      ).y,
+    X.map(Math.abs),
+  ],
+])("%s", (_, compute, expected) => {
+  expect(evaluate(compute)).toEqual(expected);
+});
+
+function messageOf(compute) {
+  try {
+    evaluate(compute);
+  } catch (error) {
+    expect(error).toBeInstanceOf(t.KernelError);
+    return error.message;
+  }
+  throw new Error("the kernel was accepted");
+}
+
+test.each([
+  [
+    (x) => x.add(x.to(t.f16)),
+    "expected tensor<4xf32>, but got tensor<4xf16>; convert with .to(type)",
+    "x.add(",
+  ],
+  [(x) => x.to(t.i8).add(300), "300 is not a value of type i8", "add(300)"],
+  [(x) => x * 2, "does not work with JavaScript's operators", "x * 2"],
+  [
+    (x) => x.reduce("add", 1),
+    "'tile.reduce' op dim(1) is not an axis of tensor<4xf32>",
+    'x.reduce("add", 1)',
+  ],
+  [(x) => t.loop({ to: 2, carry: { x } }, () => ({})).x, "the body must return 'x'", "t.loop("],
+])("a mistake is shown on its TypeScript line (%#)", (compute, message, code) => {
+  const [first, line] = messageOf(compute).split("\n");
+  expect(first).toMatch(/frontend\.test\.ts:\d+:\d+: error: /);
+  expect(first).toContain(message);
+  expect(line).toContain(code);
+});
+
+test("a value cannot leave the body that made it", () => {
+  const leak = (x, n) => {
+    let inner = x;
+    t.when(n.gt(0), () => {
+      inner = x.neg();
+    });
+    return inner;
+  };
+  expect(messageOf(leak)).toMatch(
+    /does not dominate this use[\s\S]*note: operand defined here\n.*x\.neg\(\)/,
+  );
+});
+
+test("ops need a kernel", () => {
+  expect(() => t.zeros([4], t.f32)).toThrow("can only be called from the body of a kernel");
+});
