@@ -1,7 +1,13 @@
 import { readdirSync, readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { DiagnosticError, floatAttrFromBits, floatType, sourcePosition } from "../../ir/index.ts";
+import {
+  DiagnosticError,
+  floatAttrFromBits,
+  floatType,
+  type Operation,
+  sourcePosition,
+} from "../../ir/index.ts";
 import { parseAttribute, parseType, printOp } from "../../syntax/index.ts";
 import { mlirOpt, throughMlirOpt } from "../upstream/mlir-opt.ts";
 import { attribute, genericModule, type } from "./arbitraries.ts";
@@ -92,7 +98,7 @@ test("a mutated file is refused with a location, or else is stable", () => {
         ...(kind === "drop" || kind === "cut" ? [] : [pool[from % pool.length] ?? ""]),
       );
     }
-    let module;
+    let module: Operation;
     try {
       module = load(tokens.join(""));
     } catch (error) {
