@@ -8,16 +8,18 @@ import inspect
 import json
 import statistics
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable, TypedDict
+from typing import TypedDict
 
 import torch
 from problems import PROBLEMS, Problem, Runner, Sizes
 
 FLUSH_BYTES = 256 << 20
-HEAD_START_CYCLES = 4_000_000
+HEAD_START_CYCLES = 2_000_000
+MAX_TRIES = 50
 
 
 class Variant(TypedDict):
@@ -51,7 +53,8 @@ def load_kernel(path: str) -> Callable[..., None]:
     assert spec and spec.loader
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    return getattr(module, module.__all__[0])
+    kernel: Callable[..., None] = getattr(module, module.__all__[0])
+    return kernel
 
 
 def contenders_of(case: Case, problem: Problem, with_peers: bool) -> list[Contender]:
@@ -92,25 +95,34 @@ def check(case: Case, problem: Problem, contenders: list[Contender]) -> None:
         error = ((problem.output if result is None else result) - expected).abs()
         wrong = int((~(error <= allowed)).sum())
         if wrong:
-            contender.problem = f"wrong: {wrong} of {error.numel()} elements, by up to {float(error.max()):.3g}"
+            contender.problem = (
+                f"wrong: {wrong} of {error.numel()} elements, by up to {float(error.max()):.3g}"
+            )
+
+
+def enqueue_timed(run: Runner, flush: torch.Tensor) -> tuple[torch.cuda.Event, torch.cuda.Event]:
+    """The events around a run that was enqueued before the GPU reached them, so that no host time counts."""
+    for tries in range(1, MAX_TRIES):
+        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        flush.zero_()
+        start.record()
+        run()
+        end.record()
+        if not start.query():
+            return start, end
+        torch.cuda._sleep(tries * HEAD_START_CYCLES)
+    raise RuntimeError("the host cannot get ahead of the GPU")
 
 
 def time_in_turns(contenders: list[Contender], runs: int, flush: torch.Tensor) -> None:
     events: list[list[tuple[torch.cuda.Event, torch.cuda.Event]]] = [[] for _ in contenders]
-    # While the GPU sleeps the host gets ahead, so that no launch waits for it between two events.
-    torch.cuda._sleep(HEAD_START_CYCLES)
     for turn in range(runs):
         for place in range(len(contenders)):
             # The order changes, since each kernel's power draw affects the clocks that the next one gets.
             i = (turn + place if turn % 2 else turn - place) % len(contenders)
-            start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-            flush.zero_()
-            start.record()
-            contenders[i].run()
-            end.record()
-            events[i].append((start, end))
+            events[i].append(enqueue_timed(contenders[i].run, flush))
     torch.cuda.synchronize()
-    for contender, pairs in zip(contenders, events):
+    for contender, pairs in zip(contenders, events, strict=True):
         contender.ms = statistics.median(start.elapsed_time(end) for start, end in pairs)
 
 
@@ -121,17 +133,25 @@ def main() -> None:
     flush = torch.empty(FLUSH_BYTES, dtype=torch.uint8, device="cuda")
     cases: list[Case] = job["cases"]
     problems = [PROBLEMS[case["suite"]](case["sizes"]) for case in cases]
-    fields = [contenders_of(case, problem, job["peers"]) for case, problem in zip(cases, problems)]
+    fields = [
+        contenders_of(case, problem, job["peers"]) for case, problem in zip(cases, problems, strict=True)
+    ]
     # Triton compiles at the first call, mostly without the interpreter lock.
     with ThreadPoolExecutor() as pool:
-        list(pool.map(attempt, (contender for field in fields for contender in field if contender.kind == "triton")))
-    for case, problem, field in zip(cases, problems, fields):
+        list(
+            pool.map(
+                attempt, (contender for field in fields for contender in field if contender.kind == "triton")
+            )
+        )
+    for case, problem, field in zip(cases, problems, fields, strict=True):
         for contender in field:
             contender.problem = None
         check(case, problem, field)
         report(event="timing", id=case["id"])
         time_in_turns([contender for contender in field if not contender.problem], job["runs"], flush)
-        results = [{key: value for key, value in vars(contender).items() if key != "run"} for contender in field]
+        results = [
+            {key: value for key, value in vars(contender).items() if key != "run"} for contender in field
+        ]
         report(event="done", id=case["id"], work=problem.work, results=results)
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Callable
 
 import torch
 import torch.nn.functional as F
@@ -26,8 +26,8 @@ class Problem:
     # Floating-point operations, or bytes read plus written.
     work: float
     # The ways to compute the baseline, of which the fastest counts.
-    baselines: dict[str, Runner]
-    others: dict[str, Runner]
+    baselines: Mapping[str, Runner]
+    others: Mapping[str, Runner]
     # An element may be off by this share of its own size plus that of its row's root mean square.
     tolerance: float = 2**-6
     # A baseline that only moves as many bytes has no result to check.
@@ -53,7 +53,9 @@ def fp8_gemm(fast: bool, sizes: Sizes) -> Problem:
     m, n, k = sizes["m"], sizes["n"], sizes["k"]
     a, b, c = normal(m, k, dtype=torch.float8_e4m3fn), normal(n, k, dtype=torch.float8_e4m3fn), empty(m, n)
     one = torch.ones((), device="cuda")
-    cublas = {"cuBLAS": lambda: torch._scaled_mm(a, b.T, one, one, out_dtype=c.dtype, use_fast_accum=fast, out=c)}
+    cublas = {
+        "cuBLAS": lambda: torch._scaled_mm(a, b.T, one, one, out_dtype=c.dtype, use_fast_accum=fast, out=c)
+    }
     # Hopper's fast accumulation keeps 13 fraction bits of the running sum.
     tolerance = 2**-3 if fast else 2**-6
     return Problem((a, b, c), c, lambda: a.float() @ b.float().T, 2 * m * n * k, cublas, {}, tolerance)
@@ -66,7 +68,9 @@ def gemm_bias_gelu(sizes: Sizes) -> Problem:
         "cuBLASLt epilogue": lambda: torch._addmm_activation(bias, a, b.T, use_gelu=True),
         "linear, then gelu": lambda: F.gelu(F.linear(a, b, bias), approximate="tanh"),
     }
-    return Problem((a, b, bias, c), c, lambda: F.gelu(a.float() @ b.float().T + bias), 2 * m * n * k, ways, {})
+    return Problem(
+        (a, b, bias, c), c, lambda: F.gelu(a.float() @ b.float().T + bias), 2 * m * n * k, ways, {}
+    )
 
 
 def attention(sizes: Sizes) -> Problem:
@@ -81,7 +85,9 @@ def attention(sizes: Sizes) -> Problem:
         step = max(1, 2**28 // length**2)
         for start in range(0, batch * heads, step):
             query, key, value = (x.flatten(0, 1)[start : start + step].float() for x in (q, k, v))
-            result[start : start + step] = (query * scale @ key.mT).masked_fill_(hidden, -torch.inf).softmax(-1) @ value
+            result[start : start + step] = (query * scale @ key.mT).masked_fill_(hidden, -torch.inf).softmax(
+                -1
+            ) @ value
         return result.view(shape)
 
     def through(backend: SDPBackend) -> torch.Tensor:
@@ -95,11 +101,16 @@ def attention(sizes: Sizes) -> Problem:
 
 
 def memory_bound(
-    x: torch.Tensor, y: torch.Tensor, arguments: tuple[object, ...], compute: Callable[[torch.Tensor], torch.Tensor]
+    x: torch.Tensor,
+    y: torch.Tensor,
+    arguments: tuple[object, ...],
+    compute: Callable[[torch.Tensor], torch.Tensor],
 ) -> Problem:
     copy = {"copy": lambda: y.view(x.shape).copy_(x)}
     pytorch = {"PyTorch": lambda: compute(x)}
-    return Problem(arguments, y, lambda: compute(x.float()), 2 * x.nbytes, copy, pytorch, check_baselines=False)
+    return Problem(
+        arguments, y, lambda: compute(x.float()), 2 * x.nbytes, copy, pytorch, check_baselines=False
+    )
 
 
 def transpose(sizes: Sizes) -> Problem:

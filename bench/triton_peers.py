@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
-from typing import Callable
 
 import torch
 import triton
@@ -42,13 +42,17 @@ def gemm_kernel(
     c.store([row, column], total.to(tl.bfloat16))
 
 
-def gemm(promote: bool, _sizes: Sizes, a: torch.Tensor, b: torch.Tensor, *rest: torch.Tensor) -> dict[str, Runner]:
+def gemm(
+    promote: bool, _sizes: Sizes, a: torch.Tensor, b: torch.Tensor, *rest: torch.Tensor
+) -> dict[str, Runner]:
     bias, c = rest if len(rest) == 2 else (None, rest[0])
     depth = 128 // a.element_size()
 
     def run(height: int, width: int, warps: int, stages: int) -> None:
         tiles = ([height, depth], [width, depth], [height, width])
-        maps = [TensorDescriptor.from_tensor(tensor, tile) for tensor, tile in zip((a, b, c), tiles)]
+        maps = [
+            TensorDescriptor.from_tensor(tensor, tile) for tensor, tile in zip((a, b, c), tiles, strict=True)
+        ]
         grid = (triton.cdiv(c.shape[0], height) * triton.cdiv(c.shape[1], width),)
         gemm_kernel[grid](*maps, bias, height, width, depth, promote, num_warps=warps, num_stages=stages)
 
@@ -99,7 +103,11 @@ def attention_kernel(
     """The length is a multiple of 128. Causal tiles start with the longest."""
     first, base = length - 128 * (tl.program_id(0) + 1), tl.program_id(1) * length
     query, rows = q.load([base + first, 0]), first + tl.arange(0, 128)
-    state = (tl.zeros((128, DIM), tl.float32), tl.full((128,), float("-inf"), tl.float32), tl.zeros((128,), tl.float32))
+    state = (
+        tl.zeros((128, DIM), tl.float32),
+        tl.full((128,), float("-inf"), tl.float32),
+        tl.zeros((128,), tl.float32),
+    )
     if CAUSAL:
         state = attend(query, k, v, state, base, rows, 0, first, factor, KEYS, False)
         state = attend(query, k, v, state, base, rows, first, first + 128, factor, KEYS, True)
@@ -115,7 +123,10 @@ def attention(
     flat = [tensor.view(-1, dim) for tensor in (q, k, v, o)]
 
     def run(keys: int, warps: int, stages: int) -> None:
-        maps = [TensorDescriptor.from_tensor(x, [rows, dim]) for x, rows in zip(flat, (128, keys, keys, 128))]
+        maps = [
+            TensorDescriptor.from_tensor(x, [rows, dim])
+            for x, rows in zip(flat, (128, keys, keys, 128), strict=True)
+        ]
         constants = (dim, keys, bool(sizes["causal"]))
         launch = attention_kernel[(length // 128, batch * heads)]
         launch(*maps, length, scale * 1.44269504, *constants, num_warps=warps, num_stages=stages)
@@ -139,7 +150,9 @@ def transpose(_sizes: Sizes, x: torch.Tensor, y: torch.Tensor) -> dict[str, Runn
 
 
 @triton.jit
-def row_kernel(x: tl.tensor, y: tl.tensor, weights: tl.tensor, epsilon: tl.tensor, WIDTH: tl.constexpr) -> None:
+def row_kernel(
+    x: tl.tensor, y: tl.tensor, weights: tl.tensor, epsilon: tl.tensor, WIDTH: tl.constexpr
+) -> None:
     """RMSNorm, or softmax when there are no weights. The width is a power of two."""
     places = tl.program_id(0).to(tl.int64) * WIDTH + tl.arange(0, WIDTH)
     row = tl.load(x + places).to(tl.float32)

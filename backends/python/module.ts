@@ -136,7 +136,7 @@ export function launcherText<P extends Planned>(
   sections.push([
     `__all__ = [${[...exported, "register_ops"].map(quote).join(", ")}]`,
     ...constants,
-    `_RENAMED: dict[str, Callable[..., None]] = {${renamed.join(", ")}}`,
+    `_RENAMED = {${renamed.join(", ")}}`,
     ...["_OPS = (", ...indent(ops), ")"],
     ...["_PROGRAMS = (", ...indent(programs.flatMap((program) => programEntry(program, code(program)))), ")"],
   ]);

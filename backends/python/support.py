@@ -9,7 +9,8 @@ import operator
 import struct
 import threading
 import zlib
-from typing import Callable, NamedTuple, NoReturn, Optional
+from collections.abc import Callable
+from typing import NamedTuple, NoReturn
 
 import torch
 
@@ -37,22 +38,28 @@ class _Program(NamedTuple):
     code: Callable[[str], tuple[bytes, bytes, str]]
 
 
+# Filled in at the end of the module.
+_PROGRAMS: tuple[_Program, ...] = ()
+_OPS: tuple[tuple[str, Callable[..., None], str, tuple[str, ...]], ...] = ()
+_RENAMED: dict[str, Callable[..., None]] = {}
+
+
 class _TensorSpec(NamedTuple):
     name: str
-    dtypes: tuple[Optional[torch.dtype], ...]
+    dtypes: tuple[torch.dtype | None, ...]
     rank: int
     fixed_extents: tuple[tuple[int, int], ...]
     # None for a row-major tensor.
-    strides: Optional[tuple[Optional[int], ...]]
+    strides: tuple[int | None, ...] | None
     align: int
     written: bool
 
 
-def _dtypes(*names: str) -> tuple[Optional[torch.dtype], ...]:
+def _dtypes(*names: str) -> tuple[torch.dtype | None, ...]:
     return tuple(getattr(torch, name, None) for name in names)
 
 
-@functools.lru_cache(maxsize=None)
+@functools.cache
 def _driver() -> ctypes.CDLL:
     try:
         driver = ctypes.CDLL("libcuda.so.1")
@@ -95,7 +102,9 @@ class _Device:
         ]
         if not fitting:
             built = ", ".join(program.target for program in _PROGRAMS)
-            raise RuntimeError(f"kernels built for {built} cannot run on the {properties.name} (sm_{capability})")
+            raise RuntimeError(
+                f"kernels built for {built} cannot run on the {properties.name} (sm_{capability})"
+            )
         self.index = index
         self.choice = fitting[0]
         self.program = _PROGRAMS[self.choice]
@@ -115,7 +124,7 @@ class _Device:
         driver = _driver()
         modules: dict[bytes, ctypes.c_void_p] = {}
         handles = [ctypes.c_void_p() for _ in self.program.kernels]
-        for handle, kernel in zip(handles, self.program.kernels):
+        for handle, kernel in zip(handles, self.program.kernels, strict=True):
             ptx, cubin, symbol = self.program.code(kernel.name)
             module = modules.setdefault(cubin, ctypes.c_void_p())
             # A later chip, or a driver older than the assembler, refuses the cubin and compiles the PTX.
@@ -138,7 +147,9 @@ class _Launcher:
         self.kernel, self.handle = kernel, handle
         self.slots = struct.Struct(kernel.slots)
         self.buffer = ctypes.create_string_buffer(self.slots.size + 1)
-        starts = range(ctypes.addressof(self.buffer), ctypes.addressof(self.buffer) + self.slots.size, _MAP_BYTES)
+        starts = range(
+            ctypes.addressof(self.buffer), ctypes.addressof(self.buffer) + self.slots.size, _MAP_BYTES
+        )
         self.pointers = (ctypes.c_void_p * (len(starts) + 1))(*starts)
         self.launch = _driver().cuLaunchKernel
 
@@ -149,7 +160,9 @@ class _Launcher:
         if not 0 < blocks <= _MAX_EXTENT:
             raise ValueError(f"the grid of '{name}' has more than {_MAX_EXTENT} blocks")
         self.slots.pack_into(self.buffer, 0, *parameters)
-        status = self.launch(self.handle, blocks, 1, 1, threads, 1, 1, shared_bytes, stream, self.pointers, None)
+        status = self.launch(
+            self.handle, blocks, 1, 1, threads, 1, 1, shared_bytes, stream, self.pointers, None
+        )
         if status:
             _check(status, f"launching {name}")
 
@@ -217,7 +230,11 @@ class _Tensor:
         """Views with gaps may interleave without sharing an element, so only certain overlaps count."""
         low, high = (self, other) if self.address <= other.address else (other, self)
         distance = high.address - low.address
-        if distance < low.layout.span_bytes and high.layout.span_bytes and not (distance and low.layout.has_gaps):
+        if (
+            distance < low.layout.span_bytes
+            and high.layout.span_bytes
+            and not (distance and low.layout.has_gaps)
+        ):
             _refuse(self.name, f"is written, so it may not overlap argument '{other.name}'")
 
     def clear(self) -> None:
@@ -237,7 +254,9 @@ def _encode_map(spec: _MapSpec, address: int, layout: _Layout) -> bytes:
     rank = len(spec.axes)
     empty = layout.span_bytes == 0
     extents = [1 if empty else layout.shape[axis] for axis in spec.axes]
-    strides = [_STAND_IN_BYTES if empty else layout.strides[axis] * layout.item_bytes for axis in spec.axes[1:]]
+    strides = [
+        _STAND_IN_BYTES if empty else layout.strides[axis] * layout.item_bytes for axis in spec.axes[1:]
+    ]
     buffer = ctypes.create_string_buffer(2 * _MAP_BYTES)
     start = ctypes.addressof(buffer) + -ctypes.addressof(buffer) % _MAP_BYTES
     status = _driver().cuTensorMapEncodeTiled(
@@ -258,7 +277,9 @@ class _Session:
     def __init__(self, index: int) -> None:
         self.index = index
         self.device = _device(index)
-        self.launchers = [_Launcher(*pair) for pair in zip(self.device.program.kernels, self.device.handles)]
+        self.launchers = [
+            _Launcher(*pair) for pair in zip(self.device.program.kernels, self.device.handles, strict=True)
+        ]
         # PyTorch's allocator reuses memory in stream order, so these need only outlive the launch calls.
         self.temporaries: list[torch.Tensor] = []
         self.push, self.pop = _driver().cuCtxPushCurrent_v2, _driver().cuCtxPopCurrent_v2

@@ -16,10 +16,7 @@ export interface GridAxis {
 }
 
 function asValue(builder: Builder, operand: Index): Value {
-  if (typeof operand === "number") return arith.constant(builder, operand);
-  return operand.type === index
-    ? operand
-    : builder.create(arith.IndexCastOp, { source: operand, result: index }).result;
+  return typeof operand === "number" ? arith.constant(builder, operand) : operand;
 }
 
 /** Index arithmetic that does its work at once when both sides are numbers. */
@@ -28,7 +25,7 @@ function arithmetic(builder: Builder) {
     (definition: arith.IntegerBinaryOp, compute: (a: number, b: number) => number, neutral?: number) =>
     (a: Index, b: Index): Index => {
       if (typeof a === "number" && typeof b === "number") return compute(a, b);
-      if (b === neutral) return asValue(builder, a);
+      if (b === neutral) return a;
       return builder.create(definition, { lhs: asValue(builder, a), rhs: asValue(builder, b) }).result;
     };
   return {
@@ -47,8 +44,7 @@ export function countPoints(
   const { times, ceilDivide, min, max } = arithmetic(host);
   let blocks: Index = 1;
   const axes = grid.bounds.map((bound, axis): GridAxis => {
-    const given = grid.steps[axis];
-    const step = typeof given === "number" ? given : asValue(host, given);
+    const step = grid.steps[axis];
     if (typeof step !== "number" || step < 1) {
       const positive = host.create(arith.CmpIOp, {
         predicate: "sgt",

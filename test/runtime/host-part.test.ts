@@ -1,0 +1,54 @@
+import { expect, it } from "vitest";
+import { checkKernel } from "../support/check-kernel.ts";
+
+it("visits each point of a three-axis grid once, with run-time bounds and steps", () => {
+  const source = `func.func @f(%seen: memref<7x5x3xi32>, %x: index, %y: index, %step: index) {
+    %one = arith.constant 1 : i32
+    tile.grid (%i, %j, %k) to (%x, %y, 3) step (%step, 1, 2) warps(1) {
+      tile.atomic_add %one to %seen[%i, %j, %k]
+    }
+    return
+  }`;
+  const moreArgs = [
+    { x: -3, y: -1, step: 1 },
+    { x: 7, y: 0, step: 1 },
+  ];
+  const { seen } = checkKernel(source, {
+    target: "sm_80",
+    args: { seen: "zeros", x: 7, y: 4, step: 3 },
+    moreArgs,
+  }).tensors;
+  expect(seen.toArray().reduce((a, b) => a + b)).toBe(3 * 4 * 2);
+  expect(() => checkKernel(source, { target: "sm_80", args: { x: 7, y: 4, step: 0 } })).toThrow(/positive/);
+});
+
+it("runs grids in order through a workspace, in a loop and a branch, with narrow and boolean scalars", () => {
+  const source = `func.func @f(%X: memref<?xf16>, %times: index, %factor: f16, %negate: i1) {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %n = memref.dim %X, %c0 : memref<?xf16>
+    %twice = arith.addf %factor, %factor : f16
+    %copy = memref.alloc(%n) : memref<?xf16>
+    scf.for %round = %c0 to %times step %c1 {
+      tile.grid (%i) to (%n) step (32) warps(1) {
+        %x = tile.load %X[%i] : tensor<32xf16>
+        %k = tile.splat %twice : tensor<32xf16>
+        %y = arith.mulf %x, %k : tensor<32xf16>
+        %minus = arith.negf %y : tensor<32xf16>
+        %z = arith.select %negate, %minus, %y : tensor<32xf16>
+        tile.store %z to %copy[%i]
+      }
+      %later = arith.cmpi ne, %round, %c0 : index
+      scf.if %later {
+        tile.grid (%i) to (%n) step (8) warps(1) {
+          tile.copy %copy[%i][8] to %X[%i]
+        }
+      }
+    }
+    memref.dealloc %copy : memref<?xf16>
+    return
+  }`;
+  const args = { X: Array.from({ length: 40 }, (_, i) => i), times: 4, factor: 1.5, negate: true };
+  const { X } = checkKernel(source, { target: "sm_90a", args, moreArgs: [{ ...args, X: [] }] }).tensors;
+  expect(X.toArray()).toEqual(args.X.map((x) => -27 * x));
+});
