@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TypedDict
 
 import torch
+from library_problems import LIBRARY_PROBLEMS
 from problems import PROBLEMS, Problem, Runner, Sizes
 
 FLUSH_BYTES = 256 << 20
@@ -63,7 +64,7 @@ def contenders_of(case: Case, problem: Problem, with_peers: bool) -> list[Conten
         from triton_peers import TILINGS
 
         contenders += [Contender("other", label, run) for label, run in problem.others.items()]
-        tilings = TILINGS[case["suite"]](case["sizes"], *problem.arguments)
+        tilings = TILINGS[case["suite"]](case["sizes"], *problem.arguments) if case["suite"] in TILINGS else {}
         contenders += [Contender("triton", label, run) for label, run in tilings.items()]
     for variant in case["variants"]:
         kernel = load_kernel(variant["module"])
@@ -132,7 +133,7 @@ def main() -> None:
     report(event="device", name=torch.cuda.get_device_name(), pytorch=torch.__version__)
     flush = torch.empty(FLUSH_BYTES, dtype=torch.uint8, device="cuda")
     cases: list[Case] = job["cases"]
-    problems = [PROBLEMS[case["suite"]](case["sizes"]) for case in cases]
+    problems = [(PROBLEMS | LIBRARY_PROBLEMS)[case["suite"]](case["sizes"]) for case in cases]
     fields = [
         contenders_of(case, problem, job["peers"]) for case, problem in zip(cases, problems, strict=True)
     ]

@@ -50,6 +50,17 @@ function memoryBound(title: string, kernel: string): Suite {
   return { title, unit: "GB/s", baseline: "copy", cases, shapes, variants: [`library: ${kernel} tuned`] };
 }
 
+function sharedKeys(title: string, kernel: string, ...cases: Sizes[]): Suite {
+  return {
+    title,
+    unit: "TFLOP/s",
+    baseline: "PyTorch",
+    cases,
+    shapes: () => ({}),
+    variants: [`library: ${kernel} tuned`],
+  };
+}
+
 export const suites: Readonly<Record<string, Suite>> = {
   gemm: product("bf16 GEMM", products, "library: gemm tuned", "examples/gemm.mlir"),
   fp8: product(
@@ -80,6 +91,56 @@ export const suites: Readonly<Record<string, Suite>> = {
   transpose: memoryBound("bf16 transpose", "transpose"),
   softmax: memoryBound("bf16 softmax", "softmax"),
   rmsnorm: memoryBound("bf16 RMSNorm", "rmsnorm"),
+  "split-k": product(
+    "bf16 split-K GEMM",
+    [
+      { m: 256, n: 1024, k: 16384 },
+      { m: 100, n: 1000, k: 8200 },
+    ],
+    "library: gemm_split_k tuned",
+  ),
+  "block-scaled": product(
+    "fp8 GEMM with block scales, beside one without",
+    [{ m: 4096, n: 4096, k: 4096 }],
+    "library: gemm_block_scaled tuned",
+  ),
+  int4: product(
+    "int4 GEMM, beside bf16 on weights already unpacked",
+    [
+      { m: 16, n: 16384, k: 8192, group: 128 },
+      { m: 250, n: 8192, k: 8192, group: 32 },
+    ],
+    "library: gemm_int4 tuned",
+  ),
+  grouped: product(
+    "bf16 GEMM in 8 uneven groups, beside a call for each",
+    [{ m: 8192, n: 2048, k: 7168 }],
+    "library: gemm_grouped tuned",
+  ),
+  gqa: sharedKeys("bf16 attention with grouped queries", "attention", {
+    batch: 2,
+    heads: 32,
+    keyHeads: 8,
+    length: 2000,
+    dim: 128,
+    causal: true,
+  }),
+  varlen: sharedKeys(
+    "bf16 attention on 7 uneven sequences, beside a call for each",
+    "attention_varlen",
+    { heads: 16, keyHeads: 4, length: 4096, dim: 128, causal: true },
+    { heads: 16, keyHeads: 16, length: 2048, dim: 64, causal: false },
+  ),
+  decode: {
+    ...sharedKeys("bf16 paged decoding, beside a contiguous cache", "paged_decode", {
+      batch: 16,
+      heads: 32,
+      keyHeads: 8,
+      length: 8192,
+      dim: 128,
+    }),
+    unit: "GB/s",
+  },
 };
 
 /** Such as `4096x4096x4096` or `4x16x4096x128-causal`. */
