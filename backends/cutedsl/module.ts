@@ -28,8 +28,8 @@ const script = `if __name__ == "__main__":
     main()
     sys.exit()`;
 
-/** Our comparison helpers, and the names that the DSL's preprocessor adds to a function. */
-const reservedPattern = /^[if]cmp_|_\d+$|^(pred|locals|self|typing|yield_self)$/;
+/** Our helpers for comparisons and floats, and the names that the DSL's preprocessor adds to a function. */
+const reservedPattern = /^[if]cmp_|_(b?f)?\d+$|^(pred|locals|self|typing|yield_self)$/;
 
 /** The names that a Python file imports or defines at its top level. */
 function topLevelNames(source: string): string[] {

@@ -86,6 +86,10 @@ def ptx(
     return [recast(value, t) for value, t in zip(values, types, strict=True)]
 
 
+def ptx_op(text: str) -> Callable[..., Numeric]:
+    return lambda *operands: ptx(text, *operands, results=[type(operands[0])], pure=True)[0]
+
+
 def pinned(registers: Sequence[Numeric]) -> list[Numeric]:
     """Keeps the compiler from moving work on these registers across the fence or wait beside the call."""
     return ptx("", tied=registers)
@@ -192,13 +196,13 @@ class Compiled(NamedTuple):
 
 @cute.jit
 def _instantiate(kernel: cutlass.Constexpr, seed: Int32) -> None:
-    """Only makes the DSL compile the kernel; it would drop a parameter whose argument is a constant."""
+    """Only makes the DSL compile the kernel; it would fold a constant argument or grid into the code."""
     arguments = [
         create_tensor_map_tiled(0, Int8, [16, 1], [1], [16, 1]) if t is TensorMap else t(seed + i)
         for i, t in enumerate(kernel.parameters)
     ]
     kernel.function(*arguments).launch(
-        block=[kernel.threads, 1, 1], smem=0, min_blocks_per_mp=kernel.min_blocks
+        grid=[seed, 1, 1], block=[kernel.threads, 1, 1], smem=0, min_blocks_per_mp=kernel.min_blocks
     )
 
 

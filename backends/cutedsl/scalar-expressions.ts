@@ -4,7 +4,9 @@
  */
 
 import * as llvm from "../../dialects/llvm/index.ts";
-import { bitWidth, type OpDefinition, type Operation } from "../../ir/index.ts";
+import { bitWidth, FloatType, type OpDefinition, type Operation, Value } from "../../ir/index.ts";
+import { Registers } from "../ptx/registers.ts";
+import { scalarSpellings } from "../ptx/scalar-instructions.ts";
 import { dslType, type Scope } from "./scope.ts";
 
 const operators = new Map<OpDefinition, string>([
@@ -37,7 +39,7 @@ function predicateOf(op: Operation): string | undefined {
 export function helperName(opName: string, predicate?: string): string {
   const name = opName.replace(/^llvm\.(intr\.)?/, "");
   if (predicate) return `${name}_${predicate}`;
-  return opName === llvm.FTruncOp.name ? "ftrunc" : /^(and|or)$/.test(name) ? `${name}_` : name;
+  return /^(and|or)$/.test(name) ? `${name}_` : name;
 }
 
 function helperFor(op: Operation, helpers: Helpers): string {
@@ -52,13 +54,25 @@ function helperFor(op: Operation, helpers: Helpers): string {
   return name;
 }
 
+/** What the PTX back end would write for the op, with numbered operands. */
+function instructionText(op: Operation): string {
+  const operands = op.operands.map(({ type }) => new Value(type));
+  const registers = new Registers(new Map(), new Map());
+  const names = [...op.results, ...operands].map((value) => registers.of(value));
+  const text = scalarSpellings.get(op.definition)?.(op.with({ operands }), registers);
+  return String(text).replace(/%\w+/g, (name) => `$${names.indexOf(name)}`);
+}
+
 export function scalarExpression(op: Operation, scope: Scope, helpers: Helpers): string {
   const { operands, results } = op;
   const [{ type }] = results;
   const values = operands.map((value) => scope.of(value));
-  if (llvm.FMulOp.is(op) && !llvm.allows(op, "contract")) {
-    // The DSL's compiler would fuse a plain product with the sum that follows it.
-    return `ptx("mul.rn.${type} $0, $1, $2;", ${values.join(", ")}, results=[${dslType(type)}], pure=True)[0]`;
+  // The DSL refuses LLVM's float intrinsics, and would fuse a plain product with the sum that follows it.
+  const exactProduct = llvm.FMulOp.is(op) && !llvm.allows(op, "contract");
+  if (exactProduct || (op.name.startsWith("llvm.intr.") && FloatType.is(type))) {
+    const name = `${helperName(op.name)}_${type}`;
+    helpers.set(name, `ptx_op("${instructionText(op)}")`);
+    return `${name}(${values.join(", ")})`;
   }
   const operator = operators.get(op.definition) ?? relations[predicateOf(op) ?? ""];
   // Python would fold two constants with its own rounding and unbounded integers.

@@ -6,7 +6,7 @@ import { gpu } from "../support/check-kernel.ts";
 import { type Case, pairs, runCases, uniform } from "./elementwise.ts";
 
 const manual = readFileSync(new URL("../../docs/numerics.md", import.meta.url), "utf8");
-const bounds = [...manual.matchAll(/^\| `(\w+)` \| (\d+) \| (\d+) \|$/gm)].map(([, op, f32, f64]) => ({
+const bounds = [...manual.matchAll(/^\| `(\w+)` +\| (\d+) +\| (\d+) +\|$/gm)].map(([, op, f32, f64]) => ({
   op,
   f32: +f32,
   f64: +f64,
@@ -88,6 +88,7 @@ function inLibm(op: string, { a, b, n }): number[] | undefined {
 }
 
 function excesses(type, count: number, device: string): string[] {
+  expect(bounds.length).toBeGreaterThan(25);
   const inputs = samples(type, count);
   const { expected, runs } = runCases(
     inputs,
@@ -108,7 +109,6 @@ function excesses(type, count: number, device: string): string[] {
 
 describe.each(["f16", "bf16", "f32", "f64"])("math in %s keeps the manual's bounds", (type) => {
   it("on the simulator", () => {
-    expect(bounds.length).toBeGreaterThan(25);
     expect(excesses(type, Number(process.env.TILE_MATH_SAMPLES ?? 1024), "sim")).toEqual([]);
   });
 

@@ -23,7 +23,7 @@ const scalarCases = [
   ..."divsi remsi floordivsi"
     .split(" ")
     .map((op) => ({ label: op, type: "i32", body: `%r = arith.${op} %m, %n : <i32>` })),
-  ..."math.sin math.erf math.log arith.negf"
+  ..."math.round math.floor math.sqrt math.sin math.erf math.log arith.negf"
     .split(" ")
     .map((op) => ({ label: op, type: "f32", body: `%r = ${op} %x : <f32>` })),
   {
@@ -36,6 +36,28 @@ const scalarCases = [
     type: "f8E4M3FN",
     body: "%t = arith.truncf %x : <f32> to <f16>\n%tt = arith.mulf %t, %t : <f16>\n%r = arith.truncf %tt : <f16> to <f8E4M3FN>",
   },
+  ...["f16", "bf16", "f64"].map((type) => ({
+    label: type,
+    type,
+    body: `%ta = arith.sitofp %m : <i32> to <${type}>
+      %tb = arith.uitofp %m : <i32> to <${type}>
+      ${["arith.minimumf", "arith.mulf", "arith.maxnumf", "math.copysign", "arith.subf", "arith.divf"]
+        .map((op, i) => `%t${i + 1} = ${op} %t${i || "b"}, %ta : <${type}>`)
+        .join("\n")}
+      %r = math.fma %t6, %ta, %ta : <${type}>`,
+  })),
+  ...["i8", "i16", "i64"].map((type) => ({
+    label: type,
+    type,
+    body: `%t0 = arith.fptosi %x : <f32> to <${type}>
+      %tb = arith.${type === "i64" ? "extsi" : "trunci"} %n : <i32> to <${type}>
+      ${"muli divui addi minsi xori remsi subi"
+        .split(" ")
+        .map((op, i) => `%t${i + 1} = arith.${op} %t${i}, %tb : <${type}>`)
+        .join("\n")}
+      %tc = math.ctlz %t1 : <${type}>
+      %r = arith.addi %t7, %tc : <${type}>`,
+  })),
 ] as const;
 const scalars = elementwiseSource(
   { m: { type: "i32", values: [] }, n: { type: "i32", values: [] }, x: { type: "f32", values: [] } },
@@ -62,7 +84,7 @@ const table = {
   ],
   scalars: [
     ["sm_90a"],
-    { in_m: repeated(-7, 7, -7, 100), in_n: repeated(3, -3, -3, 7), in_x: repeated(0.5, 1e9, 3, 77.7) },
+    { in_m: repeated(-7, 7, -7, 100), in_n: repeated(3, -3, -3, 7), in_x: repeated(0.5, 3e5, 3, 77.7) },
   ],
 };
 const runs = Object.entries(table).flatMap(([name, [chips, args]]) =>
@@ -161,7 +183,7 @@ for folder in sys.argv[1:]:
       target: run.target,
       args: run.args,
       ptx: ptxOf(run),
-      allowSlowCode: run.name !== "gemm",
+      allowSlowCode: run.name === "attention",
     });
   });
 
