@@ -1,5 +1,7 @@
 // C = A * B^T on Hopper, scheduled by hand. Clusters of two blocks walk over 256x256 tiles of C. Each block
-// takes 128 rows, loads half of B and multicasts it to both. One warp loads; two warpgroups multiply.
+// takes 128 rows, loads half of B and multicasts it to both. One warp loads; two warpgroups multiply, and
+// store each tile from registers, a strip at a time, while the products of the next one run.
+!matrix = memref<?x?xbf16>
 !sum = tensor<128x256xf32>
 !flight = !nvgpu.accumulator<128x256xf32>
 !result = tensor<128x256xbf16>
@@ -34,33 +36,39 @@ func.func private @position(%count: i32) -> (index, i32) {
 }
 
 // Both loaders write to a slot, so each warp frees it in both blocks.
-func.func private @release(%empty: !mbarrier.group<4>, %slot: index) {
+func.func private @release(%empty: !mbarrier.group<4>, %count: i32) {
+  %slot, %lap = func.call @position(%count) : (i32) -> (index, i32)
   mbarrier.arrive %empty[%slot] per(warp) remote(0)
   mbarrier.arrive %empty[%slot] per(warp) remote(1)
   return
 }
 
-// Sends 64 columns off by TMA. The two staging buffers take turns, so one store is always under way.
-func.func private @store(%out: !result, %at: index, %staging: !staging, %buffer: index,
-                         %C: memref<?x?xbf16>, %m: index, %n: index) {
-  %strip = tile.slice %out [0, %at] : !strip
-  %column = arith.addi %n, %at : index
+// Sends strip %j of a tile off by TMA. The two staging buffers take turns, so one store is always under way.
+func.func private @store(%strip: !strip, %j: index, %staging: !staging, %C: !matrix, %m: index, %n: index) {
+  %c0 = arith.constant 0 : index
+  %c2 = arith.constant 2 : index
+  %c64 = arith.constant 64 : index
+  %buffer = arith.remui %j, %c2 : index
+  %at = arith.muli %j, %c64 : index
+  %left = arith.addi %n, %at : index
+  // A TMA store must provably not start before its tensor.
+  %row = arith.maxsi %m, %c0 : index
+  %column = arith.maxsi %left, %c0 : index
   nvgpu.tma_store_wait pending(1) read
   tile.store %strip to %staging[%buffer]
-  nvgpu.tma_store %staging[%buffer] to %C[%m, %column]
+  nvgpu.tma_store %staging[%buffer] to %C[%row, %column]
   nvgpu.tma_store_commit
   return
 }
 
-func.func @gemm_hopper(%A: memref<?x?xbf16> {tile.align = 16},
-                       %B: memref<?x?xbf16> {tile.align = 16},
-                       %C: memref<?x?xbf16> {tile.align = 16}) {
+func.func @gemm_hopper(%A: !matrix {tile.align = 16}, %B: !matrix {tile.align = 16},
+                       %C: !matrix {tile.align = 16}) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %c2 = arith.constant 2 : index
+  %c3 = arith.constant 3 : index
+  %c4 = arith.constant 4 : index
   %c64 = arith.constant 64 : index
-  %c128 = arith.constant 128 : index
-  %c192 = arith.constant 192 : index
   %c256 = arith.constant 256 : index
   %none = arith.constant 0 : i32
   %one = arith.constant 1 : i32
@@ -73,7 +81,10 @@ func.func @gemm_hopper(%A: memref<?x?xbf16> {tile.align = 16},
   %tiles = arith.muli %rows, %columns : index
   %sms = tile.multiprocessors : index
   %room = arith.ceildivui %sms, %c2 : index
-  %pairs = arith.minui %room, %tiles : index
+  // No more clusters than it takes to finish in the same number of rounds.
+  %needed = arith.ceildivui %tiles, %room : index
+  %rounds = arith.maxui %needed, %c1 : index
+  %pairs = arith.ceildivui %tiles, %rounds : index
   tile.grid (%half, %pair) to (256, %pairs) step (128, 1) warps(12) cluster(2) {
     %a = tile.alloc : !tile.shared<4x128x64xbf16>
     %b = tile.alloc : !tile.shared<4x256x64xbf16>
@@ -103,41 +114,58 @@ func.func @gemm_hopper(%A: memref<?x?xbf16> {tile.align = 16},
 
     tile.role warps(4 to 12) registers(232) {
       %zero = arith.constant dense<0.0> : !sum
-      %used = scf.for %tile = %pair to %tiles step %pairs iter_args(%start = %none) -> (i32) {
+      %blank = arith.constant dense<0.0> : !strip
+      %used, %last_m, %last_n, %last:4 = scf.for %tile = %pair to %tiles step %pairs
+          iter_args(%start = %none, %old_m = %c0, %old_n = %c0, %p0 = %blank, %p1 = %blank, %p2 = %blank, %p3 = %blank)
+          -> (i32, index, index, !strip, !strip, !strip, !strip) {
         %first, %first_lap = func.call @position(%start) : (i32) -> (index, i32)
         mbarrier.wait %full[%first] parity(%first_lap)
         %begun = nvgpu.wgmma %a[%first], %b[%first], %zero transpose_b : !flight
+        %has_old = arith.cmpi ne, %tile, %pair : index
 
-        // Each step starts its product before it waits for the previous one and frees that one's slot.
-        %all, %last = scf.for %i = %c1 to %steps step %c1
-            iter_args(%acc = %begun, %previous = %start) -> (!flight, i32) {
-          %count = arith.addi %previous, %one : i32
-          %slot, %lap = func.call @position(%count) : (i32) -> (index, i32)
-          mbarrier.wait %full[%slot] parity(%lap)
-          %next = nvgpu.wgmma %a[%slot], %b[%slot], %acc transpose_b : !flight
-          nvgpu.wgmma_wait pending(1)
-          %done, %done_lap = func.call @position(%previous) : (i32) -> (index, i32)
-          func.call @release(%empty, %done) : (!mbarrier.group<4>, index) -> ()
-          scf.yield %next, %count : !flight, i32
+        // A strip of the previous tile, then two steps; after the last strip, all the steps that are left.
+        %all, %newest, %spent:4 = scf.for %j = %c0 to %c4 step %c1
+            iter_args(%so_far = %begun, %latest = %start, %s0 = %p0, %s1 = %p1, %s2 = %p2, %s3 = %p3)
+            -> (!flight, i32, !strip, !strip, !strip, !strip) {
+          scf.if %has_old {
+            func.call @store(%s0, %j, %staging, %C, %old_m, %old_n) : (!strip, index, !staging, !matrix, index, index) -> ()
+          }
+          %twice = arith.muli %j, %c2 : index
+          %from = arith.addi %twice, %c1 : index
+          %after = arith.addi %twice, %c3 : index
+          %soon = arith.minui %after, %steps : index
+          %final = arith.cmpi eq, %j, %c3 : index
+          %to = arith.select %final, %steps, %soon : index
+          // Each step starts its product before it waits for the previous one and frees that one's slot.
+          %more, %reached = scf.for %i = %from to %to step %c1
+              iter_args(%acc = %so_far, %previous = %latest) -> (!flight, i32) {
+            %count = arith.addi %previous, %one : i32
+            %slot, %lap = func.call @position(%count) : (i32) -> (index, i32)
+            mbarrier.wait %full[%slot] parity(%lap)
+            %next = nvgpu.wgmma %a[%slot], %b[%slot], %acc transpose_b : !flight
+            nvgpu.wgmma_wait pending(1)
+            func.call @release(%empty, %previous) : (!mbarrier.group<4>, i32) -> ()
+            scf.yield %next, %count : !flight, i32
+          }
+          scf.yield %more, %reached, %s1, %s2, %s3, %s3 : !flight, i32, !strip, !strip, !strip, !strip
         }
         %top, %n = func.call @origin(%tile, %rows, %columns) : (index, index, index) -> (index, index)
         %m = arith.addi %top, %half : index
         %sum = nvgpu.wgmma_wait pending(0) %all : !sum
-        %slot, %lap = func.call @position(%last) : (i32) -> (index, i32)
-        func.call @release(%empty, %slot) : (!mbarrier.group<4>, index) -> ()
+        func.call @release(%empty, %newest) : (!mbarrier.group<4>, i32) -> ()
 
         %out = arith.truncf %sum : !sum to !result
-        func.call @store(%out, %c0, %staging, %c0, %C, %m, %n)
-            : (!result, index, !staging, index, memref<?x?xbf16>, index, index) -> ()
-        func.call @store(%out, %c64, %staging, %c1, %C, %m, %n)
-            : (!result, index, !staging, index, memref<?x?xbf16>, index, index) -> ()
-        func.call @store(%out, %c128, %staging, %c0, %C, %m, %n)
-            : (!result, index, !staging, index, memref<?x?xbf16>, index, index) -> ()
-        func.call @store(%out, %c192, %staging, %c1, %C, %m, %n)
-            : (!result, index, !staging, index, memref<?x?xbf16>, index, index) -> ()
-        %end = arith.addi %last, %one : i32
-        scf.yield %end : i32
+        %o0 = tile.slice %out[0, 0] : !strip
+        %o1 = tile.slice %out[0, 64] : !strip
+        %o2 = tile.slice %out[0, 128] : !strip
+        %o3 = tile.slice %out[0, 192] : !strip
+        %end = arith.addi %newest, %one : i32
+        scf.yield %end, %m, %n, %o0, %o1, %o2, %o3 : i32, index, index, !strip, !strip, !strip, !strip
       } {tile.independent}
+      func.call @store(%last#0, %c0, %staging, %C, %last_m, %last_n) : (!strip, index, !staging, !matrix, index, index) -> ()
+      func.call @store(%last#1, %c1, %staging, %C, %last_m, %last_n) : (!strip, index, !staging, !matrix, index, index) -> ()
+      func.call @store(%last#2, %c2, %staging, %C, %last_m, %last_n) : (!strip, index, !staging, !matrix, index, index) -> ()
+      func.call @store(%last#3, %c3, %staging, %C, %last_m, %last_n) : (!strip, index, !staging, !matrix, index, index) -> ()
       nvgpu.tma_store_wait pending(0) read
     }
   }

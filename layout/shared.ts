@@ -20,11 +20,14 @@ export class SharedLayout {
   readonly shape: readonly number[];
   readonly elementBytes: number;
   readonly slabBytes: SlabBytes;
+  /** The swizzle moves 32 bytes at a time. Only so can tcgen05 read 32-bit values whose K is not contiguous. */
+  readonly wideChunks: boolean;
   /** From the offset in elements, before the swizzle, to coordinates. */
   readonly offsets: Layout<"offset">;
 
   /** Slabs need at least two axes. */
-  constructor(shape: readonly number[], elementBytes: number, slabBytes: SlabBytes) {
+  constructor(shape: readonly number[], elementBytes: number, slabBytes: SlabBytes, wideChunks = false) {
+    this.wideChunks = wideChunks;
     this.shape = shape;
     this.elementBytes = elementBytes;
     this.slabBytes = slabBytes;
@@ -50,9 +53,13 @@ export class SharedLayout {
     return Math.max(this.bytes < CHUNK_BYTES ? CHUNK_BYTES : LINE_BYTES, ROW_GROUP * this.slabBytes);
   }
 
+  get chunkBytes(): number {
+    return this.wideChunks ? 2 * CHUNK_BYTES : CHUNK_BYTES;
+  }
+
   /** How many chunks of a row the swizzle permutes; 1 when there is none. */
   get swizzledChunks(): number {
-    return Math.max(1, this.slabBytes / CHUNK_BYTES);
+    return Math.max(1, this.slabBytes / this.chunkBytes);
   }
 
   /** The distance from one slab to the next. */
@@ -72,7 +79,7 @@ export class SharedLayout {
 
   byteOffset(coordinates: readonly number[]): number {
     const offset = this.unswizzledByteOffset(coordinates);
-    return offset ^ ((Math.floor(offset / LINE_BYTES) % this.swizzledChunks) * CHUNK_BYTES);
+    return offset ^ ((Math.floor(offset / LINE_BYTES) % this.swizzledChunks) * this.chunkBytes);
   }
 }
 

@@ -40,6 +40,7 @@ export interface TensorMap {
   readonly strideBytes: readonly number[];
   readonly box: readonly number[];
   readonly swizzleBytes: number;
+  readonly wideChunks?: boolean;
 }
 
 /** A scalar's little-endian bytes, or a map. */
@@ -158,10 +159,10 @@ class Execution {
     return view;
   }
 
-  private tensorMap({ tensor, type, axes, box, swizzleBytes }: TensorMapStep): TensorMap {
+  private tensorMap({ tensor, type, axes, box, swizzleBytes, wideChunks }: TensorMapStep): TensorMap {
     const { address, shape, strides } = this.tensors[tensor];
     const inward = axes.toReversed();
-    const common = { type, box: box.toReversed(), swizzleBytes };
+    const common = { type, box: box.toReversed(), swizzleBytes, wideChunks };
     if (!shape.includes(0)) {
       const strideBytes = inward.slice(1).map((axis) => strides[axis] * elementBytes(type));
       return { ...common, address, extents: inward.map((axis) => shape[axis]), strideBytes };

@@ -38,8 +38,10 @@ function simulatedMap({
   strideBytes,
   box,
   swizzleBytes,
+  wideChunks,
 }: TensorMap): LaunchParameter {
-  const swizzle = (["32B", "64B", "128B"] as const).find((name) => name === `${swizzleBytes}B`) ?? "none";
+  const plain = (["32B", "64B", "128B"] as const).find((name) => name === `${swizzleBytes}B`) ?? "none";
+  const swizzle = wideChunks ? "128B_ATOM_32B" : plain;
   return {
     tensorMap: {
       address: Number(address),

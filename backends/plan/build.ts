@@ -101,7 +101,7 @@ class FunctionPlanner {
       case launch.LaunchClearOp:
         return { step: "clear", tensor: tensor() };
       case launch.LaunchTensorMapOp: {
-        const { buffer, axes, box, swizzle } = launch.LaunchTensorMapOp.view(op);
+        const { buffer, axes, box, swizzle, wide } = launch.LaunchTensorMapOp.view(op);
         const stray = this.#uses.users(op.results[0]).find((user) => !launch.LaunchKernelOp.is(user));
         if (stray) throw opError(stray, "uses a tensor map, which the host can only pass to a kernel");
         const type = elementOfValue(this.func, buffer);
@@ -113,6 +113,7 @@ class FunctionPlanner {
           axes,
           box,
           swizzleBytes: swizzle,
+          ...(wide && { wideChunks: true }),
         };
       }
       case launch.LaunchKernelOp:

@@ -113,6 +113,8 @@ export interface TensorMapStep {
   readonly axes: readonly number[];
   readonly box: readonly number[];
   readonly swizzleBytes: number;
+  /** The 128-byte swizzle moves chunks of 32 bytes, not 16. */
+  readonly wideChunks?: boolean;
 }
 
 export interface KernelParameter {
@@ -228,6 +230,9 @@ export function tensorMapType(type: ElementName): TensorMapType {
 }
 
 /** The driver's CUtensorMapDataType and CUtensorMapSwizzle for a map. */
-export function tensorMapEnums(map: Pick<TensorMapStep, "type" | "swizzleBytes">): [number, number] {
-  return [tensorMapTypes.indexOf(tensorMapType(map.type)), [0, 32, 64, 128].indexOf(map.swizzleBytes)];
+export function tensorMapEnums(
+  map: Pick<TensorMapStep, "type" | "swizzleBytes" | "wideChunks">,
+): [number, number] {
+  const swizzle = map.wideChunks ? 4 : [0, 32, 64, 128].indexOf(map.swizzleBytes);
+  return [tensorMapTypes.indexOf(tensorMapType(map.type)), swizzle];
 }

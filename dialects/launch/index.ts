@@ -81,14 +81,17 @@ export const LaunchTensorMapOp = defineOp({
   summary: "A TMA descriptor for a tensor. In a kernel, the result is the descriptor's generic address.",
   description:
     "`axes` and `box` list the described axes outermost first; any other axis is fixed at index 0. " +
-    "`swizzle` is in bytes, and 0 for none. `store` marks a map that is written through.",
+    "`swizzle` is in bytes, and 0 for none; `wide` has it move chunks of 32 bytes. `store` marks a map that is written through.",
   operands: { buffer: MemRefType },
-  attributes: { axes: attr.ints, box: attr.ints, swizzle: attr.int, store: attr.flag },
+  attributes: { axes: attr.ints, box: attr.ints, swizzle: attr.int, wide: attr.flag, store: attr.flag },
   results: { result: exactly(i64) },
   traits: [Pure],
-  format: "$buffer `axes` $axes `box` $box `swizzle` `(` $swizzle `)` $store attr-dict `:` type($result)",
+  format:
+    "$buffer `axes` $axes `box` $box `swizzle` `(` $swizzle `)` $wide $store attr-dict `:` type($result)",
   inferResults: () => ({ result: i64 }),
-  verify({ buffer, axes, box, swizzle }, context) {
+  verify({ buffer, axes, box, swizzle, wide }, context) {
+    if (wide && swizzle !== 128)
+      context.error(`can be wide only with swizzle(128), but has swizzle(${swizzle})`);
     if (axes.length < 1 || axes.length > MAX_MAP_RANK || box.length !== axes.length) {
       context.error(
         `needs 1 to ${MAX_MAP_RANK} axes and as many box extents, but has ${axes.length} and ${box.length}`,

@@ -4,6 +4,7 @@ import {
   along,
   type Digit,
   LANES,
+  LINE_BYTES,
   REPLICATED,
   type RegisterInput,
   type RegisterLayout,
@@ -61,10 +62,11 @@ export const RegisterLayoutAttr = defineAttribute<{ layout: RegisterLayout }>({
   },
 });
 
-export const SharedLayoutAttr = defineAttribute<{ slabBytes: SlabBytes }>({
+export const SharedLayoutAttr = defineAttribute<{ slabBytes: SlabBytes; wideChunks?: true }>({
   name: "tile.shared_layout",
   summary:
-    "The width in bytes of a shared buffer's column slabs: 128, 64 or 32 (swizzled), 16, or 0 for row-major order.",
+    "The width in bytes of a shared buffer's column slabs: 128, 64 or 32 (swizzled), 16, or 0 for row-major order. " +
+    "With `wide`, slabs of 128 are swizzled in chunks of 32 bytes, not 16.",
   parse(parser) {
     for (const token of ["<", "slab", "="]) parser.expect(token);
     const location = parser.location();
@@ -72,10 +74,12 @@ export const SharedLayoutAttr = defineAttribute<{ slabBytes: SlabBytes }>({
     const slabBytes =
       slabWidths.find((known) => known === width) ??
       parser.fail(`slab must be one of ${slabWidths.join(", ")}, got ${width}`, location);
+    const wideChunks = (slabBytes === LINE_BYTES && parser.accept(",")) || undefined;
+    if (wideChunks) parser.expect("wide");
     parser.expect(">");
-    return { slabBytes };
+    return { slabBytes, wideChunks };
   },
-  print: ({ slabBytes }) => `<slab = ${slabBytes}>`,
+  print: ({ slabBytes, wideChunks }) => `<slab = ${slabBytes}${wideChunks ? ", wide" : ""}>`,
 });
 
 export const layoutAttributes = [RegisterLayoutAttr, SharedLayoutAttr];

@@ -13,8 +13,9 @@ describe("matrix descriptors", () => {
     ["bf16, MN-major, 128B", [64, 128], 2, 128, "mn", 0x4000404002000000n],
     ["bf16, K-major, no swizzle", [128, 64], 2, 16, "k", 0x0000400800800000n],
     ["e4m3, K-major, 64B", [128, 64], 1, 64, "k", 0x8000402000010000n],
+    ["tf32, MN-major, wide", [32, 128], 4, 128, "mn", 0x2000402001000000n],
   ])("%s", (_, shape, bytes, slab, major, expected) => {
-    const strides = matrixStrides(new SharedLayout(shape, bytes, slab), major);
+    const strides = matrixStrides(new SharedLayout(shape, bytes, slab, bytes === 4), major);
     const word = (format) => {
       const { low, high } = descriptorWords(strides, format);
       return (BigInt(high >>> 0) << 32n) | BigInt(low);

@@ -21,6 +21,8 @@ it.each(
     { m: 256, n: 96, k: 32, majorA: "mn", majorB: "mn", warps: 8 },
     { m: 64, n: 24, k: 32, majorA: "mn", majorB: "mn", slab: 16 },
     { m: 128, n: 24, k: 40, type: "f32" },
+    { m: 128, n: 64, k: 24, type: "f32", majorA: "mn", majorB: "mn" },
+    { m: 64, n: 24, k: 16, type: "f32", majorB: "mn" },
     { m: 128, n: 32, k: 64, type: "f8E5M2", typeB: "f8E4M3FN" },
     { m: 128, n: 64, k: 64, type: "f8E4M3FN", majorA: "mn", majorB: "mn" },
     { m: 64, n: 48, k: 96, type: "i8", sum: "i32", majorB: "mn" },

@@ -73,3 +73,22 @@ it.each(
       tile.store %out to %B`;
   checkKernel(kernel({ A: `${shape}x${type}`, B: `${shape}x${type}` }, { warps: 8 }, body), { target });
 });
+
+it.each([
+  [2, 6],
+  [5, 13],
+])("reads on warps(%i to %i) what other warps stored", (first, end) => {
+  const body = `%t = tmem.alloc : !tmem.buffer<128x32xf32>
+    tile.role warps(0 to 4) {
+      tile.copy %A to %t
+    }
+    tile.sync
+    tile.role warps(${first} to ${end}) {
+      tile.copy %t to %B
+      tile.per_thread (%tid) {
+        %number = arith.index_cast %tid : index to i32
+        tile.set %number to %T[%tid]
+      }
+    }`;
+  checkKernel(kernel({ A: "128x32xf32", B: "128x32xf32", T: "300xi32" }, { warps: end }, body), { target });
+});

@@ -60,10 +60,10 @@ export class HostQueries {
         () => this.host.create(LaunchAddressOp, fields, { name }).result,
       );
     }
-    const { axes, box, swizzle, store } = LaunchTensorMapOp.view(query);
+    const { axes, box, swizzle, wide, store } = LaunchTensorMapOp.view(query);
     return this.#once(
-      `map ${buffer.id} ${axes} ${box} ${swizzle} ${store}`,
-      () => this.host.create(LaunchTensorMapOp, { buffer, axes, box, swizzle, store }, { name }).result,
+      `map ${buffer.id} ${axes} ${box} ${swizzle} ${wide} ${store}`,
+      () => this.host.create(LaunchTensorMapOp, { buffer, axes, box, swizzle, wide, store }, { name }).result,
     );
   }
 

@@ -11,7 +11,10 @@ function prefetchIn({ op, body, warps }: Grid): Operation {
   const maps = collect(op, LaunchTensorMapOp);
   if (maps.length === 0 || collect(op, ptx.PrefetchTensormapOp).length > 0) return op;
   const distinct = new Map(
-    maps.map((map) => [[map.buffer.id, map.box, map.swizzle, map.store, map.axes].join(";"), map.op]),
+    maps.map((map) => [
+      [map.buffer.id, map.box, map.swizzle, map.wide, map.store, map.axes].join(";"),
+      map.op,
+    ]),
   );
   const builder = new Builder(op.location);
   // The first warp is busy initialising the barriers.

@@ -73,13 +73,14 @@ function issueBox(
   box: Box,
   emit: (instruction: Instruction) => void,
 ): void {
-  const { slabBytes } = sharedLayoutOf(shared.buffer.type);
+  const { slabBytes, wideChunks } = sharedLayoutOf(shared.buffer.type);
   const axes = describedAxes(global);
   const map = t.create(LaunchTensorMapOp, {
     buffer: global.buffer,
     axes,
     box: axes.map((axis) => box.extents[global.kept.indexOf(axis)] ?? 1),
     swizzle: slabBytes > CHUNK_BYTES ? slabBytes : 0,
+    wide: wideChunks,
     store: direction === "store",
   }).result;
   const place = axes.map((axis) =>

@@ -16,6 +16,7 @@ export interface DescriptorWords {
 
 export interface MatrixStrides {
   readonly slabBytes: SlabBytes;
+  readonly wideChunks?: boolean;
   readonly leadingBytes: number;
   readonly strideBytes: number;
 }
@@ -30,6 +31,14 @@ const swizzleCodes: Readonly<Record<SlabBytes, number>> = { 0: 0, 16: 0, 32: 3, 
 
 export function matrixStrides(layout: SharedLayout, major: Major): MatrixStrides {
   const { slabBytes, slabStrideBytes } = layout;
+  if (layout.wideChunks) {
+    return {
+      slabBytes,
+      wideChunks: true,
+      leadingBytes: slabStrideBytes,
+      strideBytes: layout.swizzledChunks * slabBytes,
+    };
+  }
   const rowGroupBytes = ROW_GROUP * slabBytes;
   if (slabBytes === CHUNK_BYTES && major === "mn") {
     return { slabBytes, leadingBytes: rowGroupBytes, strideBytes: slabStrideBytes };
@@ -45,8 +54,9 @@ export function matrixStrides(layout: SharedLayout, major: Major): MatrixStrides
 
 export function descriptorWords(strides: MatrixStrides, format: DescriptorFormat): DescriptorWords {
   const version = format === "tcgen05" ? 1 << 14 : 0;
+  const swizzle = strides.wideChunks ? 1 << 29 : swizzleCodes[strides.slabBytes] << 30;
   return {
     low: (strides.leadingBytes / DESCRIPTOR_UNIT) << 16,
-    high: (strides.strideBytes / DESCRIPTOR_UNIT) | version | (swizzleCodes[strides.slabBytes] << 30),
+    high: (strides.strideBytes / DESCRIPTOR_UNIT) | version | swizzle,
   };
 }

@@ -54,6 +54,9 @@ export function matrixObjection(
   const [row, column] = [region.shape.length - 2, region.shape.length - 1];
   if (region.kept[0] !== row) return `${name} must lie in the last two axes of ${region.buffer.type}`;
   if (layout.slabBytes === 0) return `tensor cores cannot read ${name} in plain row-major order`;
+  if (layout.wideChunks !== (major === "mn" && layout.elementBytes === 4)) {
+    return `${name} needs a wide swizzle exactly when it has 32-bit elements and its K is not contiguous`;
+  }
   const unit = major === "mn" ? layout.slabBytes : Math.min(layout.slabBytes, K_STEP_BYTES);
   const columns = Math.max(unit, CHUNK_BYTES) / layout.elementBytes;
   const multiple = major === "mn" ? columns : ROW_GROUP;

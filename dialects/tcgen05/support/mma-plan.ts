@@ -62,9 +62,6 @@ export function planMma(
   const major = majors(product);
   const sharedA = product.a?.space === "shared" ? product.a : undefined;
   if (!sharedA && major.a === "mn") return "tcgen05.mma cannot transpose an A that is in TMEM";
-  if (types.a === "tf32" && (major.a === "mn" || major.b === "mn")) {
-    return "tcgen05.mma reads f32 only with K contiguous: A as MxK, and B as NxK with transpose_b";
-  }
   if (!sharedA && product.a && rowsPerBlock(product.a.shape) !== rows) {
     return `A and D must use TMEM's lanes alike, but only one of their buffers has a multiple of 128 rows`;
   }
@@ -95,7 +92,7 @@ export function tmemOperandsObjection(
   return undefined;
 }
 
-/** Why `tcgen05.mma` cannot compute a product, if it cannot. */
+/** Why instruction choice should not give a product to `tcgen05.mma`, if it should not. */
 export function tcgen05Objection(
   product: Product,
   facts: IndexFacts,
@@ -103,5 +100,8 @@ export function tcgen05Objection(
 ): string | undefined {
   const plan = planMma(product, options);
   if (typeof plan === "string") return plan;
+  if (plan.types.a === "tf32" && [plan.a, plan.b].some((operand) => operand?.major === "mn")) {
+    return "f32 whose K is not contiguous needs a swizzle that other users of its buffer might not take";
+  }
   return tmemOperandsObjection(product, plan, facts) ?? operandsObjection([plan.a, plan.b], facts);
 }

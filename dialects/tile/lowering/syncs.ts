@@ -1,6 +1,7 @@
 /** Lowers the ops whose meaning depends on the warps of their role: `tile.sync` and `tile.per_thread`. */
 import { index, opError } from "../../../ir/index.ts";
 import { limits } from "../../../targets/index.ts";
+import * as arith from "../../arith/index.ts";
 import * as ptx from "../../ptx/index.ts";
 import { PerThreadOp, SyncOp } from "../index.ts";
 import { threadPass, threadPattern } from "../support/thread/index.ts";
@@ -20,7 +21,15 @@ const sync = threadPattern(SyncOp, ({ op, per, id }, t) => {
 
 /** The lanes may come apart in the body, and what follows needs them together again. */
 const perThread = threadPattern(PerThreadOp, ({ body }, t) => {
-  t.builder.inline(body, [t.cast(t.i32(t.thread), index)]);
+  const inBlock = t.create(ptx.SpecialOp, { register: "tid.x" }).result;
+  const last = t.warps * limits.warpSize - 1;
+  // The minimum changes nothing, but keeps the number's bounds provable.
+  const inRole = t.binary(
+    arith.MinUIOp,
+    t.binary(arith.SubIOp, inBlock, t.firstWarp * limits.warpSize),
+    last,
+  );
+  t.builder.inline(body, [t.cast(inRole, index)]);
   t.create(ptx.BarWarpOp, {});
 });
 

@@ -1,6 +1,6 @@
 /** The layout, size and alignment of a shared buffer. */
 import type { Type } from "../../../ir/index.ts";
-import { rankedSlabWidths, SharedLayout } from "../../../layout/index.ts";
+import { LINE_BYTES, rankedSlabWidths, SharedLayout } from "../../../layout/index.ts";
 import { SharedLayoutAttr } from "../layout-attrs.ts";
 import { SharedType } from "../types.ts";
 import { elementBytes } from "./layout-needs.ts";
@@ -13,11 +13,16 @@ export function sharedLayoutChoices(type: Type): readonly SharedLayout[] {
   let layouts = choices.get(type);
   if (!layouts) {
     const bytes = elementBytes(type.element);
-    const widths =
-      SharedLayoutAttr.is(type.layout) && type.shape.length > 1
-        ? [type.layout.slabBytes]
-        : rankedSlabWidths(type.shape, bytes);
-    layouts = widths.map((width) => new SharedLayout(type.shape, bytes, width));
+    const { shape, layout: pinned } = type;
+    if (SharedLayoutAttr.is(pinned) && shape.length > 1) {
+      layouts = [new SharedLayout(shape, bytes, pinned.slabBytes, pinned.wideChunks)];
+    } else {
+      const wide = bytes === 4 && shape.length > 1 ? [new SharedLayout(shape, bytes, LINE_BYTES, true)] : [];
+      layouts = [
+        ...rankedSlabWidths(shape, bytes).map((width) => new SharedLayout(shape, bytes, width)),
+        ...wide,
+      ];
+    }
     choices.set(type, layouts);
   }
   return layouts;

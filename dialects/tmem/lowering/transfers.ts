@@ -29,12 +29,11 @@ function checkedAccess(
   op: Operation,
   operand: RegionOperand,
   type: TensorType,
-  warps: { warps: number; firstWarp: number },
+  warps: number,
   facts: IndexFacts,
 ): TensorAccess {
   const access = resolved(resolveTensorAccess(operand, type.shape));
-  const objection =
-    warpgroupObjection(warps.warps, warps.firstWarp) ?? blockObjection("the region", access.region, facts);
+  const objection = warpgroupObjection(warps) ?? blockObjection("the region", access.region, facts);
   if (objection) throw opError(op, `cannot be lowered: ${objection}`);
   return access;
 }
@@ -45,7 +44,7 @@ function needs(
   value: Value<TensorType>,
   context: LayoutContext,
 ): TensorNeed[] {
-  const access = checkedAccess(op, operand, value.type, { ...context, firstWarp: 0 }, context.facts);
+  const access = checkedAccess(op, operand, value.type, context.warps, context.facts);
   const choices = tensorLayouts(access, value.type.shape.length, context.warps);
   if (typeof choices === "string") throw opError(op, `cannot be lowered: ${choices}`);
   return [{ value, choices }];
@@ -79,7 +78,7 @@ interface Transfer {
 
 function planTransfer(t: ThreadBuilder, op: Operation, operand: RegionOperand, type: TensorType): Transfer {
   requireFeature(t, op, "tcgen05");
-  const access = checkedAccess(op, operand, type, t, t.scope.facts);
+  const access = checkedAccess(op, operand, type, t.warps, t.scope.facts);
   const { region, tensorAxes } = access;
   const layout = layoutOf(type);
   const [cells, perCell] = [tmemLayoutOf(region.buffer.type), elementsPerCell(region.buffer.type)];

@@ -8,9 +8,9 @@ import { rowsPerBlock } from "./cells.ts";
 import { asTmemBuffer, elementsPerCell } from "./columns.ts";
 import { scaleLayout, tileLayouts } from "./register-layouts.ts";
 
-export function warpgroupObjection(warps: number, firstWarp: number): string | undefined {
-  if ([warps, firstWarp].every((count) => count % limits.warpsPerWarpgroup === 0)) return undefined;
-  return `each warp of a warpgroup reaches a quarter of TMEM, and warps(${firstWarp} to ${firstWarp + warps}) are not whole warpgroups`;
+export function warpgroupObjection(warps: number): string | undefined {
+  if (warps % limits.warpsPerWarpgroup === 0) return undefined;
+  return `a warp reaches only a quarter of TMEM, so it takes a multiple of 4 warps, but there are ${warps}`;
 }
 
 /** Every instruction covers all the lanes of a block of rows, and whole cells. */

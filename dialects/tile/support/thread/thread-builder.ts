@@ -13,7 +13,6 @@ import {
   type Value,
 } from "../../../../ir/index.ts";
 import {
-  CHUNK_BYTES,
   type Digit,
   LANES,
   LINE_BYTES,
@@ -21,7 +20,7 @@ import {
   type RegisterLayout,
   type SharedLayout,
 } from "../../../../layout/index.ts";
-import type { Target } from "../../../../targets/index.ts";
+import { limits, type Target } from "../../../../targets/index.ts";
 import * as arith from "../../../arith/index.ts";
 import * as ptx from "../../../ptx/index.ts";
 import type { IndexFacts } from "../../analysis/index-facts.ts";
@@ -72,14 +71,20 @@ export class ThreadBuilder extends ScalarBuilder {
     this.firstWarp = firstWarp;
     this.perThread = perThread;
     const id = (): Value => this.once("tid", () => this.create(ptx.SpecialOp, { register: "tid.x" }).result);
-    const minus = (value: Value, start: number): Value =>
-      start === 0 ? value : this.binary(arith.SubIOp, value, start);
+    // A warp reaches the quarter of TMEM that its number in the block gives it, so a role of whole warpgroups'
+    // worth of warps is numbered round from the one that reaches the first.
+    const turn = warps % limits.warpsPerWarpgroup === 0 ? firstWarp % limits.warpsPerWarpgroup : 0;
+    const inRole = (value: Value, perWarp: number): Value => {
+      const moved =
+        firstWarp === turn ? value : this.binary(arith.SubIOp, value, (firstWarp - turn) * perWarp);
+      return turn === 0 ? moved : this.binary(arith.RemUIOp, moved, warps * perWarp);
+    };
     // A lane is not taken from the role's thread number, which would claim bounds that hold only in the role.
     this.lane = this.source("lane", LANES - 1, () => this.binary(arith.AndIOp, id(), LANES - 1));
-    this.thread = this.source("thread", warps * LANES - 1, () => minus(id(), firstWarp * LANES));
+    this.thread = this.source("thread", warps * LANES - 1, () => inRole(id(), LANES));
     const uniformWarp = (): Value => this.once("uniform warp", () => this.create(WarpIdOp, {}).result);
     this.blockWarp = this.source("block warp", blockWarps - 1, uniformWarp);
-    this.warp = this.source("warp", warps - 1, () => minus(uniformWarp(), firstWarp));
+    this.warp = this.source("warp", warps - 1, () => inRole(uniformWarp(), 1));
   }
 
   fail(message: string): never {
@@ -155,14 +160,14 @@ export class ThreadBuilder extends ScalarBuilder {
     const { swizzled = true, layout = sharedLayoutOf(buffer.type) } = options;
     const base = this.address(buffer);
     const offset = this.sharedOffset(layout, coordinates);
-    const chunks = layout.swizzledChunks;
+    const { swizzledChunks: chunks, chunkBytes } = layout;
     if (!swizzled || chunks === 1) return base.plus(offset);
     const chunk = this.xor(
-      this.rem(this.div(offset, CHUNK_BYTES), chunks),
+      this.rem(this.div(offset, chunkBytes), chunks),
       this.rem(this.div(offset, LINE_BYTES), chunks),
     );
     const row = this.div(offset, layout.slabBytes).times(layout.slabBytes);
-    return base.plus(row).plus(chunk.times(CHUNK_BYTES)).plus(this.rem(offset, CHUNK_BYTES));
+    return base.plus(row).plus(chunk.times(chunkBytes)).plus(this.rem(offset, chunkBytes));
   }
 
   /** The thread's elements of a tensor, by register. */

@@ -38,7 +38,7 @@ export function inferSharedTypes(graph: TensorGraph): Map<Value, Type> {
           ? [
               {
                 location: user.op.location,
-                message: `slab = ${layout.slabBytes}: ${user.need.objection(layout)}`,
+                message: `slab = ${layout.slabBytes}${layout.wideChunks ? ", wide" : ""}: ${user.need.objection(layout)}`,
               },
             ]
           : [];
@@ -49,7 +49,14 @@ export function inferSharedTypes(graph: TensorGraph): Map<Value, Type> {
         notes,
       );
     }
-    types.set(result, sharedType(shape, element, SharedLayoutAttr.get({ slabBytes: chosen.slabBytes })));
+    types.set(
+      result,
+      sharedType(
+        shape,
+        element,
+        SharedLayoutAttr.get({ slabBytes: chosen.slabBytes, wideChunks: chosen.wideChunks || undefined }),
+      ),
+    );
   }
   return types;
 }

@@ -18,8 +18,11 @@ import {
   TmaStoreOp,
   TmaStoreWaitOp,
 } from "../../../nvgpu/index.ts";
-import type { Grid } from "../../analysis/scope.ts";
-import { accessesOf, CopyOp, RoleOp, syncEffectsOf } from "../../index.ts";
+import { tmaLayoutObjection } from "../../../nvgpu/support/tma-plan.ts";
+import { type Grid, warpsOf } from "../../analysis/scope.ts";
+import { accessesOf, CopyOp, type ResolvedRegion, RoleOp, syncEffectsOf } from "../../index.ts";
+import { LayoutNeeds } from "../../support/layout-needs.ts";
+import { sharedLayoutChoices } from "../../support/shared-layout.ts";
 import { buffersWrittenBy, Dependences } from "./support/dependences.ts";
 import { type Context, defineGridPass } from "./support/grid-pass.ts";
 import { Cursor } from "./support/rings.ts";
@@ -46,6 +49,20 @@ function deadlineOf({ op, source, destination }: Copy, grid: Grid): Operation | 
   return operations
     .slice(operations.indexOf(op) + 1)
     .find((later) => later.hasTrait(Terminator) || findOp(later, couldTell));
+}
+
+/** Explicit products may need a layout that TMA cannot write. */
+function objectionOfReaders(shared: ResolvedRegion, grid: Grid, { facts }: Context): string | undefined {
+  const uses = UseIndex.of(grid.op);
+  const needs = uses.users(shared.buffer).flatMap((op) => {
+    const warps = warpsOf(uses.ancestors(op))?.count ?? grid.warps;
+    return LayoutNeeds.of(op)?.shared?.({ warps, facts, keepRowsWhole: false }) ?? [];
+  });
+  const accepted = sharedLayoutChoices(shared.buffer.type).filter((layout) =>
+    needs.every(({ buffer, objection }) => buffer !== shared.buffer || !objection(layout)),
+  );
+  const objections = accepted.map((layout) => tmaLayoutObjection(shared, layout, facts));
+  return objections.includes(undefined) ? undefined : objections[0];
 }
 
 function selectCopies(grid: Grid, context: Context): Operation {
@@ -83,7 +100,10 @@ function selectCopies(grid: Grid, context: Context): Operation {
     const pair = pairOf(copy);
     const isWritten = Dependences.of(grid.op).writersOf(copy.source.buffer).length > 0;
     const objection =
-      hasTma && (objectionToTma(pair, context) ?? (isWritten && "the grid also writes its source"));
+      hasTma &&
+      (objectionToTma(pair, context) ??
+        objectionOfReaders(pair.destination, grid, context) ??
+        (isWritten && "the grid also writes its source"));
     const start =
       hasTma && !objection ? startTmaLoad : canCopyAsync(pair, context) ? startAsyncLoad : undefined;
     if (objection) remarkWithoutTma(copy.op.location, start ? "cp.async" : "threads", objection);

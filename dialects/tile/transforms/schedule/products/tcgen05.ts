@@ -22,8 +22,7 @@ export const tcgen05: Instruction = {
   stages: ({ transposeA }) => ({ a: transposeA, b: true }),
   objection(gemm, { warps, facts, grid }) {
     if (usesPairs(grid.op)) return "the grid's other tcgen05 ops work on pairs of blocks";
-    const objection =
-      warpgroupObjection(warps.count, warps.first) ?? tcgen05Objection(productOfGemm(gemm), facts);
+    const objection = warpgroupObjection(warps.count) ?? tcgen05Objection(productOfGemm(gemm), facts);
     if (objection) return objection;
     const columns = [gemm.a.buffer, gemm.c]
       .filter((value) => hasType(value, TensorType))
