@@ -2,7 +2,7 @@
  * How an op of any dialect says what memory it touches and how it synchronises. Placement, sync insertion
  * and scheduling ask these interfaces, never an op's name.
  */
-import { defineInterface, NOTHING, type Operation, type Value } from "../../ir/index.ts";
+import { defineInterface, NOTHING, type Operation, type TensorType, type Value } from "../../ir/index.ts";
 import { type Index, whole } from "./operands.ts";
 import { type ResolvedRegion, resolved, resolveRegion } from "./region.ts";
 import { bufferInfo } from "./types.ts";
@@ -25,6 +25,8 @@ export interface Access {
   readonly issuer?: "leader";
   /** What tells that the access is over. Absent: it is over when the op ends. */
   readonly completion?: { readonly queue: Queue } | { readonly barrier: BarrierSlot };
+  /** The tensor that is loaded or stored. Its layout says which thread touches each element. */
+  readonly tensor?: TensorType;
   /** The access also reaches other blocks of the cluster. */
   readonly remote?: boolean;
 }

@@ -8,10 +8,10 @@ import {
   MemoryAccesses,
   MemoryRegion,
   type RegionOperand,
-  resolved,
   resolveTensorAccess,
   sizesText,
   TileType,
+  tensorAccess,
 } from "../tile/index.ts";
 import { TmemBufferType } from "./types.ts";
 
@@ -55,9 +55,7 @@ export const TmemLoadOp = defineOp({
   format: "$source attr-dict `:` type($result)",
   verify: ({ source, result }, context) => verifyAccess(source, result.type, context),
 });
-MemoryAccesses.attach(TmemLoadOp, ({ source, result }) => [
-  { kind: "read", region: resolved(resolveTensorAccess(source, result.type.shape)).region },
-]);
+MemoryAccesses.attach(TmemLoadOp, ({ source, result }) => tensorAccess("read", source, result.type));
 
 export const TmemStoreOp = defineOp({
   name: "tmem.store",
@@ -68,6 +66,6 @@ export const TmemStoreOp = defineOp({
   format: "$value `to` $destination attr-dict",
   verify: ({ value, destination }, context) => verifyAccess(destination, value.type, context),
 });
-MemoryAccesses.attach(TmemStoreOp, ({ value, destination }) => [
-  { kind: "write", region: resolved(resolveTensorAccess(destination, value.type.shape)).region },
-]);
+MemoryAccesses.attach(TmemStoreOp, ({ value, destination }) =>
+  tensorAccess("write", destination, value.type),
+);

@@ -8,6 +8,7 @@ import {
   FloatType,
   IntegerOrIndexType,
   ScalarType,
+  type TensorType,
   type Type,
   type VerifyContext,
 } from "../../../ir/index.ts";
@@ -67,6 +68,11 @@ function resolveElement(operand: RegionOperand): ResolvedRegion | string {
 
 function access(kind: Access["kind"], region: ResolvedRegion | undefined): Access[] {
   return region ? [{ kind, region }] : [];
+}
+
+/** The access of an op that loads or stores a tensor. */
+export function tensorAccess(kind: "read" | "write", operand: RegionOperand, tensor: TensorType): Access[] {
+  return [{ kind, region: resolved(resolveTensorAccess(operand, tensor.shape)).region, tensor }];
 }
 
 export const AllocOp = defineOp({
@@ -145,9 +151,7 @@ export const LoadOp = defineOp({
     requireElement(checked(resolveTensorAccess(source, type.shape), context).region, type.element, context);
   },
 });
-MemoryAccesses.attach(LoadOp, ({ source, result }) =>
-  access("read", resolved(resolveTensorAccess(source, result.type.shape)).region),
-);
+MemoryAccesses.attach(LoadOp, ({ source, result }) => tensorAccess("read", source, result.type));
 
 export const StoreOp = defineOp({
   name: "tile.store",
@@ -164,9 +168,7 @@ export const StoreOp = defineOp({
     );
   },
 });
-MemoryAccesses.attach(StoreOp, ({ value, destination }) =>
-  access("write", resolved(resolveTensorAccess(destination, value.type.shape)).region),
-);
+MemoryAccesses.attach(StoreOp, ({ value, destination }) => tensorAccess("write", destination, value.type));
 
 export const AtomicAddOp = defineOp({
   name: "tile.atomic_add",

@@ -4,7 +4,7 @@ import { Handshakes } from "../../analysis/handshakes.ts";
 import { areSideBySide, mayRunAfter, type Step } from "../../analysis/steps.ts";
 import { type GridTouches, type Touch, touchesConflict } from "../../analysis/touches.ts";
 import { GridOp, RoleOp } from "../../index.ts";
-import { staysInOneThread } from "./thread-privacy.ts";
+import { staysInOneThread, staysInOneWarp } from "./thread-privacy.ts";
 
 /** The threads that a barrier brings together. ROLE is the whole block outside any role. */
 export const Reach = { NONE: 0, WARP: 1, WARPGROUP: 2, ROLE: 3 } as const;
@@ -56,7 +56,12 @@ export class Hazards {
     if (areSideBySide(earlier.step, later.step)) return this.#acrossIterations(earlier, later);
     const sameRole = earlier.step.role === later.step.role;
     if (sameRole && earlier.leader && later.leader) return Reach.NONE;
-    if (touchesConflict(earlier.kind, later.kind) && this.#meet(earlier, later)) return Reach.ROLE;
+    if (touchesConflict(earlier.kind, later.kind) && this.#meet(earlier, later)) {
+      if (!sameRole || !staysInOneWarp(earlier, later, this.touches.footprints)) return Reach.ROLE;
+      // Two stores are lowered alike. A load and a store may deal a warp's elements to its lanes differently.
+      const alike = earlier.kind === later.kind && earlier.footprint.space !== "tmem";
+      return alike ? Reach.NONE : this.reachOf("warp", later.step);
+    }
     if (earlier.kind === "signal" || later.kind !== "signal") return Reach.NONE;
     // A signal lets other roles advance any barrier, so no thread may still be at an earlier wait.
     if (earlier.kind !== "wait" && !(later.publishes && this.#isWorthPublishing(earlier))) return Reach.NONE;

@@ -1,11 +1,13 @@
-/** Which conflicts inside `tile.per_thread` are between a thread and itself, and so need no barrier. */
-import { blocksOf, type Value } from "../../../../ir/index.ts";
+/** Which conflicts are between a thread and itself, or within one warp, and so need no wider barrier. */
+import { blocksOf, sameShape, type Value } from "../../../../ir/index.ts";
+import { REPLICATED } from "../../../../layout/index.ts";
 import { CmpIOp } from "../../../arith/index.ts";
 import { IfOp } from "../../../scf/index.ts";
 import type { Footprints, Span } from "../../analysis/footprint.ts";
 import type { LinearForm } from "../../analysis/linear-form.ts";
 import type { Step } from "../../analysis/steps.ts";
 import type { GridTouches, Touch } from "../../analysis/touches.ts";
+import { encodedLayout } from "../../layout-attrs.ts";
 
 function threadIndexAt({ perThread }: Step): Value | undefined {
   return perThread && blocksOf(perThread.op)[0].arguments[0];
@@ -36,6 +38,24 @@ export function staysInOneThread(a: Touch, b: Touch, footprints: Footprints, thr
     return true;
   };
   return spans.some((span, axis) => separates(span, others[axis]));
+}
+
+/** Whether two tensors of one layout lie on the same elements, if on any, so that each warp meets only itself. */
+export function staysInOneWarp(a: Touch, b: Touch, footprints: Footprints): boolean {
+  const [x, y, spans, others] = [a.access, b.access, a.footprint.spans, b.footprint.spans];
+  if (!x?.tensor || x.tensor !== y?.tensor || x.region.buffer !== y.region.buffer || !spans || !others)
+    return false;
+  const layout = encodedLayout(x.tensor);
+  if (!layout || !sameShape(layout.extents, x.tensor.shape) || !sameShape(x.region.kept, y.region.kept))
+    return false;
+  if (layout.digits.warp.some(({ axis }) => axis === REPLICATED)) return false;
+  return x.region.kept.every((axis) => {
+    const apart = footprints.difference(spans[axis].start, others[axis].start);
+    return (
+      !footprints.forms.mayLieWithin(apart, -Infinity, -1) &&
+      !footprints.forms.mayLieWithin(apart, 1, Infinity)
+    );
+  });
 }
 
 /** Whether two element accesses spell the same indices, as a thread's read and write of its own element do. */
