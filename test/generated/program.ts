@@ -80,6 +80,8 @@ export class Program {
   readonly used = new Set<Tensor>();
   /** The counters of the enclosing loops, each of which runs from 0 in steps of 1. */
   readonly counters: string[] = [];
+  /** The grid's arguments, bounds and steps. `%block` numbers its points. */
+  grid: string;
   private names = 0;
   private depth = 2;
 
@@ -88,7 +90,9 @@ export class Program {
     readonly blocks: number,
     readonly extents: number[],
     readonly hasFp8: boolean,
-  ) {}
+  ) {
+    this.grid = `(%block) to (${blocks}) step (1)`;
+  }
 
   get elementTypes(): ElementType[] {
     return [f32, f16, bf16, i32, f32, i8, i64, ...(this.hasFp8 ? [e4m3, e5m2] : [])];
@@ -163,9 +167,10 @@ export class Program {
     element: ElementType,
     low: number,
     high: number,
+    aligned = false,
   ): { name: string; type: string; shape: number[] } {
     const name = this.name("G");
-    const style = dice.pick(["static", "aligned", "dynamic", "aligned"]);
+    const style = aligned ? "aligned" : dice.pick(["static", "aligned", "dynamic", "aligned"]);
     const perChunk = 16 / element.bytes;
     const actual = shape.map((extent, axis) => {
       const ragged = dice.oneIn(3) ? Math.max(1, extent - dice.pick([1, 5, 8, 19])) : extent;
@@ -192,7 +197,7 @@ export class Program {
   text(): string {
     return [
       `func.func @generated(${this.arguments.map(({ declaration }) => declaration).join(",\n    ")}) {`,
-      `  tile.grid (%block) to (${this.blocks}) step (1) warps(${this.warps}) {`,
+      `  tile.grid ${this.grid} warps(${this.warps}) {`,
       ...this.lines,
       "  }",
       "  return",

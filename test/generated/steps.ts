@@ -42,10 +42,11 @@ export function runSteps(p: Program, list: Step[]): void {
     const tensor = steps[kind](p, new Dice(numbers), body);
     if (tensor) p.tensors.push(tensor);
   }
-  // Outside loops and branches nothing else would keep a result alive.
+  // Nothing else would keep a result alive.
   if (p.counters.length > 0) return;
   for (const [i, tensor] of p.tensors.slice(first).entries()) {
-    if (!p.used.has(tensor)) output(p, new Dice(list[i % list.length].numbers.toReversed()), tensor);
+    if (!p.used.has(tensor) || tensor === p.tensors.at(-1))
+      output(p, new Dice(list[i % list.length].numbers.toReversed()), tensor);
   }
 }
 

@@ -8,7 +8,7 @@ import type { Program } from "./program.ts";
 
 export const MAIN_TARGETS: TargetName[] = ["sm_80", "sm_90a", "sm_100a"];
 
-const MMA_FORMS = {
+const FORMS = {
   "mma.sync": /mma\.sync/,
   "wgmma SS": /wgmma\.mma_async[^;]*\}, %/,
   "wgmma RS": /wgmma\.mma_async[^;]*\}, \{/,
@@ -16,6 +16,9 @@ const MMA_FORMS = {
   "tcgen05 TS": /tcgen05\.mma[^;[]*\[[^\]]*\], \[/,
   "TMA load": /cp\.async\.bulk\.tensor\.\dd\.shared/,
   "TMA store": /cp\.async\.bulk\.tensor\.\dd\.global/,
+  multicast: /multicast::cluster/,
+  "CTA pair": /cta_group::2/,
+  setmaxnreg: /setmaxnreg/,
   "cp.async": /cp\.async\.c[ag]/,
 };
 
@@ -40,7 +43,7 @@ export class Tally {
   onGpu = 0;
   refused = 0;
   /** In how many programs each op, element type and instruction form occurs. */
-  readonly counts = new Map<string, number>(Object.keys(MMA_FORMS).map((form) => [form, 0]));
+  readonly counts = new Map<string, number>(Object.keys(FORMS).map((form) => [form, 0]));
 
   add(features: Iterable<string>): void {
     for (const feature of new Set(features)) this.counts.set(feature, (this.counts.get(feature) ?? 0) + 1);
@@ -57,9 +60,12 @@ export interface Failure {
 function attempt(recipe, target: TargetName, assemble: boolean): { ptx?: string; failure?: Failure } {
   const program = buildProgram(recipe);
   const source = program.text();
+  const pins = new Map(recipe.pins.map((pin) => pin.split("=")));
+  const pipeline = `tile-to-llvm{target=${target}${[...pins].map((pin) => ` ${pin.join("=")}`).join("")}}`;
   try {
     return checkKernel(source, {
       target,
+      pipeline,
       args: argumentsOf(program),
       tolerance: { rtol: 0, atol: 0 },
       allowSlowCode: true,
@@ -74,7 +80,11 @@ function attempt(recipe, target: TargetName, assemble: boolean): { ptx?: string;
     );
     const message = error.diagnostics || error.name === "AssertionError" ? error.message : error.stack;
     return {
-      failure: { target, message, source: `// tile-run --target=${target} ${scalars.join(" ")}\n${source}` },
+      failure: {
+        target,
+        message,
+        source: `// tile-run --target=${target} --pass-pipeline='${pipeline}' ${scalars.join(" ")}\n${source}`,
+      },
     };
   }
 }
@@ -105,7 +115,7 @@ export function trial(seed: number, tally: Tally, options: TrialOptions = {}): F
     if (failure) return shrunk(seed, failure, shrinkSeconds);
     tally.compilations++;
     refused ||= ptx === undefined;
-    features.push(...Object.keys(MMA_FORMS).filter((form) => MMA_FORMS[form].test(ptx ?? "")));
+    features.push(...Object.keys(FORMS).filter((form) => FORMS[form].test(ptx ?? "")));
   }
   tally.programs++;
   tally.refused += Number(refused);
