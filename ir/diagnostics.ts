@@ -117,7 +117,9 @@ function editDistance(a: string, b: string): number {
 export function didYouMean(name: string, candidates: Iterable<string>): string {
   let best: string | undefined;
   let limit = Math.max(1, Math.min(4, Math.floor(name.length / 3)));
-  for (const candidate of candidates) {
+  // Of equally near candidates the first wins, and an unfinished name is the likelier mistake.
+  const finishes = (candidate: string): number => Number(candidate.startsWith(name));
+  for (const candidate of [...candidates].sort((a, b) => finishes(b) - finishes(a))) {
     if (candidate === name || Math.abs(candidate.length - name.length) > limit) continue;
     const distance = editDistance(name.toLowerCase(), candidate.toLowerCase());
     if (distance > limit) continue;

@@ -1,6 +1,6 @@
 // RUN: tile-opt %s %{quant} --quant-to-arith | FileCheck %s --implicit-check-not=quant.
 // RUN: tile-opt %s %{quant} --emit=quant-parameters | FileCheck %s --check-prefix=JSON
-// COM-RUN-LATER tile-run %s %{quant} --target=sm_90a --check
+// RUN: tile-run %s %{quant} --target=sm_90a --check
 
 // JSON: {"requantize":[{"scale":0.03125,"zero":-20}]}
 !q = !quant.tensor<32x64xi8, #quant.affine<0.03125, -20>>
