@@ -18,7 +18,7 @@ import {
 } from "../../../ir/index.ts";
 import { definePass } from "../../../pass-manager/index.ts";
 import { FuncOp } from "../../func/index.ts";
-import { ReleaseOp } from "../../tmem/index.ts";
+import { TmemReleaseOp } from "../../tmem/index.ts";
 import { type Grid, mapGrids, type Role, roleGroups } from "../analysis/scope.ts";
 import { accessesOf, RoleOp, SyncOp } from "../index.ts";
 import { entryRegisters, registerSpans } from "../support/registers.ts";
@@ -27,7 +27,7 @@ function needsRegisters(op: Operation): boolean {
   // A release only counts as an access so that it is ordered after the real ones.
   const works = (it: Operation): boolean =>
     RoleOp.is(it) ||
-    (accessesOf(it).length > 0 && !ReleaseOp.is(it)) ||
+    (accessesOf(it).length > 0 && !TmemReleaseOp.is(it)) ||
     it.results.some(({ type }) => TensorType.is(type));
   return works(op) || findOp(op, works) !== undefined;
 }
