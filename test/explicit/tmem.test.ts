@@ -38,6 +38,7 @@ it.each(
     { type: "f16", buffer: "128x13", part: "128x5", at: "0, 8", warps: 4 },
     { type: "i8", buffer: "256x48", part: "128x16", at: "128, 20", warps: 8 },
     { type: "f32", buffer: "64x48", part: "64x16", at: "0, 8", warps: 4 },
+    { type: "f32", buffer: "64x7", part: "64x3", at: "0, 2", warps: 4 },
     { type: "bf16", buffer: "192x32", part: "128x16", at: "64, 16", warps: 12 },
     { type: "i32", buffer: "3x128x20", part: "2x128x10", at: "1, 0, 10", warps: 16 },
     { type: "f32", buffer: "2x256x64", part: "128x32", at: "%block, %row, %column", warps: 8 },

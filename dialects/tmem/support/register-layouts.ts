@@ -1,5 +1,5 @@
 /** The layouts in which `tcgen05.ld` and `tcgen05.st` can hand a tile to threads. */
-import { along, type RegisterLayout, registerLayout } from "../../../layout/index.ts";
+import { along, type RegisterLayout, registerLayout, replicated } from "../../../layout/index.ts";
 import { CELL_BYTES, LANES_PER_WARP } from "./cells.ts";
 
 export interface TmemTile {
@@ -14,6 +14,8 @@ export interface TmemTile {
 function warpFragments(perCell: number, columns: number): RegisterLayout[] {
   const cell = along(1, perCell, 1);
   const half = Math.ceil(columns / 2 / perCell) * perCell;
+  // An odd number of cells cannot be halved, so then both halves of the warp move them all.
+  const halves = 2 * half === columns ? along(1, 2, half) : replicated(2);
   const lowerRows = along(0, 2, 8);
   return [
     registerLayout(2, { register: [cell], lane: [along(0, 32, 1)] }),
@@ -22,7 +24,10 @@ function warpFragments(perCell: number, columns: number): RegisterLayout[] {
       lane: [along(1, 4, 2 * perCell), along(0, 8, 1)],
     }),
     registerLayout(2, { register: [cell, lowerRows], lane: [along(1, 4, perCell), along(0, 8, 1)] }),
-    registerLayout(2, { register: [along(1, half, 1)], lane: [along(0, 16, 1), along(1, 2, half)] }),
+    registerLayout(2, {
+      register: [along(1, 2 * half === columns ? half : columns, 1)],
+      lane: [along(0, 16, 1), halves],
+    }),
     registerLayout(2, { register: [cell], lane: [lowerRows, along(1, 2, perCell), along(0, 8, 1)] }),
   ];
 }
