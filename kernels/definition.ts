@@ -92,9 +92,22 @@ export function defineKernel<P extends ParameterTable>(spec: {
   return Object.assign(build, { summary, parameters });
 }
 
-/** A tensor whose rows start on 16-byte boundaries, so that it can be moved by TMA or in whole vectors. */
-export function aligned(shape: readonly t.Extent[], element: t.Type): t.GlobalTensor {
-  return t.memref(shape, element, { align: 16 });
+export const align: Parameter<number> = {
+  ...count(
+    16,
+    "rows start at multiples of this many bytes; less than 16 allows any shape, but rules out TMA",
+  ),
+  expects: "a power of two",
+  accepts: (given) => typeof given === "number" && given >= 1 && Number.isInteger(Math.log2(given)),
+};
+
+/** A tensor whose rows start at multiples of `bytes`. With 16, it can be moved by TMA or in whole vectors. */
+export function aligned(
+  shape: readonly t.Extent[],
+  element: t.Type & { readonly width: number },
+  bytes = 16,
+): t.GlobalTensor {
+  return t.memref(shape, element, { align: Math.max(bytes, element.width / 8) });
 }
 
 export const MATRIX: readonly t.Extent[] = ["?", "?"];

@@ -1,7 +1,7 @@
 /** Dense products. A is MxK and B is NxK, as in a linear layer. */
 import * as t from "../frontend/index.ts";
 import { activations } from "./activations.ts";
-import { aligned, count, defineKernel, elementTypes, floatType, MATRIX, oneOf } from "./definition.ts";
+import { align, aligned, count, defineKernel, elementTypes, floatType, MATRIX, oneOf } from "./definition.ts";
 import { stepAlongK, tileProduct, tiling } from "./product.ts";
 
 export const gemm = defineKernel({
@@ -13,6 +13,7 @@ export const gemm = defineKernel({
       ["default", "fast", "tf32"],
       "fast: fp8 sums are not promoted; tf32: f32 inputs are rounded",
     ),
+    align,
     ...tiling(128, 256, 8),
   },
   build(p, name) {
@@ -20,9 +21,9 @@ export const gemm = defineKernel({
     const result = element === t.i8 ? t.i32 : element.width === 8 ? t.bf16 : element;
     const precision = p.precision === "default" ? undefined : p.precision;
     const signature = {
-      A: aligned(MATRIX, element),
-      B: aligned(MATRIX, element),
-      C: aligned(MATRIX, result),
+      A: aligned(MATRIX, element, p.align),
+      B: aligned(MATRIX, element, p.align),
+      C: aligned(MATRIX, result, p.align),
     };
     return t.kernel(name, signature, ({ A, B, C }) => {
       const [, K] = A.shape;
@@ -41,14 +42,15 @@ export const gemmBias = defineKernel({
   parameters: {
     type: floatType,
     activation: oneOf(["gelu_tanh", "gelu", "relu", "silu", "none"], "applied in f32, after the bias"),
+    align,
     ...tiling(128, 256, 8),
   },
   build(p, name) {
     const element = elementTypes[p.type];
-    const matrix = aligned(MATRIX, element);
+    const matrix = aligned(MATRIX, element, p.align);
     return t.kernel(
       name,
-      { A: matrix, B: matrix, bias: aligned(["?"], element), C: matrix },
+      { A: matrix, B: matrix, bias: aligned(["?"], element, p.align), C: matrix },
       ({ A, B, bias, C }) => {
         const [, K] = A.shape;
         t.grid({ to: C.shape, step: [p.tileM, p.tileN], warps: p.warps }, (m, n) => {
@@ -69,11 +71,12 @@ export const gemmSplitK = defineKernel({
   parameters: {
     type: floatType,
     splits: count(4, "how many blocks share each tile's K"),
+    align,
     ...tiling(128, 128, 4),
   },
   build(p, name) {
     const element = elementTypes[p.type];
-    const matrix = aligned(MATRIX, element);
+    const matrix = aligned(MATRIX, element, p.align);
     const step = stepAlongK(p, element);
     return t.kernel(name, { A: matrix, B: matrix, C: matrix }, ({ A, B, C }) => {
       const [M, N] = C.shape;
@@ -106,13 +109,13 @@ export const gemmGrouped = defineKernel({
   summary:
     "C[rows] = A[rows] * B[g]^T for each group g, whose rows are offsets[g] up to offsets[g + 1]. " +
     "Groups may be empty, and rows in no group are left alone.",
-  parameters: { type: floatType, ...tiling(128, 256, 8) },
+  parameters: { type: floatType, align, ...tiling(128, 256, 8) },
   build(p, name) {
     const element = elementTypes[p.type];
-    const matrix = aligned(MATRIX, element);
+    const matrix = aligned(MATRIX, element, p.align);
     const signature = {
       A: matrix,
-      B: aligned(["?", "?", "?"], element),
+      B: aligned(["?", "?", "?"], element, p.align),
       offsets: t.memref(["?"], t.i32, { align: 4 }),
       C: matrix,
     };

@@ -1,6 +1,9 @@
 /** softmax(Q * K^T * scale) * V, one block of keys at a time. Exponents are in base 2. */
 import * as t from "../frontend/index.ts";
 
+/** Stands in for a peak of -infinity, where subtracting that would give NaN and not a weight of 0. */
+export const LOWEST_F32 = -3.4028234663852886e38;
+
 /** For each query: the weighted sum of values, the largest exponent so far, and the sum of the weights. */
 export type Running = t.State<"total" | "peak" | "norm">;
 

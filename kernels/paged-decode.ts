@@ -1,9 +1,6 @@
 import * as t from "../frontend/index.ts";
 import { aligned, count, defineKernel, elementTypes, halfType, MATRIX, stages, warps } from "./definition.ts";
-import { absorb, masked, normalized, startRunning } from "./online-softmax.ts";
-
-/** Stands in for a peak of -infinity, so that a sequence with no keys gives weights of 0 and not NaN. */
-const LOWEST = -3e38;
+import { absorb, LOWEST_F32, masked, normalized, startRunning } from "./online-softmax.ts";
 
 export const pagedDecode = defineKernel({
   name: "paged_decode",
@@ -81,7 +78,7 @@ export const pagedDecode = defineKernel({
 
       t.grid({ to: [heads, batch], warps: 4 }, (h, b) => {
         const logs = logWeights.at(b, 0, h).sized(1, splits, 1).load([1, splits]);
-        const weights = logs.sub(logs.reduce("max", 1).max(LOWEST).broadcast(1, splits)).exp2();
+        const weights = logs.sub(logs.reduce("max", 1).max(LOWEST_F32).broadcast(1, splits)).exp2();
         const outputs = parts.at(b, 0, h, 0).sized(1, splits, 1, dim).load([1, splits, dim]);
         const total = outputs.mul(weights.broadcast(2, dim)).reduce("add", 1);
         O.at(b, h, 0).store(normalized({ total, norm: weights.reduce("add", 1) }));

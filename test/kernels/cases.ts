@@ -272,6 +272,7 @@ export const cases = [
   ),
   call("gemm", { type: "i8", ...small }, "C", productArgs("i8", "i32", 70, 36, 144), product(144)),
   call("gemm", { type: "f32", ...small }, "C", productArgs("f32", "f32", 33, 36, 36), product(36)),
+  call("gemm", { align: 1, ...small }, "C", productArgs("bf16", "bf16", 9, 67, 69), product(69)),
   biased("gelu_tanh", {}),
   ...["gelu", "relu", "silu"].map((activation) => ({ ...biased(activation, small), interpretOnly: true })),
   call(
@@ -301,7 +302,9 @@ export const cases = [
   ),
   softmax("bf16", 2, 8192),
   softmax("f32", 19, 229),
+  softmax("bf16", 1, 33_001),
   rmsnorm("bf16", 3, 1536),
+  rmsnorm("f32", 1, 33_000),
   rmsnorm("f16", 21, 48),
   transpose({ type: "bf16" }, 72, 136),
   transpose({ type: "i8", align: 1 }, 67, 131),

@@ -1,3 +1,4 @@
+import { constants as bufferLimits } from "node:buffer";
 import {
   accessSync,
   chmodSync,
@@ -43,6 +44,11 @@ export function sourceText(name: string): string | undefined {
 /** Reads UTF-8 text, without its byte order mark. */
 export function readText(path: string): string {
   const bytes = readBytes(path);
+  if (bytes.length > bufferLimits.MAX_STRING_LENGTH) {
+    throw new InputError(
+      `'${displayName(path)}' is longer than the limit of ${bufferLimits.MAX_STRING_LENGTH} bytes`,
+    );
+  }
   try {
     const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
     textsRead.set(displayName(path), text);
