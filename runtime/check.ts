@@ -1,5 +1,5 @@
 /** Compares what a kernel wrote with what the interpreter makes of the same inputs. */
-import type { Argument } from "../backends/plan/format.ts";
+import { type Argument, isWritten } from "../backends/plan/format.ts";
 import { type Comparison, compareTensors, type Tolerance } from "./compare.ts";
 import type { HostValue } from "./inputs.ts";
 import { HostTensor } from "./tensor.ts";
@@ -14,8 +14,7 @@ export function compareOutputs(
 ): [name: string, Comparison][] {
   return parameters.flatMap((parameter, i): [string, Comparison][] => {
     const [got, want] = [actual[i], expected[i]];
-    const isOutput = parameter.kind === "tensor" && parameter.written;
-    if (!isOutput || !(got instanceof HostTensor && want instanceof HostTensor)) return [];
+    if (!isWritten(parameter) || !(got instanceof HostTensor && want instanceof HostTensor)) return [];
     return [[parameter.name, compareTensors(got, want, tolerance, noise)]];
   });
 }

@@ -59,6 +59,12 @@ function typicalMagnitude(read: (index: number) => Scalar, first: number, count:
   return Float64Array.from(magnitudes).sort()[Math.floor(0.75 * (magnitudes.length - 1))] ?? 0;
 }
 
+function isIdentical(a: HostTensor, b: HostTensor): boolean {
+  const layoutOf = ({ type, shape, strides, offset }: HostTensor): string =>
+    [type, shape, strides, offset].join(";");
+  return layoutOf(a) === layoutOf(b) && Buffer.compare(a.storage, b.storage) === 0;
+}
+
 /**
  * Integers must be equal, and so must infinities; NaN matches only NaN. `kernelNoise` widens the defaults
  * for a kernel that computes in less than f32.
@@ -69,6 +75,11 @@ export function compareTensors(
   override: Tolerance = {},
   kernelNoise = 0,
 ): Comparison {
+  if (`${actual.shape}` !== `${expected.shape}`) {
+    throw new RangeError(
+      `cannot compare ${actual.shape.join("x")} elements with ${expected.shape.join("x")}`,
+    );
+  }
   const [readActual, readExpected] = [actual.reader(), expected.reader()];
   const elements = countElements(expected.shape);
   const exact = isIntegerElement(expected.type);
@@ -83,7 +94,7 @@ export function compareTensors(
   const examples: Mismatch[] = [];
   let mismatches = 0;
   let maxError = 0;
-  for (let i = 0; i < elements; i++) {
+  for (let i = isIdentical(actual, expected) ? elements : 0; i < elements; i++) {
     const got = readActual(i);
     const want = readExpected(i);
     if (got === want || Object.is(got, want)) continue;

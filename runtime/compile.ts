@@ -1,5 +1,5 @@
 /** Kernels as functions that Node programs call. */
-import type { Argument, Program } from "../backends/plan/format.ts";
+import { type Argument, isWritten, type Program } from "../backends/plan/format.ts";
 import { signatureOf } from "../backends/plan/signature.ts";
 import { findOp, type Operation, UsageError } from "../ir/index.ts";
 import type { TargetName } from "../targets/index.ts";
@@ -135,7 +135,7 @@ export function compile(source: Source, options: CompileOptions = {}): CompiledK
     const values = withOutputs(args);
     if (device === "interp") interpretCall(module, func, onHost(parameters, values), options.simulator);
     else versionFor(values).call(values, stream);
-    return values.filter((_, i) => parameters[i].kind === "tensor" && parameters[i].written).filter(isTensor);
+    return values.filter((_, i) => isWritten(parameters[i])).filter(isTensor);
   }
 
   function requireGpu(what: string): never {

@@ -50,7 +50,11 @@ export class CudaExecutable {
 
   /** Tensors in the host's memory are left as they were. */
   time(values: readonly CallValue[], runs?: number): Timing {
-    return this.#withTensorsOnGpu(values, this.gpu.defaultStream, (enqueue) => this.gpu.time(enqueue, runs));
+    return this.#withTensorsOnGpu(
+      values,
+      this.gpu.defaultStream,
+      (enqueue) => this.gpu.time([enqueue], runs)[0],
+    );
   }
 
   #withTensorsOnGpu<T>(

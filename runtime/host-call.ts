@@ -1,5 +1,5 @@
 /** Calls on tensors in the host's memory, which each device copies in and out in its own way. */
-import type { HostFunction } from "../backends/plan/format.ts";
+import { type HostFunction, isWritten } from "../backends/plan/format.ts";
 import { signatureOf } from "../backends/plan/signature.ts";
 import { type InterpreterOptions, interpret, type RuntimeValue } from "../interpreter/index.ts";
 import type { Operation } from "../ir/index.ts";
@@ -27,7 +27,7 @@ export function placeTensors(
     const argument = signature.arguments.at(i);
     const address = addresses.get(value.storage) ?? place(value.storage, argument?.name ?? "");
     addresses.set(value.storage, address);
-    if (argument?.kind === "tensor" && argument.written) written.set(value.storage, address);
+    if (isWritten(argument)) written.set(value.storage, address);
     return value.viewAt(address);
   });
   return { views, written };

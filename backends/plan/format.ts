@@ -50,6 +50,10 @@ export interface TensorArgument {
   readonly written: boolean;
 }
 
+export function isWritten(argument: Argument | undefined): boolean {
+  return argument?.kind === "tensor" && argument.written;
+}
+
 export type Variable = number;
 
 /** A literal is a decimal integer, or a float as JavaScript spells it ("-0" and "NaN" included). */

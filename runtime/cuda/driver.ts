@@ -30,6 +30,7 @@ const signatures = {
   cuStreamDestroy_v2: ["uint64"],
   cuEventCreate: ["void *", "uint32"],
   cuEventRecord: ["uint64", "uint64"],
+  cuEventQuery: ["uint64"],
   cuEventElapsedTime: ["void *", "uint64", "uint64"],
   cuEventDestroy_v2: ["uint64"],
   cuTensorMapEncodeTiled: [

@@ -5,6 +5,9 @@ import { cudaDriver, type Driver } from "./driver.ts";
 
 const attributes = { multiprocessors: 16, l2Bytes: 38, major: 75, minor: 76, sharedBytes: 97 } as const;
 const POOL_RELEASE_THRESHOLD = 4;
+/** A flush overwrites this many times the size of L2. */
+const FLUSHED_CACHES = 4;
+const MAX_FLUSHES = 64;
 
 export class Stream {
   constructor(
@@ -130,30 +133,39 @@ export class Gpu {
     this.driver.call("cuCtxSynchronize");
   }
 
-  /** Times what `enqueue` puts on the default stream, after a warm-up, with L2 flushed before each run. */
-  time(enqueue: () => void, runs = 30): Timing {
-    // The flush also keeps the GPU busy while the host prepares the launch.
-    const flushBytes = 8 * this.attribute("l2Bytes");
+  /** Times what each function puts on the default stream, in turns, after a warm-up, with L2 flushed each time. */
+  time(contenders: readonly (() => void)[], runs = 30): Timing[] {
+    if (!Number.isInteger(runs) || runs < 1) throw new RangeError(`cannot time ${runs} runs`);
+    const flushBytes = FLUSHED_CACHES * this.attribute("l2Bytes");
     const flush = this.allocate(flushBytes);
     const event = (): bigint => this.driver.create("cuEventCreate", 0);
-    const pairs = Array.from({ length: runs }, () => [event(), event()]);
-    try {
-      enqueue();
-      for (const [start, end] of pairs) {
-        this.fill(flush, flushBytes, 0);
+    const events = contenders.map(() => Array.from({ length: runs }, () => [event(), event()]));
+    const enqueueTimed = (enqueue: () => void, [start, end]: readonly bigint[]): void => {
+      // Had the GPU reached the first event already, the host's time would count. More flushes hold it back.
+      for (let flushes = 1; flushes <= MAX_FLUSHES; flushes *= 4) {
+        for (let i = 0; i < flushes; i++) this.fill(flush, flushBytes, 0);
         this.driver.call("cuEventRecord", start, 0n);
         enqueue();
         this.driver.call("cuEventRecord", end, 0n);
+        if (this.driver.attempt("cuEventQuery", start) !== 0) return;
+      }
+    };
+    try {
+      for (const enqueue of contenders) enqueue();
+      for (let run = 0; run < runs; run++) {
+        const order = [...contenders.keys()];
+        for (const i of run % 2 ? order.reverse() : order) enqueueTimed(contenders[i], events[i][run]);
       }
       this.synchronize();
-      const times = new Float32Array(runs);
-      for (const [i, [start, end]] of pairs.entries()) {
-        this.driver.call("cuEventElapsedTime", times.subarray(i), start, end);
-      }
-      times.sort();
-      return { medianMs: times[runs >> 1], minMs: times[0], runs };
+      return events.map((pairs) => {
+        const times = new Float32Array(runs);
+        for (const [i, pair] of pairs.entries())
+          this.driver.call("cuEventElapsedTime", times.subarray(i), ...pair);
+        times.sort();
+        return { medianMs: times[runs >> 1], minMs: times[0], runs };
+      });
     } finally {
-      for (const handle of pairs.flat()) this.driver.attempt("cuEventDestroy_v2", handle);
+      for (const handle of events.flat(2)) this.driver.attempt("cuEventDestroy_v2", handle);
       this.free(flush);
     }
   }

@@ -1,6 +1,6 @@
 /** What is done to one candidate. The tuner runs these in other processes, since a GPU fault ends a process's use of it. */
 import { assemble } from "../../backends/cubin/ptxas.ts";
-import type { Argument, Program } from "../../backends/plan/format.ts";
+import { type Argument, type HostFunction, isWritten, type Program } from "../../backends/plan/format.ts";
 import { DiagnosticError, type Operation, UsageError } from "../../ir/index.ts";
 import type { CompilerRegistry } from "../../pass-manager/index.ts";
 import type { TargetName } from "../../targets/index.ts";
@@ -8,7 +8,7 @@ import { Compiler } from "../build.ts";
 import { compareOutputs } from "../check.ts";
 import { formatComparison } from "../compare.ts";
 import { Gpu } from "../cuda/gpu.ts";
-import { findEntry } from "../entry.ts";
+import { findEntry, onlyEntry } from "../entry.ts";
 import { type CallValue, CudaExecutable, hostFunctionOf } from "../executables.ts";
 import { interpretCall } from "../host-call.ts";
 import { bindInputs, cloneInputs, type HostValue } from "../inputs.ts";
@@ -36,7 +36,7 @@ const TIMED_RUNS = 20;
 
 export class Experiments {
   readonly #problems = new Map<string, Problem>();
-  #loaded: { readonly key: string; readonly executable: CudaExecutable } | undefined;
+  readonly #executables = new Map<string, CudaExecutable>();
 
   constructor(private readonly registry: CompilerRegistry) {}
 
@@ -48,7 +48,10 @@ export class Experiments {
     });
     try {
       const source = kernelSource(candidate);
-      const program = compiler.program(compiler.load(source), target);
+      const module = compiler.load(source);
+      const entry = findEntry(module);
+      const whole = compiler.program(onlyEntry(module, entry), target);
+      const program = { ...whole, plan: { ...whole.plan, functions: [hostFunctionOf(whole, entry)] } };
       return { source, program, cubin: assemble(program.ptx, target).cubin };
     } catch (error) {
       if (error instanceof DiagnosticError || error instanceof UsageError) return { dropped: error.message };
@@ -70,48 +73,53 @@ export class Experiments {
     return difference(this.#host(built).arguments, values, problem.expected, problem.noise);
   }
 
-  time(built: Built, reference: Built, args: Arguments, best: number): Measured | Dropped {
+  time(built: Built, reference: Built, args: Arguments, bar: number): Measured | Dropped {
     const problem = this.#problem(`time ${reference.source}`, reference, args);
     const parameters = this.#host(built).arguments;
     problem.onGpu ??= problem.inputs.map((value) => (value instanceof HostTensor ? value.toCuda() : value));
-    const microseconds = Number(
-      (1000 * this.#executable(built).time(problem.onGpu, TIMED_RUNS).medianMs).toPrecision(4),
-    );
-    if (microseconds < best && built.program.ptx !== reference.program.ptx) {
-      const outputOf = (version: Built): HostValue[] => {
-        const values = cloneInputs(problem.inputs);
-        this.#executable(version).call(values);
+    const { onGpu, inputs } = problem;
+    const [subject, standard] = [built, reference].map((version) => this.#executable(version));
+    const contenders = [...new Set([subject, standard])].map((executable) => () => executable.call(onGpu));
+    const [own, other = own] = Gpu.open()
+      .time(contenders, TIMED_RUNS)
+      .map(({ medianMs }) => 1000 * medianMs);
+    if (own / other < bar && subject !== standard) {
+      const outputOf = (executable: CudaExecutable): HostValue[] => {
+        const values = inputs.map((value, i) =>
+          isWritten(parameters[i]) && value instanceof HostTensor ? value.clone() : value,
+        );
+        executable.call(values.map((value, i) => (isWritten(parameters[i]) ? value : onGpu[i])));
         return values;
       };
-      const values = outputOf(built);
-      problem.expected ??= outputOf(reference);
-      const wrong = difference(parameters, values, problem.expected, problem.noise);
+      problem.expected ??= outputOf(standard);
+      const wrong = difference(parameters, outputOf(subject), problem.expected, problem.noise);
       if (wrong) return wrong;
     }
     const shapes = problem.inputs.flatMap((value, i) =>
       value instanceof HostTensor ? [[parameters[i].name, value.shape]] : [],
     );
-    return { microseconds, shapes: Object.fromEntries(shapes) };
+    return {
+      microseconds: Number(own.toPrecision(4)),
+      relative: own / other,
+      shapes: Object.fromEntries(shapes),
+    };
   }
 
   #module({ source }: Built): Operation {
     return new Compiler({ registry: this.registry }).load(source);
   }
 
-  #host(built: Built) {
-    return hostFunctionOf(built.program, findEntry(this.#module(built)));
+  #host({ program }: Built): HostFunction {
+    return program.plan.functions[0];
   }
 
   #executable(built: Built): CudaExecutable {
     const { program, cubin } = built;
     const key = JSON.stringify(program);
-    if (this.#loaded?.key !== key) {
-      this.#loaded = {
-        key,
-        executable: new CudaExecutable(Gpu.open(), this.#host(built), program, () => cubin),
-      };
-    }
-    return this.#loaded.executable;
+    const executable =
+      this.#executables.get(key) ?? new CudaExecutable(Gpu.open(), this.#host(built), program, () => cubin);
+    this.#executables.set(key, executable);
+    return executable;
   }
 
   #problem(purpose: string, reference: Built, args: Arguments): Problem {

@@ -5,7 +5,15 @@ import type { Arguments, Space } from "./space.ts";
 import type { Shapes, Winner } from "./winners.ts";
 
 export type Dropped = { readonly dropped: string };
-export type Measured = { readonly microseconds: number; readonly shapes: Shapes };
+export interface Measured {
+  readonly microseconds: number;
+  /** As a share of the reference's time in the same turns, which cancels the drift of the GPU's clocks. */
+  readonly relative: number;
+  readonly shapes: Shapes;
+}
+
+/** A candidate must gain more than noise could give it to displace an earlier one. */
+const DISPLACING_SHARE = 0.99;
 
 /** Where candidates are built and run. `reference` is the candidate whose meaning the others must share. */
 export interface Laboratory<Built extends object> {
@@ -14,8 +22,8 @@ export interface Laboratory<Built extends object> {
   /** May be called for many candidates at once. */
   build(candidate: KernelChoice): Promise<Built | Dropped>;
   check(built: Built, reference: Built, args: Arguments): Promise<Dropped | undefined>;
-  /** A candidate faster than `best` is also compared with the reference at this size. Absent: nothing is timed. */
-  time?(built: Built, reference: Built, args: Arguments, best: number): Promise<Measured | Dropped>;
+  /** A candidate whose relative time is below `bar` is also compared with the reference at this size. Absent: nothing is timed. */
+  time?(built: Built, reference: Built, args: Arguments, bar: number): Promise<Measured | Dropped>;
 }
 
 /** A candidate's fate: dropped, or its outcome in each case. */
@@ -58,6 +66,7 @@ export async function search<Built extends object>(
   };
   for (const candidate of candidates) if (!journal.recall(candidate)) built(candidate);
   const winners: (Winner | undefined)[] = cases.map(() => undefined);
+  const bars = cases.map(() => Infinity);
   let firstPassed: KernelChoice | undefined;
 
   async function attempt(candidate: KernelChoice): Promise<Trial> {
@@ -68,8 +77,7 @@ export async function search<Built extends object>(
     if (wrong) return wrong;
     const outcomes: (Measured | Dropped)[] = [];
     for (const [i, args] of cases.entries()) {
-      if (laboratory.time)
-        outcomes.push(await laboratory.time(subject, reference, args, winners[i]?.microseconds ?? Infinity));
+      if (laboratory.time) outcomes.push(await laboratory.time(subject, reference, args, bars[i]));
     }
     return { cases: outcomes };
   }
@@ -86,14 +94,14 @@ export async function search<Built extends object>(
     }
     const texts = outcomes.map((outcome, i) => {
       if (isDropped(outcome)) return `dropped: ${outcome.dropped}`;
-      const { microseconds, shapes } = outcome;
+      const { microseconds, relative, shapes } = outcome;
       // A candidate that is wrong at one size is not trusted at the others.
-      if (outcomes.some(isDropped) || microseconds >= (winners[i]?.microseconds ?? Infinity))
-        return `${microseconds} us`;
+      if (outcomes.some(isDropped) || relative >= bars[i]) return `${microseconds} us`;
       const tuned = Object.fromEntries(
         Object.entries(candidate.parameters).filter(([name]) => !(name in fixed)),
       );
       const { target, gpu } = laboratory;
+      bars[i] = relative * DISPLACING_SHARE;
       winners[i] = {
         kernel: basename(space.kernel),
         target,

@@ -88,7 +88,7 @@ it("resumes after an interruption without repeating a measurement", async () => 
     async time({ tileM }) {
       if (tileM === failAt) throw new Error("interrupted");
       timed.push(tileM);
-      return { microseconds: tileM, shapes: {} };
+      return { microseconds: tileM, relative: tileM / 64, shapes: {} };
     },
   });
   await expect(search(space, laboratory(256), openJournal(path, 1), () => {})).rejects.toThrow("interrupted");

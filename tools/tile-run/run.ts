@@ -1,4 +1,4 @@
-import type { Argument } from "../../backends/plan/format.ts";
+import { type Argument, isWritten } from "../../backends/plan/format.ts";
 import { signatureOf } from "../../backends/plan/signature.ts";
 import { Tile } from "../../interpreter/index.ts";
 import { fileLocation, type Operation, unknownLocation } from "../../ir/index.ts";
@@ -148,8 +148,7 @@ async function run(file: string, flags: Flags): Promise<number> {
   if (!expected) {
     for (const [i, parameter] of saves.length === 0 ? parameters.entries() : []) {
       const value = values[i];
-      if (parameter.kind === "tensor" && parameter.written && value instanceof HostTensor)
-        print(preview(parameter.name, value));
+      if (isWritten(parameter) && value instanceof HostTensor) print(preview(parameter.name, value));
     }
     if (flags.check)
       process.stderr.write("note: --check has nothing to compare, since the device is the interpreter\n");

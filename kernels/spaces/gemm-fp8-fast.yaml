@@ -1,0 +1,21 @@
+kernel: gemm
+parameters: { type: f8E4M3FN, precision: fast }
+search:
+  - {}
+  - { tile-to-llvm.multicast: [1, 2], tile-to-llvm.band: [null, 4, 16] }
+  - { tileM: 256, tileN: 128 }
+  - { tileN: [176, 192, 208, 224, 240] }
+  - { tileN: 128, warps: 4, tile-to-llvm.teams: true }
+  - { tileN: [64, 128], tile-to-llvm.multicast: [1, 2], tile-to-llvm.persistent: [null, false] }
+  - { tileM: 64, tileN: [128, 256], warps: 4, tile-to-llvm.multicast: [1, 2] }
+  - { tileN: 64, tileK: 256, tile-to-llvm.multicast: [1, 2] }
+  - { tileN: [128, 256], tile-to-llvm.split-k: 0 }
+check: { A: "random:300x592", B: "random:528x592", C: "zeros:300x528" }
+cases:
+  - { A: "random:1024x1024", B: "random:1024x1024", C: "zeros:1024x1024" }
+  - { A: "random:2048x2048", B: "random:2048x2048", C: "zeros:2048x2048" }
+  - { A: "random:4096x4096", B: "random:4096x4096", C: "zeros:4096x4096" }
+  - { A: "random:8192x8192", B: "random:8192x8192", C: "zeros:8192x8192" }
+  - { A: "random:4096x4096", B: "random:14336x4096", C: "zeros:4096x14336" }
+  - { A: "random:4096x14336", B: "random:4096x14336", C: "zeros:4096x4096" }
+  - { A: "random:128x8192", B: "random:8192x8192", C: "zeros:128x8192" }
