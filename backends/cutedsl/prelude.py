@@ -231,7 +231,8 @@ def compile_kernel(name: str) -> Compiled:
 
 
 def main() -> None:
-    folder = sys.argv[1] if len(sys.argv) > 1 else "."
+    folder = Path(sys.argv[1] if len(sys.argv) > 1 else ".")
+    folder.mkdir(parents=True, exist_ok=True)
     for name in KERNELS:
         compiled = compile_kernel(name)
         Path(folder, f"{name}.ptx").write_bytes(compiled.ptx)

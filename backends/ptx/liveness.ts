@@ -17,8 +17,10 @@ interface Span {
 interface Life {
   home?: Span;
   birth: number;
-  /** For each block where it is live, the position at which it stops being so. */
-  readonly ends: Map<Span, number>;
+  /** Where it stops being live in its home block, if no other block needs it. */
+  death: number;
+  /** The same for each other block that uses it. */
+  ends?: Map<Span, number>;
 }
 
 /** `outlasts` says that an op may write its results before it has read an operand. */
@@ -28,7 +30,7 @@ export function liveRanges(
   outlasts: (op: Operation, operand: number) => boolean,
 ): Map<Value, LiveRange> {
   const lives = new Map<Value, Life>();
-  for (const value of values) lives.set(value, { birth: 0, ends: new Map() });
+  for (const value of values) lives.set(value, { birth: 0, death: 0 });
   const spans = new Map<BlockLabel, Span>();
   let position = 0;
   for (const block of blocks) {
@@ -39,15 +41,15 @@ export function liveRanges(
       if (!life) return;
       life.home = span;
       life.birth = birth;
-      life.ends.set(span, birth + 1);
+      life.death = birth + 1;
     };
     for (const argument of block.arguments) define(argument, position);
     for (const op of block.operations) {
       position += 2;
       const { operands } = op;
       for (let i = 0; i < operands.length; i++) {
-        const ends = lives.get(operands[i])?.ends;
-        ends?.set(span, Math.max(ends.get(span) ?? 0, position + (outlasts(op, i) ? 2 : 1)));
+        const life = lives.get(operands[i]);
+        if (life) use(life, span, position + (outlasts(op, i) ? 2 : 1));
       }
       for (const result of op.results) define(result, position + 1);
     }
@@ -64,13 +66,22 @@ export function liveRanges(
   return ranges;
 }
 
-function rangeOf({ home, birth, ends }: Life): LiveRange {
+function use(life: Life, span: Span, end: number): void {
+  if (span === life.home) life.death = Math.max(life.death, end);
+  else {
+    life.ends ??= new Map();
+    life.ends.set(span, Math.max(life.ends.get(span) ?? 0, end));
+  }
+}
+
+function rangeOf({ home, birth, death, ends }: Life): LiveRange {
+  if (!ends) return [birth, death];
   // A map's iteration reaches the entries that are added on the way, so this is a walk up to the definition.
   for (const span of ends.keys()) {
     if (span !== home) for (const predecessor of span.predecessors) ends.set(predecessor, predecessor.end);
   }
   const range: number[] = [];
-  for (const [span, end] of ends.size === 1 ? ends : [...ends].sort(([a], [b]) => a.start - b.start)) {
+  for (const [span, end] of [...ends].sort(([a], [b]) => a.start - b.start)) {
     append(range, span === home ? birth : span.start, end);
   }
   return range;

@@ -166,7 +166,7 @@ export function scalarOfWidth(...widths: readonly number[]): TypeConstraint {
 export const Word = scalarOfWidth(32);
 export const guard = optional(I1);
 /** Added to an address by the instruction itself. */
-export const offset = attr.intOf(i32).default(0);
+export const offset = attr.int.default(0);
 
 export function checkCount(
   context: VerifyContext,

@@ -1,6 +1,11 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { checkKernel, example } from "../support/check-kernel.ts";
+import { assemble } from "../../backends/cubin/ptxas.ts";
+import { emitPtx } from "../../backends/ptx/index.ts";
+import { loadModule, lowerModule } from "../../pipelines/index.ts";
+import { DeviceMemory, launch, loadPtx } from "../../simulator/index.ts";
+import { targets } from "../../targets/index.ts";
+import { checkKernel, example, HostTensor } from "../support/check-kernel.ts";
 
 /** Each of 32 threads runs `body` with its own `%x`, and stores the i64 values that it names. */
 function perThread(body: string, results: readonly string[]): string {
@@ -178,4 +183,77 @@ it("leaves no 64-bit division and no move of an accumulator in the GEMM's loop",
   const sources = [...ptx.matchAll(/mov\.b32 %r\d+, (%r\d+);/g)].map((match) => match[1]);
   expect(accumulators[0].split(", ").filter((register) => sources.includes(register))).toEqual([]);
   expect(ptx).not.toMatch(/(div|rem)\.[su]64/);
+});
+
+it("counts in a narrow type up to its largest value", () => {
+  const body = `%zero = arith.constant 0 : i64
+    %from = arith.trunci %x : i32 to i8
+    %to = arith.constant 127 : i8
+    %step = arith.constant 50 : i8
+    %sum = scf.for %i = %from to %to step %step iter_args(%s = %zero) -> (i64) : i8 {
+      %wide = arith.extsi %i : i8 to i64
+      %next = arith.addi %s, %wide : i64
+      scf.yield %next : i64
+    }`;
+  checkKernel(perThread(body, ["%sum"]), { target: "sm_80", args });
+});
+
+it("runs a kernel that is written in basic blocks, under a file name that is not ASCII", () => {
+  const source = `func.func @blocks(%out: i64) attributes {ptx.kernel, ptx.threads = 4} {
+    %one = arith.constant 1 : index
+    %eight = arith.constant 8 : index
+    %thread = ptx.special register(tid.x) : i32
+    %flag = arith.trunci %thread : i32 to i8
+    %t = arith.index_cast %thread : i32 to index
+    cf.switch %flag : i8, [default: ^loop(%t, %one : index, index), 1: ^end(%eight : index)]
+  ^end(%result: index):
+    %bytes = arith.muli %t, %eight : index
+    %offset = arith.index_cast %bytes : index to i64
+    %address = arith.addi %out, %offset : i64
+    ptx.st[%address] space(global) values(%result)
+    return
+  ^loop(%a: index, %b: index):
+    %sum = arith.addi %a, %b : index
+    %more = arith.cmpi ult, %sum, %eight : index
+    cf.cond_br %more, ^loop(%b, %sum : index, index), ^end(%a : index)
+  }`;
+  const ptx = emitPtx(
+    lowerModule(loadModule(source, { file: 'dé"jà\\.mlir' }), { target: "sm_80" }),
+    targets.sm_80,
+  );
+  expect(ptx).toMatch(/^[\t\n -~]*$/);
+  assemble(ptx, "sm_80");
+  const memory = new DeviceMemory();
+  const out = memory.allocate(32, "out");
+  const params = [new Uint8Array(BigInt64Array.of(BigInt(out)).buffer)];
+  expect(
+    launch(loadPtx(ptx, "k.ptx"), memory, { kernel: "blocks", grid: [1], block: [4], params }).diagnostics,
+  ).toEqual([]);
+  expect([...new BigInt64Array(memory.read(out, 32).buffer)]).toEqual([3n, 8n, 4n, 4n]);
+});
+
+it("adds bf16 atomically on a chip that has no such instruction", () => {
+  const source = `func.func @sum(%x: memref<6x256xbf16>, %total: memref<256xbf16>, %odd: memref<3xbf16>) {
+    tile.grid (%row) to (6) step (1) warps(2) {
+      %values = tile.load %x[%row, 0] : tensor<256xbf16>
+      tile.atomic_add %values to %total
+      %few = tile.load %x[%row, 0] : tensor<3xbf16>
+      tile.atomic_add %few to %odd
+    }
+    return
+  }`;
+  const x = HostTensor.from("bf16", [6, 256], (i) => i % 7);
+  const { ptx } = checkKernel(source, { target: "sm_80", args: { x, total: "zeros:256", odd: [1, 2, 3] } });
+  expect(ptx).toContain("cas");
+});
+
+it("refuses to copy an accumulator that is in flight", () => {
+  const source = `func.func @twice(%p: i64, %x: i32, %c: i1) attributes {ptx.kernel, ptx.threads = 128} {
+    %d:2 = ptx.wgmma b(%p) accumulate(%c) n(8) aType(f16) bType(f16) dType(f16) c(%x, %x) a(%p)
+    %e:2 = ptx.wgmma_wait pending(0) registers(%d#0, %d#1)
+    ptx.st[%p] space(global) values(%d#0, %e#0)
+    return
+  }`;
+  const lowered = lowerModule(loadModule(source), { target: "sm_90a" });
+  expect(() => emitPtx(lowered, targets.sm_90a)).toThrow("would copy an accumulator that is still in flight");
 });

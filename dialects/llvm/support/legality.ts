@@ -5,6 +5,7 @@ import {
   bitWidth,
   f16,
   f64,
+  IntegerAttr,
   i1,
   type OpDefinition,
   type Operation,
@@ -70,8 +71,17 @@ const tests = new Map<OpDefinition, Test>([
   ],
 ]);
 
+/** The attribute of an offset that an instruction's 32 bits cannot hold, if the op has one. */
+export function farOffset({ definition, attributes }: Operation): "offset" | "sourceOffset" | undefined {
+  if (definition.dialect !== "ptx") return undefined;
+  return (["offset", "sourceOffset"] as const).find((name) => {
+    const offset = attributes[name];
+    return IntegerAttr.is(offset) && BigInt.asIntN(32, offset.value) !== offset.value;
+  });
+}
+
 export function isLegal(op: Operation, target: Target): boolean {
-  return tests.get(op.definition)?.(op, target) ?? true;
+  return !farOffset(op) && (tests.get(op.definition)?.(op, target) ?? true);
 }
 
 /** Throws a located error unless only the given dialects are left in a kernel, all in legal form. */

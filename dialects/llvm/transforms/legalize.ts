@@ -6,19 +6,23 @@ import {
   FloatType,
   f32,
   f64,
+  IntegerAttr,
   i1,
   i16,
   i32,
   i64,
+  integerAttr,
   integerType,
+  noMatch,
   type OpDefinition,
   type Operation,
   opError,
   type Type,
+  updateTo,
   Value,
   type ViewOf,
 } from "../../../ir/index.ts";
-import { applyConversion, type ConversionPattern } from "../../../rewrites/index.ts";
+import { applyConversion, type ConversionPattern, defineConversion } from "../../../rewrites/index.ts";
 import { targets } from "../../../targets/index.ts";
 import * as ptx from "../../ptx/index.ts";
 import { InstructionInterface, requireSupport } from "../../ptx/instruction.ts";
@@ -26,9 +30,9 @@ import { defineKernelPass } from "../../ptx/support/kernel-pass.ts";
 import { targetOption } from "../../tile/support/target-option.ts";
 import * as llvm from "../index.ts";
 import { lowering } from "../support/conversion.ts";
-import { isLegal } from "../support/legality.ts";
+import { farOffset, isLegal } from "../support/legality.ts";
 import { floatToOddSingle, integerToOddSingle } from "../support/rounding.ts";
-import type { Scalars } from "../support/scalars.ts";
+import { Scalars } from "../support/scalars.ts";
 import { floatRemainder } from "./remainder.ts";
 
 function wholeType(type: Type): Type {
@@ -164,7 +168,25 @@ function addBySwapping(
   return FloatType.is(value.type) ? s.bitcast(old, value.type) : old;
 }
 
+/** An instruction's address is its first operand, and the source of a copy its second. */
+const addFarOffset = defineConversion({
+  name: "add-far-offset",
+  benefit: 2,
+  rewrite({ op }, rewriter) {
+    const name = farOffset(op);
+    const offset = name && op.attributes[name];
+    if (!name || !IntegerAttr.is(offset)) return noMatch("its offsets fit");
+    const position = name === "offset" ? 0 : 1;
+    const operands = op.operands.with(
+      position,
+      new Scalars(rewriter).add(op.operands[position], offset.value),
+    );
+    return updateTo(op.with({ operands }).withAttribute(name, integerAttr(0)));
+  },
+});
+
 const instructionPatterns = [
+  addFarOffset,
   lowering(ptx.PackOp, (s, bytes) => packBytes(s, bytes)),
   lowering(ptx.UnpackOp, (s, [word], { parts }) =>
     parts.map(({ type }, i) => s.trunc(i === 0 ? word : s.lshr(word, 8 * i), type)),

@@ -16,9 +16,13 @@ import {
   Block,
   BlockLabel,
   Builder,
+  bitWidth,
   bodyOf,
   discardableAttributes,
   findOp,
+  i1,
+  i32,
+  i64,
   type OpDefinition,
   type Operation,
   type OpView,
@@ -123,8 +127,9 @@ const lowerings: ReadonlyMap<OpDefinition, Lowering> = new Map([
   rule(cf.CondBranchOp, (branch, writer) => writer.create(llvm.CondBrOp, branch)),
   rule(cf.SwitchOp, (view, writer) => {
     const s = new Scalars(writer);
+    const flag = s.resize(view.flag, bitWidth(view.flag.type) > 32 ? i64 : i32, view.flag.type !== i1);
     for (const { value, dest, operands } of cf.casesOf(view)) {
-      const [condition, falseDest] = [s.icmp("eq", view.flag, value), new BlockLabel()];
+      const [condition, falseDest] = [s.icmp("eq", flag, value), new BlockLabel()];
       writer.create(llvm.CondBrOp, { condition, trueDest: dest, trueDestOperands: operands, falseDest });
       writer.start(falseDest);
     }

@@ -1,6 +1,9 @@
 /** The parts of control flow that a conversion of types cannot change by itself. */
 
 import {
+  bitWidth,
+  i32,
+  i64,
   index,
   noMatch,
   type Operation,
@@ -33,7 +36,18 @@ const retypeCounter = defineConversion({
   name: "retype-loop-counter",
   root: scf.ForOp,
   rewrite(loop, rewriter) {
-    if (loop.step.type !== index) return noMatch("it does not count in index");
+    const { type } = loop.step;
+    if (type === i32 || type === i64) return noMatch("it counts in a whole register");
+    if (type !== index) {
+      const extension = loop.unsignedCmp ? arith.ExtUIOp : arith.ExtSIOp;
+      const result = bitWidth(type) < 32 ? i32 : i64;
+      const extend = (source: Value): Value => rewriter.create(extension, { source, result }).result;
+      const truncate = (source: Value): Value =>
+        rewriter.create(arith.TruncIOp, { source, result: type }).result;
+      return bitWidth(type) < 64
+        ? updateTo(withCounter(loop, rewriter, extend, truncate))
+        : noMatch("it is too wide");
+    }
     const restore = (counter: Value): Value => rewriter.cast([counter], index);
     return updateTo(withCounter(loop, rewriter, (bound) => rewriter.convertedOne(bound), restore));
   },

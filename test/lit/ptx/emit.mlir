@@ -69,3 +69,12 @@ func.func @"1 é"(%p: i64) attributes {ptx.kernel, ptx.threads = 32} {
   ptx.trap if %second
   return
 }
+
+// CHECK-LABEL: .entry far_offset(
+// CHECK:      add.s64 [[FAR:%rd[0-9]+]], {{%rd[0-9]+}}, 2147483653;
+// CHECK-NEXT: ld.global.b8 {{%rs[0-9]+}}, {{\[}}[[FAR]]];
+func.func @far_offset(%p: i64) attributes {ptx.kernel, ptx.threads = 32} {
+  %x = ptx.ld[%p + 2147483653] space(global) : i8
+  ptx.st[%p] space(global) values(%x)
+  return
+}
