@@ -85,6 +85,12 @@ export class Footprints {
     return x !== undefined && y !== undefined && x.begin < y.end && y.begin < x.end;
   }
 
+  /** Equal for buffers that lie on exactly the same memory. */
+  memoryKey({ buffer, space }: Footprint): string {
+    const extent = this.#extentOf(buffer);
+    return extent ? `${space} ${extent.begin} ${extent.end}` : `${buffer.id}`;
+  }
+
   #extentOf(buffer: Value): Extent | undefined {
     if (!this.#extents.has(buffer)) {
       const producer = this.forms.facts.producer(buffer);

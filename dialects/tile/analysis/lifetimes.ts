@@ -1,7 +1,7 @@
 /** When each buffer of a grid holds something that matters, and which buffers can therefore share memory. */
 import type { Value } from "../../../ir/index.ts";
-import type { Access, BarrierSlot, Queue } from "../index.ts";
-import { contains, loopsAround, mayRunAfter, type Step } from "./steps.ts";
+import { Completions } from "./completions.ts";
+import { contains, loopsAround, type Step } from "./steps.ts";
 
 /** Step numbers, inclusive. */
 export interface Interval {
@@ -21,66 +21,6 @@ export interface Lifetime {
 export function livesOverlap(a: Lifetime, b: Lifetime): boolean {
   const [x, y] = a.local && a.local.role === b.local?.role ? [a.local.span, b.local.span] : [a.span, b.span];
   return x.first <= y.last && y.first <= x.last;
-}
-
-/** The steps that are sure to run after `step`, in order. */
-function* sureToFollow(step: Step): Generator<Step> {
-  for (let at = step; at.parent; at = at.parent) {
-    for (let position = at.position + 1; position < at.siblings.length; position++)
-      yield at.siblings[position];
-  }
-}
-
-function sameSlot(a: BarrierSlot, b: BarrierSlot): boolean {
-  return a.group === b.group && a.index === b.index;
-}
-
-/** Finds the waits that end asynchronous accesses. */
-class Completions {
-  readonly #waits = new Map<Value, Step[]>();
-  readonly #signallingCommits: { readonly step: Step; readonly queue: Queue; readonly group: Value }[] = [];
-
-  constructor(steps: readonly Step[]) {
-    for (const step of steps) {
-      for (const effect of step.effects) {
-        if (effect.kind === "wait") append(this.#waits, effect.barrier.group, step);
-        if (effect.kind === "commit" && effect.barrier) {
-          this.#signallingCommits.push({ step, queue: effect.queue, group: effect.barrier.group });
-        }
-      }
-    }
-  }
-
-  /** Steps after all of which the access is over. None: it may last as long as the kernel. */
-  of(step: Step, completion: NonNullable<Access["completion"]>): readonly Step[] {
-    const queue = "queue" in completion ? completion.queue : undefined;
-    const signalled = "barrier" in completion ? [completion.barrier] : [];
-    let groups = step.effects.filter((effect) => effect.kind === "commit" && effect.queue === queue).length;
-    for (const later of sureToFollow(step)) {
-      for (const effect of later.effects) {
-        if (effect.kind === "commit" && effect.queue === queue) {
-          groups++;
-          if (effect.barrier) signalled.push(effect.barrier);
-        }
-        if (effect.kind === "drain" && effect.queue === queue && effect.pending < groups) return [later];
-        if (effect.kind === "wait" && signalled.some((slot) => sameSlot(slot, effect.barrier)))
-          return [later];
-      }
-    }
-    const commits = this.#signallingCommits.filter(
-      (commit) => commit.queue === queue && mayRunAfter(commit.step, step),
-    );
-    const barriers = new Set([...signalled, ...commits].map(({ group }) => group));
-    return [...barriers]
-      .flatMap((group) => this.#waits.get(group) ?? [])
-      .filter((wait) => mayRunAfter(wait, step));
-  }
-}
-
-function append<K, V>(lists: Map<K, V[]>, key: K, item: V): void {
-  const list = lists.get(key);
-  if (list) list.push(item);
-  else lists.set(key, [item]);
 }
 
 function hull(steps: readonly Step[]): Interval {

@@ -14,11 +14,12 @@ import {
   whole,
 } from "../index.ts";
 import { sharedLayoutOf } from "../support/shared-layout.ts";
+import { Completions } from "./completions.ts";
 import { type Divergence, divergenceOf } from "./divergence.ts";
 import { type Footprint, Footprints, Placement } from "./footprint.ts";
 import type { IndexFacts } from "./index-facts.ts";
 import { LinearForms, type Recurrence } from "./linear-form.ts";
-import { mayRunAfter, type Step, stepsOf } from "./steps.ts";
+import { type Step, stepsOf } from "./steps.ts";
 
 function elementAccess(kind: Access["kind"], buffer: Value, offsets: readonly Value[]): Access[] {
   return [{ kind, region: resolved(resolveRegion({ buffer, offsets })) }];
@@ -88,23 +89,41 @@ export class GridTouches {
     );
     // Nothing can conflict with a read of a tensor that the grid never writes.
     const matters = ({ region }: Access): boolean => region.space !== "global" || written.has(region.buffer);
-    const queued = new Map<string, Map<Value, Touch[]>>();
     this.#touches = this.steps.map((step, i) => {
       if (accesses[i].length === 0 && step.effects.length === 0) return NOTHING;
       const own = accesses[i].filter(matters).map((access) => this.#ofAccess(step, access));
-      for (const touch of own) enqueue(queued, touch);
       return [
         ...own,
         ...this.#signalsOf(step),
         ...step.effects.flatMap((effect) => this.#ofEffect(step, effect)),
       ];
     });
-    for (const step of this.steps) {
-      for (const effect of step.effects) {
-        if (effect.kind !== "drain") continue;
-        this.#touches[step.start] = [...this.of(step), ...completedAt(step, queued.get(effect.queue))];
+    this.#addCompletions();
+  }
+
+  /** A thread that drains a queue sees only its own work end, so for the others the access happens there. */
+  #addCompletions(): void {
+    const completions = new Completions(this.steps);
+    for (const { step, footprint, kind, leader, access } of this.#touches.flat()) {
+      if (!access?.completion || !("queue" in access.completion)) continue;
+      const { buffer, space } = footprint;
+      for (const drain of completions.drainsOf(step, access.completion.queue)) {
+        const known = this.of(drain);
+        if (
+          known.some((other) => other.completed && other.footprint.buffer === buffer && other.kind === kind)
+        )
+          continue;
+        const touch = { step: drain, footprint: { buffer, space }, kind, leader, completed: true, access };
+        this.#touches[drain.start] = [...known, touch];
       }
     }
+  }
+
+  /** Enough of `touches` to tell whether one of each kind can follow a given step on some memory. */
+  lastOfEach(touches: readonly Touch[]): Touch[] {
+    const keyOf = ({ footprint, kind, step, access }: Touch): string =>
+      [this.footprints.memoryKey(footprint), kind, step.role?.start, access?.remote].join();
+    return [...new Map(touches.map((touch) => [keyOf(touch), touch])).values()];
   }
 
   of(step: Step): readonly Touch[] {
@@ -155,34 +174,4 @@ export class GridTouches {
         return [];
     }
   }
-}
-
-/** Files a queue's work by buffer. The first of each kind in each role stands for the later ones. */
-function enqueue(queued: Map<string, Map<Value, Touch[]>>, touch: Touch): void {
-  const completion = touch.access?.completion;
-  if (!completion || !("queue" in completion)) return;
-  const byBuffer = queued.get(completion.queue) ?? new Map<Value, Touch[]>();
-  queued.set(completion.queue, byBuffer);
-  const others = byBuffer.get(touch.footprint.buffer) ?? [];
-  if (others.some(({ kind, step }) => kind === touch.kind && step.role === touch.step.role)) return;
-  byBuffer.set(touch.footprint.buffer, [...others, touch]);
-}
-
-/** A thread that drains a queue sees only its own work end, so for the others the access happens there. */
-function completedAt(drain: Step, queued: ReadonlyMap<Value, readonly Touch[]> | undefined): Touch[] {
-  return [...(queued?.values() ?? NOTHING)]
-    .flat()
-    .filter(
-      ({ step }) =>
-        !(step.role && drain.role && step.role !== drain.role && step.role.group === drain.role.group),
-    )
-    .filter(({ step }) => mayRunAfter(drain, step))
-    .map(({ footprint: { buffer, space }, kind, leader, access }) => ({
-      step: drain,
-      footprint: { buffer, space },
-      kind,
-      leader,
-      completed: true,
-      access,
-    }));
 }

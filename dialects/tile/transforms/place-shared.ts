@@ -8,7 +8,7 @@ import { type Lifetime, lifetimesOf, livesOverlap } from "../analysis/lifetimes.
 import { mapGrids } from "../analysis/scope.ts";
 import { type Step, StepEdits, stepsOf } from "../analysis/steps.ts";
 import { AllocOp, sharedType } from "../index.ts";
-import { type Packable, type Packing, pack } from "../support/packing.ts";
+import { alignUp, type Packable, pack } from "../support/packing.ts";
 import { sharedLayoutOf } from "../support/shared-layout.ts";
 import { targetOption } from "../support/target-option.ts";
 
@@ -18,54 +18,30 @@ export const SHARED_BYTES = "shared_bytes";
 const MAX_UNSHARED_BYTES = 16;
 const MAX_LISTED_BUFFERS = 12;
 
-interface Allocation extends Packable {
-  readonly step: Step;
+interface Buffer extends Packable {
+  readonly alloc: Step;
   /** Undefined: its bytes are its own for the whole kernel. */
   readonly lifetime: Lifetime | undefined;
 }
 
-function allocationsOf(steps: readonly Step[]): Allocation[] {
-  const buffers = steps.filter(({ op }) => AllocOp.is(op));
-  const lifetimes = lifetimesOf(steps, buffers, false);
-  const allocations: Allocation[] = buffers.map((step, i) => {
-    const { bytes, alignment } = sharedLayoutOf(step.op.results[0].type);
-    const keepsBytes = lifetimes[i].remote || bytes <= MAX_UNSHARED_BYTES;
-    return { step, size: bytes, alignment, lifetime: keepsBytes ? undefined : lifetimes[i] };
+function buffersOf(steps: readonly Step[]): Buffer[] {
+  const allocs = steps.filter(({ op }) => AllocOp.is(op));
+  const wholeKernel = { first: 0, last: steps[0].end };
+  return lifetimesOf(steps, allocs, false).map((live, i) => {
+    const { bytes, alignment } = sharedLayoutOf(allocs[i].op.results[0].type);
+    const lifetime = live.remote || bytes <= MAX_UNSHARED_BYTES ? undefined : live;
+    const span = (lifetime?.local ?? lifetime)?.span ?? wholeKernel;
+    return { alloc: allocs[i], size: bytes, alignment, lifetime, owner: lifetime?.local?.role, span };
   });
-  for (const step of steps) {
-    const size = MbarrierAllocOp.match(step.op)?.result.type.size;
-    if (size)
-      allocations.push({ step, size: size * MBARRIER_BYTES, alignment: MBARRIER_BYTES, lifetime: undefined });
-  }
-  return allocations;
 }
 
-function clash(a: Allocation, b: Allocation): boolean {
+function clash(a: Buffer, b: Buffer): boolean {
   return !a.lifetime || !b.lifetime || livesOverlap(a.lifetime, b.lifetime);
 }
 
-/** Offsets that are all present are kept, once they are seen to be sound. */
-function givenPacking(allocations: readonly Allocation[]): Packing<Allocation> | undefined {
-  const offsets = new Map<Allocation, number>();
-  let total = 0;
-  for (const allocation of allocations) {
-    const { offset } = allocation.step.op.attributes;
-    if (!IntegerAttr.is(offset)) return undefined;
-    const begin = Number(offset.value);
-    const overlaps = ([other, at]: [Allocation, number]): boolean =>
-      at < begin + allocation.size && begin < at + other.size && clash(allocation, other);
-    if (begin < 0 || begin % allocation.alignment !== 0 || [...offsets].some(overlaps)) return undefined;
-    offsets.set(allocation, begin);
-    total = Math.max(total, begin + allocation.size);
-  }
-  return { offsets, total };
-}
-
-function describe({ step: { op }, size }: Allocation): Note {
-  const { type } = op.results[0];
-  const buffer = AllocOp.match(op)?.result.type;
-  const plain = buffer ? sharedType(buffer.shape, buffer.element) : type;
-  return { location: op.location, message: `${plain} takes ${size} bytes` };
+function describe({ alloc: { op }, size }: Buffer): Note {
+  const { shape, element } = AllocOp.view(op).result.type;
+  return { location: op.location, message: `${sharedType(shape, element)} takes ${size} bytes` };
 }
 
 export function doesNotFitError(
@@ -81,19 +57,33 @@ export function doesNotFitError(
 
 function placeShared(grid: Operation, target: Target): Operation {
   const steps = stepsOf(grid);
-  const isAlloc = ({ op }: Step): boolean => AllocOp.is(op) || MbarrierAllocOp.is(op);
-  if (grid.attributes[SHARED_BYTES] && steps.filter(isAlloc).every(({ op }) => op.attributes.offset))
+  const placed = grid.attributes[SHARED_BYTES];
+  const lacksOffset = ({ op }: Step): boolean =>
+    (AllocOp.is(op) || MbarrierAllocOp.is(op)) && !op.attributes.offset;
+  if (IntegerAttr.is(placed) && !steps.some(lacksOffset)) {
+    if (placed.value > target.sharedBytesPerBlock) throw doesNotFitError(grid, Number(placed.value), target);
     return grid;
-  const allocations = allocationsOf(steps);
-  const { offsets, total } =
-    givenPacking(allocations) ?? pack(allocations, clash, target.sharedBytesPerBlock);
+  }
+  const buffers = buffersOf(steps);
+  const barriers = steps.filter(({ op }) => MbarrierAllocOp.is(op));
+  const bytesOf = ({ op }: Step): number => MbarrierAllocOp.view(op).result.type.size * MBARRIER_BYTES;
+  const room = barriers.reduce((left, step) => left - bytesOf(step), target.sharedBytesPerBlock);
+  const packing = pack(buffers, clash, room);
+
+  const edits = new StepEdits();
+  const place = (step: Step, offset: number): void =>
+    edits.replace(step, step.op.withAttribute("offset", integerAttr(offset)));
+  for (const [{ alloc }, offset] of packing.offsets) place(alloc, offset);
+  let { total } = packing;
+  for (const step of barriers) {
+    total = alignUp(total, MBARRIER_BYTES);
+    place(step, total);
+    total += bytesOf(step);
+  }
   if (total > target.sharedBytesPerBlock) {
-    const largest = allocations.toSorted((a, b) => b.size - a.size).slice(0, MAX_LISTED_BUFFERS);
+    const largest = buffers.toSorted((a, b) => b.size - a.size).slice(0, MAX_LISTED_BUFFERS);
     throw doesNotFitError(grid, total, target, largest.map(describe));
   }
-  const edits = new StepEdits();
-  for (const [{ step }, offset] of offsets)
-    edits.replace(step, step.op.withAttribute("offset", integerAttr(offset)));
   return edits.apply(steps[0]).withAttribute(SHARED_BYTES, integerAttr(total));
 }
 

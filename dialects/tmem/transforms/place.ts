@@ -76,7 +76,8 @@ function placeTmem(grid: Operation): Operation {
   const buffers = lifetimesOf(steps, allocs, true).map((lifetime, i): Buffer => {
     const { type } = allocs[i].op.results[0];
     const [size, alignment] = [tmemColumns(type), tmemColumnAlignment(type)];
-    return { alloc: allocs[i], size, alignment, lifetime: pair ? widenedToBody(lifetime, steps) : lifetime };
+    const held = pair ? widenedToBody(lifetime, steps) : lifetime;
+    return { alloc: allocs[i], size, alignment, lifetime: held, span: held.span };
   });
   const packing = pack(buffers, (a, b) => livesOverlap(a.lifetime, b.lifetime), limits.tmemColumns);
   if (packing.total > limits.tmemColumns) throw tooManyColumns(buffers, packing);

@@ -2,7 +2,7 @@
  * Gives each remaining copy between global and shared memory to TMA, or else to `cp.async`. A load starts where
  * the copy stood, and is waited for only before the first op that could tell.
  */
-import { findOp, type Operation, Terminator, UseIndex } from "../../../../ir/index.ts";
+import { findOp, LoopLike, type Operation, Terminator, UseIndex } from "../../../../ir/index.ts";
 import {
   MbarrierAllocOp,
   MbarrierArriveOp,
@@ -65,6 +65,14 @@ function objectionOfReaders(shared: ResolvedRegion, grid: Grid, { facts }: Conte
   return objections.includes(undefined) ? undefined : objections[0];
 }
 
+/** The load's barrier is allocated just before its role, and in a loop that takes the whole block. */
+function objectionToFreshBarrier(copy: Operation, grid: Grid): string | undefined {
+  const uses = UseIndex.of(grid.op);
+  const role = uses.enclosing(copy, RoleOp);
+  const repeats = role && uses.ancestors(role.op).some((outer) => outer.hasTrait(LoopLike));
+  return repeats ? "its role stands in a loop, where a new barrier would stop the whole block" : undefined;
+}
+
 function selectCopies(grid: Grid, context: Context): Operation {
   const hasTma = context.target.features.has("tma");
   const waits = new Map<Operation, (() => void)[]>();
@@ -103,6 +111,7 @@ function selectCopies(grid: Grid, context: Context): Operation {
       hasTma &&
       (objectionToTma(pair, context) ??
         objectionOfReaders(pair.destination, grid, context) ??
+        objectionToFreshBarrier(copy.op, grid) ??
         (isWritten && "the grid also writes its source"));
     const start =
       hasTma && !objection ? startTmaLoad : canCopyAsync(pair, context) ? startAsyncLoad : undefined;

@@ -54,7 +54,9 @@ function behind(entries: readonly Entry[], reach: Reach): readonly Entry[] {
 function joined(a: readonly Entry[], b: readonly Entry[]): readonly Entry[] {
   if (a.length === 0 || b.length === 0) return a.length === 0 ? b : a;
   const all = [...a, ...b];
-  if (all.length <= MAX_PRECISE_TOUCHES) return all;
+  // Only when the length doubles, since a list of different buffers stays long.
+  if (all.length <= MAX_PRECISE_TOUCHES || Math.clz32(all.length - 1) === Math.clz32(a.length - 1))
+    return all;
   const merged = new Map<string, Entry>();
   for (const { touch, covered } of all) {
     const { step, footprint, kind, leader, publishes } = touch;

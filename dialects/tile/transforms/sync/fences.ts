@@ -101,7 +101,9 @@ function proxyRule(
   all: readonly Touch[],
 ): FenceRule | undefined {
   const inSpace = all.filter(({ footprint }) => footprint.space === space);
-  const asynchronous = inSpace.filter(({ access, completed }) => access?.proxy === "async" && !completed);
+  const asynchronous = touches.lastOfEach(
+    inSpace.filter(({ access, completed }) => access?.proxy === "async" && !completed),
+  );
   const isHandedOver = ({ step, kind, footprint }: Touch): boolean =>
     asynchronous.some(
       (later) =>

@@ -72,9 +72,10 @@ export class Hazards {
   #isWorthPublishing({ kind, footprint, step }: Touch): boolean {
     if (footprint.space === "barrier") return false;
     if (kind !== "read") return true;
-    this.#writes ??= this.touches
-      .within(this.touches.steps[0])
-      .filter((touch) => touchesConflict("read", touch.kind));
+    const { touches } = this;
+    this.#writes ??= touches.lastOfEach(
+      touches.within(touches.steps[0]).filter((touch) => touch.access && touchesConflict("read", touch.kind)),
+    );
     return this.#writes.some(
       (write) =>
         this.touches.footprints.shareMemory(footprint, write.footprint) &&
