@@ -7,6 +7,7 @@ import {
   f32,
   i1,
   i8,
+  i16,
   i32,
   integerType,
   type Type,
@@ -24,6 +25,7 @@ import {
 } from "../../../../layout/index.ts";
 import * as arith from "../../../arith/index.ts";
 import * as ptx from "../../../ptx/index.ts";
+import * as scf from "../../../scf/index.ts";
 import type { Condition } from "../thread/scalars.ts";
 import type { ThreadBuilder } from "../thread/thread-builder.ts";
 import { Accessor, type Address, WIDEST_ACCESS_BYTES } from "./accessor.ts";
@@ -221,6 +223,17 @@ export function writeTile(
   }
 }
 
+/** There is no atomic addition of 16-bit integers, so the sum is swapped in until no other thread came between. */
+function addByExchange(t: ThreadBuilder, at: Address & { space: Window["space"] }, addend: Value): void {
+  const before = t.block([i16], ([expected]) => {
+    const value = t.binary(arith.AddIOp, expected, addend);
+    const { old } = t.create(ptx.AtomOp, { ...at, value, compare: expected, kind: "cas", type: "b16" });
+    t.create(scf.ConditionOp, { condition: t.compare("ne", old, expected), args: [old] });
+  });
+  const after = t.block([i16], (values) => t.create(scf.YieldOp, { values }));
+  t.create(scf.WhileOp, { inits: [t.constant(0, i16)], before, after, results: [i16] });
+}
+
 /** Adds each element to its place atomically. Neighbours share an instruction only where they are neighbours in memory. */
 export function addTile(
   t: ThreadBuilder,
@@ -231,10 +244,17 @@ export function addTile(
   const { element, space } = window;
   const isHalf = element === f16 || element === bf16;
   const bits = bitWidth(element);
-  if (!isHalf && bits < 32) t.fail(`the hardware has no atomic addition of ${element}`);
+  if (bits < 16)
+    t.fail(`the hardware has no atomic access to a single byte, so it cannot add ${element} atomically`);
   const vectors = space === "global" && t.target.computeCapability >= 90 && (isHalf || element === f32);
   const most = vectors ? WIDEST_ACCESS_BYTES : isHalf ? 2 : 1;
   eachOwnedGroup(t, new Accessor(t, window, layout), most, (registers, at) => {
+    if (element === i16) {
+      t.when(at.guard, () =>
+        addByExchange(t, { address: at.address, offset: at.offset, space }, scalars[registers[0]]),
+      );
+      return;
+    }
     const paired = registers.length > 1;
     const half = element === f16 ? (paired ? "f16x2" : "f16") : paired ? "bf16x2" : "bf16";
     const wide = FloatType.is(element) ? (bits === 32 ? "f32" : "f64") : bits === 32 ? "s32" : "u64";
