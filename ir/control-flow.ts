@@ -1,6 +1,7 @@
 /** What the generic passes need to know about ops with regions, calls and branches. */
 import { defineInterface } from "./interfaces.ts";
-import type { Value } from "./operation.ts";
+import type { Location } from "./location.ts";
+import type { BlockLabel, Operation, Value } from "./operation.ts";
 import type { ProducerLookup } from "./pattern.ts";
 import { defineTrait } from "./traits.ts";
 
@@ -36,3 +37,9 @@ export const Speculatable = defineInterface<(lookup: ProducerLookup) => boolean>
 export const CallLike = defineInterface<{ readonly callee: string; readonly arguments: readonly Value[] }>(
   "CallLike",
 );
+
+/** For an op whose body may have many blocks: builds a jump, so that such a callee can be inlined into it. */
+export const BuildsJumps =
+  defineInterface<(target: BlockLabel, values: readonly Value[], location: Location) => Operation>(
+    "BuildsJumps",
+  );

@@ -53,7 +53,8 @@ export const licmPass = definePass({
 export const inlinePass = definePass({
   name: "inline",
   summary: "Replaces calls by the callee's body, and removes private functions that are left unused.",
-  description: "A callee that is recursive, has several blocks, or is marked `no_inline` stays a call.",
+  description:
+    "A callee that is recursive or marked `no_inline` stays a call, as does one of several blocks that is called in a nested region.",
   anchor: ModuleOp,
   run: (module) => inlineCalls(module),
 });

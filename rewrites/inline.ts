@@ -1,17 +1,22 @@
 import {
-  type Block,
+  Block,
+  BlockLabel,
+  BuildsJumps,
   blocksOf,
   CallLike,
+  cloneRegion,
   findOp,
   flatMapBlock,
-  type Location,
   mapBlocks,
   mapOps,
   type Operation,
+  Region,
   replaceOps,
   SymbolTable,
   symbolsOf,
+  Terminator,
   terminatorOf,
+  type Value,
   walk,
 } from "../ir/index.ts";
 import { countStatistic } from "./statistics.ts";
@@ -39,37 +44,78 @@ class Inliner {
     return reached.has(callee);
   }
 
-  #bodyToInline(call: Operation): Block | undefined {
+  /** The callee with its own calls inlined, if the call may be replaced by it. */
+  #inlinable(call: Operation): Operation | undefined {
     const callee = this.#calleeOf(call);
     if (!callee || callee.attributes.no_inline || call.attributes.no_inline) return undefined;
-    if (blocksOf(callee).length !== 1 || this.#isRecursive(callee)) return undefined;
-    const [body] = blocksOf(this.inlineInto(callee));
-    return terminatorOf(body)?.operands.length === call.results.length ? body : undefined;
+    return blocksOf(callee).length > 0 && !this.#isRecursive(callee) ? this.inlineInto(callee) : undefined;
   }
 
   /** Callees are finished first, so each body is searched for calls once. */
   inlineInto(caller: Operation): Operation {
     const known = this.#finished.get(caller);
     if (known) return known;
-    const finished = replaceOps(caller, (op, builder) => {
-      const body = this.#bodyToInline(op);
-      if (!body) return undefined;
-      countStatistic("inlined calls");
-      const calledFrom = (inlined: Operation): Operation => {
-        const location: Location = { kind: "callsite", callee: inlined.location, caller: op.location };
-        return inlined.with({ location });
-      };
-      const relocated = flatMapBlock(body, (each) => calledFrom(mapOps(each, calledFrom)));
-      return builder.inline(relocated, CallLike.of(op)?.arguments ?? []);
+    const straight = replaceOps(caller, (op, builder) => {
+      const callee = this.#inlinable(op);
+      if (!callee || blocksOf(callee).length > 1) return undefined;
+      if (terminatorOf(blocksOf(callee)[0])?.operands.length !== op.results.length) return undefined;
+      return builder.inline(bodyAt(op, callee).blocks[0], CallLike.of(op)?.arguments ?? []);
     });
+    const finished = this.#inlineBranching(straight);
     this.#finished.set(caller, finished);
     return finished;
   }
+
+  /**
+   * A callee of several blocks cuts the caller's block in two:
+   *
+   *     ...; jump ^entry(arguments)     ^entry: ...; jump ^rest(returned)     ^rest(results): ...
+   */
+  #inlineBranching(caller: Operation): Operation {
+    const jump = BuildsJumps.of(caller);
+    if (!jump) return caller;
+    const blocks: Block[] = [];
+    for (const block of blocksOf(caller)) {
+      let [args, label, operations]: [readonly Value[], BlockLabel, Operation[]] = [
+        block.arguments,
+        block.label,
+        [],
+      ];
+      for (const op of block.operations) {
+        const callee = this.#inlinable(op);
+        if (!callee) {
+          operations.push(op);
+          continue;
+        }
+        const [body, rest] = [cloneRegion(bodyAt(op, callee)).blocks, new BlockLabel()];
+        operations.push(jump(body[0].label, CallLike.of(op)?.arguments ?? [], op.location));
+        blocks.push(new Block(args, operations, label));
+        const returnToCaller = (each: Operation): Operation =>
+          each.hasTrait(Terminator) && each.successors.length === 0
+            ? jump(rest, each.operands, each.location)
+            : each;
+        for (const inlined of body) blocks.push(flatMapBlock(inlined, returnToCaller));
+        [args, label, operations] = [op.results, rest, []];
+      }
+      blocks.push(new Block(args, operations, label));
+    }
+    return blocks.length === blocksOf(caller).length
+      ? caller
+      : caller.with({ regions: [new Region(blocks)] });
+  }
+}
+
+/** The callee's body, with locations that say where it was called. */
+function bodyAt(call: Operation, callee: Operation): Region {
+  countStatistic("inlined calls");
+  return mapOps(callee, (op) =>
+    op.with({ location: { kind: "callsite", callee: op.location, caller: call.location } }),
+  ).regions[0];
 }
 
 /**
  * Replaces calls by the callee's body, and drops the private symbols that are left unused. A callee
- * that is recursive, has several blocks or none, or is marked `no_inline` stays a call.
+ * that is recursive or marked `no_inline` stays a call, as does one of several blocks in a nested region.
  */
 export function inlineCalls(table: Operation): Operation {
   if (!findOp(table, (op) => CallLike.has(op.definition))) return eliminateDeadSymbols(table);

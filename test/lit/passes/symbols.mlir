@@ -33,3 +33,24 @@ func.func @main(%n: i32) -> i32 {
   %r = call @forever(%p) : (i32) -> i32
   return %r : i32
 }
+
+func.func private @pick(%c: i1, %x: i32, %y: i32) -> i32 {
+  cf.cond_br %c, ^first, ^second
+^first:
+  return %x : i32
+^second:
+  return %y : i32
+}
+
+// CHECK-LABEL: func.func @branching
+// CHECK-NEXT:    cf.br ^[[ENTRY:.+]](%c, %a, %b :
+// CHECK-NEXT:  ^[[ENTRY]](%{{.+}}: i1 {{.*}}, %[[X:.+]]: i32 {{.*}}, %[[Y:.+]]: i32
+// CHECK:         cf.br ^[[REST:.+]](%[[X]] : i32)
+// CHECK:         cf.br ^[[REST]](%[[Y]] : i32)
+// CHECK-NEXT:  ^[[REST]](%picked: i32
+// CHECK-NEXT:    arith.addi %picked, %a
+func.func @branching(%c: i1, %a: i32, %b: i32) -> i32 {
+  %picked = call @pick(%c, %a, %b) : (i1, i32, i32) -> i32
+  %sum = arith.addi %picked, %a : i32
+  return %sum : i32
+}
