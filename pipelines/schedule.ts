@@ -18,6 +18,7 @@ import { splitMasksPass } from "../dialects/tile/transforms/schedule/split-masks
 import { splitTeamsPass } from "../dialects/tile/transforms/schedule/split-teams.ts";
 import { stageOperandsPass } from "../dialects/tile/transforms/schedule/stage-operands.ts";
 import { stageStoresPass } from "../dialects/tile/transforms/schedule/stage-stores.ts";
+import { stripEpiloguesPass } from "../dialects/tile/transforms/schedule/strip-epilogues.ts";
 import { takeTurnsPass } from "../dialects/tile/transforms/schedule/take-turns.ts";
 import {
   boolOption,
@@ -62,6 +63,7 @@ export const schedulePipeline = definePipeline({
     stageStoresPass.with({ target }),
     selectProductsPass.with({ target, asyncMma }),
     keepAccumulatorsPass,
+    stripEpiloguesPass.with({ target }),
     splitIssuersPass.with({ target }),
     overlapProductsPass.with({ target }),
     splitTeamsPass.with({ target }),
@@ -99,6 +101,7 @@ export const schedulePasses = [
   stageStoresPass,
   selectProductsPass,
   keepAccumulatorsPass,
+  stripEpiloguesPass,
   splitIssuersPass,
   overlapProductsPass,
   splitKPass,

@@ -41,6 +41,22 @@ it.each([
   expect(checkKernel(gemm, { target, passOptions, args: matrices(300, 136, 136) }).ptx).toContain(expected);
 });
 
+it("takes a sum too large for four warps' registers out in strips, with its bias", () => {
+  const source = example("gemm")
+    .replace("warps(8)", "warps(4)")
+    .replace("%C: memref", "%bias: memref<?xf32>, %C: memref")
+    .replace(
+      "%out = arith.truncf %sum",
+      `%row = tile.load %bias[%n] : tensor<256xf32>
+      %rows_of = tile.broadcast %row dim(0) : tensor<128x256xf32>
+      %biased = arith.addf %sum, %rows_of : tensor<128x256xf32>
+      %out = arith.truncf %biased`,
+    );
+  const args = { ...matrices(130, 264, 72), bias: "random:264" };
+  checkKernel(source, { target, args });
+  checkKernel(source, { target, args, passOptions: option("staging", 0) });
+});
+
 it("gives each product of attention its own issuer, the second with A in TMEM", () => {
   const heads = "1x2x200x128";
   const args = {
