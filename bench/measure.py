@@ -64,7 +64,9 @@ def contenders_of(case: Case, problem: Problem, with_peers: bool) -> list[Conten
         from triton_peers import TILINGS
 
         contenders += [Contender("other", label, run) for label, run in problem.others.items()]
-        tilings = TILINGS[case["suite"]](case["sizes"], *problem.arguments) if case["suite"] in TILINGS else {}
+        tilings = (
+            TILINGS[case["suite"]](case["sizes"], *problem.arguments) if case["suite"] in TILINGS else {}
+        )
         contenders += [Contender("triton", label, run) for label, run in tilings.items()]
     for variant in case["variants"]:
         kernel = load_kernel(variant["module"])

@@ -10,6 +10,7 @@ export {
   CudaTensor,
   compareTensors,
   compile,
+  compileAsync,
   compileTuned,
   DeviceError,
   type DeviceName,

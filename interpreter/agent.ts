@@ -34,6 +34,10 @@ export function defineRule<V extends OpView, F extends object>(
   );
 }
 
+export function hasRule(definition: OpDefinition): boolean {
+  return Interpretation.has(definition);
+}
+
 /** What is the same throughout one call. */
 export interface Machine {
   readonly module: Operation;

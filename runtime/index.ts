@@ -11,6 +11,7 @@ export {
   type DeviceName,
   output,
 } from "./compile.ts";
+export { compileAsync } from "./compile-async.ts";
 export { Gpu, type Stream, type Timing } from "./cuda/gpu.ts";
 export { DeviceError, LaunchError, NoDeviceError } from "./errors.ts";
 export type { Tensor } from "./executables.ts";

@@ -1,9 +1,10 @@
 /** A C header that launches a program's functions through the CUDA driver API. */
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
+import { InputError } from "../../pass-manager/errors.ts";
 import { targets } from "../../targets/index.ts";
 import { packageFile } from "../package-file.ts";
-import { type HostFunction, launchesOf } from "../plan/format.ts";
+import { allSteps, type HostFunction, launchesOf } from "../plan/format.ts";
 import { type AssembledProgram, identifierScope, indent, latestFirst } from "../plan/source-text.ts";
 import { argumentType, hostCode, quote } from "./host-code.ts";
 
@@ -13,6 +14,8 @@ const introduction = `/* GPU kernels compiled by tile-opt, for C99 or C++ with G
  * f16, bf16 and fp8 scalars are passed as their bits.
  */`;
 
+/** As in support.h. */
+const MAX_RANK = 16;
 const WORDS_PER_LINE = 5;
 
 /** As 64-bit words, which are aligned as the driver needs, with at least one zero byte at the end. */
@@ -75,6 +78,11 @@ function publicFunction(
 /** The programs are one module's, for different targets. */
 export function emitC(assembled: readonly AssembledProgram[]): string {
   const { programs, functions } = latestFirst(assembled);
+  const tooDeep = functions
+    .flat()
+    .flatMap((host) => [...host.arguments, ...allSteps(host.steps)])
+    .find((item) => "shape" in item && item.shape.length > MAX_RANK);
+  if (tooDeep) throw new InputError(`a C header takes tensors of at most ${MAX_RANK} axes`);
   // Several headers may meet in one file, so private names carry a digest of the contents.
   const contents = JSON.stringify(programs.map(({ plan, ptx }) => [plan, ptx]));
   const unique = `tile_opt_${createHash("sha256").update(contents).digest("hex").slice(0, 12)}`;

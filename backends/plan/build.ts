@@ -11,6 +11,7 @@ import { ForOp, IfOp, yieldedBy } from "../../dialects/scf/index.ts";
 import { GridOp, MultiprocessorsOp } from "../../dialects/tile/index.ts";
 import {
   type Block,
+  collect,
   DYNAMIC,
   findOp,
   ModuleOp,
@@ -174,6 +175,11 @@ class FunctionPlanner {
     const view = launch.LaunchKernelOp.view(op);
     const callee = symbolsOf(this.module).get(view.kernel);
     if (!callee || !isKernel(callee)) throw opError(op, `launches @${view.kernel}, which is not a kernel`);
+    const differs = collect(this.module, launch.LaunchKernelOp).some(
+      (other) => other.kernel === view.kernel && other.shared_bytes !== view.shared_bytes,
+    );
+    if (differs)
+      throw opError(op, `must give @${view.kernel} the same shared_bytes as its other launches do`);
     const { name, threads, cluster = 1, parameters: declared } = kernelOf(callee);
     const parameters = view.parameters.map((value, i): KernelParameter => {
       const isMap = this.#uses.producer(value, launch.LaunchTensorMapOp) !== undefined;

@@ -39,7 +39,8 @@ export function latestFirst<P extends Planned>(
   functions: HostFunction[][];
 } {
   const rank = ({ plan }: Planned): number => targets[plan.target].computeCapability;
-  const sorted = programs.toSorted((a, b) => rank(b) - rank(a));
+  const distinct = new Map(programs.map((program) => [program.plan.target, program]));
+  const sorted = [...distinct.values()].sort((a, b) => rank(b) - rank(a));
   const functions = sorted[0].plan.functions.map((_, i) => sorted.map(({ plan }) => plan.functions[i]));
   return { programs: sorted, functions };
 }

@@ -1,11 +1,18 @@
 /** func, arith, math, scf, cf and memref. */
-import { ConstantOp, elementsOf, ResultSemantics, type ScalarFunction, ScalarSemantics } from "../../dialects/arith/index.ts";
+import {
+  ConstantOp,
+  elementsOf,
+  ResultSemantics,
+  type ScalarFunction,
+  ScalarSemantics,
+} from "../../dialects/arith/index.ts";
 import { AssertOp, BranchOp, CondBranchOp, casesOf, SwitchOp } from "../../dialects/cf/index.ts";
 import { CallOp, FuncOp } from "../../dialects/func/index.ts";
 import { LaunchClearOp } from "../../dialects/launch/index.ts";
 import * as memref from "../../dialects/memref/index.ts";
 import { ForOp, IfOp, IndexSwitchOp, WhileOp } from "../../dialects/scf/index.ts";
 import {
+  type BlockLabel,
   bitWidth,
   DYNAMIC,
   elementTypeOf,
@@ -14,9 +21,8 @@ import {
   Pure,
   ShapedType,
   symbolsOf,
-  terminatorOf,
   type Type,
-  type BlockLabel,
+  terminatorOf,
   type Value,
 } from "../../ir/index.ts";
 import { countElements, type Scalar } from "../../numerics/index.ts";
@@ -30,13 +36,14 @@ const MAX_WORKSPACE_ELEMENTS = 2 ** 30;
 
 /** The rule of any op that says what it does to one element. */
 export function elementwiseRule(op: Operation): Rule | undefined {
-  const compute = ScalarSemantics.of(op);
-  if (compute) return resultRule(op, op.results[0].type, compute);
-  const rules = ResultSemantics.of(op)?.map((part, i) => resultRule(op, op.results[i].type, part));
-  return rules && ((agent) => rules.flatMap((rule) => rule(agent)));
+  const single = ScalarSemantics.of(op);
+  const parts = (single ? [single] : ResultSemantics.of(op))?.map((compute, i) =>
+    resultOf(op, op.results[i].type, compute),
+  );
+  return parts && ((agent) => parts.map((part) => part(agent)));
 }
 
-function resultRule(op: Operation, type: Type, compute: ScalarFunction): (agent: Agent) => RuntimeValue[] {
+function resultOf(op: Operation, type: Type, compute: ScalarFunction): (agent: Agent) => RuntimeValue {
   const undefinedResult = (operands: readonly (Scalar | undefined)[]): Scalar => {
     // An op that may run speculatively gives poison, which is harmless unless it is used.
     if (op.hasTrait(Pure)) return FloatType.is(elementTypeOf(type)) ? Number.NaN : 0n;
@@ -45,7 +52,7 @@ function resultRule(op: Operation, type: Type, compute: ScalarFunction): (agent:
   if (!ShapedType.is(type)) {
     return (agent) => {
       const operands = op.operands.map((operand) => agent.scalar(operand));
-      return [compute(...operands) ?? undefinedResult(operands)];
+      return compute(...operands) ?? undefinedResult(operands);
     };
   }
   return (agent) => {
@@ -62,7 +69,7 @@ function resultRule(op: Operation, type: Type, compute: ScalarFunction): (agent:
         operands.length <= 3 ? compute(a[i], b[i], c[i]) : compute(...operands.map((all) => all[i]));
       elements[i] = value ?? undefinedResult([a[i], b[i], c[i]]);
     }
-    return [result];
+    return result;
   };
 }
 
@@ -109,9 +116,15 @@ defineRule(AssertOp, ({ arg, msg }, agent) => {
 });
 
 /** Where a branch goes, given the value of its first operand. */
-function edgeTaken(branch: Operation | undefined, selector: RuntimeValue): [BlockLabel, readonly Value[]] | undefined {
+function edgeTaken(
+  branch: Operation | undefined,
+  selector: RuntimeValue,
+): [BlockLabel, readonly Value[]] | undefined {
   const choice = CondBranchOp.match(branch);
-  if (choice) return selector === 0n ? [choice.falseDest, choice.falseDestOperands] : [choice.trueDest, choice.trueDestOperands];
+  if (choice)
+    return selector === 0n
+      ? [choice.falseDest, choice.falseDestOperands]
+      : [choice.trueDest, choice.trueDestOperands];
   const table = SwitchOp.match(branch);
   const taken = table && casesOf(table).find(({ value }) => value === selector);
   if (table) return taken ? [taken.dest, taken.operands] : [table.defaultDest, table.defaultOperands];

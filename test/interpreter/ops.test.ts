@@ -1,5 +1,8 @@
 import { describe, expect, it } from "vitest";
-import { loadModule } from "../../pipelines/index.ts";
+import { ScalarSemantics } from "../../dialects/arith/index.ts";
+import { hasRule } from "../../interpreter/agent.ts";
+import { Terminator } from "../../ir/index.ts";
+import { createRegistry, loadModule } from "../../pipelines/index.ts";
 import { findEntry } from "../../runtime/entry.ts";
 import { interpretCall } from "../../runtime/host-call.ts";
 import { example, HostTensor, interpretKernel } from "../support/check-kernel.ts";
@@ -168,4 +171,21 @@ describe("plain functions", () => {
       "is undefined for the operands 2 and 0",
     );
   });
+});
+
+it("has a rule for every op that a portable or explicit program can hold", () => {
+  const lowered = ["builtin", "launch", "llvm", "ptx"];
+  const lacking = [...createRegistry().operations.values()].filter(
+    (definition) =>
+      !lowered.includes(definition.dialect) &&
+      !definition.traits.has(Terminator) &&
+      !hasRule(definition) &&
+      !ScalarSemantics.has(definition),
+  );
+  // The last two only appear while tensors are being split into threads' registers.
+  expect(lacking.map(({ name }) => name).sort()).toEqual([
+    "func.func",
+    "tile.address",
+    "tile.partial_reduce",
+  ]);
 });

@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -107,6 +107,22 @@ it("compiles without a usable folder", () => {
   writeFileSync(join(folder, "file"), "");
   const kernel = compile(fill(5), { device: "sim", cache: { folder: join(folder, "file", "cache") } });
   expect(kernel(output())[0].toArray()).toEqual([5, 5, 5, 5]);
+});
+
+it("compiles in the background, into the entry that the calling thread then reads", () => {
+  const script = `
+    import { compileAsync, output } from "${pathToFileURL(packageFile("dist/exports/runtime.js"))}";
+    import { readdirSync } from "node:fs";
+    const options = { device: "sim", cache: { folder: "." } };
+    const pending = compileAsync(process.argv[1], options);
+    console.log(readdirSync(".").length);
+    console.log((await pending)(output())[0].toArray()[0], readdirSync(".").length);
+    await compileAsync("nonsense", options).catch((error) => console.log(error.name));`;
+  const printed = execFileSync(process.execPath, ["--input-type=module", "-e", script, fill(9)], {
+    cwd: folder,
+    encoding: "utf8",
+  });
+  expect(printed).toBe("0\n9 1\nDiagnosticError\n");
 });
 
 it("stays right while eight processes fill it and some are killed", async () => {
