@@ -1,5 +1,5 @@
 /** The parser of ops, blocks and regions. */
-import {
+import {ModuleOp,
   type ArgumentName,
   type Attributes,
   Block,
@@ -50,6 +50,7 @@ export class OperationParser extends AttributeParser implements OpParser {
   readonly #scopes = new ValueScopes();
   #blockNames = new Map<string, BlockName>();
   #defaultDialect = "builtin";
+  #regionDepth: number | undefined;
   #op: OpenOp = { resultNames: [], definition: undefined, attributes: undefined, sawDictionary: false };
   /** The latest op's first operand that has neither a definition nor a type so far. */
   #untypedUse: Value | undefined;
@@ -177,7 +178,10 @@ export class OperationParser extends AttributeParser implements OpParser {
   }
 
   region(entryArguments: readonly Value[] = []): Region {
-    this.enter();
+    // The printer always writes the outermost module, so that one does not count.
+    const outerDepth = this.#regionDepth;
+    this.#regionDepth = outerDepth === undefined ? Number(this.#op.definition !== ModuleOp) : outerDepth + 1;
+    this.checkDepth(this.#regionDepth);
     this.expect("{");
     const [op, blockNames, defaultDialect] = [this.#op, this.#blockNames, this.#defaultDialect];
     const isolated = op.definition?.traits.has(IsolatedFromAbove) ? this.#scopes.unresolved() : undefined;
@@ -199,7 +203,7 @@ export class OperationParser extends AttributeParser implements OpParser {
     if (isolated) this.checkValueNames(isolated);
     this.#scopes.close(mark);
     [this.#op, this.#blockNames, this.#defaultDialect] = [op, blockNames, defaultDialect];
-    this.leave();
+    this.#regionDepth = outerDepth;
     return new Region(blocks);
   }
 

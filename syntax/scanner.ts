@@ -118,9 +118,13 @@ export class Scanner {
     return `the character ${name}${undecoded ? " (the input must be UTF-8 text)" : ""}`;
   }
 
-  /** Every recursive rule brackets itself with `enter` and `leave`. */
+  checkDepth(depth: number): void {
+    if (depth > MAX_NESTING) this.fail(`nesting is deeper than the limit of ${MAX_NESTING} levels`);
+  }
+
+  /** Every recursive rule below an op brackets itself with `enter` and `leave`. */
   enter(): void {
-    if (++this.#depth > MAX_NESTING) this.fail(`nesting is deeper than the limit of ${MAX_NESTING} levels`);
+    this.checkDepth(++this.#depth);
   }
 
   leave(): void {

@@ -38,7 +38,12 @@ export interface Parameter {
 export function parseSignature(parser: OpParser): { inputs: Parameter[]; results: Parameter[] } {
   const unnamed = (): Parameter => ({ type: parser.type(), attributes: parser.optionalDictionary() });
   const inputs = parser.list("(", ")", (): Parameter => {
-    if (!parser.atOperand()) return unnamed();
+    if (!parser.atOperand()) {
+      const parameter = unnamed();
+      // A declaration has no block argument to keep the location in.
+      if (parser.peek("loc")) parser.attribute();
+      return parameter;
+    }
     const name = parser.argumentName();
     parser.expect(":");
     const parameter = unnamed();

@@ -1,4 +1,4 @@
-import {
+import {noMatch, replaceWith, resultTypesText,
   AnyType,
   attr,
   type Block,
@@ -96,6 +96,33 @@ export const IndexSwitchOp = defineOp({
     const repeated = cases.find((value, i) => cases.indexOf(value) !== i);
     if (repeated !== undefined) context.error(`has duplicate case value: ${repeated}`);
     for (const block of [defaultBlock, ...caseBlocks]) requireArm(block, typesOf(results), context);
+  },
+});
+
+export const ExecuteRegionOp = defineOp({
+  name: "scf.execute_region",
+  summary: "Runs its region once. The region may have several blocks.",
+  attributes: { no_inline: attr.flag },
+  results: { results: variadic(AnyType) },
+  regions: { body: "region" },
+  traits: [RecursiveEffects],
+  parse: (parser) => ({
+    results: parser.accept("->") ? parser.resultTypes() : [],
+    no_inline: parser.accept("no_inline"),
+    body: parser.region(),
+  }),
+  print({ results, no_inline, body }, printer) {
+    printer.write(`${results.length > 0 ? ` -> ${resultTypesText(typesOf(results))}` : ""} ${no_inline ? "no_inline " : ""}`);
+    printer.region(body);
+  },
+  verifyRegions({ results, body: { blocks } }, context) {
+    if (blocks.length === 0) context.error("region needs to have at least one block");
+    if (blocks[0].arguments.length > 0) context.error("region cannot have any arguments");
+    for (const block of blocks) if (YieldOp.is(block.operations.at(-1))) requireYield(block, typesOf(results), context);
+  },
+  canonicalize({ no_inline, body: { blocks } }, rewriter) {
+    if (no_inline || blocks.length > 1 || !YieldOp.is(blocks[0].operations.at(-1))) return noMatch("it cannot be inlined");
+    return replaceWith(rewriter.moveBlock(blocks[0], []));
   },
 });
 

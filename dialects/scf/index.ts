@@ -1,5 +1,5 @@
 import { defineDialect } from "../../ir/index.ts";
-import { IfOp, IndexSwitchOp } from "./branches.ts";
+import { ExecuteRegionOp, IfOp, IndexSwitchOp } from "./branches.ts";
 import { canonicalizations } from "./canonicalize.ts";
 import { ForOp, WhileOp } from "./loops.ts";
 import { ConditionOp, YieldOp } from "./yield.ts";
@@ -13,6 +13,6 @@ export const scfDialect = defineDialect({
   name: "scf",
   summary: "Structured control flow: loops and branches that yield values.",
   dependsOn: ["arith"],
-  operations: [ForOp, WhileOp, IfOp, IndexSwitchOp, YieldOp, ConditionOp],
+  operations: [ForOp, WhileOp, IfOp, IndexSwitchOp, ExecuteRegionOp, YieldOp, ConditionOp],
   patterns: canonicalizations,
 });

@@ -7,10 +7,10 @@ import {
   ScalarSemantics,
 } from "../../dialects/arith/index.ts";
 import { AssertOp, BranchOp, CondBranchOp, casesOf, SwitchOp } from "../../dialects/cf/index.ts";
-import { CallOp, FuncOp } from "../../dialects/func/index.ts";
+import { CallOp } from "../../dialects/func/index.ts";
 import { LaunchClearOp } from "../../dialects/launch/index.ts";
 import * as memref from "../../dialects/memref/index.ts";
-import { ForOp, IfOp, IndexSwitchOp, WhileOp } from "../../dialects/scf/index.ts";
+import { ExecuteRegionOp, ForOp, IfOp, IndexSwitchOp, WhileOp } from "../../dialects/scf/index.ts";
 import {
   type BlockLabel,
   bitWidth,
@@ -111,6 +111,8 @@ defineRule(IndexSwitchOp, ({ arg, cases, caseBlocks, defaultBlock }, agent) =>
   agent.run(caseBlocks[cases.indexOf(agent.index(arg))] ?? defaultBlock),
 );
 
+defineRule(ExecuteRegionOp, ({ op }, agent) => runFunction(agent, op, []));
+
 defineRule(AssertOp, ({ arg, msg }, agent) => {
   if (!agent.scalar(arg)) throw new Fault(`failed: ${msg}`);
 });
@@ -132,13 +134,13 @@ function edgeTaken(
   return jump && [jump.dest, jump.destOperands];
 }
 
-/** Follows the branches between a function's blocks until it returns. */
+/** Follows the branches between the blocks of a function, or of another op with one region, until it ends. */
 export function* runFunction(
   agent: Agent,
-  func: Operation,
+  owner: Operation,
   args: readonly RuntimeValue[],
 ): Task<RuntimeValue[]> {
-  const { blocks } = FuncOp.view(func).body;
+  const { blocks } = owner.regions[0];
   for (let [block, values] = [blocks[0], args]; ; ) {
     const operands = yield* agent.run(block, values);
     const edge = edgeTaken(terminatorOf(block), operands[0]);

@@ -191,6 +191,11 @@ func.func @structured(%c: i1, %n: index, %w: i16, %x: f32) {
   scf.index_switch %n
   default {
   }
+  %once = scf.execute_region -> f32 no_inline {
+    cf.br ^done
+  ^done:
+    scf.yield %x : f32
+  } {other.mark}
   %cast:2 = builtin.unrealized_conversion_cast %x, %c : f32, i1 to i32, i8
   memref.dealloc %buffer : memref<?x4xf32>
   return

@@ -113,7 +113,8 @@ class Writer {
         arm();
       });
     };
-    this.pick([branch, table, loop])();
+    const once = () => this.withRegions(types, `scf.execute_region -> (${types}) {`, () => arm());
+    this.pick([branch, table, loop, once])();
   }
 
   statement(depth) {
