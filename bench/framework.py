@@ -21,7 +21,10 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 PIPELINE = "--pass-pipeline=builtin.module(func.func(canonicalize,cse))"
-OPCODES = {"i32": ["addi", "subi", "muli", "xori", "ori", "maxsi"], "f32": ["addf", "subf", "mulf", "maximumf"]}
+OPCODES = {
+    "i32": ["addi", "subi", "muli", "xori", "ori", "maxsi"],
+    "f32": ["addf", "subf", "mulf", "maximumf"],
+}
 
 
 class Usage(NamedTuple):
@@ -54,7 +57,13 @@ def function_lines(name: str, ops: int, rng: random.Random) -> Iterator[str]:
             lines = [header, f"  %u = {op} %t, {other} : {kind}", f"  scf.yield %u : {kind}", "}"]
         elif roll < 0.38:
             taken = [f"  %u = {op} {last}, {other} : {kind}", f"  scf.yield %u : {kind}"]
-            lines = [f"{new} = scf.if %c -> ({kind}) {{", *taken, "} else {", f"  scf.yield {last} : {kind}", "}"]
+            lines = [
+                f"{new} = scf.if %c -> ({kind}) {{",
+                *taken,
+                "} else {",
+                f"  scf.yield {last} : {kind}",
+                "}",
+            ]
         else:
             lines = [f"{new} = {op} {last}, {other} : {kind}"]
         yield from (f"  {line}" for line in lines)
@@ -85,22 +94,33 @@ def measure(command: list[str]) -> Usage:
 
 def compare(commands: list[list[str]], runs: int) -> list[Usage]:
     rounds = [[measure(command) for command in commands] for _ in range(runs)]
-    return [Usage(*map(statistics.median, zip(*samples))) for samples in zip(*rounds)]
+    return [
+        Usage(*map(statistics.median, zip(*samples, strict=True))) for samples in zip(*rounds, strict=True)
+    ]
 
 
 def find_mlir_opt() -> str:
-    found = shutil.which("mlir-opt-22") or shutil.which("/usr/lib/llvm-22/bin/mlir-opt") or shutil.which("mlir-opt")
+    found = (
+        shutil.which("mlir-opt-22")
+        or shutil.which("/usr/lib/llvm-22/bin/mlir-opt")
+        or shutil.which("mlir-opt")
+    )
     return found or sys.exit("error: mlir-opt is not installed; give its path with --mlir-opt")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--ops", type=int, nargs="+", default=[0, 100_000, 1_000_000], help="0 times start-up")
+    parser.add_argument(
+        "--ops", type=int, nargs="+", default=[0, 100_000, 1_000_000], help="0 times start-up"
+    )
     parser.add_argument("--function-ops", type=int, default=1000, help="ops in each function")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--mlir-opt")
     arguments = parser.parse_args()
-    tools = [["node", str(ROOT / "dist/tile-opt.js")], [arguments.mlir_opt or find_mlir_opt(), "--mlir-disable-threading"]]
+    tools = [
+        ["node", str(ROOT / "dist/tile-opt.js")],
+        [arguments.mlir_opt or find_mlir_opt(), "--mlir-disable-threading"],
+    ]
 
     print("| ops | tile-opt wall, CPU, memory | mlir-opt wall, CPU, memory | wall ratio | CPU ratio |")
     print("|---|---|---|---|---|")
@@ -110,8 +130,13 @@ def main() -> None:
             write_module(source, ops, arguments.function_ops)
             commands = [[*tool, str(source), PIPELINE, "-o", str(output)] for tool in tools]
             ours, theirs = compare(commands, arguments.runs * (1 if ops else 5))
-            cells = [f"{usage.wall:.3f} s, {usage.cpu:.3f} s, {usage.megabytes:.0f} MB" for usage in (ours, theirs)]
-            print(f"| {ops:,} | {' | '.join(cells)} | {ours.wall / theirs.wall:.2f} | {ours.cpu / theirs.cpu:.2f} |", flush=True)
+            cells = [
+                f"{usage.wall:.3f} s, {usage.cpu:.3f} s, {usage.megabytes:.0f} MB" for usage in (ours, theirs)
+            ]
+            print(
+                f"| {ops:,} | {' | '.join(cells)} | {ours.wall / theirs.wall:.2f} | {ours.cpu / theirs.cpu:.2f} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

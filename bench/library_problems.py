@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from itertools import accumulate, pairwise
-from typing import Callable
 
 import torch
 import torch.nn.functional as F
@@ -30,7 +30,9 @@ def exact_attention(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, causal: b
 def block_scaled(sizes: Sizes) -> Problem:
     m, n, k = sizes["m"], sizes["n"], sizes["k"]
     a, b, c = normal(m, k, dtype=torch.float8_e4m3fn), normal(n, k, dtype=torch.float8_e4m3fn), empty(m, n)
-    scale_a, scale_b = (0.5 + torch.rand(rows, k // SCALE_BLOCK, device="cuda") for rows in (m, n // SCALE_BLOCK))
+    scale_a, scale_b = (
+        0.5 + torch.rand(rows, k // SCALE_BLOCK, device="cuda") for rows in (m, n // SCALE_BLOCK)
+    )
 
     def reference() -> torch.Tensor:
         wide_a, wide_b = (scale.repeat_interleave(SCALE_BLOCK, 1) for scale in (scale_a, scale_b))
@@ -38,7 +40,9 @@ def block_scaled(sizes: Sizes) -> Problem:
 
     one = torch.ones((), device="cuda")
     unscaled = {"cuBLAS": lambda: torch._scaled_mm(a, b.T, one, one, out_dtype=c.dtype, out=c)}
-    return Problem((a, b, scale_a, scale_b, c), c, reference, 2 * m * n * k, unscaled, {}, check_baselines=False)
+    return Problem(
+        (a, b, scale_a, scale_b, c), c, reference, 2 * m * n * k, unscaled, {}, check_baselines=False
+    )
 
 
 def int4(sizes: Sizes) -> Problem:
@@ -47,7 +51,9 @@ def int4(sizes: Sizes) -> Problem:
     packed = torch.randint(-128, 128, (n, k // 2), device="cuda", dtype=torch.int8)
     weights = torch.stack([packed << 4 >> 4, packed >> 4], -1).view(n, k) * scales.repeat_interleave(group, 1)
     unpacked = {"cuBLAS": lambda: torch.mm(a, weights.T, out=c)}
-    return Problem((a, packed, scales, c), c, lambda: a.float() @ weights.float().T, 2 * m * n * k, unpacked, {})
+    return Problem(
+        (a, packed, scales, c), c, lambda: a.float() @ weights.float().T, 2 * m * n * k, unpacked, {}
+    )
 
 
 def grouped(sizes: Sizes) -> Problem:
@@ -57,23 +63,27 @@ def grouped(sizes: Sizes) -> Problem:
     a, b, c = normal(m, k), normal(len(spans), n, k), empty(m, n)
 
     def one_by_one() -> None:
-        for (start, end), weights in zip(spans, b):
+        for (start, end), weights in zip(spans, b, strict=True):
             torch.mm(a[start:end], weights.T, out=c[start:end])
 
     def reference() -> torch.Tensor:
-        return torch.cat([a[start:end].float() @ weights.float().T for (start, end), weights in zip(spans, b)])
+        return torch.cat(
+            [a[start:end].float() @ weights.float().T for (start, end), weights in zip(spans, b, strict=True)]
+        )
 
     return Problem((a, b, offsets, c), c, reference, 2 * m * n * k, {"cuBLAS": one_by_one}, {})
 
 
 def grouped_queries(sizes: Sizes) -> Problem:
-    batch, heads, key_heads, length, dim = (sizes[name] for name in ("batch", "heads", "keyHeads", "length", "dim"))
+    batch, heads, key_heads, length, dim = (
+        sizes[name] for name in ("batch", "heads", "keyHeads", "length", "dim")
+    )
     causal = bool(sizes["causal"])
     q, o = normal(batch, heads, length, dim), empty(batch, heads, length, dim)
     k, v = normal(batch, key_heads, length, dim), normal(batch, key_heads, length, dim)
 
     def reference() -> torch.Tensor:
-        return torch.stack([exact_attention(*sequence, causal) for sequence in zip(q, k, v)])
+        return torch.stack([exact_attention(*sequence, causal) for sequence in zip(q, k, v, strict=True)])
 
     work = 4 * batch * heads * length**2 * dim / (2 if causal else 1)
     pytorch = {"PyTorch": lambda: F.scaled_dot_product_attention(q, k, v, is_causal=causal, enable_gqa=True)}
@@ -93,7 +103,9 @@ def variable_lengths(sizes: Sizes) -> Problem:
         return torch.cat([attend(*sequence).transpose(0, 1) for sequence in sequences])
 
     def fused(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
-        return F.scaled_dot_product_attention(query[None], key[None], value[None], is_causal=causal, enable_gqa=True)[0]
+        return F.scaled_dot_product_attention(
+            query[None], key[None], value[None], is_causal=causal, enable_gqa=True
+        )[0]
 
     def reference() -> torch.Tensor:
         return each(lambda query, key, value: exact_attention(query, key, value, causal))
@@ -104,7 +116,9 @@ def variable_lengths(sizes: Sizes) -> Problem:
 
 
 def paged_decode(sizes: Sizes) -> Problem:
-    batch, heads, key_heads, length, dim = (sizes[name] for name in ("batch", "heads", "keyHeads", "length", "dim"))
+    batch, heads, key_heads, length, dim = (
+        sizes[name] for name in ("batch", "heads", "keyHeads", "length", "dim")
+    )
     pages = batch * length // PAGE_SIZE
     q, o = normal(batch, heads, dim), empty(batch, heads, dim)
     k, v = normal(pages, key_heads, PAGE_SIZE, dim), normal(pages, key_heads, PAGE_SIZE, dim)
@@ -113,11 +127,13 @@ def paged_decode(sizes: Sizes) -> Problem:
     whole_k, whole_v = (cache[table].transpose(1, 2).flatten(2, 3) for cache in (k, v))
 
     def reference() -> torch.Tensor:
-        sequences = zip(q[:, :, None], whole_k, whole_v, lengths)
+        sequences = zip(q[:, :, None], whole_k, whole_v, lengths, strict=True)
         return torch.stack([exact_attention(x, y[:, :n], z[:, :n], False)[:, 0] for x, y, z, n in sequences])
 
     # The same keys, but contiguous and all of full length.
-    pytorch = {"PyTorch": lambda: F.scaled_dot_product_attention(q[:, :, None], whole_k, whole_v, enable_gqa=True)}
+    pytorch = {
+        "PyTorch": lambda: F.scaled_dot_product_attention(q[:, :, None], whole_k, whole_v, enable_gqa=True)
+    }
     arguments = (q, k, v, table, torch.tensor(lengths, device="cuda", dtype=torch.int32), o, dim**-0.5)
     return Problem(arguments, o, reference, k.nbytes + v.nbytes, pytorch, {}, 2**-5, check_baselines=False)
 
