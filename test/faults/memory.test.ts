@@ -72,18 +72,17 @@ describe("tails and bounds", () => {
 });
 
 describe("missing or spurious barriers", () => {
-  test("an exchange among part of a warp is refused, or gets its barrier once the guard is split (tilelang 2556)", () => {
-    const exchange = (between: string) =>
+  test("an exchange among part of a warp gets its barrier, or in a loop is refused (tilelang 2556)", () => {
+    const exchange = (guard: string) =>
       kernel(
         "%out: memref<48xi32>",
         `%s = tile.alloc : !tile.shared<48xi32>
         tile.per_thread (%t) {
           %inside = arith.cmpi ult, %t, %c48 : index
-          scf.if %inside {
+          ${guard} {
             %next = arith.addi %t, %c1 : index
             %value = arith.index_cast %next : index to i32
             tile.set %value to %s[%t]
-          ${between}
             %mirror = arith.subi %c47, %t : index
             %read = tile.get %s[%mirror] : i32
             tile.set %read to %out[%t]
@@ -91,10 +90,9 @@ describe("missing or spurious barriers", () => {
         }`,
         2,
       );
-    expectRefusal(exchange(""), /only some threads run, where no barrier can stand/, "tile.get");
-    expect(checkKernel(exchange("}\n scf.if %inside {"), { target }).tensors.out.toArray()).toEqual(
-      series(48, (t) => 48 - t),
-    );
+    const { tensors } = checkKernel(exchange("scf.if %inside"), { target });
+    expect(tensors.out.toArray()).toEqual(series(48, (t) => 48 - t));
+    expectRefusal(exchange("scf.for %i = %t to %c48 step %c64"), /no barrier can stand/, "tile.get");
   });
 
   test("two writes keep their order (tilelang 2698)", () => {

@@ -13,6 +13,7 @@ import { isLoop, leastTrips, type Step, StepEdits } from "../../analysis/steps.t
 import type { GridTouches, Touch } from "../../analysis/touches.ts";
 import { SyncOp } from "../../index.ts";
 import { Hazards, narrower, Reach, wider } from "./hazards.ts";
+import { liftBarriersOutOfBranches } from "./split-branches.ts";
 import { nameSameElement, runsInOneThread } from "./thread-privacy.ts";
 
 /** On a loop: its iterations, like the points of a grid, meet in global memory only through atomics. */
@@ -35,8 +36,8 @@ interface Summary {
   readonly passes: Reach;
 }
 
-/** What a conflict calls for. Threads that have parted ways cannot meet at a barrier. */
-type Remedy = "barrier" | "refuse" | "none";
+/** What a conflict calls for. Threads that have parted ways meet at a barrier only if their branch is split there. */
+type Remedy = "barrier" | "split" | "refuse" | "none";
 
 const EMPTY: Summary = { exposed: NOTHING, pending: NOTHING, passes: Reach.NONE };
 
@@ -148,8 +149,9 @@ class BarrierPlanner {
     const divergent = this.touches.divergence.divergent.has(step);
     const remedyIn = (block: readonly Step[]): Remedy => {
       if (outer === "none" || (step.perThread === step && this.#hasUserBarriers(step))) return "none";
-      if (!divergent) return outer;
-      return runsInOneThread(step, block, this.touches) ? "none" : "refuse";
+      if (runsInOneThread(step, block, this.touches)) return "none";
+      if (outer === "refuse" || (outer === "barrier" && !divergent)) return outer;
+      return IfOp.is(step.op) ? "split" : "refuse";
     };
     if (isLoop(step)) {
       const body = this.#loopSummary(step, remedyIn(step.blocks[0]));
@@ -230,8 +232,8 @@ function refuseUnlessOwnElement(earlier: Touch, later: Touch): void {
   if (nameSameElement(earlier, later)) return;
   throw opError(
     later.step.op,
-    "may conflict with another thread's access, in code that only some threads run, where no barrier can " +
-      "stand; end the branch or loop between the two, or order them with a named barrier",
+    "may conflict with another thread's access, in a loop that only some threads run, where no barrier can " +
+      "stand; end the loop between the two, or order them with a named barrier",
     [{ location: earlier.step.op.location, message: "the other access is here" }],
   );
 }
@@ -245,5 +247,6 @@ export function insertBarriers(touches: GridTouches): Operation {
     const per = reach === Reach.WARP ? "warp" : reach === Reach.WARPGROUP ? "warpgroup" : undefined;
     edits.insertBefore(step, SyncOp.build({ per }, step.op.location));
   }
-  return edits.apply(grid);
+  const { varying, divergent } = touches.divergence;
+  return divergent.size === 0 ? edits.apply(grid) : liftBarriersOutOfBranches(edits.apply(grid), varying);
 }

@@ -70,7 +70,7 @@ export function nameSameElement(a: Touch, b: Touch): boolean {
 export function runsInOneThread(branch: Step, block: readonly Step[], touches: GridTouches): boolean {
   const condition = IfOp.match(branch.op)?.condition;
   const test = condition && CmpIOp.match(touches.facts.producer(condition));
-  if (test?.predicate !== (block === branch.blocks[0] ? "eq" : "ne")) return false;
+  if (!branch.perThread || test?.predicate !== (block === branch.blocks[0] ? "eq" : "ne")) return false;
   const thread = threadIndexAt(branch);
   const isThread = (value: Value): boolean => {
     const cast = touches.facts.producer(value);
