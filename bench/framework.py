@@ -36,7 +36,8 @@ class Usage(NamedTuple):
 def function_lines(name: str, ops: int, rng: random.Random) -> Iterator[str]:
     """Two chains of arithmetic, with constants, foldable ops, repeated ops, dead ops, loops and branches."""
     recent = {"i32": ["%a", "%b"], "f32": ["%x", "%y"]}
-    yield f"func.func @{name}(%a: i32, %b: i32, %x: f32, %y: f32, %n: index, %s: index, %c: i1) -> (i32, f32) {{"
+    parameters = "%a: i32, %b: i32, %x: f32, %y: f32, %n: index, %s: index, %c: i1"
+    yield f"func.func @{name}({parameters}) -> (i32, f32) {{"
     made = 2
     while made < ops:
         kind = rng.choice(["i32", "f32"])
@@ -133,10 +134,8 @@ def main() -> None:
             cells = [
                 f"{usage.wall:.3f} s, {usage.cpu:.3f} s, {usage.megabytes:.0f} MB" for usage in (ours, theirs)
             ]
-            print(
-                f"| {ops:,} | {' | '.join(cells)} | {ours.wall / theirs.wall:.2f} | {ours.cpu / theirs.cpu:.2f} |",
-                flush=True,
-            )
+            cells += [f"{ours.wall / theirs.wall:.2f}", f"{ours.cpu / theirs.cpu:.2f}"]
+            print(f"| {ops:,} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
