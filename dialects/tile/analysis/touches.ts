@@ -2,6 +2,8 @@
 import { effectsOf, NOTHING, type Operation, UseIndex, type Value } from "../../../ir/index.ts";
 import * as memref from "../../memref/index.ts";
 import { ForOp } from "../../scf/index.ts";
+import { TmemViewOp } from "../../tmem/index.ts";
+import { tmemColumns } from "../../tmem/support/columns.ts";
 import {
   type Access,
   AllocOp,
@@ -31,6 +33,11 @@ MemoryAccesses.attach(memref.StoreOp, (store) => elementAccess("write", store.me
 Placement.attach(AllocOp, ({ offset, result }) =>
   offset === undefined ? undefined : { begin: offset, end: offset + sharedLayoutOf(result.type).bytes },
 );
+
+Placement.attach(TmemViewOp, ({ column, result }) => ({
+  begin: column,
+  end: column + tmemColumns(result.type),
+}));
 
 export interface Touch {
   readonly step: Step;

@@ -11,7 +11,6 @@ import { limits } from "../../../targets/index.ts";
 import { FuncOp } from "../../func/index.ts";
 import { ClusterSyncOp } from "../../nvgpu/index.ts";
 import { usesPairs } from "../../tcgen05/support/pairs.ts";
-import { Placement } from "../../tile/analysis/footprint.ts";
 import { type Lifetime, lifetimesOf, livesOverlap } from "../../tile/analysis/lifetimes.ts";
 import { mapGrids } from "../../tile/analysis/scope.ts";
 import { anchorIn, type Step, StepEdits, stepsOf } from "../../tile/analysis/steps.ts";
@@ -28,11 +27,6 @@ import {
   tmemType,
 } from "../index.ts";
 import { tmemColumnAlignment, tmemColumns } from "../support/columns.ts";
-
-Placement.attach(TmemViewOp, ({ column, result }) => ({
-  begin: column,
-  end: column + tmemColumns(result.type),
-}));
 
 interface Buffer extends Packable {
   readonly alloc: Step;
