@@ -7,7 +7,7 @@ import {
   ScalarSemantics,
 } from "../../dialects/arith/index.ts";
 import { AssertOp, BranchOp, CondBranchOp, casesOf, SwitchOp } from "../../dialects/cf/index.ts";
-import { CallOp } from "../../dialects/func/index.ts";
+import { CallIndirectOp, CallOp, ConstantOp as FunctionConstantOp } from "../../dialects/func/index.ts";
 import { LaunchClearOp } from "../../dialects/launch/index.ts";
 import * as memref from "../../dialects/memref/index.ts";
 import { ExecuteRegionOp, ForOp, IfOp, IndexSwitchOp, WhileOp } from "../../dialects/scf/index.ts";
@@ -151,14 +151,24 @@ export function* runFunction(
   }
 }
 
-defineRule(CallOp, ({ callee, args }, agent) => {
+class FunctionValue {
+  constructor(readonly name: string) {}
+}
+
+function call(agent: Agent, callee: string, args: readonly Value[]): Task<RuntimeValue[]> {
   const { machine, place } = agent;
   const func = symbolsOf(machine.module).get(callee);
   if (!func?.regions[0].blocks.length) throw new Fault(`calls @${callee}, which has no body`);
   if (place.callDepth >= MAX_CALL_DEPTH) throw new Fault(`nests more than ${MAX_CALL_DEPTH} calls`);
   const values = args.map((value) => agent.get(value));
   return runFunction(new Agent(machine, { ...place, callDepth: place.callDepth + 1 }), func, values);
-});
+}
+
+defineRule(CallOp, ({ callee, args }, agent) => call(agent, callee, args));
+defineRule(FunctionConstantOp, ({ value }) => [new FunctionValue(value)]);
+defineRule(CallIndirectOp, ({ callee, args }, agent) =>
+  call(agent, agent.object(callee, FunctionValue).name, args),
+);
 
 defineRule(memref.AllocOp, ({ dynamicSizes, result: { type } }, agent) => {
   const sizes = dynamicSizes.map((size) => agent.index(size));

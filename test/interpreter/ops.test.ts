@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { ScalarSemantics } from "../../dialects/arith/index.ts";
+import { ResultSemantics, ScalarSemantics } from "../../dialects/arith/index.ts";
+import * as lowered from "../../dialects/tile/ops/lowered.ts";
 import { hasRule } from "../../interpreter/agent.ts";
 import { Terminator } from "../../ir/index.ts";
 import { createRegistry, loadModule } from "../../pipelines/index.ts";
@@ -33,6 +34,7 @@ describe("tensor ops", () => {
       "2x6xi32",
       [1, 5, 5, 8, 8, 8, -2, 0, -7, 9, 9, 9],
     ],
+    ["%low, %r = arith.mului_extended %t, %t", "2x3xi32", [0, 0, 0, -4, 0, -14]],
     ["%r = tile.bitcast %t", "2x6xi16", [1, 0, 5, 0, 5, 0, -2, -1, 0, 0, -7, -1]],
     [
       "%n = arith.trunci %t : tensor<2x3xi32> to tensor<2x3xi8>\n %r = tile.unpack unsigned %n",
@@ -174,18 +176,12 @@ describe("plain functions", () => {
 });
 
 it("has a rule for every op that a portable or explicit program can hold", () => {
-  const lowered = ["builtin", "launch", "llvm", "ptx"];
-  const lacking = [...createRegistry().operations.values()].filter(
-    (definition) =>
-      !lowered.includes(definition.dialect) &&
-      !definition.traits.has(Terminator) &&
-      !hasRule(definition) &&
-      !ScalarSemantics.has(definition),
-  );
-  // The last two only appear while tensors are being split into threads' registers.
-  expect(lacking.map(({ name }) => name).sort()).toEqual([
-    "func.func",
-    "tile.address",
-    "tile.partial_reduce",
-  ]);
+  const compilersOwn: unknown[] = Object.values(lowered);
+  const lacking = [...createRegistry().operations.values()]
+    .filter((op) => !["builtin", "launch", "llvm", "ptx"].includes(op.dialect) && !compilersOwn.includes(op))
+    .filter(
+      (op) =>
+        !op.traits.has(Terminator) && !hasRule(op) && !ScalarSemantics.has(op) && !ResultSemantics.has(op),
+    );
+  expect(lacking.map(({ name }) => name)).toEqual(["func.func"]);
 });
