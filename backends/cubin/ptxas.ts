@@ -87,7 +87,8 @@ export function assemble(ptx: string, target: TargetName): Assembly {
     if (/Unsupported \.version|not defined for option 'gpu-name'/.test(log)) {
       throw new UsageError(`'${ptxas}' is too old; set TILE_PTXAS to that of CUDA 12.8 or later`);
     }
-    if (run.status !== 0) throw new InputError(`ptxas failed:\n${log.trimEnd() || run.signal}`);
+    if (run.status !== 0)
+      throw new InputError(`ptxas failed:\n${log.trimEnd() || `status ${run.status ?? run.signal}`}`);
     return { cubin: readFileSync(join(folder, "kernel.cubin")), ...readPtxasLog(log) };
   } finally {
     rmSync(folder, { recursive: true, force: true });
