@@ -85,6 +85,10 @@ export class Builder {
     return terminatorOf(block)?.operands.map((value) => mapping.get(value) ?? value) ?? [];
   }
 
+  get isEmpty(): boolean {
+    return this.#operations.length === 0;
+  }
+
   /** Hands over the ops collected so far, and starts an empty list. */
   take(): Operation[] {
     return this.#operations.length === 0 ? [] : this.#operations.splice(0);

@@ -17,14 +17,15 @@ export function replaceOps(
   let mayUseLaterValues = false;
 
   const sweep = (parent: Operation): Operation => {
+    if (parent.regions.length === 0) return parent;
     mayUseLaterValues ||= parent.regions.some((region) => region.blocks.length > 1);
     return mapBlocks(parent, (block) =>
       flatMapBlock(block, (original) => {
         const op = sweep(mapOperands(original, current));
         builder.location = op.location;
         const values = replace(op, builder);
-        if (!values) builder.insert(op);
-        for (const [i, value] of values?.entries() ?? []) {
+        if (!values) return builder.isEmpty ? op : [...builder.take(), op];
+        for (const [i, value] of values.entries()) {
           if (value !== op.results[i]) mapping.set(op.results[i], value);
         }
         return builder.take();

@@ -31,7 +31,8 @@ export function flatMapBlock(
   change: (op: Operation) => Operation | readonly Operation[] | undefined,
 ): Block {
   const operations: Operation[] = [];
-  for (const op of block.operations) {
+  for (let i = 0; i < block.operations.length; i++) {
+    const op = block.operations[i];
     const changed = change(op) ?? op;
     if (changed instanceof Operation) operations.push(changed);
     else for (const replacement of changed) operations.push(replacement);
@@ -48,7 +49,7 @@ export function mapOps(
 ): Operation {
   return mapBlocks(root, (block) =>
     flatMapBlock(block, (op) => {
-      const updated = mapOps(op, change);
+      const updated = op.regions.length > 0 ? mapOps(op, change) : op;
       return change(updated) ?? updated;
     }),
   );
@@ -81,10 +82,10 @@ function copyOp(
   labels?: Map<BlockLabel, BlockLabel>,
 ): Operation {
   return op.with({
-    operands: op.operands.map((value) => mapping.get(value) ?? value),
+    operands: mapShared(op.operands, (value) => mapping.get(value) ?? value),
     results,
-    regions: op.regions.map((region) => cloneRegion(region, mapping)),
-    successors: op.successors.map((label) => labels?.get(label) ?? label),
+    regions: mapShared(op.regions, (region) => cloneRegion(region, mapping)),
+    successors: mapShared(op.successors, (label) => labels?.get(label) ?? label),
   });
 }
 

@@ -2,7 +2,7 @@ import type { Attribute } from "./interned.ts";
 import type { OpDefinition, OpView } from "./op-definition.ts";
 import { type Block, NOTHING, type Operation, type Value } from "./operation.ts";
 import { constantOf, type ProducerLookup } from "./pattern.ts";
-import { blocksOf } from "./walk.ts";
+import { blocksOf, walk } from "./walk.ts";
 
 /** A block and the op that holds it. */
 export interface Place {
@@ -12,11 +12,44 @@ export interface Place {
 
 const indexes = new WeakMap<Operation, UseIndex>();
 
-/** Producers, users and parents within one snapshot. */
+function indexProducers(root: Operation): Map<Value, Operation> {
+  const producers = new Map<Value, Operation>();
+  walk(root, (op) => {
+    for (let i = 0; i < op.results.length; i++) producers.set(op.results[i], op);
+  });
+  return producers;
+}
+
+function indexUsers(root: Operation): Map<Value, Operation[]> {
+  const users = new Map<Value, Operation[]>();
+  walk(root, (op) => {
+    for (let i = 0; i < op.operands.length; i++) {
+      const known = users.get(op.operands[i]);
+      if (known) known.push(op);
+      else users.set(op.operands[i], [op]);
+    }
+  });
+  return users;
+}
+
+function indexPlaces(root: Operation): Map<Operation | Value, Place> {
+  const places = new Map<Operation | Value, Place>();
+  walk(root, (parent) => {
+    if (parent.regions.length === 0) return;
+    for (const block of blocksOf(parent)) {
+      const place = { parent, block };
+      for (const argument of block.arguments) places.set(argument, place);
+      for (const op of block.operations) places.set(op, place);
+    }
+  });
+  return places;
+}
+
+/** Producers, users and parents within one snapshot. Each table is built when it is first asked. */
 export class UseIndex implements ProducerLookup {
-  readonly #producers = new Map<Value, Operation>();
-  readonly #users = new Map<Value, Operation[]>();
-  readonly #places = new Map<Operation | Value, Place>();
+  #producers: Map<Value, Operation> | undefined;
+  #users: Map<Value, Operation[]> | undefined;
+  #places: Map<Operation | Value, Place> | undefined;
 
   /** Built once for each snapshot. */
   static of(root: Operation): UseIndex {
@@ -28,48 +61,31 @@ export class UseIndex implements ProducerLookup {
     return index;
   }
 
-  private constructor(root: Operation) {
-    this.#add(root);
-  }
-
-  #add(op: Operation): void {
-    for (const result of op.results) this.#producers.set(result, op);
-    for (const operand of op.operands) {
-      const users = this.#users.get(operand);
-      if (users) users.push(op);
-      else this.#users.set(operand, [op]);
-    }
-    if (op.regions.length === 0) return;
-    for (const block of blocksOf(op)) {
-      const place = { parent: op, block };
-      for (const argument of block.arguments) this.#places.set(argument, place);
-      for (const nested of block.operations) {
-        this.#places.set(nested, place);
-        this.#add(nested);
-      }
-    }
-  }
+  private constructor(private readonly root: Operation) {}
 
   definingOp(value: Value): Operation | undefined {
+    this.#producers ??= indexProducers(this.root);
     return this.#producers.get(value);
   }
 
   producer<V extends OpView, F extends object>(value: Value, definition: OpDefinition<V, F>): V | undefined {
-    return definition.match(this.#producers.get(value));
+    return definition.match(this.definingOp(value));
   }
 
   constant(value: Value): Attribute | undefined {
-    return constantOf(this.#producers.get(value));
+    return constantOf(this.definingOp(value));
   }
 
   /** In program order, once for each use. */
   users(value: Value): readonly Operation[] {
+    this.#users ??= indexUsers(this.root);
     return this.#users.get(value) ?? NOTHING;
   }
 
   /** Where an op stands, or where a result or block argument is defined. */
   placeOf(item: Operation | Value): Place | undefined {
-    const producer = "type" in item ? this.#producers.get(item) : undefined;
+    const producer = "type" in item ? this.definingOp(item) : undefined;
+    this.#places ??= indexPlaces(this.root);
     return this.#places.get(producer ?? item);
   }
 

@@ -38,7 +38,10 @@ function haveTypes(values: readonly Value[], types: readonly Type[]): boolean {
 export class WalkRewriter extends Builder implements ConversionRewriter {
   /** Outermost first. */
   readonly path: Operation[] = [];
-  readonly producers = new Map<Value, Operation>();
+  readonly #producers = new Map<Value, Operation>();
+  /** Producers that wait to be indexed until a pattern asks for one; most ask only for constants. */
+  readonly #unindexed: Operation[] = [];
+  readonly #constants = new Map<Value, Attribute | undefined>();
   /** The casts among the producers. A replaced op's value keeps its original producer and gains a cast. */
   readonly casts = new Map<Value, Operation>();
   readonly replacements = new Map<Value, Value>();
@@ -61,8 +64,12 @@ export class WalkRewriter extends Builder implements ConversionRewriter {
 
   noteProducer(op: Operation): void {
     const { results } = op;
-    const table = UnrealizedConversionCastOp.is(op) ? this.casts : this.producers;
-    for (let i = 0; i < results.length; i++) table.set(results[i], op);
+    if (op.definition === UnrealizedConversionCastOp) {
+      for (let i = 0; i < results.length; i++) this.casts.set(results[i], op);
+    } else if (results.length > 0) {
+      this.#unindexed.push(op);
+      if (op.operands.length === 0) this.#constants.set(results[0], constantOf(op));
+    }
   }
 
   override insert(op: Operation): Operation {
@@ -71,8 +78,10 @@ export class WalkRewriter extends Builder implements ConversionRewriter {
   }
 
   definingOp(value: Value): Operation | undefined {
+    for (const op of this.#unindexed) for (const result of op.results) this.#producers.set(result, op);
+    this.#unindexed.length = 0;
     const current = this.resolve(value);
-    return this.producers.get(current) ?? this.casts.get(current);
+    return this.#producers.get(current) ?? this.casts.get(current);
   }
 
   producer<V extends OpView, F extends object>(value: Value, definition: OpDefinition<V, F>): V | undefined {
@@ -80,7 +89,7 @@ export class WalkRewriter extends Builder implements ConversionRewriter {
   }
 
   constant(value: Value): Attribute | undefined {
-    return constantOf(this.definingOp(value));
+    return this.#constants.get(this.resolve(value));
   }
 
   users(value: Value): readonly Operation[] {

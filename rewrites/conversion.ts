@@ -71,7 +71,7 @@ class ConversionDriver {
 
   #convert(original: Operation, out: Operation[], depth: number): void {
     const rewriter = this.#rewriter;
-    const op = mapOperands(original, rewriter.resolve);
+    const op = rewriter.replacements.size > 0 ? mapOperands(original, rewriter.resolve) : original;
     if (depth === 0 || op !== original) rewriter.noteProducer(op);
     if (this.conversion.skip?.(op)) {
       out.push(op.regions.length > 0 ? this.#passOver(op) : this.#keep(op));
@@ -160,6 +160,7 @@ class ConversionDriver {
   /** Converts what the rewriter has created. */
   #flush(out: Operation[], depth: number): void {
     const rewriter = this.#rewriter;
+    if (rewriter.isEmpty && rewriter.pending.length === 0) return;
     for (const [from, to] of rewriter.pending.splice(0)) if (from !== to) rewriter.replacements.set(from, to);
     this.#convertAll(rewriter.take(), out, depth + 1);
   }

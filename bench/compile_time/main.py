@@ -83,13 +83,26 @@ def beside_triton(kernel: str, rounds: int) -> None:
     print_row(f"{kernel}, warm", median(warm), median(triton_warm))
 
 
+def beside_tilelang(kernel: str, rounds: int, python: str) -> None:
+    ours, theirs = [], []
+    for _ in range(rounds):
+        ours.append(whole_process(tile_opt(kernel, "cubin")))
+        theirs += reported_runs([python, str(HERE / "tilelang_side.py"), kernel])
+    print_row(f"{kernel}, cold", median(ours), median(theirs))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--tilelang", metavar="PYTHON", help="also time TileLang, with this interpreter")
     arguments = parser.parse_args()
     print("| To PTX | tile-opt wall, CPU | Triton wall, CPU | faster by |\n|---|---|---|---|")
     for kernel in ("gemm", "attention"):
         beside_triton(kernel, arguments.rounds)
+    if arguments.tilelang:
+        print("\n| To a cubin | tile-opt wall, CPU | TileLang wall, CPU | faster by |\n|---|---|---|---|")
+        for kernel in ("gemm", "attention"):
+            beside_tilelang(kernel, arguments.rounds, arguments.tilelang)
 
 
 if __name__ == "__main__":
