@@ -52,29 +52,25 @@ export const LaunchAddressOp = defineOp({
   },
 });
 
-export const LaunchExtentOp = defineOp({
-  name: "launch.extent",
-  summary: "The extent of one axis of a tensor.",
-  operands: { buffer: MemRefType },
-  attributes: { axis: attr.int },
-  results: { result: exactly(index) },
-  traits: [Pure],
-  format: "$buffer `` `[` $axis `]` attr-dict `:` type($result)",
-  inferResults: () => ({ result: index }),
-  verify: ({ buffer, axis }, context) => verifyAxis(buffer, axis, context),
-});
+function defineAxisQuery(name: string, summary: string) {
+  return defineOp({
+    name,
+    summary,
+    operands: { buffer: MemRefType },
+    attributes: { axis: attr.int },
+    results: { result: exactly(index) },
+    traits: [Pure],
+    format: "$buffer `` `[` $axis `]` attr-dict `:` type($result)",
+    inferResults: () => ({ result: index }),
+    verify: ({ buffer, axis }, context) => verifyAxis(buffer, axis, context),
+  });
+}
 
-export const LaunchStrideOp = defineOp({
-  name: "launch.stride",
-  summary: "The stride of one axis of a tensor, in elements. It is never negative.",
-  operands: { buffer: MemRefType },
-  attributes: { axis: attr.int },
-  results: { result: exactly(index) },
-  traits: [Pure],
-  format: "$buffer `` `[` $axis `]` attr-dict `:` type($result)",
-  inferResults: () => ({ result: index }),
-  verify: ({ buffer, axis }, context) => verifyAxis(buffer, axis, context),
-});
+export const LaunchExtentOp = defineAxisQuery("launch.extent", "The extent of one axis of a tensor.");
+export const LaunchStrideOp = defineAxisQuery(
+  "launch.stride",
+  "The stride of one axis of a tensor, in elements. It is never negative.",
+);
 
 export const LaunchTensorMapOp = defineOp({
   name: "launch.tensor_map",

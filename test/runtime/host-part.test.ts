@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { checkKernel } from "../support/check-kernel.ts";
+import { checkKernel, HostTensor } from "../support/check-kernel.ts";
 
 it("visits each point of a three-axis grid once, with run-time bounds and steps", () => {
   const source = `func.func @f(%seen: memref<7x5x3xi32>, %x: index, %y: index, %step: index) {
@@ -51,4 +51,25 @@ it("runs grids in order through a workspace, in a loop and a branch, with narrow
   const args = { X: Array.from({ length: 40 }, (_, i) => i), times: 4, factor: 1.5, negate: true };
   const { X } = checkKernel(source, { target: "sm_90a", args, moreArgs: [{ ...args, X: [] }] }).tensors;
   expect(X.toArray()).toEqual(args.X.map((x) => -27 * x));
+});
+
+it("describes strided views to TMA: a slice, a single row, a repeated row and an empty tensor", () => {
+  const source = `func.func @f(%X: memref<?x?xf16, strided<[?, 1]>> {tile.align = 16}, %Y: memref<8x64xf16>) {
+    tile.grid (%i) to (1) step (1) warps(1) {
+      %s = tile.alloc : !tile.shared<8x64xf16>
+      %full = mbarrier.alloc count(1) : !mbarrier.group<1>
+      mbarrier.arrive %full[0] expect(1024)
+      nvgpu.tma_load %X[0, 0] to %s signal %full[0]
+      mbarrier.wait %full[0] parity(0)
+      tile.copy %s to %Y
+    }
+    return
+  }`;
+  const whole = HostTensor.random("f16", [6, 80]);
+  const view = (shape: number[], strides: number[]) => ({
+    X: new HostTensor("f16", { shape, strides, offset: 8 }, whole.storage),
+  });
+  const moreArgs = [view([6, 37], [80, 1]), view([1, 70], [3, 1]), view([6, 0], [80, 1])];
+  const { Y } = checkKernel(source, { target: "sm_90a", args: view([5, 64], [0, 1]), moreArgs }).tensors;
+  expect(Y.slice(0, 4, 5).toArray()).toEqual(whole.toArray().slice(8, 72));
 });
