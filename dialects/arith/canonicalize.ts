@@ -1,6 +1,6 @@
 /** Each pattern shortens a chain of ops, or moves a constant to the right, so together they end. */
-import { definePattern, noMatch, type Pattern, type Rewriter, replaceWith, updateTo, type Value } from "../../ir/index.ts";
-import { type CastOp, ExtSIOp, ExtUIOp, TruncIOp } from "./cast-ops.ts";
+import {bitWidth, elementTypeOf, type Operation, definePattern, noMatch, type Pattern, type Rewriter, replaceWith, updateTo, type Value } from "../../ir/index.ts";
+import {BitcastOp, IndexCastOp, IndexCastUIOp, type CastOp, ExtSIOp, ExtUIOp, TruncIOp } from "./cast-ops.ts";
 import { CmpIOp, SelectOp } from "./compare-ops.ts";
 import { constant, uniformConstant } from "./constant.ts";
 import { AddIOp, AndIOp, type IntegerBinaryOp, MulIOp, OrIOp, SubIOp, XOrIOp } from "./integer-ops.ts";
@@ -11,39 +11,79 @@ function integerOf(value: Value, rewriter: Rewriter): bigint | undefined {
   return typeof known === "bigint" ? known : undefined;
 }
 
-/** (x inner a) outer b = x merged combine(a, b). The promises not to overflow do not carry over. */
-function mergeConstants(
-  outer: IntegerBinaryOp,
-  inner: IntegerBinaryOp,
-  merged: IntegerBinaryOp,
-  combine: (a: bigint, b: bigint) => bigint,
-): Pattern {
+const CYCLE = "the chain is a cycle, as a graph region allows";
+
+/** (x op a) op b = x op combine(a, b). The promises not to overflow do not carry over. */
+function mergeConstants(root: IntegerBinaryOp, combine: (a: bigint, b: bigint) => bigint): Pattern {
   return definePattern({
-    name: `merge-constants ${outer.name}(${inner.name})`,
-    root: outer,
+    name: `merge-constants ${root.name}`,
+    root,
     rewrite({ lhs, rhs }, rewriter) {
       const b = integerOf(rhs, rewriter);
-      const earlier = b === undefined ? undefined : rewriter.producer(lhs, inner);
+      const earlier = b === undefined ? undefined : rewriter.producer(lhs, root);
       const a = earlier && integerOf(earlier.rhs, rewriter);
       if (!earlier || a === undefined || b === undefined) return noMatch("there are not two constants in a row");
-      if (earlier.lhs === lhs) return noMatch("the chain is a cycle, as a graph region allows");
+      if (earlier.lhs === lhs) return noMatch(CYCLE);
       const both = constant(rewriter, combine(a, b), lhs.type);
-      return replaceWith(rewriter.create(merged, { lhs: earlier.lhs, rhs: both }).result);
+      return replaceWith(rewriter.create(root, { lhs: earlier.lhs, rhs: both }).result);
     },
   });
 }
 
-/** outer(inner(x)) = inner(x), taken to the outer type at once. */
-function mergeCasts(outer: CastOp, inner: CastOp): Pattern {
+/** sign * variable + offset */
+interface Shifted {
+  readonly sign: bigint;
+  readonly variable: Value;
+  readonly offset: bigint;
+}
+
+function asShifted(op: Operation | undefined, rewriter: Rewriter): Shifted | undefined {
+  if (!op || !(AddIOp.is(op) || SubIOp.is(op))) return undefined;
+  const sign = AddIOp.is(op) ? 1n : -1n;
+  const right = integerOf(op.operands[1], rewriter);
+  if (right !== undefined) return { sign: 1n, variable: op.operands[0], offset: sign * right };
+  const left = integerOf(op.operands[0], rewriter);
+  return left === undefined ? undefined : { sign, variable: op.operands[1], offset: left };
+}
+
+/** Two sums or differences with a constant become one. */
+function mergeOffsets(root: IntegerBinaryOp): Pattern {
+  return definePattern({
+    name: `merge-offsets ${root.name}`,
+    root,
+    rewrite({ op, result }, rewriter) {
+      const outer = asShifted(op, rewriter);
+      const inner = outer && asShifted(rewriter.definingOp(outer.variable), rewriter);
+      if (!outer || !inner) return noMatch("there are not two constants in a row");
+      if (inner.variable === outer.variable) return noMatch(CYCLE);
+      const offset = constant(rewriter, outer.sign * inner.offset + outer.offset, result.type);
+      const merged =
+        outer.sign === inner.sign
+          ? rewriter.create(AddIOp, { lhs: inner.variable, rhs: offset })
+          : rewriter.create(SubIOp, { lhs: offset, rhs: inner.variable });
+      return replaceWith(merged.result);
+    },
+  });
+}
+
+/** outer(inner(x)) = merged(x). `pick` may refuse, by the widths of x and of the result. */
+function mergeCasts(outer: CastOp, inner: CastOp, pick: (from: number, to: number) => CastOp | undefined = () => inner): Pattern {
+  const widthOf = ({ type }: Value): number => bitWidth(elementTypeOf(type));
   return definePattern({
     name: `merge-casts ${outer.name}(${inner.name})`,
     root: outer,
     rewrite({ source, result }, rewriter) {
       const earlier = rewriter.producer(source, inner);
-      if (!earlier) return noMatch(`the source is not a ${inner.name}`);
-      return replaceWith(rewriter.create(inner, { source: earlier.source, result }).result);
+      const merged = earlier && earlier.source !== source && pick(widthOf(earlier.source), widthOf(result));
+      if (!earlier || !merged) return noMatch(`the source is not a ${inner.name} that can be skipped`);
+      return replaceWith(rewriter.create(merged, { source: earlier.source, result }).result);
     },
   });
+}
+
+/** A truncation of a widened value is one of the two, or neither, which the folder sees to. */
+function truncateWidened(widen: CastOp): Pattern {
+  return mergeCasts(TruncIOp, widen, (from, to) => (from < to ? widen : from > to ? TruncIOp : undefined));
 }
 
 type PredicateMap = Readonly<Record<IntegerPredicate, IntegerPredicate>>;
@@ -79,19 +119,37 @@ const selectByNegation = definePattern({
   },
 });
 
+const skipRepeatedSelect = definePattern({
+  name: "skip-repeated-select",
+  root: SelectOp,
+  rewrite({ op, condition, trueValue, falseValue }, rewriter) {
+    const through = (value: Value, side: "trueValue" | "falseValue"): Value => {
+      const earlier = rewriter.producer(value, SelectOp);
+      return earlier?.condition === condition ? earlier[side] : value;
+    };
+    const picked = { trueValue: through(trueValue, "trueValue"), falseValue: through(falseValue, "falseValue") };
+    if (picked.trueValue === trueValue && picked.falseValue === falseValue) return noMatch("no operand repeats the choice");
+    return updateTo(SelectOp.update(op, picked));
+  },
+});
+
 export const canonicalizations: readonly Pattern[] = [
-  mergeConstants(AddIOp, AddIOp, AddIOp, (a, b) => a + b),
-  mergeConstants(AddIOp, SubIOp, AddIOp, (a, b) => b - a),
-  mergeConstants(SubIOp, AddIOp, AddIOp, (a, b) => a - b),
-  mergeConstants(SubIOp, SubIOp, SubIOp, (a, b) => a + b),
-  mergeConstants(MulIOp, MulIOp, MulIOp, (a, b) => a * b),
-  mergeConstants(AndIOp, AndIOp, AndIOp, (a, b) => a & b),
-  mergeConstants(OrIOp, OrIOp, OrIOp, (a, b) => a | b),
-  mergeConstants(XOrIOp, XOrIOp, XOrIOp, (a, b) => a ^ b),
+  mergeOffsets(AddIOp),
+  mergeOffsets(SubIOp),
+  mergeConstants(MulIOp, (a, b) => a * b),
+  mergeConstants(AndIOp, (a, b) => a & b),
+  mergeConstants(OrIOp, (a, b) => a | b),
+  mergeConstants(XOrIOp, (a, b) => a ^ b),
   mergeCasts(ExtSIOp, ExtSIOp),
   mergeCasts(ExtSIOp, ExtUIOp),
   mergeCasts(ExtUIOp, ExtUIOp),
   mergeCasts(TruncIOp, TruncIOp),
+  mergeCasts(BitcastOp, BitcastOp),
+  mergeCasts(IndexCastOp, ExtSIOp, () => IndexCastOp),
+  mergeCasts(IndexCastUIOp, ExtUIOp, () => IndexCastUIOp),
+  truncateWidened(ExtSIOp),
+  truncateWidened(ExtUIOp),
+  skipRepeatedSelect,
   compareWithConstantOnRight,
   negateComparison,
   selectByNegation,

@@ -1,4 +1,5 @@
-import {
+import { ExtSIOp, ExtUIOp } from "./cast-ops.ts";
+import {type FoldContext,
   AnyType,
   attr,
   bitWidth,
@@ -18,13 +19,23 @@ import { uniformConstant } from "./constant.ts";
 import { BoolLike, FloatLike, IntegerLike } from "./constraints.ts";
 import { fastMath, fastMathFormat } from "./flags.ts";
 import { compareFloats, floatPredicates } from "./float-semantics.ts";
-import { compareIntegers, integerPredicates } from "./integer-semantics.ts";
+import {type IntegerPredicate, compareIntegers, integerPredicates } from "./integer-semantics.ts";
 import {floatFormatOf, constantOfType, foldConstants, ScalarSemantics } from "./scalars.ts";
 
 function requireSameType(first: Value, second: Value, context: VerifyContext): void {
   if (first.type !== second.type) {
     context.error(`requires all operands to have the same type, but has ${first.type} and ${second.type}`);
   }
+}
+
+/** The condition c of `c == true` or `c != 0`, where c may have been widened. */
+function conditionTested(predicate: IntegerPredicate, lhs: Value, rhs: Value, context: FoldContext): Value | undefined {
+  const known = uniformConstant(rhs, context);
+  const isCondition = ({ type }: Value): boolean => elementTypeOf(type) === i1;
+  if (predicate === "eq") return known === 1n && isCondition(lhs) ? lhs : undefined;
+  if (predicate !== "ne" || known !== 0n) return undefined;
+  const tested = (context.producer(lhs, ExtUIOp) ?? context.producer(lhs, ExtSIOp))?.source ?? lhs;
+  return isCondition(tested) ? tested : undefined;
 }
 
 export const CmpIOp = defineOp({
@@ -38,7 +49,7 @@ export const CmpIOp = defineOp({
   format: "$predicate `,` $lhs `,` $rhs attr-dict `:` type($lhs)",
   verify: ({ lhs, rhs }, context) => requireSameType(lhs, rhs, context),
   fold({ op, predicate, lhs, rhs, result }, context): FoldResult {
-    if (lhs !== rhs) return foldConstants(op, context);
+    if (lhs !== rhs) return foldConstants(op, context) ?? conditionTested(predicate, lhs, rhs, context);
     return constantOfType(result.type, [boolAttr(compareIntegers[predicate](0n, 0n, 1))]);
   },
 });

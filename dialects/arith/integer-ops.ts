@@ -85,13 +85,13 @@ function uniformLike({ type }: Value, value: bigint): Attribute {
 }
 
 /** What `kept op other` comes to, by what is known of `other`. */
-function simplifyBy(
-  kept: Value,
-  other: Value,
-  laws: Laws,
-  context: FoldContext,
-): Attribute | Value | undefined {
+function simplifyBy(definition: OpDefinition, kept: Value, other: Value, laws: Laws, context: FoldContext): Attribute | Value | undefined {
   const known = uniformConstant(other, context);
+  if (known === undefined && laws.self === "operand") {
+    // (x op y) op y = x op y
+    const earlier = context.definingOp(kept);
+    return earlier?.definition === definition && earlier.operands.includes(other) ? kept : undefined;
+  }
   if (known === undefined)
     return laws.inverse ? cancel(context.definingOp(kept), laws.inverse, other) : undefined;
   const width = bitWidth(elementTypeOf(kept.type));
@@ -105,11 +105,11 @@ function simplifyBy(
   return laws.absorbing && is(laws.absorbing[0]) ? uniformLike(kept, laws.absorbing[1]) : undefined;
 }
 
-function simplify({ lhs, rhs }: BinaryView, laws: Laws, context: FoldContext): Attribute | Value | undefined {
+function simplify({ op: { definition }, lhs, rhs }: BinaryView, laws: Laws, context: FoldContext): Attribute | Value | undefined {
   if (lhs === rhs && laws.self) return laws.self === "operand" ? lhs : uniformLike(lhs, 0n);
   return (
-    simplifyBy(lhs, rhs, laws, context) ??
-    (laws.commutative ? simplifyBy(rhs, lhs, laws, context) : undefined)
+    simplifyBy(definition, lhs, rhs, laws, context) ??
+    (laws.commutative ? simplifyBy(definition, rhs, lhs, laws, context) : undefined)
   );
 }
 

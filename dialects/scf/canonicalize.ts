@@ -1,5 +1,5 @@
 /** Each pattern removes a region or a result. */
-import {
+import {ScalarType, updateTo,
   Block,
   bodyOf,
   definePattern,
@@ -9,7 +9,7 @@ import {
   replaceWith,
   type Value,
 } from "../../ir/index.ts";
-import { uniformConstant } from "../arith/index.ts";
+import {SelectOp, uniformConstant } from "../arith/index.ts";
 import { IfOp, IndexSwitchOp } from "./branches.ts";
 import { ForOp } from "./loops.ts";
 import { yieldedBy } from "./yield.ts";
@@ -34,6 +34,28 @@ const inlineKnownBranch = definePattern({
     if (known === undefined) return noMatch("the condition is not constant");
     const taken = known === 0n ? elseBlock : thenBlock;
     return replaceWith(taken ? rewriter.inline(taken, []) : []);
+  },
+});
+
+const dropEmptyElse = definePattern({
+  name: "drop-empty-else",
+  root: IfOp,
+  rewrite({ op, results, elseBlock }) {
+    if (results.length > 0 || elseBlock?.operations.length !== 1) return noMatch("there is no empty else");
+    return updateTo(IfOp.update(op, { elseBlock: undefined }));
+  },
+});
+
+const selectBetweenScalars = definePattern({
+  name: "select-between-scalars",
+  root: IfOp,
+  rewrite({ condition, results, thenBlock, elseBlock }, rewriter) {
+    const onlyYields = thenBlock.operations.length === 1 && elseBlock?.operations.length === 1;
+    if (!onlyYields || !results.every(({ type }) => ScalarType.is(type))) return noMatch("the branches do more than pick scalars");
+    const picked = yieldedBy(thenBlock).map(
+      (trueValue, i) => rewriter.create(SelectOp, { condition, trueValue, falseValue: yieldedBy(elseBlock)[i] }).result,
+    );
+    return replaceWith(picked);
   },
 });
 
@@ -106,6 +128,8 @@ const dropIdleCarriedValues = definePattern({
 
 export const canonicalizations: readonly Pattern[] = [
   inlineKnownBranch,
+  dropEmptyElse,
+  selectBetweenScalars,
   inlineKnownCase,
   dropUnusedBranchResults,
   removeShortLoop,
