@@ -9,7 +9,7 @@ import {
   hoistLoopInvariants,
   inlineCalls,
 } from "../rewrites/index.ts";
-import { enumOption, intOption, optionalOption } from "./options.ts";
+import { boolOption, enumOption, intOption, optionalOption } from "./options.ts";
 import { definePass, type Pass } from "./pass.ts";
 
 export const canonicalizePass = definePass({
@@ -17,6 +17,7 @@ export const canonicalizePass = definePass({
   summary: "Folds ops and applies every dialect's simplifications until none is left.",
   options: {
     maxNumRewrites: optionalOption(intOption(0, "Report an error beyond this many rewrites", { min: 0 })),
+    testConvergence: optionalOption(boolOption(true, "No effect: not converging is always an error")),
     regionSimplify: enumOption(
       ["disabled", "normal", "aggressive"],
       "normal",

@@ -18,7 +18,7 @@ import { type Flags, parseCommandLine } from "./flags.ts";
 import { Instruments } from "./instruments.ts";
 import { deferOptimiser } from "./jit.ts";
 import { type Job, planJob } from "./job.ts";
-import { listDialects, listPasses } from "./listings.ts";
+import { describeVersion, listDialects, listPasses } from "./listings.ts";
 
 interface Outcome {
   readonly succeeded: boolean;
@@ -75,8 +75,13 @@ export async function tileOpt(args: readonly string[]): Promise<number> {
   const instruments = new Instruments(flags);
   const registry = await registryWithPlugins(flags);
   const passFlags = passSteps(registry);
-  if (flags.showDialects || flags.listPasses) {
-    writeOutput("-", flags.showDialects ? listDialects(registry) : listPasses(registry));
+  const listing = flags.version
+    ? describeVersion
+    : flags.showDialects
+      ? listDialects
+      : flags.listPasses && listPasses;
+  if (listing) {
+    writeOutput("-", listing(registry));
     return ExitStatus.success;
   }
 
@@ -91,10 +96,13 @@ export async function tileOpt(args: readonly string[]): Promise<number> {
   if (job.runs[0].target) instruments.observers.push(deferOptimiser());
   if (flags.trace) await instruments.startTrace(displayName(input), ir);
   const outcomes: Outcome[] = [];
-  for (const chunk of splitChunks(displayName(input), ir, flags.splitInputFile)) {
-    outcomes.push(await runChunk(chunk, job, instruments));
+  try {
+    for (const chunk of splitChunks(displayName(input), ir, flags.splitInputFile)) {
+      outcomes.push(await runChunk(chunk, job, instruments));
+    }
+  } finally {
+    if (flags.trace && instruments.trace) writeOutput(flags.trace, instruments.trace.html());
   }
-  if (flags.trace && instruments.trace) writeOutput(flags.trace, instruments.trace.html());
   const succeeded = outcomes.every((outcome) => outcome.succeeded);
   // As with mlir-opt, the parts that did compile still reach standard output.
   if (succeeded || flags.o === "-") writeOutcomes(outcomes, flags);

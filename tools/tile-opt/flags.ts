@@ -45,6 +45,7 @@ export interface Flags extends PluginFlags {
   readonly dumpPassPipeline?: boolean;
   readonly showDialects?: boolean;
   readonly listPasses?: boolean;
+  readonly version?: boolean;
 }
 
 const SPLIT_MARKER = "// -----";
@@ -68,6 +69,7 @@ const switches = {
   "dump-pass-pipeline": "print the pipeline, expanded, before running it",
   "show-dialects": "list the dialects and exit",
   "list-passes": "list the passes and their options and exit",
+  version: "print the version and exit",
 };
 
 /** What these ask of mlir-opt always holds here. */

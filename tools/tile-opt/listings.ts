@@ -1,4 +1,10 @@
+import { packageFile } from "../../backends/package-file.ts";
 import { type CompilerRegistry, optionFlag } from "../../pass-manager/index.ts";
+import { readText } from "../support/index.ts";
+
+export function describeVersion(): string {
+  return `tile-opt ${JSON.parse(readText(packageFile("package.json"))).version}\n`;
+}
 
 export function listDialects(registry: CompilerRegistry): string {
   return `Available Dialects: ${[...registry.dialects.keys()].sort().join(",")}\n`;
