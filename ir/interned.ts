@@ -144,7 +144,9 @@ const aliasStems = new Map<string, string>();
 export const attributeAliasStems: ReadonlyMap<string, string> = aliasStems;
 
 /** With an `alias`, the printer spells each distinct attribute once, as `#alias`, `#alias1` and so on. */
-export function defineAttribute<P extends object>(spec: ParametricSpec<P> & { readonly alias?: string }): AttributeDefinition<P> {
+export function defineAttribute<P extends object>(
+  spec: ParametricSpec<P> & { readonly alias?: string },
+): AttributeDefinition<P> {
   if (spec.alias) aliasStems.set(spec.name, spec.alias);
   const spell = (parameters: P): string => `#${spec.name}${spec.print(parameters)}`;
   return parametric(attributeFamily(spec.name, spec.summary, spell), spec);

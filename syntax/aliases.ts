@@ -8,7 +8,8 @@ const STRING_OR_ATTRIBUTE = /"(?:[^"\\]|\\.)*"|#([\w$.]+)(?=<)/g;
  * and attributes are printed from their interned spelling. Each definition is one line.
  */
 export function introduceAliases(text: string): { definitions: string[]; body: string } {
-  if (![...attributeAliasStems.keys()].some((name) => text.includes(`#${name}<`))) return { definitions: [], body: text };
+  if (![...attributeAliasStems.keys()].some((name) => text.includes(`#${name}<`)))
+    return { definitions: [], body: text };
   const aliases = new Map<string, string>();
   const counts = new Map<string, number>();
   const pieces: string[] = [];

@@ -1,5 +1,5 @@
 /** The parser of ops, blocks and regions. */
-import {ModuleOp,
+import {
   type ArgumentName,
   type Attributes,
   Block,
@@ -8,6 +8,7 @@ import {ModuleOp,
   didYouMean,
   IsolatedFromAbove,
   type Location,
+  ModuleOp,
   mapBlocks,
   type OpDefinition,
   type Operation,

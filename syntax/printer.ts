@@ -218,7 +218,8 @@ function predecessorsText(sources: readonly string[] = []): string {
 export function printOp(op: Operation, options: PrintOptions = {}): string {
   const resources = op.attributes[RESOURCES];
   const starts: [Operation, number][] = [];
-  const onOperation = options.onOperation && ((started: Operation, line: number) => starts.push([started, line]));
+  const onOperation =
+    options.onOperation && ((started: Operation, line: number) => starts.push([started, line]));
   const printer = new Printer(op, { ...options, onOperation });
   printer.operation(op.withAttribute(RESOURCES, undefined));
   const full = printer.finish();

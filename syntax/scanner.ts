@@ -297,7 +297,9 @@ export class Scanner {
   bracketedText(): string {
     if (!this.peek("<")) this.failExpected("'<'");
     const end = endOfBrackets(this.text, this.position);
-    return this.takeRaw(end ?? this.fail("this '<' has no partner, or the brackets inside it do not balance"));
+    return this.takeRaw(
+      end ?? this.fail("this '<' has no partner, or the brackets inside it do not balance"),
+    );
   }
 
   commaSeparated<T>(element: () => T): T[] {

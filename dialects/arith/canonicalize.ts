@@ -1,6 +1,25 @@
 /** Each pattern shortens a chain of ops, or moves a constant to the right, so together they end. */
-import {bitWidth, elementTypeOf, type Operation, definePattern, noMatch, type Pattern, type Rewriter, replaceWith, updateTo, type Value } from "../../ir/index.ts";
-import {BitcastOp, IndexCastOp, IndexCastUIOp, type CastOp, ExtSIOp, ExtUIOp, TruncIOp } from "./cast-ops.ts";
+import {
+  bitWidth,
+  definePattern,
+  elementTypeOf,
+  noMatch,
+  type Operation,
+  type Pattern,
+  type Rewriter,
+  replaceWith,
+  updateTo,
+  type Value,
+} from "../../ir/index.ts";
+import {
+  BitcastOp,
+  type CastOp,
+  ExtSIOp,
+  ExtUIOp,
+  IndexCastOp,
+  IndexCastUIOp,
+  TruncIOp,
+} from "./cast-ops.ts";
 import { CmpIOp, SelectOp } from "./compare-ops.ts";
 import { constant, uniformConstant } from "./constant.ts";
 import { AddIOp, AndIOp, type IntegerBinaryOp, MulIOp, OrIOp, SubIOp, XOrIOp } from "./integer-ops.ts";
@@ -22,7 +41,8 @@ function mergeConstants(root: IntegerBinaryOp, combine: (a: bigint, b: bigint) =
       const b = integerOf(rhs, rewriter);
       const earlier = b === undefined ? undefined : rewriter.producer(lhs, root);
       const a = earlier && integerOf(earlier.rhs, rewriter);
-      if (!earlier || a === undefined || b === undefined) return noMatch("there are not two constants in a row");
+      if (!earlier || a === undefined || b === undefined)
+        return noMatch("there are not two constants in a row");
       if (earlier.lhs === lhs) return noMatch(CYCLE);
       const both = constant(rewriter, combine(a, b), lhs.type);
       return replaceWith(rewriter.create(root, { lhs: earlier.lhs, rhs: both }).result);
@@ -67,7 +87,11 @@ function mergeOffsets(root: IntegerBinaryOp): Pattern {
 }
 
 /** outer(inner(x)) = merged(x). `pick` may refuse, by the widths of x and of the result. */
-function mergeCasts(outer: CastOp, inner: CastOp, pick: (from: number, to: number) => CastOp | undefined = () => inner): Pattern {
+function mergeCasts(
+  outer: CastOp,
+  inner: CastOp,
+  pick: (from: number, to: number) => CastOp | undefined = () => inner,
+): Pattern {
   const widthOf = ({ type }: Value): number => bitWidth(elementTypeOf(type));
   return definePattern({
     name: `merge-casts ${outer.name}(${inner.name})`,
@@ -87,14 +111,37 @@ function truncateWidened(widen: CastOp): Pattern {
 }
 
 type PredicateMap = Readonly<Record<IntegerPredicate, IntegerPredicate>>;
-const MIRRORED: PredicateMap = { eq: "eq", ne: "ne", slt: "sgt", sle: "sge", sgt: "slt", sge: "sle", ult: "ugt", ule: "uge", ugt: "ult", uge: "ule" };
-const NEGATED: PredicateMap = { eq: "ne", ne: "eq", slt: "sge", sle: "sgt", sgt: "sle", sge: "slt", ult: "uge", ule: "ugt", ugt: "ule", uge: "ult" };
+const MIRRORED: PredicateMap = {
+  eq: "eq",
+  ne: "ne",
+  slt: "sgt",
+  sle: "sge",
+  sgt: "slt",
+  sge: "sle",
+  ult: "ugt",
+  ule: "uge",
+  ugt: "ult",
+  uge: "ule",
+};
+const NEGATED: PredicateMap = {
+  eq: "ne",
+  ne: "eq",
+  slt: "sge",
+  sle: "sgt",
+  sgt: "sle",
+  sge: "slt",
+  ult: "uge",
+  ule: "ugt",
+  ugt: "ule",
+  uge: "ult",
+};
 
 const compareWithConstantOnRight = definePattern({
   name: "compare-with-constant-on-right",
   root: CmpIOp,
   rewrite({ op, predicate, lhs, rhs }, rewriter) {
-    if (!rewriter.constant(lhs) || rewriter.constant(rhs)) return noMatch("the left side is not the only constant");
+    if (!rewriter.constant(lhs) || rewriter.constant(rhs))
+      return noMatch("the left side is not the only constant");
     return updateTo(CmpIOp.update(op, { predicate: MIRRORED[predicate], lhs: rhs, rhs: lhs }));
   },
 });
@@ -115,7 +162,9 @@ const selectByNegation = definePattern({
   rewrite({ op, condition, trueValue, falseValue }, rewriter) {
     const negation = rewriter.producer(condition, XOrIOp);
     if (!negation || integerOf(negation.rhs, rewriter) !== 1n) return noMatch("the condition is not negated");
-    return updateTo(SelectOp.update(op, { condition: negation.lhs, trueValue: falseValue, falseValue: trueValue }));
+    return updateTo(
+      SelectOp.update(op, { condition: negation.lhs, trueValue: falseValue, falseValue: trueValue }),
+    );
   },
 });
 
@@ -127,8 +176,12 @@ const skipRepeatedSelect = definePattern({
       const earlier = rewriter.producer(value, SelectOp);
       return earlier?.condition === condition ? earlier[side] : value;
     };
-    const picked = { trueValue: through(trueValue, "trueValue"), falseValue: through(falseValue, "falseValue") };
-    if (picked.trueValue === trueValue && picked.falseValue === falseValue) return noMatch("no operand repeats the choice");
+    const picked = {
+      trueValue: through(trueValue, "trueValue"),
+      falseValue: through(falseValue, "falseValue"),
+    };
+    if (picked.trueValue === trueValue && picked.falseValue === falseValue)
+      return noMatch("no operand repeats the choice");
     return updateTo(SelectOp.update(op, picked));
   },
 });

@@ -19,14 +19,16 @@ import {
   type VerifyContext,
 } from "../../ir/index.ts";
 import { floatFromBits, floatToBits } from "../../numerics/index.ts";
-import {orMemRef, FixedWidthIntegerLike, FixedWidthLike, FloatLike, IntegerLike } from "./constraints.ts";
-import {type RoundingMode, roundingMode,
+import { FixedWidthIntegerLike, FixedWidthLike, FloatLike, IntegerLike, orMemRef } from "./constraints.ts";
+import {
   type FastMathFlag,
   fastMath,
   fastMathFormat,
   type OverflowFlag,
   overflow,
   overflowFormat,
+  type RoundingMode,
+  roundingMode,
 } from "./flags.ts";
 import { integerRoundedToOdd, truncateToInteger } from "./float-semantics.ts";
 import { wrapInteger } from "./integer-semantics.ts";
@@ -74,7 +76,9 @@ function cast(name: string, summary: string, spec: Cast): CastOp {
     traits: [Pure, Elementwise],
     verify({ source, result }: CastView, context: VerifyContext): void {
       if ("element" in source.type && result.type.kind !== source.type.kind) {
-        context.error(`operand type '${source.type}' and result type '${result.type}' are cast incompatible: only the element type may change`);
+        context.error(
+          `operand type '${source.type}' and result type '${result.type}' are cast incompatible: only the element type may change`,
+        );
       }
       if (spec.rule?.holds(elementTypeOf(source.type), elementTypeOf(result.type)) !== false) return;
       context.error(
@@ -88,8 +92,14 @@ function cast(name: string, summary: string, spec: Cast): CastOp {
     `$source ${flags} attr-dict \`:\` type($source) \`to\` type($result)`;
   const variants = {
     none: () => defineOp({ ...shared, attributes: {}, format: format("") }),
-    overflow: () => defineOp({ ...shared, attributes: { overflowFlags: overflow.defaulted }, format: format(overflowFormat) }),
-    fastmath: () => defineOp({ ...shared, attributes: { fastmath: fastMath.omitted }, format: format(fastMathFormat) }),
+    overflow: () =>
+      defineOp({
+        ...shared,
+        attributes: { overflowFlags: overflow.defaulted },
+        format: format(overflowFormat),
+      }),
+    fastmath: () =>
+      defineOp({ ...shared, attributes: { fastmath: fastMath.omitted }, format: format(fastMathFormat) }),
     rounding: () =>
       defineOp({
         ...shared,
@@ -195,13 +205,18 @@ export const TruncIOp = cast("trunci", "Keeps an integer's low bits.", {
   fold: undoing("arith.extsi", "arith.extui"),
 });
 export const ExtFOp = cast("extf", "Widens a float.", { ...floats, rule: widens });
-export const TruncFOp = cast("truncf", "Narrows a float, by default to nearest even. A conversion to fp8 saturates.", {
-  ...floats,
-  flags: "rounding",
-  rule: narrows,
-  // Going through a wider type and back changes nothing, except that fp8 saturates its infinities.
-  fold: (view, context) => (bitWidth(elementTypeOf(view.result.type)) > 8 ? undoing("arith.extf")?.(view, context) : undefined),
-});
+export const TruncFOp = cast(
+  "truncf",
+  "Narrows a float, by default to nearest even. A conversion to fp8 saturates.",
+  {
+    ...floats,
+    flags: "rounding",
+    rule: narrows,
+    // Going through a wider type and back changes nothing, except that fp8 saturates its infinities.
+    fold: (view, context) =>
+      bitWidth(elementTypeOf(view.result.type)) > 8 ? undoing("arith.extf")?.(view, context) : undefined,
+  },
+);
 export const SIToFPOp = cast("sitofp", "Signed integer to float.", {
   ...fromInteger,
   semantics: toFloat(asSigned),

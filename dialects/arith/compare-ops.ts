@@ -1,5 +1,4 @@
-import { ExtSIOp, ExtUIOp } from "./cast-ops.ts";
-import {type FoldContext,
+import {
   AnyType,
   attr,
   bitWidth,
@@ -7,6 +6,7 @@ import {type FoldContext,
   defineOp,
   Elementwise,
   elementTypeOf,
+  type FoldContext,
   type FoldResult,
   i1,
   i64,
@@ -15,12 +15,13 @@ import {type FoldContext,
   type VerifyContext,
   withElementType,
 } from "../../ir/index.ts";
+import { ExtSIOp, ExtUIOp } from "./cast-ops.ts";
 import { uniformConstant } from "./constant.ts";
 import { BoolLike, FloatLike, IntegerLike } from "./constraints.ts";
 import { fastMath, fastMathFormat } from "./flags.ts";
 import { compareFloats, floatPredicates } from "./float-semantics.ts";
-import {type IntegerPredicate, compareIntegers, integerPredicates } from "./integer-semantics.ts";
-import {floatFormatOf, constantOfType, foldConstants, ScalarSemantics } from "./scalars.ts";
+import { compareIntegers, type IntegerPredicate, integerPredicates } from "./integer-semantics.ts";
+import { constantOfType, floatFormatOf, foldConstants, ScalarSemantics } from "./scalars.ts";
 
 function requireSameType(first: Value, second: Value, context: VerifyContext): void {
   if (first.type !== second.type) {
@@ -29,7 +30,12 @@ function requireSameType(first: Value, second: Value, context: VerifyContext): v
 }
 
 /** The condition c of `c == true` or `c != 0`, where c may have been widened. */
-function conditionTested(predicate: IntegerPredicate, lhs: Value, rhs: Value, context: FoldContext): Value | undefined {
+function conditionTested(
+  predicate: IntegerPredicate,
+  lhs: Value,
+  rhs: Value,
+  context: FoldContext,
+): Value | undefined {
   const known = uniformConstant(rhs, context);
   const isCondition = ({ type }: Value): boolean => elementTypeOf(type) === i1;
   if (predicate === "eq") return known === 1n && isCondition(lhs) ? lhs : undefined;
@@ -71,7 +77,8 @@ export const CmpFOp = defineOp({
   format: `$predicate \`,\` $lhs \`,\` $rhs ${fastMathFormat} attr-dict \`:\` type($lhs)`,
   verify: ({ lhs, rhs }, context) => requireSameType(lhs, rhs, context),
   fold({ op, predicate, result }, context): FoldResult {
-    if (!op.operands.some((operand) => Number.isNaN(uniformConstant(operand, context)))) return foldConstants(op, context);
+    if (!op.operands.some((operand) => Number.isNaN(uniformConstant(operand, context))))
+      return foldConstants(op, context);
     return constantOfType(result.type, [boolAttr(compareFloats[predicate](Number.NaN, 0))]);
   },
 });
@@ -107,18 +114,22 @@ export const SelectOp = defineOp({
   verify({ condition, trueValue, falseValue }, context) {
     requireSameType(trueValue, falseValue, context);
     if (condition.type !== i1 && condition.type.kind !== trueValue.type.kind) {
-      context.error(`expected condition to be an i1 or to have the shape of ${trueValue.type}, but got ${condition.type}`);
+      context.error(
+        `expected condition to be an i1 or to have the shape of ${trueValue.type}, but got ${condition.type}`,
+      );
     }
   },
   fold({ op, condition, trueValue, falseValue }, context): FoldResult {
     const known = uniformConstant(condition, context);
     if (known !== undefined || trueValue === falseValue) return known === 0n ? falseValue : trueValue;
-    const isCondition = uniformConstant(trueValue, context) === 1n && uniformConstant(falseValue, context) === 0n;
+    const isCondition =
+      uniformConstant(trueValue, context) === 1n && uniformConstant(falseValue, context) === 0n;
     if (isCondition && trueValue.type === condition.type) return condition;
     // Where the two are equal, it does not matter which one is picked.
     const test = context.producer(condition, CmpIOp);
     if (test?.op.operands.includes(trueValue) && test.op.operands.includes(falseValue)) {
-      if (test.predicate === "eq" || test.predicate === "ne") return test.predicate === "eq" ? falseValue : trueValue;
+      if (test.predicate === "eq" || test.predicate === "ne")
+        return test.predicate === "eq" ? falseValue : trueValue;
     }
     return foldConstants(op, context);
   },

@@ -1,4 +1,4 @@
-import {UnrankedMemRefType,
+import {
   elementTypeOf,
   FloatType,
   IntegerType,
@@ -8,13 +8,15 @@ import {UnrankedMemRefType,
   type Type,
   type TypeConstraint,
   typeConstraint,
+  UnrankedMemRefType,
 } from "../../ir/index.ts";
 
 /** A scalar, or a tensor or vector of them. */
 function like(summary: string, accepts: (element: Type) => boolean): TypeConstraint {
   return typeConstraint(
     summary,
-    (type): type is Type => !MemRefType.is(type) && !UnrankedMemRefType.is(type) && accepts(elementTypeOf(type)),
+    (type): type is Type =>
+      !MemRefType.is(type) && !UnrankedMemRefType.is(type) && accepts(elementTypeOf(type)),
   );
 }
 

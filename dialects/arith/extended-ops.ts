@@ -20,7 +20,15 @@ import { uniformConstant } from "./constant.ts";
 import { BoolLike, FloatLike, IntegerLike } from "./constraints.ts";
 import { fastMath, fastMathFormat, type RoundingMode, roundingMode } from "./flags.ts";
 import { wrapInteger } from "./integer-semantics.ts";
-import { constantOfType, floatFormatOf, foldAllResults, ResultSemantics, rounderOf, type ScalarFunction, ScalarSemantics } from "./scalars.ts";
+import {
+  constantOfType,
+  floatFormatOf,
+  foldAllResults,
+  ResultSemantics,
+  rounderOf,
+  type ScalarFunction,
+  ScalarSemantics,
+} from "./scalars.ts";
 
 const widthOf = ({ type }: Value): number => bitWidth(elementTypeOf(type));
 
@@ -33,7 +41,8 @@ export const AddUIExtendedOp = defineOp({
   inferResults: ({ lhs }) => ({ sum: lhs.type, overflow: withElementType(lhs.type, i1) }),
   format: "$lhs `,` $rhs attr-dict `:` type($sum) `,` type($overflow)",
   verify({ lhs, rhs }, context) {
-    if (lhs.type !== rhs.type) context.error(`requires operands of one type, but has ${lhs.type} and ${rhs.type}`);
+    if (lhs.type !== rhs.type)
+      context.error(`requires operands of one type, but has ${lhs.type} and ${rhs.type}`);
   },
   fold({ op, lhs, rhs, overflow }, context): FoldResult {
     if (uniformConstant(rhs, context) !== 0n) return foldAllResults(op, context);
@@ -44,11 +53,17 @@ export const AddUIExtendedOp = defineOp({
 ResultSemantics.attach(AddUIExtendedOp, ({ sum }) => {
   const width = widthOf(sum);
   const total = (a: bigint, b: bigint): bigint => BigInt.asUintN(width, a) + BigInt.asUintN(width, b);
-  return [(a, b) => wrapInteger(total(BigInt(a), BigInt(b)), width), (a, b) => total(BigInt(a), BigInt(b)) >> BigInt(width)];
+  return [
+    (a, b) => wrapInteger(total(BigInt(a), BigInt(b)), width),
+    (a, b) => total(BigInt(a), BigInt(b)) >> BigInt(width),
+  ];
 });
 
 type Factors = Readonly<Record<"lhs" | "rhs", Value>>;
-export type WideProductOp = OpDefinition<Factors & Readonly<{ op: Operation; low: Value; high: Value }>, Factors>;
+export type WideProductOp = OpDefinition<
+  Factors & Readonly<{ op: Operation; low: Value; high: Value }>,
+  Factors
+>;
 
 function wideProduct(name: string, summary: string, read: typeof BigInt.asIntN): WideProductOp {
   const definition = defineOp({
@@ -59,21 +74,34 @@ function wideProduct(name: string, summary: string, read: typeof BigInt.asIntN):
     traits: [Pure, Commutative, Elementwise, SameOperandsAndResultType],
     inferResults: ({ lhs }) => ({ low: lhs.type, high: lhs.type }),
     format: "$lhs `,` $rhs attr-dict `:` type($lhs)",
-    fold: ({ op, rhs }, context): FoldResult => (uniformConstant(rhs, context) === 0n ? [rhs, rhs] : foldAllResults(op, context)),
+    fold: ({ op, rhs }, context): FoldResult =>
+      uniformConstant(rhs, context) === 0n ? [rhs, rhs] : foldAllResults(op, context),
   });
   ResultSemantics.attach(definition, ({ low }) => {
     const width = widthOf(low);
-    const half = (shift: number): ScalarFunction => (a, b) =>
-      wrapInteger((read(width, BigInt(a)) * read(width, BigInt(b))) >> BigInt(shift), width);
+    const half =
+      (shift: number): ScalarFunction =>
+      (a, b) =>
+        wrapInteger((read(width, BigInt(a)) * read(width, BigInt(b))) >> BigInt(shift), width);
     return [half(0), half(width)];
   });
   return definition;
 }
 
-export const MulSIExtendedOp = wideProduct("arith.mulsi_extended", "Both halves of a signed product.", BigInt.asIntN);
-export const MulUIExtendedOp = wideProduct("arith.mului_extended", "Both halves of an unsigned product.", BigInt.asUintN);
+export const MulSIExtendedOp = wideProduct(
+  "arith.mulsi_extended",
+  "Both halves of a signed product.",
+  BigInt.asIntN,
+);
+export const MulUIExtendedOp = wideProduct(
+  "arith.mului_extended",
+  "Both halves of an unsigned product.",
+  BigInt.asUintN,
+);
 
-type Scaled = Readonly<Record<"source" | "scale" | "result", Value>> & { readonly roundingmode?: RoundingMode };
+type Scaled = Readonly<Record<"source" | "scale" | "result", Value>> & {
+  readonly roundingmode?: RoundingMode;
+};
 
 const scaled = {
   operands: { source: FloatLike, scale: FloatLike },
@@ -82,15 +110,23 @@ const scaled = {
 };
 const SCALED_TYPES = `${fastMathFormat} attr-dict \`:\` type($source) \`,\` type($scale) \`to\` type($result)`;
 
-function requireWidth({ source, result }: Scaled, change: "wider" | "narrower", context: VerifyContext): void {
+function requireWidth(
+  { source, result }: Scaled,
+  change: "wider" | "narrower",
+  context: VerifyContext,
+): void {
   if (Math.sign(widthOf(result) - widthOf(source)) === (change === "wider" ? 1 : -1)) return;
   context.error(`result type ${result.type} must be ${change} than operand type ${source.type}`);
 }
 
 /** Only for scales that already are bare powers of two. */
-function applyScale(view: Scaled, apply: (value: number, scale: number) => number): ScalarFunction | undefined {
+function applyScale(
+  view: Scaled,
+  apply: (value: number, scale: number) => number,
+): ScalarFunction | undefined {
   const round = rounderOf(view.result.type, view.roundingmode);
-  if (!round || !floatFormatOf(view.source.type) || floatFormatOf(view.scale.type) !== "e8m0") return undefined;
+  if (!round || !floatFormatOf(view.source.type) || floatFormatOf(view.scale.type) !== "e8m0")
+    return undefined;
   return (value, scale) => round(apply(Number(value), Number(scale)));
 }
 

@@ -1,5 +1,5 @@
 /** The attributes that relax an op's meaning. Views and builders hold them as lists of names. */
-import {i32, type AttributeDefinition, type AttributeSpec, attr, defineAttribute } from "../../ir/index.ts";
+import { type AttributeDefinition, type AttributeSpec, attr, defineAttribute, i32 } from "../../ir/index.ts";
 
 export const fastMathFlags = ["reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"] as const;
 export type FastMathFlag = (typeof fastMathFlags)[number];
@@ -73,6 +73,12 @@ export const overflow = defineFlagSet<OverflowFlag>({
 export const fastMathFormat = "(`fastmath` `` $fastmath^)?";
 export const overflowFormat = "(`overflow` `` $overflowFlags^)?";
 
-export const roundingModes = ["to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away"] as const;
+export const roundingModes = [
+  "to_nearest_even",
+  "downward",
+  "upward",
+  "toward_zero",
+  "to_nearest_away",
+] as const;
 export type RoundingMode = (typeof roundingModes)[number];
 export const roundingMode = attr.enum(roundingModes, i32).optional();

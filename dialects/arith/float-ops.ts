@@ -114,16 +114,22 @@ export const RemFOp = defineFloatBinary(
   (a, b) => a % b,
 );
 export const MaximumFOp = defineFloatBinary("arith.maximumf", "Float maximum; NaN if either is.", Math.max, {
-  commutative: true, idempotent: true,
+  commutative: true,
+  idempotent: true,
   identity: -Infinity,
 });
 export const MinimumFOp = defineFloatBinary("arith.minimumf", "Float minimum; NaN if either is.", Math.min, {
-  commutative: true, idempotent: true,
+  commutative: true,
+  idempotent: true,
   identity: Infinity,
 });
 export const MaxNumFOp = defineFloatBinary("arith.maxnumf", "Float maximum that skips NaN.", maxSkippingNaN, {
-  commutative: true, idempotent: true, identity: Number.NaN,
+  commutative: true,
+  idempotent: true,
+  identity: Number.NaN,
 });
 export const MinNumFOp = defineFloatBinary("arith.minnumf", "Float minimum that skips NaN.", minSkippingNaN, {
-  commutative: true, idempotent: true, identity: Number.NaN,
+  commutative: true,
+  idempotent: true,
+  identity: Number.NaN,
 });

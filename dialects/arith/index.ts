@@ -1,9 +1,9 @@
 import { attributeType, defineDialect, OpDefinition } from "../../ir/index.ts";
 import { canonicalizations } from "./canonicalize.ts";
-import * as extended from "./extended-ops.ts";
 import * as casts from "./cast-ops.ts";
 import * as comparisons from "./compare-ops.ts";
 import { ConstantOp } from "./constant.ts";
+import * as extended from "./extended-ops.ts";
 import { fastMath, overflow } from "./flags.ts";
 import * as floats from "./float-ops.ts";
 import * as integers from "./integer-ops.ts";

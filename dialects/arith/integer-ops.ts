@@ -85,7 +85,13 @@ function uniformLike({ type }: Value, value: bigint): Attribute {
 }
 
 /** What `kept op other` comes to, by what is known of `other`. */
-function simplifyBy(definition: OpDefinition, kept: Value, other: Value, laws: Laws, context: FoldContext): Attribute | Value | undefined {
+function simplifyBy(
+  definition: OpDefinition,
+  kept: Value,
+  other: Value,
+  laws: Laws,
+  context: FoldContext,
+): Attribute | Value | undefined {
   const known = uniformConstant(other, context);
   if (known === undefined && laws.self === "operand") {
     // (x op y) op y = x op y
@@ -105,7 +111,11 @@ function simplifyBy(definition: OpDefinition, kept: Value, other: Value, laws: L
   return laws.absorbing && is(laws.absorbing[0]) ? uniformLike(kept, laws.absorbing[1]) : undefined;
 }
 
-function simplify({ op: { definition }, lhs, rhs }: BinaryView, laws: Laws, context: FoldContext): Attribute | Value | undefined {
+function simplify(
+  { op: { definition }, lhs, rhs }: BinaryView,
+  laws: Laws,
+  context: FoldContext,
+): Attribute | Value | undefined {
   if (lhs === rhs && laws.self) return laws.self === "operand" ? lhs : uniformLike(lhs, 0n);
   return (
     simplifyBy(definition, lhs, rhs, laws, context) ??

@@ -1,20 +1,24 @@
 /** One meaning for each element-wise op, which the folders and the interpreter share. */
-import {FloatAttr, floatBits, isStaticShape, ScalarType,
+import {
   type Attribute,
   DenseElementsAttr,
   defineInterface,
   denseAttr,
   elementTypeOf,
+  FloatAttr,
   FloatType,
   type FoldContext,
+  floatBits,
+  isStaticShape,
   type Operation,
   type ScalarAttr,
+  ScalarType,
   ShapedType,
   scalarAttr,
   splatValueOf,
   type Type,
 } from "../../ir/index.ts";
-import {floatFormats, type Rounding, type FloatName, roundFloat } from "../../numerics/index.ts";
+import { type FloatName, floatFormats, type Rounding, roundFloat } from "../../numerics/index.ts";
 import type { RoundingMode } from "./flags.ts";
 
 /** A float is a number that its type holds exactly. An integer is a bigint: signed, but 0 or 1 for i1. */
@@ -100,7 +104,8 @@ function evaluate(
   type: Type,
 ): Attribute | undefined {
   const element = elementTypeOf(type);
-  if (!compute || !ScalarType.is(element) || !operands.every((elements) => elements.every(isExactly))) return undefined;
+  if (!compute || !ScalarType.is(element) || !operands.every((elements) => elements.every(isExactly)))
+    return undefined;
   const count = Math.max(...operands.map((elements) => elements.length));
   const results: ScalarAttr[] = [];
   for (let i = 0; i < count; i++) {
@@ -120,6 +125,7 @@ export function foldConstants(op: Operation, context: FoldContext): Attribute | 
 /** `foldConstants` for an op with several results. */
 export function foldAllResults(op: Operation, context: FoldContext): Attribute[] | undefined {
   const operands = constantOperands(op, context);
-  const results = operands && ResultSemantics.of(op)?.map((compute, i) => evaluate(compute, operands, op.results[i].type));
+  const results =
+    operands && ResultSemantics.of(op)?.map((compute, i) => evaluate(compute, operands, op.results[i].type));
   return results?.every((result) => result !== undefined) ? results : undefined;
 }

@@ -32,7 +32,8 @@ const takeKnownBranch = definePattern({
     if (known === 1n) return jumpTo(rewriter, trueDest, trueDestOperands);
     if (trueDest !== falseDest) return noMatch("both successors are possible");
     const picked = trueDestOperands.map(
-      (trueValue, i) => rewriter.create(SelectOp, { condition, trueValue, falseValue: falseDestOperands[i] }).result,
+      (trueValue, i) =>
+        rewriter.create(SelectOp, { condition, trueValue, falseValue: falseDestOperands[i] }).result,
     );
     return jumpTo(rewriter, trueDest, picked);
   },
@@ -62,8 +63,11 @@ function soleSuccessors(blocks: readonly Block[]): Map<BlockLabel, Block> {
     const last = operations[operations.length - 1];
     for (const label of last.successors) entries.get(label)?.push(last);
   }
-  const isSole = (branches: readonly Operation[] = []): boolean => branches.length === 1 && BranchOp.is(branches[0]);
-  return new Map(blocks.filter(({ label }) => isSole(entries.get(label))).map((block) => [block.label, block]));
+  const isSole = (branches: readonly Operation[] = []): boolean =>
+    branches.length === 1 && BranchOp.is(branches[0]);
+  return new Map(
+    blocks.filter(({ label }) => isSole(entries.get(label))).map((block) => [block.label, block]),
+  );
 }
 
 const joinStraightLines = definePattern({
@@ -79,7 +83,8 @@ const joinStraightLines = definePattern({
         const branch = BranchOp.match(operations.at(-1));
         const next = branch && joinable.get(branch.dest);
         if (!branch || !next) return new Block(head.arguments, operations, head.label);
-        for (const [i, argument] of next.arguments.entries()) rewriter.replaceUses(argument, branch.destOperands[i]);
+        for (const [i, argument] of next.arguments.entries())
+          rewriter.replaceUses(argument, branch.destOperands[i]);
         operations.pop();
         for (const moved of next.operations) operations.push(moved);
         absorbed.add(next);
@@ -91,4 +96,9 @@ const joinStraightLines = definePattern({
   },
 });
 
-export const canonicalizations: readonly Pattern[] = [takeKnownBranch, takeKnownCase, dropTrueAssertion, joinStraightLines];
+export const canonicalizations: readonly Pattern[] = [
+  takeKnownBranch,
+  takeKnownCase,
+  dropTrueAssertion,
+  joinStraightLines,
+];

@@ -35,5 +35,7 @@ function blocksByLabel(parent: Operation): ReadonlyMap<BlockLabel, Block> {
 export function verifyEdge(label: BlockLabel, values: readonly Value[], context: VerifyContext): void {
   const target = context.parent && blocksByLabel(context.parent).get(label);
   if (!target || sameTypes(typesOf(values), typesOf(target.arguments))) return;
-  context.error(`passes (${typesOf(values).join(", ")}) to a block that takes (${typesOf(target.arguments).join(", ")})`);
+  context.error(
+    `passes (${typesOf(values).join(", ")}) to a block that takes (${typesOf(target.arguments).join(", ")})`,
+  );
 }

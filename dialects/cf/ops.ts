@@ -33,7 +33,9 @@ export const CondBranchOp = defineOp({
   parse(parser) {
     const condition = parser.operand();
     parser.expectType(condition, i1);
-    const [branch_weights] = parser.accept("weights") ? parser.list("(", ")", () => parser.list("[", "]", () => parser.integer())) : [];
+    const [branch_weights] = parser.accept("weights")
+      ? parser.list("(", ")", () => parser.list("[", "]", () => parser.integer()))
+      : [];
     parser.expect(",");
     const [trueDest, trueDestOperands] = parseEdge(parser);
     parser.expect(",");
@@ -51,8 +53,13 @@ export const CondBranchOp = defineOp({
     printer.attributeDictionary();
   },
   verify({ branch_weights, trueDest, trueDestOperands, falseDest, falseDestOperands }, context) {
-    if (branch_weights?.length && (branch_weights.length !== 2 || branch_weights.every((weight) => weight === 0))) {
-      context.error(`expects two branch weights that are not both zero, but has [${branch_weights.join(", ")}]`);
+    if (
+      branch_weights?.length &&
+      (branch_weights.length !== 2 || branch_weights.every((weight) => weight === 0))
+    ) {
+      context.error(
+        `expects two branch weights that are not both zero, but has [${branch_weights.join(", ")}]`,
+      );
     }
     verifyEdge(trueDest, trueDestOperands, context);
     verifyEdge(falseDest, falseDestOperands, context);
@@ -66,4 +73,3 @@ export const AssertOp = defineOp({
   attributes: { msg: attr.string },
   format: "$arg `,` $msg attr-dict",
 });
-

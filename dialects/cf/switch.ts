@@ -29,12 +29,21 @@ interface StoredCases {
   readonly caseOperands: readonly Value[];
 }
 
-export function casesOf({ case_values, case_operand_segments, caseDests, caseOperands }: StoredCases): SwitchCase[] {
+export function casesOf({
+  case_values,
+  case_operand_segments,
+  caseDests,
+  caseOperands,
+}: StoredCases): SwitchCase[] {
   const values = case_values?.elements ?? [];
   let end = 0;
   return caseDests.map((dest, i) => {
     end += case_operand_segments[i];
-    return { value: BigInt((values[i] ?? values[0]).value), dest, operands: caseOperands.slice(end - case_operand_segments[i], end) };
+    return {
+      value: BigInt((values[i] ?? values[0]).value),
+      dest,
+      operands: caseOperands.slice(end - case_operand_segments[i], end),
+    };
   });
 }
 
@@ -89,11 +98,19 @@ export const SwitchOp = defineOp({
     const { flag, case_values, case_operand_segments: segments, caseDests, caseOperands } = view;
     const expected = caseDests.length > 0 ? vectorType([caseDests.length], flag.type) : undefined;
     if (case_values?.type !== expected) {
-      context.error(`has ${caseDests.length} case destinations, so its case values must be ${expected ?? "absent"}`);
+      context.error(
+        `has ${caseDests.length} case destinations, so its case values must be ${expected ?? "absent"}`,
+      );
     }
     const total = segments.reduce((sum, size) => sum + size, 0);
-    if (segments.length !== caseDests.length || total !== caseOperands.length || segments.some((size) => size < 0)) {
-      context.error(`'case_operand_segments' [${segments.join(", ")}] does not divide its ${caseOperands.length} case operands`);
+    if (
+      segments.length !== caseDests.length ||
+      total !== caseOperands.length ||
+      segments.some((size) => size < 0)
+    ) {
+      context.error(
+        `'case_operand_segments' [${segments.join(", ")}] does not divide its ${caseOperands.length} case operands`,
+      );
     }
     verifyEdge(view.defaultDest, view.defaultOperands, context);
     for (const { dest, operands } of casesOf(view)) verifyEdge(dest, operands, context);

@@ -1,18 +1,22 @@
-import {ConstantLike, discardableAttributes, noMatch, replaceWith,
+import {
   AnyType,
   type Attributes,
   attr,
   type Block,
   CallLike,
+  ConstantLike,
   defineDialect,
   defineOp,
+  discardableAttributes,
   FunctionType,
   functionType,
   hasParent,
   IsolatedFromAbove,
+  noMatch,
   type Operation,
   Pure,
   Region,
+  replaceWith,
   sameTypes,
   symbolText,
   Terminator,
@@ -97,8 +101,13 @@ export const FuncOp = defineOp({
     if (res_attrs && res_attrs.length !== results.length) {
       context.error(`has attributes for ${res_attrs.length} results, but gives ${results.length}`);
     }
-    const plain = [...(arg_attrs ?? []), ...(res_attrs ?? [])].flatMap(Object.keys).find((name) => !name.includes("."));
-    if (plain) context.error(`arguments and results may only have dialect attributes, such as tile.align, but got '${plain}'`);
+    const plain = [...(arg_attrs ?? []), ...(res_attrs ?? [])]
+      .flatMap(Object.keys)
+      .find((name) => !name.includes("."));
+    if (plain)
+      context.error(
+        `arguments and results may only have dialect attributes, such as tile.align, but got '${plain}'`,
+      );
     if (body.blocks.length > 0)
       requireTypes("entry block arguments", body.blocks[0].arguments, inputs, context);
     else if ((sym_visibility ?? "public") === "public")
@@ -153,7 +162,8 @@ export const ConstantOp = defineOp({
   resultName: () => "f",
   verify({ value, result }, context) {
     const signature = signatureOf(value, context);
-    if (signature !== result.type) context.error(`reference to function with mismatched type: '${value}' is ${signature}`);
+    if (signature !== result.type)
+      context.error(`reference to function with mismatched type: '${value}' is ${signature}`);
   },
 });
 

@@ -1,5 +1,13 @@
 /** The ops of math that fit no family. */
-import { bitWidth, defineOp, Elementwise, elementTypeOf, type FoldResult, Pure, SameOperandsAndResultType } from "../../ir/index.ts";
+import {
+  bitWidth,
+  defineOp,
+  Elementwise,
+  elementTypeOf,
+  type FoldResult,
+  Pure,
+  SameOperandsAndResultType,
+} from "../../ir/index.ts";
 import {
   FloatLike,
   fastMath,
@@ -30,7 +38,9 @@ export const ClampFOp = defineOp({
 });
 ScalarSemantics.attach(
   ClampFOp,
-  ({ result }) => rounderOf(result.type) && ((value, min, max) => Math.max(Math.min(Number(value), Number(max)), Number(min))),
+  ({ result }) =>
+    rounderOf(result.type) &&
+    ((value, min, max) => Math.max(Math.min(Number(value), Number(max)), Number(min))),
 );
 
 export const SincosOp = defineOp({
@@ -60,7 +70,9 @@ export const FPowIOp = defineOp({
   format: `$lhs \`,\` $rhs ${fastMathFormat} attr-dict \`:\` type($lhs) \`,\` type($rhs)`,
   verify({ lhs, rhs }, context) {
     if ("element" in lhs.type !== "element" in rhs.type) {
-      context.error(`requires the same shape for all operands and results, but has ${lhs.type} and ${rhs.type}`);
+      context.error(
+        `requires the same shape for all operands and results, but has ${lhs.type} and ${rhs.type}`,
+      );
     }
   },
   fold: ({ op }, context): FoldResult => foldConstants(op, context),
@@ -68,7 +80,9 @@ export const FPowIOp = defineOp({
 ScalarSemantics.attach(FPowIOp, ({ rhs, result }) => {
   const round = rounderOf(result.type);
   const width = bitWidth(elementTypeOf(rhs.type));
-  return round && ((base, exponent) => round(power(Number(base), Number(BigInt.asIntN(width, BigInt(exponent))))));
+  return (
+    round && ((base, exponent) => round(power(Number(base), Number(BigInt.asIntN(width, BigInt(exponent))))))
+  );
 });
 
 /** A negative power is the truncated reciprocal, which is undefined for a base of zero. */
@@ -94,5 +108,6 @@ export const IPowIOp = defineOp({
 });
 ScalarSemantics.attach(IPowIOp, ({ result }) => {
   const width = bitWidth(elementTypeOf(result.type));
-  return (base, exponent) => integerPower(BigInt.asIntN(width, BigInt(base)), BigInt.asIntN(width, BigInt(exponent)), width);
+  return (base, exponent) =>
+    integerPower(BigInt.asIntN(width, BigInt(base)), BigInt.asIntN(width, BigInt(exponent)), width);
 });

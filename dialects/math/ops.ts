@@ -31,7 +31,12 @@ import {
 } from "../arith/index.ts";
 import { copySign, erf, erfc, power, roundHalfAway, roundHalfEven } from "./special-functions.ts";
 
-function unary(name: string, summary: string, compute: (x: number) => number, twice?: "idempotent"): FloatUnaryOp {
+function unary(
+  name: string,
+  summary: string,
+  compute: (x: number) => number,
+  twice?: "idempotent",
+): FloatUnaryOp {
   return defineFloatUnary(`math.${name}`, summary, compute, twice);
 }
 
@@ -39,8 +44,18 @@ export const AbsFOp = unary("absf", "Absolute value of a float.", Math.abs, "ide
 export const CeilOp = unary("ceil", "Rounds up to an integer.", Math.ceil, "idempotent");
 export const FloorOp = unary("floor", "Rounds down to an integer.", Math.floor, "idempotent");
 export const TruncOp = unary("trunc", "Rounds toward zero to an integer.", Math.trunc, "idempotent");
-export const RoundOp = unary("round", "Rounds to an integer, ties away from zero.", roundHalfAway, "idempotent");
-export const RoundEvenOp = unary("roundeven", "Rounds to an integer, ties to even.", roundHalfEven, "idempotent");
+export const RoundOp = unary(
+  "round",
+  "Rounds to an integer, ties away from zero.",
+  roundHalfAway,
+  "idempotent",
+);
+export const RoundEvenOp = unary(
+  "roundeven",
+  "Rounds to an integer, ties to even.",
+  roundHalfEven,
+  "idempotent",
+);
 export const SqrtOp = unary("sqrt", "Square root.", Math.sqrt);
 export const RsqrtOp = unary("rsqrt", "One over the square root.", (x) => 1 / Math.sqrt(x));
 export const ExpOp = unary("exp", "e to a power.", Math.exp);
@@ -97,7 +112,11 @@ export type UnaryOp = OpDefinition<
   { readonly operand: Value; readonly result?: Type | Value }
 >;
 
-function classification(name: string, summary: string, test: (x: number, smallestNormal: number) => boolean): UnaryOp {
+function classification(
+  name: string,
+  summary: string,
+  test: (x: number, smallestNormal: number) => boolean,
+): UnaryOp {
   const definition = defineOp({
     name: `math.${name}`,
     summary,
@@ -124,7 +143,11 @@ export const IsInfOp = classification(
   "Whether a float is infinite.",
   (x) => Math.abs(x) === Infinity,
 );
-export const IsFiniteOp = classification("isfinite", "Whether a float is neither infinite nor NaN.", Number.isFinite);
+export const IsFiniteOp = classification(
+  "isfinite",
+  "Whether a float is neither infinite nor NaN.",
+  Number.isFinite,
+);
 export const IsNormalOp = classification(
   "isnormal",
   "Whether a float is finite, and neither zero nor subnormal.",

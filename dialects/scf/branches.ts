@@ -1,4 +1,4 @@
-import {noMatch, replaceWith, resultTypesText,
+import {
   AnyType,
   attr,
   type Block,
@@ -7,7 +7,10 @@ import {noMatch, replaceWith, resultTypesText,
   exactly,
   i1,
   index,
+  noMatch,
   RecursiveEffects,
+  replaceWith,
+  resultTypesText,
   type Type,
   typesOf,
   type VerifyContext,
@@ -112,16 +115,20 @@ export const ExecuteRegionOp = defineOp({
     body: parser.region(),
   }),
   print({ results, no_inline, body }, printer) {
-    printer.write(`${results.length > 0 ? ` -> ${resultTypesText(typesOf(results))}` : ""} ${no_inline ? "no_inline " : ""}`);
+    printer.write(
+      `${results.length > 0 ? ` -> ${resultTypesText(typesOf(results))}` : ""} ${no_inline ? "no_inline " : ""}`,
+    );
     printer.region(body);
   },
   verifyRegions({ results, body: { blocks } }, context) {
     if (blocks.length === 0) context.error("region needs to have at least one block");
     if (blocks[0].arguments.length > 0) context.error("region cannot have any arguments");
-    for (const block of blocks) if (YieldOp.is(block.operations.at(-1))) requireYield(block, typesOf(results), context);
+    for (const block of blocks)
+      if (YieldOp.is(block.operations.at(-1))) requireYield(block, typesOf(results), context);
   },
   canonicalize({ no_inline, body: { blocks } }, rewriter) {
-    if (no_inline || blocks.length > 1 || !YieldOp.is(blocks[0].operations.at(-1))) return noMatch("it cannot be inlined");
+    if (no_inline || blocks.length > 1 || !YieldOp.is(blocks[0].operations.at(-1)))
+      return noMatch("it cannot be inlined");
     return replaceWith(rewriter.moveBlock(blocks[0], []));
   },
 });

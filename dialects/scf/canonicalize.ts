@@ -1,5 +1,5 @@
 /** Each pattern removes a region or a result. */
-import {ScalarType, updateTo,
+import {
   Block,
   bodyOf,
   definePattern,
@@ -7,9 +7,11 @@ import {ScalarType, updateTo,
   type Pattern,
   type Rewriter,
   replaceWith,
+  ScalarType,
+  updateTo,
   type Value,
 } from "../../ir/index.ts";
-import {SelectOp, uniformConstant } from "../arith/index.ts";
+import { SelectOp, uniformConstant } from "../arith/index.ts";
 import { IfOp, IndexSwitchOp } from "./branches.ts";
 import { ForOp } from "./loops.ts";
 import { yieldedBy } from "./yield.ts";
@@ -51,9 +53,11 @@ const selectBetweenScalars = definePattern({
   root: IfOp,
   rewrite({ condition, results, thenBlock, elseBlock }, rewriter) {
     const onlyYields = thenBlock.operations.length === 1 && elseBlock?.operations.length === 1;
-    if (!onlyYields || !results.every(({ type }) => ScalarType.is(type))) return noMatch("the branches do more than pick scalars");
+    if (!onlyYields || !results.every(({ type }) => ScalarType.is(type)))
+      return noMatch("the branches do more than pick scalars");
     const picked = yieldedBy(thenBlock).map(
-      (trueValue, i) => rewriter.create(SelectOp, { condition, trueValue, falseValue: yieldedBy(elseBlock)[i] }).result,
+      (trueValue, i) =>
+        rewriter.create(SelectOp, { condition, trueValue, falseValue: yieldedBy(elseBlock)[i] }).result,
     );
     return replaceWith(picked);
   },

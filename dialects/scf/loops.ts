@@ -1,9 +1,10 @@
-import {ExecutionBorder,
+import {
   AnyType,
   type ArgumentName,
   attr,
   CarriesValues,
   defineOp,
+  ExecutionBorder,
   FunctionType,
   functionType,
   IntegerOrIndexType,

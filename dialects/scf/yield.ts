@@ -19,7 +19,11 @@ export const YieldOp = defineOp({
   name: "scf.yield",
   summary: "Ends a region, and hands values to the op around it.",
   operands: { values: variadic(AnyType) },
-  traits: [Pure, Terminator, hasParent("scf.execute_region", "scf.for", "scf.if", "scf.index_switch", "scf.while")],
+  traits: [
+    Pure,
+    Terminator,
+    hasParent("scf.execute_region", "scf.for", "scf.if", "scf.index_switch", "scf.while"),
+  ],
   format: "attr-dict ($values^ `:` type($values))?",
 });
 

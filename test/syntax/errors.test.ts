@@ -141,7 +141,9 @@ test("an op that omits operand types names the undefined operand, not what follo
 
 test("nesting works up to the limit, and is refused beyond it", () => {
   const regions = (depth) => inFunction(`${"scf.if %c {\n".repeat(depth)}${"}\n".repeat(depth)}`);
-  expect(printOp(load(printOp(load(regions(MAX_NESTING - 1))))).match(/scf\.if/g)).toHaveLength(MAX_NESTING - 1);
+  expect(printOp(load(printOp(load(regions(MAX_NESTING - 1))))).match(/scf\.if/g)).toHaveLength(
+    MAX_NESTING - 1,
+  );
   const deep = 50_000;
   const texts = [
     regions(deep),

@@ -65,8 +65,13 @@ test("integer ops, alone and in pairs", () => {
     `arith.${op} ${a}, ${b} : i2`,
   ]);
   const eitherWay = (a, b) => [`${a}, ${b}`, `${b}, ${a}`];
-  const pairs = cross([...CHAINED, "minui"], [...CHAINED, "minui"], OPERANDS.slice(1), OPERANDS).flatMap(([inner, outer, a, b]) =>
-    cross(eitherWay("%x", a), eitherWay("%_", b)).map(([first, second]) => ["i2", `arith.${inner} ${first} : i2`, `arith.${outer} ${second} : i2`]),
+  const pairs = cross([...CHAINED, "minui"], [...CHAINED, "minui"], OPERANDS.slice(1), OPERANDS).flatMap(
+    ([inner, outer, a, b]) =>
+      cross(eitherWay("%x", a), eitherWay("%_", b)).map(([first, second]) => [
+        "i2",
+        `arith.${inner} ${first} : i2`,
+        `arith.${outer} ${second} : i2`,
+      ]),
   );
   expectKept("i2", I2, I2, [...alone, ...pairs]);
 });
@@ -90,15 +95,33 @@ test("comparisons, negated and selected by", () => {
     "arith.xori %_, %true : i1",
     "arith.select %_, %x, %y : i2",
   ];
-  const widened = cross(["extui", "extsi"], integerPredicates, OPERANDS.slice(2)).map(([cast, predicate, b]) => [
-    "i1", "arith.cmpi slt, %x, %y : i2", `arith.${cast} %_ : i1 to i2`, `arith.cmpi ${predicate}, %_, ${b} : i2`]);
+  const widened = cross(["extui", "extsi"], integerPredicates, OPERANDS.slice(2)).map(
+    ([cast, predicate, b]) => [
+      "i1",
+      "arith.cmpi slt, %x, %y : i2",
+      `arith.${cast} %_ : i1 to i2`,
+      `arith.cmpi ${predicate}, %_, ${b} : i2`,
+    ],
+  );
   expectKept("i2", I2, I2, [...expressions, byNegation, ...widened]);
 
   const conditions = ["%x", "%y", "%true", "%false"];
-  expectKept("i1", [], [0n, 1n], [
-    ...cross(integerPredicates, conditions).map(([predicate, b]) => ["i1", `arith.cmpi ${predicate}, %x, ${b} : i1`]),
-    ...cross(conditions, conditions, ["%_, %y", "%y, %_"]).map(([a, b, rest]) => ["i1", `arith.select %x, ${a}, ${b} : i1`, `arith.select %x, ${rest} : i1`]),
-  ]);
+  expectKept(
+    "i1",
+    [],
+    [0n, 1n],
+    [
+      ...cross(integerPredicates, conditions).map(([predicate, b]) => [
+        "i1",
+        `arith.cmpi ${predicate}, %x, ${b} : i1`,
+      ]),
+      ...cross(conditions, conditions, ["%_, %y", "%y, %_"]).map(([a, b, rest]) => [
+        "i1",
+        `arith.select %x, ${a}, ${b} : i1`,
+        `arith.select %x, ${rest} : i1`,
+      ]),
+    ],
+  );
 });
 
 test("integer casts in pairs", () => {
