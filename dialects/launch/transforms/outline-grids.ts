@@ -19,6 +19,7 @@ import {
   ModuleOp,
   mapBlocks,
   type Operation,
+  opError,
   replaceOps,
   substitute,
   symbolsOf,
@@ -30,7 +31,7 @@ import { definePass } from "../../../pass-manager/index.ts";
 import { eliminateCommonSubexpressions } from "../../../rewrites/index.ts";
 import { entryBlock, FuncOp } from "../../func/index.ts";
 import { isKernel } from "../../ptx/index.ts";
-import { GridOp, type Index } from "../../tile/index.ts";
+import { Collective, GridOp, type Index } from "../../tile/index.ts";
 import { hostAttribute, LaunchAddressOp } from "../index.ts";
 import { hostPartProblem, signatureProblem } from "../support/host-part.ts";
 import { blockOrigins, countPoints } from "./grid-points.ts";
@@ -105,6 +106,8 @@ function outline(func: Operation, freshName: (stem: string) => string): Operatio
     kernels.push(extractor.extract(grid, freshName(`${FuncOp.view(func).sym_name}_kernel`), blocks, builder));
     return true;
   });
+  const collective = findOp(func, (op) => op.hasTrait(Collective));
+  if (collective) throw opError(collective, "must be lowered to threads before its grid is outlined");
   return [eliminateCommonSubexpressions(host).withAttribute(hostAttribute, unitAttr), ...kernels];
 }
 

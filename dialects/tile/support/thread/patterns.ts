@@ -9,6 +9,7 @@ import {
   type OpView,
   type ProducerLookup,
   replaceWith,
+  TensorType,
   type Value,
 } from "../../../../ir/index.ts";
 import { definePass } from "../../../../pass-manager/index.ts";
@@ -67,6 +68,10 @@ export function threadBuilder(
   });
 }
 
+function lacksLayout({ type }: Value): boolean {
+  return TensorType.is(type) && !type.encoding;
+}
+
 /** Applies `patterns` to every op inside the function's grids. */
 export function lowerToThreads(
   func: Operation,
@@ -85,6 +90,8 @@ export function lowerToThreads(
         if (typeof root === "function" && !root(op)) return noMatch("it is of another family");
         const t = threadBuilder(rewriter, func, rewriter.ancestors, target);
         if (!t) return noMatch("it stands outside a grid");
+        const undistributed = op.results.find(lacksLayout) ?? op.operands.find(lacksLayout);
+        if (undistributed) t.fail(`${undistributed.type} has no layout; run tile-infer-layouts first`);
         const values = lower(op, t);
         return values ? replaceWith(values) : erase();
       },
