@@ -48,18 +48,29 @@ const expressions: Record<OperationName, string> = {
   ceildivui: "-(-{0} // {1})",
   floordivsi: "{0} // {1}",
   remsi: "{0} - {1} * _quotient({0}, {1})",
-  minsi: "min({0}, {1})",
-  minui: "min({0}, {1})",
-  maxsi: "max({0}, {1})",
-  maxui: "max({0}, {1})",
   divf: "_float_quotient({0}, {1})",
   onef: "{0} < {1} or {0} > {1}",
   ueqf: "not ({0} < {1} or {0} > {1})",
   sitofp: "float({0})",
   uitofp: "float({0})",
   fptosi: "int({0}) if abs({0}) < 2**63 else 0",
+  minsi: "{0} if {0} < {1} else {1}",
+  minui: "{0} if {0} < {1} else {1}",
+  maxsi: "{0} if {0} > {1} else {1}",
+  maxui: "{0} if {0} > {1} else {1}",
   select: "{1} if {0} else {2}",
 };
+
+const staysInRange: readonly OperationName[] = [
+  "minsi",
+  "maxsi",
+  "andi",
+  "ori",
+  "xori",
+  "shrsi",
+  "remsi",
+  "select",
+];
 
 /** A Python string literal in ASCII. */
 export function quote(text: string): string {
@@ -94,7 +105,7 @@ function operand(value: Operand, type: ElementName = "i64"): string {
   return `float(${quote(value.literal)})`;
 }
 
-function computation({ operation, operands, type, from }: ComputeStep): string {
+function computation({ operation, operands, type, from, result }: ComputeStep): string[] {
   const signedness = operandSignedness(operation);
   const texts = operands.map((value, i) => {
     let text = operand(value, operation === "select" && i === 0 ? "i1" : from);
@@ -103,8 +114,12 @@ function computation({ operation, operands, type, from }: ComputeStep): string {
     return dividesIntegers(operation) && i === 1 && !/^[1-9]/.test(text) ? `_divisor(${text})` : text;
   });
   const text = fillTemplate(expressions[operation], texts);
-  if (isIntegerElement(type)) return `_wrap(${text}, ${elementBits(type)})`;
-  return type === "f32" ? `_f32(${text})` : text;
+  if (!isIntegerElement(type)) return [`v${result} = ${type === "f32" ? `_f32(${text})` : text}`];
+  if (type === "i1") return [`v${result} = (${text}) & 1`];
+  const bits = elementBits(type);
+  // Testing is much cheaper than the call, and a call's host time counts.
+  const wrap = `if not -(2**${bits - 1}) <= v${result} < 2**${bits - 1}: v${result} = _wrap(v${result}, ${bits})`;
+  return [`v${result} = ${text}`, ...(staysInRange.includes(operation) ? [] : [wrap])];
 }
 
 function assignment(results: readonly Result[], values: readonly Operand[]): string[] {
@@ -150,7 +165,7 @@ function body(scope: ModuleScope, { steps, yields }: Body, results: readonly Res
 function statement(scope: ModuleScope, step: Step): string[] {
   switch (step.step) {
     case "compute":
-      return [`v${step.result} = ${computation(step)}`];
+      return computation(step);
     case "extent":
       return [`v${step.result} = v${step.tensor}.layout.shape[${step.axis}]`];
     case "stride":

@@ -44,15 +44,21 @@ _OPS: tuple[tuple[str, Callable[..., None], str, tuple[str, ...]], ...] = ()
 _RENAMED: dict[str, Callable[..., None]] = {}
 
 
-class _TensorSpec(NamedTuple):
-    name: str
-    dtypes: tuple[torch.dtype | None, ...]
-    rank: int
-    fixed_extents: tuple[tuple[int, int], ...]
-    # None for a row-major tensor.
-    strides: tuple[int | None, ...] | None
-    align: int
-    written: bool
+class _TensorSpec:
+    """What an argument must be; without strides, row-major. Not a tuple, so that it hashes quickly."""
+
+    def __init__(
+        self,
+        name: str,
+        dtypes: tuple[torch.dtype | None, ...],
+        rank: int,
+        fixed_extents: tuple[tuple[int, int], ...],
+        strides: tuple[int | None, ...] | None,
+        align: int,
+        written: bool,
+    ) -> None:
+        self.name, self.dtypes, self.rank = name, dtypes, rank
+        self.fixed_extents, self.strides, self.align, self.written = fixed_extents, strides, align, written
 
 
 def _dtypes(*names: str) -> tuple[torch.dtype | None, ...]:
@@ -61,14 +67,11 @@ def _dtypes(*names: str) -> tuple[torch.dtype | None, ...]:
 
 @functools.cache
 def _driver() -> ctypes.CDLL:
+    """Calls declare no argument types, which is faster, so anything wider than an int is a c_void_p."""
     try:
-        driver = ctypes.CDLL("libcuda.so.1")
+        return ctypes.CDLL("libcuda.so.1")
     except OSError as error:
         raise RuntimeError(f"the CUDA driver was not found: {error}") from None
-    pointer, u32 = ctypes.c_void_p, ctypes.c_uint32
-    driver.cuLaunchKernel.argtypes = [pointer, *[u32] * 7, pointer, pointer, pointer]
-    driver.cuTensorMapEncodeTiled.argtypes = [pointer, u32, u32, *[pointer] * 5, *[u32] * 4]
-    return driver
 
 
 def _check(status: int, action: str) -> None:
@@ -160,19 +163,27 @@ class _Launcher:
         if not 0 < blocks <= _MAX_EXTENT:
             raise ValueError(f"the grid of '{name}' has more than {_MAX_EXTENT} blocks")
         self.slots.pack_into(self.buffer, 0, *parameters)
+        queue = ctypes.c_void_p(stream)
         status = self.launch(
-            self.handle, blocks, 1, 1, threads, 1, 1, shared_bytes, stream, self.pointers, None
+            self.handle, blocks, 1, 1, threads, 1, 1, shared_bytes, queue, self.pointers, None
         )
         if status:
             _check(status, f"launching {name}")
 
 
-class _Layout(NamedTuple):
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
-    item_bytes: int
-    span_bytes: int
-    has_gaps: bool
+class _Layout:
+    """The shape and strides that kernels see."""
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        strides: tuple[int, ...],
+        item_bytes: int,
+        span_bytes: int,
+        has_gaps: bool,
+    ) -> None:
+        self.shape, self.strides, self.item_bytes = shape, strides, item_bytes
+        self.span_bytes, self.has_gaps = span_bytes, has_gaps
 
 
 @functools.lru_cache(maxsize=4096)
@@ -241,34 +252,30 @@ class _Tensor:
         self.value.view(-1).view(torch.uint8).zero_()
 
 
-class _MapSpec(NamedTuple):
-    data_type: int
-    swizzle: int
-    # Innermost first, as the driver takes them.
-    axes: tuple[int, ...]
-    box: tuple[int, ...]
+class _MapSpec:
+    """Axes and box are innermost first, as the driver takes them."""
+
+    def __init__(self, data_type: int, swizzle: int, axes: tuple[int, ...], box: tuple[int, ...]) -> None:
+        self.data_type, self.swizzle, self.axes = data_type, swizzle, axes
+        self.box = box
 
 
 @functools.lru_cache(maxsize=4096)
-def _encode_map(spec: _MapSpec, address: int, layout: _Layout) -> bytes:
+def _map_arguments(spec: _MapSpec, layout: _Layout) -> tuple[object, ...]:
+    """Those of cuTensorMapEncodeTiled that follow the address."""
     rank = len(spec.axes)
     empty = layout.span_bytes == 0
     extents = [1 if empty else layout.shape[axis] for axis in spec.axes]
     strides = [
         _STAND_IN_BYTES if empty else layout.strides[axis] * layout.item_bytes for axis in spec.axes[1:]
     ]
-    buffer = ctypes.create_string_buffer(2 * _MAP_BYTES)
-    start = ctypes.addressof(buffer) + -ctypes.addressof(buffer) % _MAP_BYTES
-    status = _driver().cuTensorMapEncodeTiled(
-        *(start, spec.data_type, rank, address),
+    return (
         struct.pack(f"{rank}Q", *extents),
         struct.pack(f"{rank}Q", *strides, 0),
         struct.pack(f"{rank}I", *spec.box),
         struct.pack(f"{rank}I", *[1] * rank),
         *(0, spec.swizzle, _PROMOTE_128_BYTES, 0),
     )
-    _check(status, "cuTensorMapEncodeTiled")
-    return ctypes.string_at(start, _MAP_BYTES)
 
 
 class _Session:
@@ -282,7 +289,23 @@ class _Session:
         ]
         # PyTorch's allocator reuses memory in stream order, so these need only outlive the launch calls.
         self.temporaries: list[torch.Tensor] = []
-        self.push, self.pop = _driver().cuCtxPushCurrent_v2, _driver().cuCtxPopCurrent_v2
+        self.scratch = ctypes.create_string_buffer(2 * _MAP_BYTES)
+        self.map = (ctypes.c_char * _MAP_BYTES).from_buffer(
+            self.scratch, -ctypes.addressof(self.scratch) % _MAP_BYTES
+        )
+        self.encode = functools.lru_cache(maxsize=4096)(self._encode)
+        # A thread that has not used CUDA yet has no context, although PyTorch names a current device.
+        current = ctypes.c_void_p()
+        _check(_driver().cuCtxGetCurrent(ctypes.byref(current)), "cuCtxGetCurrent")
+        if not current and torch.cuda.current_device() == index:
+            _check(_driver().cuCtxSetCurrent(self.device.context), "making the GPU current")
+
+    def _encode(self, spec: _MapSpec, address: int, layout: _Layout) -> bytes:
+        head = (self.map, spec.data_type, len(spec.axes), ctypes.c_void_p(address))
+        _check(
+            _driver().cuTensorMapEncodeTiled(*head, *_map_arguments(spec, layout)), "cuTensorMapEncodeTiled"
+        )
+        return self.map.raw
 
     def workspace(self, spec: _TensorSpec, *shape: int) -> _Tensor:
         if not all(0 <= extent <= _MAX_EXTENT for extent in shape):
@@ -293,11 +316,11 @@ class _Session:
 
     def tensor_map(self, spec: _MapSpec, tensor: _Tensor) -> bytes:
         if tensor.layout.span_bytes:
-            return _encode_map(spec, tensor.address, tensor.layout)
+            return self.encode(spec, tensor.address, tensor.layout)
         # The driver cannot describe an empty tensor. One zero in fresh memory behaves the same.
         zero = torch.zeros(_STAND_IN_BYTES, dtype=torch.uint8, device=f"cuda:{self.index}")
         self.temporaries.append(zero)
-        return _encode_map(spec, zero.data_ptr(), tensor.layout)
+        return self.encode(spec, zero.data_ptr(), tensor.layout)
 
 
 class _Sessions(threading.local):
@@ -322,11 +345,14 @@ def _call(versions: tuple[Callable[..., None], ...], name: str, first: object, *
     if session is None:
         session = _sessions.by_device[index] = _Session(index)
     stream = torch._C._cuda_getCurrentRawStream(index)
-    _check(session.push(session.device.context), "making the GPU current")
+    switches = torch._C._cuda_getDevice() != index
+    if switches:
+        _check(_driver().cuCtxPushCurrent_v2(session.device.context), "making the GPU current")
     try:
         versions[session.device.choice](session, stream, *values)
     finally:
-        session.pop(None)
+        if switches:
+            _driver().cuCtxPopCurrent_v2(None)
         session.temporaries.clear()
 
 

@@ -47,7 +47,11 @@ describe.skipIf(!cc || !cudaInclude)("launchers", () => {
     const programs = (["sm_90a", "sm_80", "sm_100a"] as const).map((target) =>
       programOf(example("gemm"), target),
     );
-    const [a, b, c] = [tensor(0x10000, [100, 64]), tensor(0x20000, [72, 64]), tensor(0x30000, [100, 72])];
+    const [a, b, c] = [
+      tensor(0x10000, [100, 64]),
+      tensor(0x7f0000020000, [72, 64]),
+      tensor(0x30000, [100, 72]),
+    ];
     const log = agreedLog(programs, [
       [a, b, c],
       [a, a, tensor(0x30000, [1, 8], [12345, 1])],
@@ -61,7 +65,7 @@ describe.skipIf(!cc || !cudaInclude)("launchers", () => {
       [a, b, tensor(0x10100, [100, 72])],
       [tensor(0x10000, [2 ** 31, 8]), b, c],
     ]);
-    expect(log[0]).toContain(`map(${0x20000},9,3;64,0,64;72,128,`);
+    expect(log[0]).toContain(`map(${0x7f0000020000},9,3;64,0,64;72,128,`);
     expect(log[1]).toMatch(/^gemm_kernel /m);
     expect(log[2]).toMatch(/^clear 16\nclear 16\ngemm_kernel .*map\(\d+,9,3;1,0,64;1,16,/);
     expect(log[3]).not.toContain("gemm_kernel");

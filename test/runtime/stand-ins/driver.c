@@ -13,6 +13,8 @@ CUresult cuGetErrorString(CUresult code, const char **text) { *text = "failure";
 CUresult cuDeviceGet(CUdevice *device, int ordinal) { *device = ordinal; OK; }
 CUresult cuCtxGetDevice(CUdevice *device) { *device = 0; OK; }
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { OK; }
+CUresult cuCtxGetCurrent(CUcontext *context) { OK; }
+CUresult cuCtxSetCurrent(CUcontext context) { OK; }
 CUresult cuCtxPushCurrent(CUcontext context) { OK; }
 CUresult cuCtxPopCurrent(CUcontext *context) { OK; }
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) { OK; }

@@ -42,4 +42,4 @@ def zeros(count, dtype, device):
 
 properties = SimpleNamespace(name="stand-in", major=9, minor=0, multi_processor_count=7)
 cuda = SimpleNamespace(current_device=lambda: 0, get_device_properties=lambda index: properties)
-_C = SimpleNamespace(_cuda_getCurrentRawStream=lambda index: 0)
+_C = SimpleNamespace(_cuda_getDevice=lambda: 0, _cuda_getCurrentRawStream=lambda index: 0)
