@@ -70,9 +70,9 @@ export const gemmSplitK = defineKernel({
   summary: "C = A * B^T for a small C and a long K. A second grid adds the parts, in a fixed order.",
   parameters: {
     type: floatType,
-    splits: count(4, "how many blocks share each tile's K"),
+    splits: count(8, "how many blocks share each tile's K"),
     align,
-    ...tiling(128, 128, 4),
+    ...tiling(128, 128, 8),
   },
   build(p, name) {
     const element = elementTypes[p.type];

@@ -11,10 +11,11 @@ export const pagedDecode = defineKernel({
     type: halfType,
     dim: count(128, "the extent of a head"),
     pageSize: count(64, "keys in a page"),
-    splits: count(4, "how many blocks share each sequence's pages"),
+    splits: count(16, "how many blocks share each sequence's pages"),
     tileHeads: count(16, "query heads in a block"),
-    warps: warps(4),
-    stages,
+    // Sixteen heads fill the products of one warp. More warps would have to exchange the scores.
+    warps: warps(1),
+    stages: { ...stages, default: 2 },
   },
   build({ type, dim, pageSize, splits, tileHeads, warps, stages }, name) {
     const element = elementTypes[type];

@@ -60,7 +60,7 @@ export const gemmInt4 = defineKernel({
   parameters: {
     type: halfType,
     group: count(128, "the weights of a row that share a scale"),
-    tileM: count(64, "rows of C in a tile"),
+    tileM: count(128, "rows of C in a tile"),
     tileN: count(128, "columns of C in a tile"),
     tileK: count(128, "the step along K", 2),
     warps: warps(8),

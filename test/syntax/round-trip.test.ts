@@ -138,6 +138,17 @@ describe.skipIf(!mlirOpt)("beside mlir-opt", () => {
     ).toEqual(theirs);
   });
 
+  test("tile programs pass through it in generic form", () => {
+    // Upstream has an nvgpu dialect of its own, with other ops.
+    const ours = examples
+      .filter((text) => !text.includes("nvgpu."))
+      .map((text) => printOp(load(text), { generic: true }));
+    const withoutNames = (text) => text.replace(/%[\w#:]+(, %[\w#]+)*/g, "%").replace(/%:/g, "%");
+    const theirs = throughMlirOpt(ours, "--mlir-print-op-generic");
+    expect(theirs.map((text) => printOp(load(text), { generic: true }))).toEqual(theirs);
+    expect(theirs.map(withoutNames)).toEqual(ours.map(withoutNames));
+  });
+
   test("locations survive, including the aliases that mlir-opt prints last", () => {
     const withAliases = throughMlirOpt(texts(), "--mlir-print-debuginfo");
     const inline = (modules) => throughMlirOpt(modules, "--mlir-print-debuginfo", "--mlir-print-local-scope");

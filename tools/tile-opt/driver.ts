@@ -16,7 +16,7 @@ import { compileChunk } from "./compile-chunk.ts";
 import { compareWithExpected } from "./expected-diagnostics.ts";
 import { type Flags, parseCommandLine } from "./flags.ts";
 import { Instruments } from "./instruments.ts";
-import { deferOptimiser } from "./jit.ts";
+import { deferOptimiser, tuneOptimiserFor } from "./jit.ts";
 import { type Job, planJob } from "./job.ts";
 import { describeVersion, listDialects, listPasses } from "./listings.ts";
 
@@ -93,6 +93,7 @@ export async function tileOpt(args: readonly string[]): Promise<number> {
     process.stderr.write(`Pass Manager with ${steps.length} passes:\n${printSchedule(steps)}\n\n`);
   }
 
+  tuneOptimiserFor(ir);
   if (job.runs[0].target) instruments.observers.push(deferOptimiser());
   if (flags.trace) await instruments.startTrace(displayName(input), ir);
   const outcomes: Outcome[] = [];
