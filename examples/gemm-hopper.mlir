@@ -168,6 +168,8 @@ func.func @gemm_hopper(%A: !matrix {tile.align = 16}, %B: !matrix {tile.align = 
       func.call @store(%last#3, %c3, %staging, %C, %last_m, %last_n) : (!strip, index, !staging, !matrix, index, index) -> ()
       nvgpu.tma_store_wait pending(0) read
     }
+    // No block may leave while its peer still signals it. No data passes here, so nothing need be published.
+    nvgpu.cluster_sync relaxed
   }
   return
 }

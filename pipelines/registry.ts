@@ -30,6 +30,7 @@ import { syncsToPtxPass } from "../dialects/tile/lowering/syncs.ts";
 import { tileToPtxPass } from "../dialects/tile/lowering/tile-to-ptx.ts";
 import { assignBarrierIdsPass } from "../dialects/tile/transforms/assign-barrier-ids.ts";
 import { checkPass } from "../dialects/tile/transforms/check.ts";
+import { checkFeaturesPass } from "../dialects/tile/transforms/check-features.ts";
 import { expandPass } from "../dialects/tile/transforms/expand.ts";
 import { insertSyncsPass } from "../dialects/tile/transforms/insert-syncs.ts";
 import { expandExchangesPass } from "../dialects/tile/transforms/layouts/expand-exchanges.ts";
@@ -75,6 +76,7 @@ const builtIn = definePlugin({
     ...schedulePasses,
 
     // Layouts, placement and synchronisation
+    checkFeaturesPass,
     restoreRegistersPass,
     expandPass,
     inferLayoutsPass,

@@ -14,6 +14,7 @@ import { tileToPtxPass } from "../dialects/tile/lowering/tile-to-ptx.ts";
 import { targetOption } from "../dialects/tile/support/target-option.ts";
 import { assignBarrierIdsPass } from "../dialects/tile/transforms/assign-barrier-ids.ts";
 import { checkPass } from "../dialects/tile/transforms/check.ts";
+import { checkFeaturesPass } from "../dialects/tile/transforms/check-features.ts";
 import { expandPass } from "../dialects/tile/transforms/expand.ts";
 import { insertSyncsPass } from "../dialects/tile/transforms/insert-syncs.ts";
 import { expandExchangesPass } from "../dialects/tile/transforms/layouts/expand-exchanges.ts";
@@ -39,10 +40,11 @@ import { scalarsToLlvmPipeline } from "./scalars-to-llvm.ts";
 import { scheduleOptions, schedulesToTry } from "./schedule.ts";
 
 /** Simplifies the program, and refuses one that breaks a rule which no single op can check. */
-function prepare(): Step[] {
+function prepare(target: TargetName): Step[] {
   return [
     inlinePass,
     extensionPoint("portable"),
+    checkFeaturesPass.with({ target }),
     checkPass,
     checkTmemLifetimesPass,
     canonicalizePass,
@@ -93,7 +95,7 @@ export const tileToThreads = definePipeline({
   summary: "All of tile-to-llvm but its last pass: each kernel is one thread's program, still in scf.",
   options: { target: targetOption, ...scheduleOptions },
   steps: ({ target, ...choices }) => [
-    ...prepare(),
+    ...prepare(target),
     firstThatFits(
       schedulesToTry(target, choices).map((schedule) => [
         ...schedule,

@@ -21,6 +21,7 @@ import {
   Synchronizes,
 } from "../tile/index.ts";
 import { verifyRank } from "../tile/support/cluster.ts";
+import { NeedsFeatures } from "../tile/support/features.ts";
 
 export const MBARRIER_BYTES = 8;
 /** The most arrivals, and the most bytes, that one phase can wait for. */
@@ -137,6 +138,10 @@ export const MbarrierArriveOp = defineOp({
 });
 Synchronizes.attach(MbarrierArriveOp, (view) => [
   { kind: "arrive", barrier: barrierSlot(view), per: view.per ?? "role", remote: view.remote !== undefined },
+]);
+NeedsFeatures.attach(MbarrierArriveOp, ({ expect, remote }) => [
+  expect !== undefined && "tma",
+  remote !== undefined && "clusters",
 ]);
 
 export const MbarrierWaitOp = defineOp({

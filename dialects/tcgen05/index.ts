@@ -50,6 +50,7 @@ import {
   sizesText,
 } from "../tile/index.ts";
 import { verifyMulticast, verifyPair } from "../tile/support/cluster.ts";
+import { NeedsFeatures } from "../tile/support/features.ts";
 import { TmemBufferType, TmemRegion } from "../tmem/index.ts";
 
 /** One scale serves this many values of k. */
@@ -206,3 +207,8 @@ export const tcgen05Dialect = defineDialect({
   dependsOn: ["tile", "mbarrier", "nvgpu", "tmem"],
   operations: [Tcgen05MmaOp, Tcgen05CommitOp, Tcgen05CpOp, Tcgen05FenceOp],
 });
+
+NeedsFeatures.attach(Tcgen05MmaOp, () => ["tcgen05"]);
+NeedsFeatures.attach(Tcgen05CommitOp, () => ["tcgen05"]);
+NeedsFeatures.attach(Tcgen05CpOp, () => ["tcgen05"]);
+NeedsFeatures.attach(Tcgen05FenceOp, () => ["tcgen05"]);

@@ -13,6 +13,7 @@ import {
   TileType,
   tensorAccess,
 } from "../tile/index.ts";
+import { NeedsFeatures } from "../tile/support/features.ts";
 import { TmemBufferType } from "./types.ts";
 
 export const TmemRegion = MemoryRegion(["tmem"]);
@@ -69,3 +70,7 @@ export const TmemStoreOp = defineOp({
 MemoryAccesses.attach(TmemStoreOp, ({ value, destination }) =>
   tensorAccess("write", destination, value.type),
 );
+
+NeedsFeatures.attach(TmemAllocOp, () => ["tcgen05"]);
+NeedsFeatures.attach(TmemLoadOp, () => ["tcgen05"]);
+NeedsFeatures.attach(TmemStoreOp, () => ["tcgen05"]);

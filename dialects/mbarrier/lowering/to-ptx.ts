@@ -4,7 +4,7 @@ import { limits } from "../../../targets/index.ts";
 import * as arith from "../../arith/index.ts";
 import * as ptx from "../../ptx/index.ts";
 import { type ThreadBuilder, threadPass, threadPattern } from "../../tile/support/thread/index.ts";
-import { asI32, asLeader, requireFeature } from "../../tile/support/thread/issue.ts";
+import { asI32, asLeader } from "../../tile/support/thread/issue.ts";
 import {
   MBARRIER_BYTES,
   MbarrierAllocOp,
@@ -52,8 +52,6 @@ function arrivingThread(t: ThreadBuilder, per: "warp" | "warpgroup" | undefined)
 
 const arrive = threadPattern(MbarrierArriveOp, (view, t) => {
   const { expect, remote, per } = view;
-  if (expect !== undefined) requireFeature(t, view.op, "tma");
-  if (remote !== undefined) requireFeature(t, view.op, "clusters");
   t.create(ptx.MbarrierArriveOp, {
     ...barrierAddress(t, view, remote === undefined ? undefined : asI32(t, remote)),
     bytes: expect === undefined ? undefined : asI32(t, expect),

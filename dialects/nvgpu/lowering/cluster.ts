@@ -3,34 +3,28 @@ import { limits } from "../../../targets/index.ts";
 import * as arith from "../../arith/index.ts";
 import * as ptx from "../../ptx/index.ts";
 import { threadPattern } from "../../tile/support/thread/index.ts";
-import { requireFeature } from "../../tile/support/thread/issue.ts";
 import { ClusterArriveOp, ClusterRankOp, ClusterSyncOp, ClusterWaitOp, FenceProxyOp } from "../index.ts";
 
 /** The mask changes nothing, but keeps the rank's bounds provable for the lowerings that follow. */
-const rank = threadPattern(ClusterRankOp, ({ op }, t) => {
-  requireFeature(t, op, "clusters");
+const rank = threadPattern(ClusterRankOp, (_, t) => {
   const { result } = t.create(ptx.SpecialOp, { register: "cluster_ctarank" });
   return t.cast(t.binary(arith.AndIOp, result, limits.blocksPerCluster - 1), index);
 });
 
-const arrive = threadPattern(ClusterArriveOp, ({ op, relaxed }, t) => {
-  requireFeature(t, op, "clusters");
+const arrive = threadPattern(ClusterArriveOp, ({ relaxed }, t) => {
   t.create(ptx.ClusterArriveOp, { relaxed });
 });
 
-const wait = threadPattern(ClusterWaitOp, ({ op }, t) => {
-  requireFeature(t, op, "clusters");
+const wait = threadPattern(ClusterWaitOp, (_, t) => {
   t.create(ptx.ClusterWaitOp, {});
 });
 
-const sync = threadPattern(ClusterSyncOp, ({ op, relaxed }, t) => {
-  requireFeature(t, op, "clusters");
+const sync = threadPattern(ClusterSyncOp, ({ relaxed }, t) => {
   t.create(ptx.ClusterArriveOp, { relaxed });
   t.create(ptx.ClusterWaitOp, {});
 });
 
-const fence = threadPattern(FenceProxyOp, ({ op, space }, t) => {
-  requireFeature(t, op, "tma");
+const fence = threadPattern(FenceProxyOp, ({ space }, t) => {
   t.create(ptx.FenceOp, { kind: space === "shared" ? "proxy.async.shared::cta" : "proxy.async.global" });
 });
 

@@ -11,7 +11,7 @@ import type { Index, ResolvedRegion } from "../../tile/index.ts";
 import { LayoutNeeds, type SharedNeed } from "../../tile/support/layout-needs.ts";
 import { sharedLayoutOf } from "../../tile/support/shared-layout.ts";
 import { type ThreadBuilder, threadPattern } from "../../tile/support/thread/index.ts";
-import { asLeader, multicastMask, requireFeature } from "../../tile/support/thread/issue.ts";
+import { asLeader, multicastMask } from "../../tile/support/thread/issue.ts";
 import { copiedRegions, TmaLoadOp, TmaStoreCommitOp, TmaStoreOp, TmaStoreWaitOp } from "../index.ts";
 import { byteOffset } from "../support/shared-operands.ts";
 import {
@@ -99,7 +99,6 @@ function issueBoxes(
   copy: TmaCopy,
   emit: (instruction: Instruction) => void,
 ): void {
-  requireFeature(t, op, "tma");
   const { facts } = t.scope;
   const layout = sharedLayoutOf(copy.shared.buffer.type);
   const objection =
@@ -118,8 +117,6 @@ function evenRankOfPair(t: ThreadBuilder): Value {
 
 const load = threadPattern(TmaLoadOp, (view, t) => {
   const { op, pair } = view;
-  if (pair) requireFeature(t, op, "tcgen05");
-  if (view.multicast !== undefined) requireFeature(t, op, "multicast");
   const { source, destination } = copiedRegions(view);
   issueBoxes(t, op, { global: source, shared: destination, direction: "load" }, (instruction) => {
     const { address, offset } = barrierAddress(t, view, pair ? evenRankOfPair(t) : undefined);
@@ -136,13 +133,11 @@ const store = threadPattern(TmaStoreOp, (view, t) => {
   });
 });
 
-const commit = threadPattern(TmaStoreCommitOp, ({ op }, t) => {
-  requireFeature(t, op, "tma");
+const commit = threadPattern(TmaStoreCommitOp, (_, t) => {
   asLeader(t, (guard) => t.create(ptx.BulkCommitOp, { guard }));
 });
 
-const wait = threadPattern(TmaStoreWaitOp, ({ op, pending, read }, t) => {
-  requireFeature(t, op, "tma");
+const wait = threadPattern(TmaStoreWaitOp, ({ pending, read }, t) => {
   asLeader(t, (guard) => t.create(ptx.BulkWaitOp, { pending, read, guard }));
 });
 

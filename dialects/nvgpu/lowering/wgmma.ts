@@ -13,7 +13,6 @@ import * as ptx from "../../ptx/index.ts";
 import { withLayout } from "../../tile/layout-attrs.ts";
 import { defineDistributedType, LayoutNeeds, type TensorNeed } from "../../tile/support/layout-needs.ts";
 import { type ThreadBuilder, threadPattern } from "../../tile/support/thread/index.ts";
-import { requireFeature } from "../../tile/support/thread/issue.ts";
 import { AccumulatorType, WgmmaBeginOp, WgmmaOp, WgmmaWaitOp } from "../index.ts";
 import { type Product, productOf } from "../support/matrix-operand.ts";
 import { K_STEP_BYTES } from "../support/mma-types.ts";
@@ -90,7 +89,6 @@ function readsC(t: ThreadBuilder, { c, accumulate }: ViewOf<typeof WgmmaOp>): Va
 }
 
 const multiply = threadPattern(WgmmaOp, (view, t) => {
-  requireFeature(t, view.op, "wgmma");
   const [{ m, n, k }, plan] = planOf(view, t);
   const { types, alongM, alongN } = plan;
   checkMatrices(t, view.op, [plan.a, plan.b]);
@@ -141,8 +139,7 @@ const begin = threadPattern(WgmmaBeginOp, ({ source, result }, t) =>
   t.tensorOfWords(t.words(source), result.type),
 );
 
-const wait = threadPattern(WgmmaWaitOp, ({ op, pending, accumulators, results }, t) => {
-  requireFeature(t, op, "wgmma");
+const wait = threadPattern(WgmmaWaitOp, ({ pending, accumulators, results }, t) => {
   const lists = accumulators.map((accumulator) => t.words(accumulator));
   const done = [...t.create(ptx.WgmmaWaitOp, { pending, registers: lists.flat() }).results];
   return results.map((result, i) => t.tensorOfWords(done.splice(0, lists[i].length), result.type));

@@ -2,6 +2,7 @@
 import { attr, defineOp, defineTrait, exactly, index, Pure } from "../../../ir/index.ts";
 import { synchronizing } from "../../mbarrier/index.ts";
 import { Collective, RoleOp, Synchronizes } from "../../tile/index.ts";
+import { NeedsFeatures } from "../../tile/support/features.ts";
 
 /** The hardware's cluster barrier counts every thread, so a role that skipped it would hang the rest. */
 const AllWarps = defineTrait({
@@ -58,3 +59,9 @@ export const FenceProxyOp = defineOp({
   format: "$space attr-dict",
 });
 Synchronizes.attach(FenceProxyOp, ({ space }) => [{ kind: "fence", fence: `proxy-${space}` }]);
+
+NeedsFeatures.attach(ClusterRankOp, () => ["clusters"]);
+NeedsFeatures.attach(ClusterArriveOp, () => ["clusters"]);
+NeedsFeatures.attach(ClusterWaitOp, () => ["clusters"]);
+NeedsFeatures.attach(ClusterSyncOp, () => ["clusters"]);
+NeedsFeatures.attach(FenceProxyOp, () => ["tma"]);

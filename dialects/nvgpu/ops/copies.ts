@@ -23,6 +23,7 @@ import {
   sizesText,
 } from "../../tile/index.ts";
 import { verifyMulticast, verifyPair } from "../../tile/support/cluster.ts";
+import { NeedsFeatures } from "../../tile/support/features.ts";
 
 const GlobalRegion = MemoryRegion(["global"]);
 const SharedRegion = MemoryRegion(["shared"]);
@@ -176,3 +177,12 @@ export const CpAsyncWaitOp = defineOp({
   verify: verifyPending,
 });
 Synchronizes.attach(CpAsyncWaitOp, ({ pending }) => [{ kind: "drain", queue: "cp.async", pending }]);
+
+NeedsFeatures.attach(TmaLoadOp, ({ multicast, pair }) => [
+  "tma",
+  multicast !== undefined && "multicast",
+  pair && "tcgen05",
+]);
+NeedsFeatures.attach(TmaStoreOp, () => ["tma"]);
+NeedsFeatures.attach(TmaStoreCommitOp, () => ["tma"]);
+NeedsFeatures.attach(TmaStoreWaitOp, () => ["tma"]);

@@ -27,6 +27,7 @@ import {
   TileType,
   whole,
 } from "../../tile/index.ts";
+import { NeedsFeatures } from "../../tile/support/features.ts";
 import { AccumulatorType, accumulatorOf, verifySingleUse } from "../accumulator.ts";
 import { type MmaTypes, mmaTypes } from "../support/mma-types.ts";
 import { verifyPending } from "./copies.ts";
@@ -149,3 +150,7 @@ export const WgmmaWaitOp = defineOp({
   },
 });
 Synchronizes.attach(WgmmaWaitOp, ({ pending }) => [{ kind: "drain", queue: "wgmma", pending }]);
+
+NeedsFeatures.attach(WgmmaOp, () => ["wgmma"]);
+NeedsFeatures.attach(WgmmaBeginOp, () => ["wgmma"]);
+NeedsFeatures.attach(WgmmaWaitOp, () => ["wgmma"]);

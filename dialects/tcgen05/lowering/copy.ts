@@ -13,7 +13,7 @@ import { type RegionPair, type ResolvedRegion, resolved } from "../../tile/index
 import { LayoutNeeds } from "../../tile/support/layout-needs.ts";
 import { sharedLayoutOf } from "../../tile/support/shared-layout.ts";
 import { type Int, type ThreadBuilder, threadPattern } from "../../tile/support/thread/index.ts";
-import { asLeader, requireFeature } from "../../tile/support/thread/issue.ts";
+import { asLeader } from "../../tile/support/thread/issue.ts";
 import { SCALE_BLOCK } from "../../tmem/index.ts";
 import { blockObjection } from "../../tmem/support/access-plan.ts";
 import { tmemAddress } from "../../tmem/support/address.ts";
@@ -113,7 +113,6 @@ function copyMatrix(t: ThreadBuilder, { source, destination }: RegionPair, emit:
 export const copyPattern = threadPattern(Tcgen05CpOp, (view, t) => {
   const { op, pair } = view;
   const { facts } = t.scope;
-  requireFeature(t, op, "tcgen05");
   const regions = resolved(resolveTmemCopy(view));
   const objection =
     destinationObjection(regions.destination, facts) ??

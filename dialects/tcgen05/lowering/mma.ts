@@ -9,7 +9,7 @@ import type { IndexFacts } from "../../tile/analysis/index-facts.ts";
 import { type RegionOperand, type ResolvedRegion, resolved } from "../../tile/index.ts";
 import { LayoutNeeds } from "../../tile/support/layout-needs.ts";
 import { type ThreadBuilder, threadPattern } from "../../tile/support/thread/index.ts";
-import { asLeader, requireFeature } from "../../tile/support/thread/issue.ts";
+import { asLeader } from "../../tile/support/thread/issue.ts";
 import { SCALE_BLOCK } from "../../tmem/index.ts";
 import { tmemAddress } from "../../tmem/support/address.ts";
 import { resolveScales, type Tcgen05Mma, Tcgen05MmaOp } from "../index.ts";
@@ -58,7 +58,6 @@ function addressOf(t: ThreadBuilder, region: ResolvedRegion | undefined, place: 
 export const mmaPattern = threadPattern(Tcgen05MmaOp, (view, t) => {
   const { op, pair } = view;
   const { facts } = t.scope;
-  requireFeature(t, op, "tcgen05");
   const [product, plan] = planOf(view, facts);
   checkMatrices(t, op, [plan.a, plan.b]);
   const { m, n, k } = product;

@@ -1,19 +1,17 @@
 import { barrierAddress } from "../../mbarrier/support/address.ts";
 import * as ptx from "../../ptx/index.ts";
 import { threadPass, threadPattern } from "../../tile/support/thread/index.ts";
-import { multicastMask, requireFeature } from "../../tile/support/thread/issue.ts";
+import { multicastMask } from "../../tile/support/thread/issue.ts";
 import { Tcgen05CommitOp, Tcgen05FenceOp } from "../index.ts";
 import { copyPattern } from "./copy.ts";
 import { mmaPattern } from "./mma.ts";
 
 const commit = threadPattern(Tcgen05CommitOp, (view, t) => {
-  requireFeature(t, view.op, "tcgen05");
   const mask = multicastMask(t, view.multicast);
   t.create(ptx.Tcgen05CommitOp, { ...barrierAddress(t, view), mask, pair: view.pair, guard: t.leader() });
 });
 
-const fence = threadPattern(Tcgen05FenceOp, ({ op, side }, t) => {
-  requireFeature(t, op, "tcgen05");
+const fence = threadPattern(Tcgen05FenceOp, ({ side }, t) => {
   t.create(ptx.Tcgen05FenceOp, { when: side });
 });
 

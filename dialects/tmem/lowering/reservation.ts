@@ -1,27 +1,22 @@
 /** One whole warp, always the same, makes and ends the kernel's reservation. */
-import type { Operation } from "../../../ir/index.ts";
 import * as ptx from "../../ptx/index.ts";
 import { type ThreadBuilder, type ThreadPattern, threadPattern } from "../../tile/support/thread/index.ts";
-import { requireFeature } from "../../tile/support/thread/issue.ts";
 import { TmemReleaseOp, TmemRelinquishOp, TmemReserveOp } from "../index.ts";
 import { bufferAddress } from "../support/address.ts";
 
-function inFirstWarp(t: ThreadBuilder, op: Operation, emit: () => void): void {
-  requireFeature(t, op, "tcgen05");
+function inFirstWarp(t: ThreadBuilder, emit: () => void): void {
   t.when(t.warps === 1 || t.equal(t.warp, 0), emit);
 }
 
 export const reservationPatterns: readonly ThreadPattern[] = [
-  threadPattern(TmemReserveOp, ({ op, slot, columns, pair }, t) =>
-    inFirstWarp(t, op, () =>
-      t.create(ptx.Tcgen05AllocOp, { address: t.i32(t.address(slot)), columns, pair }),
-    ),
+  threadPattern(TmemReserveOp, ({ slot, columns, pair }, t) =>
+    inFirstWarp(t, () => t.create(ptx.Tcgen05AllocOp, { address: t.i32(t.address(slot)), columns, pair })),
   ),
-  threadPattern(TmemRelinquishOp, ({ op, pair }, t) =>
-    inFirstWarp(t, op, () => t.create(ptx.Tcgen05RelinquishOp, { pair })),
+  threadPattern(TmemRelinquishOp, ({ pair }, t) =>
+    inFirstWarp(t, () => t.create(ptx.Tcgen05RelinquishOp, { pair })),
   ),
-  threadPattern(TmemReleaseOp, ({ op, reservation, pair }, t) =>
-    inFirstWarp(t, op, () => {
+  threadPattern(TmemReleaseOp, ({ reservation, pair }, t) =>
+    inFirstWarp(t, () => {
       const address = t.i32(bufferAddress(t, reservation));
       t.create(ptx.Tcgen05DeallocOp, { address, columns: reservation.type.shape[1], pair });
     }),

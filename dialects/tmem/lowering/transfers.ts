@@ -17,7 +17,6 @@ import {
   type ThreadBuilder,
   threadPattern,
 } from "../../tile/support/thread/index.ts";
-import { requireFeature } from "../../tile/support/thread/issue.ts";
 import { TmemLoadOp, TmemStoreOp } from "../index.ts";
 import { blockObjection, tensorLayouts, warpgroupObjection } from "../support/access-plan.ts";
 import { type Access, type Cell, planAccesses } from "../support/access-shapes.ts";
@@ -77,7 +76,6 @@ interface Transfer {
 }
 
 function planTransfer(t: ThreadBuilder, op: Operation, operand: RegionOperand, type: TensorType): Transfer {
-  requireFeature(t, op, "tcgen05");
   const access = checkedAccess(op, operand, type, t.warps, t.scope.facts);
   const { region, tensorAxes } = access;
   const layout = layoutOf(type);

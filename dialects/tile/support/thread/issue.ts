@@ -1,14 +1,7 @@
-/** For the lowerings of ops that one thread issues, or that only some chips have. */
-import { i16, type Operation, opError, type Value } from "../../../../ir/index.ts";
-import { type Feature, targetNames, targets } from "../../../../targets/index.ts";
+/** For the lowerings of ops that one thread issues. */
+import { i16, type Value } from "../../../../ir/index.ts";
 import type { Index } from "../../index.ts";
 import type { ThreadBuilder } from "./thread-builder.ts";
-
-export function requireFeature(t: ThreadBuilder, op: Operation, feature: Feature): void {
-  if (t.target.features.has(feature)) return;
-  const others = targetNames.filter((name) => targets[name].features.has(feature));
-  throw opError(op, `needs ${feature}, which ${t.target.name} lacks; compile for ${others.join(" or ")}`);
-}
 
 /**
  * Emits instructions for the role's leader, each under `guard`. The other warps branch around them, and

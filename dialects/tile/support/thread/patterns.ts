@@ -21,6 +21,7 @@ import { memrefAlignment } from "../../analysis/alignment.ts";
 import { indexFacts } from "../../analysis/index-facts.ts";
 import { warpsOf } from "../../analysis/scope.ts";
 import { PerThreadOp } from "../../index.ts";
+import { checkFeatures } from "../features.ts";
 import { targetOption } from "../target-option.ts";
 import { ThreadBuilder } from "./thread-builder.ts";
 
@@ -92,6 +93,7 @@ export function lowerToThreads(
         if (!t) return noMatch("it stands outside a grid");
         const undistributed = op.results.find(lacksLayout) ?? op.operands.find(lacksLayout);
         if (undistributed) t.fail(`${undistributed.type} has no layout; run tile-infer-layouts first`);
+        checkFeatures(op, target);
         const values = lower(op, t);
         return values ? replaceWith(values) : erase();
       },
