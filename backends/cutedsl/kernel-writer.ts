@@ -66,6 +66,7 @@ export class KernelWriter {
       prologue.push(`${this.#scope.define([value])} = Int64(${map}.get_ptr().toint())`);
       return `${map}: TensorMapArgument,`;
     });
+    prologue.push(`keep_parameters(${this.#scope.list(entry.arguments)})`);
     return [
       "@cute.kernel",
       `def ${name}(`,

@@ -95,6 +95,11 @@ def pinned(registers: Sequence[Numeric]) -> list[Numeric]:
     return ptx("", tied=registers)
 
 
+def keep_parameters(parameters: Sequence[Numeric]) -> None:
+    """The DSL would drop a parameter that nothing uses, and the launcher passes them all."""
+    ptx("", *parameters)
+
+
 def require(attribute: str, value: str) -> None:
     """Sets a launch bound of the kernel itself, which the DSL would leave to each launch."""
     ir.InsertionPoint.current.block.owner.attributes[attribute] = ir.Attribute.parse(value)

@@ -195,6 +195,11 @@ for folder in sys.argv[1:]:
     expect(pieces.filter((piece) => piece.split(";").length !== 2)).toEqual([]);
   });
 
+  it.each(forms)("keeps unused parameters on $target", (run) => {
+    const [declared] = /\.entry[^)]*/.exec(readFileSync(join(folderOf(run), "prints.ptx"), "utf8"));
+    expect(declared.match(/\.param/g)).toHaveLength(7);
+  });
+
   it("rebuilds a damaged cache entry", () => {
     const run = runs.find(({ name }) => name === "handoff");
     const before = ptxOf(run);
