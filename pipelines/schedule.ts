@@ -4,6 +4,7 @@ import { targetOption } from "../dialects/tile/support/target-option.ts";
 import { rematerializePass } from "../dialects/tile/transforms/rematerialize.ts";
 import { deferSumsPass } from "../dialects/tile/transforms/schedule/defer-sums.ts";
 import { foldScalesPass } from "../dialects/tile/transforms/schedule/fold-scales.ts";
+import { evictFirstOption, hintEvictionPass } from "../dialects/tile/transforms/schedule/hint-eviction.ts";
 import { keepAccumulatorsPass } from "../dialects/tile/transforms/schedule/keep-accumulators.ts";
 import { overlapProductsPass } from "../dialects/tile/transforms/schedule/overlap-products.ts";
 import { pipelineLoopsPass } from "../dialects/tile/transforms/schedule/pipeline-loops.ts";
@@ -35,9 +36,25 @@ import { type TargetName, targets } from "../targets/index.ts";
 export const scheduleOptions = {
   ...planOptions,
   splitK: splitKOption,
+  evictFirst: evictFirstOption,
   deferSums: boolOption(true, "Add a running row sum across lanes once, after its loop"),
   foldScales: boolOption(true, "Fold a scale into a row's maximum and into fused multiply-adds"),
 };
+
+/** Sums in TMEM are made by a warp of their own, and read a strip at a time. */
+function aroundTensorMemory(target: TargetName): Step[] {
+  return [
+    stageStoresPass.with({ target }),
+    keepAccumulatorsPass,
+    stripEpiloguesPass.with({ target }),
+    splitIssuersPass.with({ target }),
+  ];
+}
+
+/** Sums in registers are made by the workers, whose other work must fit between their products. */
+function aroundRegisters(target: TargetName): Step[] {
+  return [overlapProductsPass, stageStoresPass, splitTeamsPass].map((pass) => pass.with({ target }));
+}
 
 export const schedulePipeline = definePipeline({
   name: "tile-schedule",
@@ -51,7 +68,7 @@ export const schedulePipeline = definePipeline({
     }),
     asyncMma: boolOption(true, "Use wgmma or tcgen05 where the chip has it"),
   },
-  steps: ({ target, asyncMma, deferSums, foldScales, splitK, ...choices }) => [
+  steps: ({ target, asyncMma, deferSums, foldScales, splitK, evictFirst, ...choices }) => [
     stageOperandsPass,
     splitKPass.with({ splitK }),
     ...(deferSums ? [deferSumsPass] : []),
@@ -60,13 +77,10 @@ export const schedulePipeline = definePipeline({
     specializeWarpsPass.with({ target }),
     pipelineLoopsPass.with({ target }),
     selectCopiesPass.with({ target }),
-    stageStoresPass.with({ target }),
+
     selectProductsPass.with({ target, asyncMma }),
-    keepAccumulatorsPass,
-    stripEpiloguesPass.with({ target }),
-    splitIssuersPass.with({ target }),
-    overlapProductsPass.with({ target }),
-    splitTeamsPass.with({ target }),
+    ...(targets[target].features.has("tcgen05") ? aroundTensorMemory(target) : aroundRegisters(target)),
+    hintEvictionPass.with({ evictFirst }),
     splitMasksPass.with({ target }),
     canonicalizePass,
     ...(foldScales ? [foldScalesPass, canonicalizePass] : []),
@@ -104,6 +118,7 @@ export const schedulePasses = [
   stripEpiloguesPass,
   splitIssuersPass,
   overlapProductsPass,
+  hintEvictionPass,
   splitKPass,
   splitTeamsPass,
   takeTurnsPass,

@@ -50,6 +50,7 @@ test.each([
   [{ multicast: 4, persistent: false }, {}, "multicast::cluster"],
   [{ multicast: 1, staging: 32768 }, { n: 104 }, "cp.async.bulk.tensor.2d.global"],
   [{ multicast: 1, staging: 32768, storer: false }, { n: 96 }, "cp.async.bulk.tensor.2d.global"],
+  [{ staging: 32768, "evict-first": 2 }, { n: 128 }, "L2::cache_hint"],
   [{ staging: 0, overlap: false }, {}, "st.global"],
   [{ specialize: false }, {}, "wgmma"],
   [{ stages: 1 }, {}, "wgmma"],
@@ -60,7 +61,7 @@ test.each([
     target: "sm_90a",
     passOptions: pinned(options),
     args: gemmArgs(300, 200, 96),
-    moreArgs: [gemmArgs(8, 8, 0)],
+    moreArgs: [gemmArgs(264, 8, 0), gemmArgs(264, 8, 40)],
     multiprocessors: 2,
   });
   expect(ptx).toContain(instruction);

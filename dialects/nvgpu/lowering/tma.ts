@@ -115,13 +115,24 @@ function evenRankOfPair(t: ThreadBuilder): Value {
   return t.binary(arith.AndIOp, rank, ~1);
 }
 
+function cachePolicy(t: ThreadBuilder, evict: "first" | "last" | undefined): Value | undefined {
+  return evict && t.create(ptx.CreatepolicyOp, { priority: `evict_${evict}` }).result;
+}
+
 const load = threadPattern(TmaLoadOp, (view, t) => {
   const { op, pair } = view;
   const { source, destination } = copiedRegions(view);
   issueBoxes(t, op, { global: source, shared: destination, direction: "load" }, (instruction) => {
     const { address, offset } = barrierAddress(t, view, pair ? evenRankOfPair(t) : undefined);
     const mask = multicastMask(t, view.multicast);
-    t.create(ptx.TmaLoadOp, { ...instruction, barrier: address, barrierOffset: offset, mask, pair });
+    t.create(ptx.TmaLoadOp, {
+      ...instruction,
+      barrier: address,
+      barrierOffset: offset,
+      mask,
+      policy: cachePolicy(t, view.evict),
+      pair,
+    });
   });
 });
 
@@ -129,7 +140,7 @@ const store = threadPattern(TmaStoreOp, (view, t) => {
   const { op, reduce } = view;
   const { source, destination } = copiedRegions(view);
   issueBoxes(t, op, { global: destination, shared: source, direction: "store", reduce }, (instruction) => {
-    t.create(ptx.TmaStoreOp, { ...instruction, reduce });
+    t.create(ptx.TmaStoreOp, { ...instruction, reduce, policy: cachePolicy(t, view.evict) });
   });
 });
 

@@ -63,6 +63,10 @@ export function verifyPending({ pending }: { readonly pending: number }, context
   if (pending < 0) context.error(`cannot leave ${pending} groups pending`);
 }
 
+/** Whether L2 should drop the data before or after other data. It changes no result. */
+const evict = attr.enum(["first", "last"]).optional();
+const EVICT_FORMAT = "(`evict` `(` $evict^ `)`)?";
+
 export const TmaLoadOp = defineOp({
   name: "nvgpu.tma_load",
   summary: "Starts a bulk copy to shared memory, which counts the region's bytes on a barrier as they land.",
@@ -76,10 +80,10 @@ export const TmaLoadOp = defineOp({
     ...barrierOperands,
     multicast: optional(IndexOperand),
   },
-  attributes: { pair: attr.flag },
+  attributes: { pair: attr.flag, evict },
   traits: [Collective],
   effects: (view) => [...asyncCopyEffects(view, "async"), { kind: "write", value: view.group, async: true }],
-  format: `$source \`to\` $destination \`signal\` ${BARRIER_FORMAT} (\`multicast\` \`(\` $multicast^ \`)\`)? (\`pair\` $pair^)? attr-dict`,
+  format: `$source \`to\` $destination \`signal\` ${BARRIER_FORMAT} (\`multicast\` \`(\` $multicast^ \`)\`)? (\`pair\` $pair^)? ${EVICT_FORMAT} attr-dict`,
   verify(view, context) {
     verifyBulkCopy(view, context);
     verifyBarrier(view, context);
@@ -102,10 +106,10 @@ export const TmaStoreOp = defineOp({
   summary: "Starts a bulk copy to global memory. Elements outside the tensor are dropped.",
   description: "With `reduce`, each element is combined atomically with the one in memory.",
   operands: { source: SharedRegion, destination: GlobalRegion },
-  attributes: { reduce: attr.enum(["add", "min", "max"]).optional() },
+  attributes: { reduce: attr.enum(["add", "min", "max"]).optional(), evict },
   traits: [Collective],
   effects: (view) => asyncCopyEffects(view, "async"),
-  format: "$source `to` $destination (`reduce` `(` $reduce^ `)`)? attr-dict",
+  format: `$source \`to\` $destination (\`reduce\` \`(\` $reduce^ \`)\`)? ${EVICT_FORMAT} attr-dict`,
   verify: verifyBulkCopy,
 });
 MemoryAccesses.attach(TmaStoreOp, (view) => {

@@ -57,6 +57,11 @@ export const planOptions = {
     intOption(0, "Most bytes of shared memory for each store by TMA; 0 stores from registers", { min: 0 }),
   ),
   storer: optionalOption(boolOption(true, "Give the stores by TMA to a warp of their own")),
+  holdStores: boolOption(
+    true,
+    "Keep what does not fit in the staging buffers in registers until the next point is under way",
+  ),
+  multicastAxis: optionalOption(intOption(0, "The grid axis along which clusters lie", { min: 0 })),
   teams: optionalOption(boolOption(true, "Double the workers, and have the two teams take points in turn")),
   overlap: boolOption(true, "Keep products in flight across iterations and other work"),
   issuers: boolOption(true, "Give tcgen05 products to warps of their own"),
@@ -165,6 +170,8 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
   const planned = mapOps(grid.op, (op) => changed.get(op));
   const attributes = {
     ...gridPins.planned.attributes(true),
+    ...gridPins.holdStores.attributes(specialize && pinned(gridPins.holdStores, chosen.holdStores)),
+    ...gridPins.multicastAxis.attributes(pinned(gridPins.multicastAxis, chosen.multicastAxis)),
     ...gridPins.teams.attributes(teams),
     ...gridPins.storer.attributes(specialize && !teams && (pinned(gridPins.storer, chosen.storer) ?? true)),
     ...gridPins.splitMasks.attributes(pinned(gridPins.splitMasks, portable(chosen.splitMasks, multiplies))),

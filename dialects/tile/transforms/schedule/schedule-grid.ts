@@ -58,8 +58,11 @@ function forEachPosition(
 }
 
 function scheduleGrid(grid: Grid, context: Context): Operation[] {
-  const { persistent, multicast, band } = gridPins;
-  const unpinned = band.set(multicast.set(persistent.set(grid.op, undefined), undefined), undefined);
+  const { persistent, multicast, multicastAxis, band } = gridPins;
+  const unpinned = [persistent, multicast, multicastAxis, band].reduce(
+    (op, pin) => pin.set(op, undefined),
+    grid.op,
+  );
   if (unpinned === grid.op) return [grid.op];
   const streams = streamsOf(grid).filter(({ alloc }) => slotsPin.of(alloc));
   const wanted = grid.cluster === undefined ? (multicast.of(grid.op) ?? 1) : 1;

@@ -1,27 +1,32 @@
 /**
  * Sends a tensor to global memory by TMA, through a few shared buffers taken in turn. Nothing waits for a buffer
  * until it is needed again, so the writes overlap the next point's work.
- *
- * With `tile.storer`, a warp of its own issues the stores, and the workers' warps need no barrier among them:
- *
- *   workers: wait free; fill; arrive filled        storer: wait filled; tma_store; wait until read; arrive free
+ * With `tile.storer`, a warp of its own issues the stores.
  */
-import { type Builder, collect, type Operation, UseIndex, type Value } from "../../../../ir/index.ts";
 import {
-  MbarrierAllocOp,
-  MbarrierArriveOp,
-  MbarrierGroupType,
-  MbarrierWaitOp,
-} from "../../../mbarrier/index.ts";
-import { TmaStoreWaitOp } from "../../../nvgpu/index.ts";
+  type Builder,
+  blocksOf,
+  collect,
+  type Operation,
+  TensorType,
+  terminatorOf,
+  UseIndex,
+  type Value,
+} from "../../../../ir/index.ts";
+import { TmaStoreWaitOp, WgmmaOp } from "../../../nvgpu/index.ts";
+import { ForOp } from "../../../scf/index.ts";
 import type { Grid, Role } from "../../analysis/scope.ts";
 import { GridOp, RoleOp, StoreOp } from "../../index.ts";
 import { cloneSlice, Dependences, type Item } from "./support/dependences.ts";
 import { type Context, defineGridPass } from "./support/grid-pass.ts";
-import { gridPins, stagingPin } from "./support/pins.ts";
-import { Cursor } from "./support/rings.ts";
+import { Filler, HandOver } from "./support/hand-over.ts";
+import { gridPins, pointsPin, stagingPin } from "./support/pins.ts";
+import { registersAtEntry, registersFor } from "./support/registers.ts";
 import { canStage, chunkBytesOf, Staging, type Store } from "./support/staging.ts";
 import { Sweep } from "./support/sweep.ts";
+
+/** Left for addresses and counters beside the sums and the held batches. */
+const SPARE_REGISTERS = 40;
 
 function stageInPlace(staging: Staging, sweep: Sweep): void {
   const { builder } = sweep;
@@ -29,60 +34,10 @@ function stageInPlace(staging: Staging, sweep: Sweep): void {
   for (let batch = 0; batch < batches; batch++) {
     if (batch === 0 || batch >= slots)
       builder.create(TmaStoreWaitOp, { pending: batch === 0 ? 0 : slots - 1, read: true });
-    staging.fill(batch);
+    staging.fill(batch, staging.columnsOf(batch));
     staging.send(batch);
   }
   sweep.atScopeEnd(() => builder.create(TmaStoreWaitOp, { pending: 0, read: true }));
-}
-
-/** The barriers between the workers and the storer, for one store. */
-class HandOver {
-  readonly #filled: Value;
-  readonly #free: Value;
-
-  constructor(
-    private readonly builder: Builder,
-    private readonly staging: Staging,
-    workerWarps: number,
-  ) {
-    const result = MbarrierGroupType.get({ size: staging.slots });
-    this.#filled = builder.create(MbarrierAllocOp, { count: workerWarps, result }, { name: "filled" }).result;
-    this.#free = builder.create(MbarrierAllocOp, { count: 1, result }, { name: "free" }).result;
-  }
-
-  /** A phase for each slot. */
-  phases(first: 0 | 1): Cursor[] {
-    return Array.from({ length: this.staging.slots }, () => new Cursor(this.builder, 1, first));
-  }
-
-  fill(phases: readonly Cursor[]): void {
-    this.#eachBatch(this.#free, phases, (batch, slot) => {
-      this.staging.fill(batch);
-      this.builder.create(MbarrierArriveOp, { group: this.#filled, slot, per: "warp" });
-    });
-  }
-
-  send(phases: readonly Cursor[], mapping: ReadonlyMap<Value, Value>): void {
-    const { batches, slots } = this.staging;
-    const release = (batch: number, pending: number): void => {
-      this.builder.create(TmaStoreWaitOp, { pending, read: true });
-      this.builder.create(MbarrierArriveOp, { group: this.#free, slot: batch % slots });
-    };
-    this.#eachBatch(this.#filled, phases, (batch) => {
-      this.staging.send(batch, mapping);
-      if (batch >= slots - 1) release(batch - slots + 1, slots - 1);
-    });
-    for (let pending = slots - 2; pending >= 0; pending--) release(batches - 1 - pending, pending);
-  }
-
-  #eachBatch(group: Value, phases: readonly Cursor[], build: (batch: number, slot: number) => void): void {
-    for (let batch = 0; batch < this.staging.batches; batch++) {
-      const slot = batch % phases.length;
-      this.builder.create(MbarrierWaitOp, { group, slot, parity: phases[slot].phase() });
-      phases[slot].advance();
-      build(batch, slot);
-    }
-  }
 }
 
 /** What another warp needs of the workers' role to know when and where a store goes, if it can know. */
@@ -93,6 +48,29 @@ function storerSlice({ op, destination }: Store, workers: Role, grid: Grid): Ite
   const slice = [...dependences.sliceOf([...offsets, ...uses.ancestors(op)], isOutside)];
   return !isOutside(op) && slice.every((item) => isOutside(item) || dependences.isRepeatable(item))
     ? [op, ...slice]
+    : undefined;
+}
+
+/** The loop of products that the next point runs before it comes to the store, and how many batches to hold until then. */
+function holding(
+  staging: Staging,
+  workers: Role,
+  grid: Grid,
+): { readonly loop: Operation; readonly batches: number } | undefined {
+  const ancestors = UseIndex.of(grid.op).ancestors(staging.store.op);
+  const operations = ForOp.match(ancestors.find((op) => pointsPin.of(op)))?.body.operations ?? [];
+  const position = operations.findIndex((op) => op === staging.store.op || ancestors.includes(op));
+  const loop = operations
+    .slice(0, position)
+    .findLast((op) => ForOp.match(op)?.body.operations.some((it) => WgmmaOp.is(it)));
+  const batches = Math.min(staging.batches - staging.slots, staging.slots);
+  if (!loop || batches === 0 || !gridPins.holdStores.of(grid.op)) return undefined;
+  const warps = workers.endWarp - workers.firstWarp;
+  const products = collect(loop, WgmmaOp).map(({ result }) => result.type);
+  const carried = loop.results.map(({ type }) => type).filter((type) => TensorType.is(type));
+  const live = registersFor([...products, ...carried, ...Array(batches).fill(staging.batchType)], warps);
+  return products.length > 0 && live + SPARE_REGISTERS <= (workers.registers ?? registersAtEntry(grid.warps))
+    ? { loop, batches }
     : undefined;
 }
 
@@ -125,36 +103,60 @@ function stageStores(grid: Grid, context: Context): Operation {
     );
   }
 
+  const stagings = new Map<Operation, Staging>();
+  const fillers = new Map<Operation, Filler>();
+  const holders: { readonly loop: Operation; readonly filler: Filler }[] = [];
+
+  function prepare(store: Store, sweep: Sweep): void {
+    const { builder } = sweep;
+    const staging = sweep.beforeScope(() => new Staging(builder, store, bytesFor(store)));
+    stagings.set(store.op, staging);
+    if (!workers || !slices.get(store.op)) return;
+    const handOver = sweep.beforeScope(() => new HandOver(builder, staging, sweep.warps.count));
+    const held = holders.length === 0 ? holding(staging, workers, grid) : undefined;
+    const filler = sweep.atScopeStart(() => new Filler(handOver, held?.batches ?? 0));
+    delegated.set(store.op, handOver);
+    fillers.set(store.op, filler);
+    if (!held) return;
+    holders.push({ loop: held.loop, filler });
+    sweep.atScopeEnd(() => filler.flush());
+  }
+
+  function addStorer(builder: Builder, from: Role): void {
+    const firstWarp = idle?.firstWarp ?? grid.warps;
+    const body = builder.block([], () => buildStorer(builder, from));
+    builder.create(RoleOp, { firstWarp, endWarp: firstWarp + 1, registers: idle?.registers, body });
+    if (idle && idle.endWarp > firstWarp + 1)
+      builder.insert(RoleOp.update(idle.op, { firstWarp: firstWarp + 1 }));
+  }
+
   const swept = Sweep.over(grid, (op, sweep) => {
     const { builder } = sweep;
+    if (op === workers?.body.operations[0])
+      for (const store of stores.filter((it) => slices.get(it.op))) prepare(store, sweep);
+    for (const { loop, filler } of holders) {
+      if (op === terminatorOf(blocksOf(loop)[0])) filler.tick();
+      if (op !== loop) continue;
+      builder.insert(sweep.swept(op));
+      filler.flush();
+      return true;
+    }
     if (op === last?.op && workers && delegated.size > 0) {
       if (!idle) builder.insert(op);
-      const firstWarp = idle?.firstWarp ?? grid.warps;
-      const body = builder.block([], () => buildStorer(builder, workers));
-      builder.create(RoleOp, { firstWarp, endWarp: firstWarp + 1, registers: idle?.registers, body });
-      if (idle && idle.endWarp > firstWarp + 1)
-        builder.insert(RoleOp.update(op, { firstWarp: firstWarp + 1 }));
+      addStorer(builder, workers);
       return true;
     }
-    const store = StoreOp.match(op);
-    if (!store || stagingPin.of(op) === undefined) return false;
-    if (!slices.has(op)) {
-      builder.insert(stagingPin.set(op, undefined));
-      return true;
-    }
-    const staging = sweep.beforeScope(() => new Staging(builder, store, bytesFor(store)));
-    if (slices.get(op)) {
-      const handOver = sweep.beforeScope(() => new HandOver(builder, staging, sweep.warps.count));
-      handOver.fill(sweep.atScopeStart(() => handOver.phases(1)));
-      delegated.set(op, handOver);
-    } else {
-      stageInPlace(staging, sweep);
-    }
-    staging.storeRest();
+    if (!StoreOp.is(op) || stagingPin.of(op) === undefined) return false;
+    if (slices.has(op) && !stagings.has(op)) prepare(StoreOp.view(op), sweep);
+    const [staging, filler] = [stagings.get(op), fillers.get(op)];
+    if (filler) filler.store();
+    else if (staging) stageInPlace(staging, sweep);
+    else builder.insert(stagingPin.set(op, undefined));
+    staging?.storeRest();
     return true;
   });
   const widened = delegated.size > 0 && !idle ? GridOp.update(swept, { warps: grid.warps + 1 }) : swept;
-  return gridPins.storer.set(widened, undefined);
+  return gridPins.holdStores.set(gridPins.storer.set(widened, undefined), undefined);
 }
 
 export const stageStoresPass = defineGridPass(

@@ -12,24 +12,21 @@
  *   tail(last)
  */
 import {
-  bitWidth,
   bodyOf,
   discardableAttributes,
-  elementCount,
   freeValues,
   isEffectFree,
   type Operation,
   TensorType,
   type Value,
 } from "../../../../../ir/index.ts";
-import { limits } from "../../../../../targets/index.ts";
 import { MbarrierArriveOp, MbarrierWaitOp } from "../../../../mbarrier/index.ts";
 import { WgmmaWaitOp } from "../../../../nvgpu/index.ts";
 import { buildFor, buildIf, yieldedBy } from "../../../../scf/index.ts";
 import { bufferInfo, RoleOp } from "../../../index.ts";
 import type { Context } from "../support/grid-pass.ts";
 import { Integers } from "../support/integers.ts";
-import { registersAtEntry } from "../support/registers.ts";
+import { registersAtEntry, registersFor } from "../support/registers.ts";
 import type { Sweep } from "../support/sweep.ts";
 import type { ProductLoop, Waited } from "./product-loop.ts";
 
@@ -86,11 +83,11 @@ function cut({ op: loop, body, products, uses }: ProductLoop): Pieces | undefine
 
 /** Both products' sums and the last one's A are in registers at once. */
 function fitsInRegisters(loop: ProductLoop, { earlier, last }: Pieces, { warps }: Sweep): boolean {
-  const bits = [earlier.result, last.result, last.wgmma.a.buffer, earlier.wgmma.a.buffer]
-    .map(({ type }) => (TensorType.is(type) ? elementCount(type.shape) * bitWidth(type.element) : 0))
-    .reduce((a, b) => a + b);
+  const live = [earlier.result, last.result, last.wgmma.a.buffer, earlier.wgmma.a.buffer]
+    .map(({ type }) => type)
+    .filter((type) => TensorType.is(type));
   const registers = loop.uses.enclosing(loop.op, RoleOp)?.registers ?? registersAtEntry(warps.blockWarps);
-  return bits / (32 * warps.count * limits.warpSize) + SPARE_REGISTERS <= registers;
+  return registersFor(live, warps.count) + SPARE_REGISTERS <= registers;
 }
 
 export function rotate(loop: ProductLoop, sweep: Sweep, { facts }: Context): readonly Value[] | undefined {

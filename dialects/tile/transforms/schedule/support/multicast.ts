@@ -10,6 +10,7 @@ import {
 } from "../../../index.ts";
 import { Dependences } from "./dependences.ts";
 import type { Context } from "./grid-pass.ts";
+import { gridPins } from "./pins.ts";
 import { copiesIntoRing, type Stream, sliceOf } from "./streams.ts";
 import { bytesOf, objectionToTma, pairOf, type Regions } from "./transports.ts";
 
@@ -72,6 +73,7 @@ export function bestSharing(
       ({ region }) => region.space === "global" && dependences.writersOf(region.buffer).length > 0,
     );
   const sharings = grid.body.arguments.flatMap((origin, axis): Sharing[] => {
+    if (axis !== (gridPins.multicastAxis.of(grid.op) ?? axis)) return [];
     const shared = streams.filter((stream) => canMulticast(stream, grid, origin, blocks, context));
     const readers = shared.flatMap((stream) => stream.readers).flatMap((op) => [op, ...uses.ancestors(op)]);
     const sharedOps = operations.findLastIndex((op) => readers.includes(op)) + 1;

@@ -71,6 +71,10 @@ export const gridPins = {
   splitK: count("tile.split_k", 0),
   /** A warp of its own issues the stores by TMA. */
   storer: flag("tile.storer"),
+  /** What does not fit in the staging buffers waits in registers until the next point is under way. */
+  holdStores: flag("tile.hold_stores"),
+  /** The axis along which such a cluster lies. */
+  multicastAxis: count("tile.multicast_axis", 0),
   /** Two teams of workers take the points in turn. */
   teams: flag("tile.teams"),
   pingPong: flag("tile.ping_pong"),

@@ -1,6 +1,8 @@
 /** How a block's registers are shared out when a warpgroup that only loads joins those that compute. */
+import { bitWidth, elementCount, type TensorType } from "../../../../../ir/index.ts";
 import { limits, type Target } from "../../../../../targets/index.ts";
 
+const REGISTER_BITS = 32;
 const STEP = 8;
 /** Enough for a loader that works out its tile's coordinates. */
 const LEAST_LOADER_REGISTERS = 32;
@@ -36,4 +38,10 @@ export function splitRegisters(workerWarps: number, target: Target): RegisterSpl
   return worker > entry
     ? { warps, handOver: { worker, loader: pool - worker * groups } }
     : { warps: workerWarps + 1 };
+}
+
+/** The registers that each thread of so many warps needs for tensors or accumulators of these types. */
+export function registersFor(types: readonly Pick<TensorType, "shape" | "element">[], warps: number): number {
+  const bits = types.reduce((sum, { shape, element }) => sum + elementCount(shape) * bitWidth(element), 0);
+  return bits / (REGISTER_BITS * warps * limits.warpSize);
 }

@@ -3,6 +3,7 @@ import {
   type Builder,
   bitWidth,
   substitute,
+  type TensorType,
   tensorType,
   Value,
   type ViewOf,
@@ -88,11 +89,17 @@ export class Staging {
     this.#buffer = builder.create(AllocOp, { result }, { name: "staging" }).result;
   }
 
-  fill(batch: number): void {
-    this.builder.create(StoreOp, {
-      value: this.#slice(batch * this.#width, this.#width),
-      destination: this.#slotOf(batch),
-    });
+  get batchType(): TensorType {
+    const { shape, element } = this.store.value.type;
+    return tensorType([shape[0], this.#width], element);
+  }
+
+  columnsOf(batch: number): Value {
+    return this.#slice(batch * this.#width, this.#width);
+  }
+
+  fill(batch: number, value: Value): void {
+    this.builder.create(StoreOp, { value, destination: this.#slotOf(batch) });
   }
 
   /** Starts the batch's TMA store, as one group. The destination's offsets go through `mapping`. */
