@@ -33,18 +33,19 @@ interface Measurement {
 }
 
 /** C = A * B^T, so that both operands are read in order: the faster way to write the loop. */
-function tripleLoop([m, n, k]: Run["shape"]): () => void {
-  const [a, b] = [m, n].map((rows) => Float32Array.from({ length: rows * k }, Math.random));
-  const c = new Float32Array(m * n);
-  return () => {
-    for (let row = 0; row < m; row++) {
-      for (let column = 0; column < n; column++) {
-        let sum = 0;
-        for (let index = 0; index < k; index++) sum += a[row * k + index] * b[column * k + index];
-        c[row * n + column] = sum;
-      }
+function multiply(a: Float32Array, b: Float32Array, c: Float32Array, size: number): void {
+  for (let row = 0; row < size; row++) {
+    for (let column = 0; column < size; column++) {
+      let sum = 0;
+      for (let index = 0; index < size; index++) sum += a[row * size + index] * b[column * size + index];
+      c[row * size + column] = sum;
     }
-  };
+  }
+}
+
+function tripleLoop(): () => void {
+  const [a, b, c] = [0, 1, 2].map(() => Float32Array.from({ length: SIZE * SIZE }, Math.random));
+  return () => multiply(a, b, c, SIZE);
 }
 
 function simulation(target: TargetName, { checks, shape: [m, n, k] }: Run): () => void {
@@ -58,7 +59,7 @@ function simulation(target: TargetName, { checks, shape: [m, n, k] }: Run): () =
 }
 
 function measureHere(run: Run): Measurement {
-  const work = run.target ? simulation(run.target, run) : tripleLoop(run.shape);
+  const work = run.target ? simulation(run.target, run) : tripleLoop();
   const start = performance.now();
   work();
   return { seconds: (performance.now() - start) / 1000, megabytes: process.resourceUsage().maxRSS / 1024 };

@@ -44,6 +44,25 @@ export function fmaF64(a: number, b: number, c: number, rounding: Rounding = "ne
   const low = Math.min(ea + eb, ec);
   const exact = ((sa * sb) << BigInt(ea + eb - low)) + (sc << BigInt(ec - low));
   if (exact === 0n) return rounding === "down" ? -(-a * b - c) : a * b + c;
+  return roundToDouble(exact, low, rounding);
+}
+
+/** a / b with one rounding to f64. */
+export function divideF64(a: number, b: number, rounding: Rounding = "nearest"): number {
+  if (rounding === "nearest" || !Number.isFinite(a) || !Number.isFinite(b) || a === 0 || b === 0)
+    return a / b;
+  const [sa, ea] = split(a);
+  const [sb, eb] = split(b);
+  const extraBits = 128;
+  const numerator = sa << BigInt(extraBits);
+  const quotient = numerator / sb;
+  // One more bit stands for the remainder, so that an inexact quotient is never taken for an exact one or a tie.
+  const sticky = numerator % sb === 0n ? 0n : quotient < 0n ? -1n : 1n;
+  return roundToDouble(2n * quotient + sticky, ea - eb - extraBits - 1, rounding);
+}
+
+/** exact * 2 ** low, which is not zero. */
+function roundToDouble(exact: bigint, low: number, rounding: Rounding): number {
   const negative = exact < 0n;
   const magnitude = negative ? -exact : exact;
   const unit = Math.max(low + magnitude.toString(2).length - 53, -1074);

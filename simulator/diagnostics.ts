@@ -62,6 +62,7 @@ export const SWITCHES = {
   "warpgroup-release": "warning",
   "wgmma-fence-order": "warning",
   "wgmma-register-copy": "warning",
+  "tma-store-overrun": "warning",
   "unobserved-phase": "error",
   "swizzle-alignment": "error",
   uninitialized: "error",

@@ -40,7 +40,7 @@ export function flushing(minExponent: number): Unary {
 /** `.sat` clamps to [0, 1] and turns NaN into 0; `.relu` clamps at 0 and keeps NaN. */
 export function takeClamp(decoder: Decoder): Unary {
   if (decoder.flag("sat")) return (value) => (value > 0 ? Math.min(value, 1) : 0);
-  return decoder.flag("relu") ? (value) => (value <= 0 ? 0 : value) : identity;
+  return decoder.flag("relu") ? (value) => Math.max(value, 0) : identity;
 }
 
 /** Reads the low 16 bits of a word. */

@@ -1,5 +1,5 @@
 /** Float arithmetic. Everything is exactly rounded, the approximate instructions too. */
-import { addToOdd, f32, fmaF64, type Rounding } from "../../numerics/index.ts";
+import { addToOdd, divideF64, f32, fmaF64, type Rounding } from "../../numerics/index.ts";
 import type { Decoder, InstructionTable } from "../program/decoder.ts";
 import { type Run, SLOT } from "../program/program.ts";
 import type { ScalarType } from "../ptx/syntax.ts";
@@ -113,19 +113,17 @@ function fusedMultiplyAdd(decoder: Decoder): Run {
   );
 }
 
-/** Moves a double that was rounded to nearest to where a directed rounding puts it. `excess` has the sign of its error. */
-function redirect(nearest: number, excess: number, rounding: Rounding): number {
-  if (rounding === "nearest" || !Number.isFinite(nearest) || !(excess > 0 || excess < 0)) return nearest;
-  const tooLarge = excess > 0 === nearest > 0;
-  const outward = rounding === (nearest > 0 ? "up" : "down");
-  if (tooLarge === outward || nearest === 0) return nearest;
-  const step = outward ? 1 : -1;
-  return doubleOf(add64(wordsOfDouble(nearest), HIGH[0], step, step >> 31), HIGH[0]);
+/** Starts from the nearest root, and steps to its neighbour if that is on the wrong side. */
+function directedSquareRoot(value: number, rounding: Rounding): number {
+  const root = Math.sqrt(value);
+  const step = rounding === "up" ? 1 : -1;
+  // Rounding outward keeps the sign of an excess that is too small for a double.
+  const excess = fmaF64(root, root, -value, rounding === "up" ? "down" : "up");
+  return step * excess < 0 ? doubleOf(add64(wordsOfDouble(root), HIGH[0], step, step >> 31), HIGH[0]) : root;
 }
 
 function quotientFor(type: ScalarType, rounding: Rounding): (a: number, b: number) => number {
-  if (type.name !== "f64" || rounding === "nearest") return (a, b) => a / b;
-  return (a, b) => redirect(a / b, fmaF64(a / b, b, -a) * Math.sign(b), rounding);
+  return type.name === "f64" ? (a, b) => divideF64(a, b, rounding) : (a, b) => a / b;
 }
 
 /** `div`, `rcp` and `sqrt`, which come rounded or approximate. */
@@ -188,8 +186,7 @@ export const FLOAT_INSTRUCTIONS: InstructionTable = {
   },
   sqrt(decoder) {
     const [type, rounding] = takeAccuracy(decoder);
-    const directedDouble: Operation = (a) =>
-      redirect(Math.sqrt(a), fmaF64(Math.sqrt(a), Math.sqrt(a), -a), rounding);
+    const directedDouble: Operation = (a) => directedSquareRoot(a, rounding);
     return apply(
       decoder,
       type,

@@ -131,7 +131,7 @@ export function inSequence(...runs: readonly Run[]): Run {
 }
 
 export function clamp(value: number, minimum: number, maximum: number): number {
-  return value < minimum ? minimum : value > maximum ? maximum : value;
+  return Math.min(Math.max(value, minimum), maximum);
 }
 
 export function saturate32(value: number): number {

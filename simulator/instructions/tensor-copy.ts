@@ -20,6 +20,7 @@ import {
 import type { Warp } from "../machine/warp.ts";
 import type { Decoder, InstructionTable } from "../program/decoder.ts";
 import type { Run } from "../program/program.ts";
+import { alignUp } from "../program/storage.ts";
 import { scalarType } from "../ptx/syntax.ts";
 import { COMPLETES_BYTES, takeDelivery } from "./bulk-copy.ts";
 import { BulkTransfer, forEachLane, type Reduction, receiversOf } from "./bulk-transfer.ts";
@@ -177,23 +178,31 @@ function loadBox(
   }
 }
 
+/** The hardware clips a store in whole chunks, so a row that ends inside one is overrun. Loads clip exactly. */
 function storeBox(
   warp: Warp,
   lane: number,
-  { rows, rowBytes, end, swizzle }: Box,
+  box: Box,
   transfer: BulkTransfer,
   shared: Region,
   offset: number,
 ): void {
+  const { rows, rowBytes, swizzle } = box;
+  const end = alignUp(box.end, CHUNK);
   for (let row = 0; row < rows.length && end > 0; row++) {
     if (Number.isNaN(rows[row])) continue;
+    if (warp.order && end !== box.end) {
+      warp.grid.reporter.departure("tma-store-overrun", "out-of-range", warp.instruction, () => ({
+        message: `${warp.describe(lane)} writes ${end - box.end} bytes past the end of each row: a TMA store clips only at multiples of 16 bytes`,
+      }));
+    }
     const to = resolveGlobal(warp, lane, rows[row], end, CHUNK);
     const global = warp.region;
     transfer.noteWrite(global, to, end);
     for (let at = 0; at < end; at += CHUNK) {
       const from = swizzled(offset + row * rowBytes + at, swizzle);
-      transfer.noteRead(shared, from, Math.min(CHUNK, end - at));
-      transfer.move(global, to + at, shared, from, Math.min(CHUNK, end - at));
+      transfer.noteRead(shared, from, CHUNK);
+      transfer.move(global, to + at, shared, from, CHUNK);
     }
   }
 }

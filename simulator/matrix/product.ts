@@ -42,21 +42,34 @@ export const FULL_ADDER: Adder = { bits: 25, passes: 1 };
 
 const PRODUCTS_PER_STEP = 32;
 
-/** D += A * B in doubles, four rows by two columns at a time. */
-function accumulate(m: number, n: number, k: number): void {
+/** sums += lhs * rhs in doubles, four rows by two columns at a time. As arguments, the arrays stay in registers. */
+function accumulate(
+  lhs: Float64Array,
+  rhs: Float64Array,
+  sums: Float64Array,
+  m: number,
+  n: number,
+  k: number,
+): void {
   for (let column = 0; column < n; column += 2) {
     for (let row = 0; row < m; row += 4) {
       const left = column * m + row;
       const right = left + m;
-      let [l0, l1, l2, l3] = [D[left], D[left + 1], D[left + 2], D[left + 3]];
-      let [r0, r1, r2, r3] = [D[right], D[right + 1], D[right + 2], D[right + 3]];
+      let l0 = sums[left];
+      let l1 = sums[left + 1];
+      let l2 = sums[left + 2];
+      let l3 = sums[left + 3];
+      let r0 = sums[right];
+      let r1 = sums[right + 1];
+      let r2 = sums[right + 2];
+      let r3 = sums[right + 3];
       for (let a = row * k, b = column * k, end = a + k; a < end; a++, b++) {
-        const leftB = B[b];
-        const rightB = B[(b + k) | 0];
-        const a0 = A[a];
-        const a1 = A[(a + k) | 0];
-        const a2 = A[(a + k + k) | 0];
-        const a3 = A[(a + k + k + k) | 0];
+        const leftB = rhs[b];
+        const rightB = rhs[(b + k) | 0];
+        const a0 = lhs[a];
+        const a1 = lhs[(a + k) | 0];
+        const a2 = lhs[(a + k + k) | 0];
+        const a3 = lhs[(a + k + k + k) | 0];
         l0 += a0 * leftB;
         r0 += a0 * rightB;
         l1 += a1 * leftB;
@@ -66,14 +79,14 @@ function accumulate(m: number, n: number, k: number): void {
         l3 += a3 * leftB;
         r3 += a3 * rightB;
       }
-      D[left] = l0;
-      D[left + 1] = l1;
-      D[left + 2] = l2;
-      D[left + 3] = l3;
-      D[right] = r0;
-      D[right + 1] = r1;
-      D[right + 2] = r2;
-      D[right + 3] = r3;
+      sums[left] = l0;
+      sums[left + 1] = l1;
+      sums[left + 2] = l2;
+      sums[left + 3] = l3;
+      sums[right] = r0;
+      sums[right + 1] = r1;
+      sums[right + 2] = r2;
+      sums[right + 3] = r3;
     }
   }
 }
@@ -123,7 +136,7 @@ export function multiply(warp: Warp, product: Product): void {
   const { m, n, k, a, b, adder } = product;
   warp.charge((m * n * k) / PRODUCTS_PER_STEP);
   if (!adder || !a.format || !b.format || !(warp.grid.exactMma || adder.bits === NARROW_ADDER_BITS)) {
-    accumulate(m, n, k);
+    accumulate(A, B, D, m, n, k);
     roundSums(m * n, product, f32.fractionBits);
     return;
   }

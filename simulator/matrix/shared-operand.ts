@@ -79,7 +79,8 @@ export function kMajorAddress(
 function mnMajorAddress({ start, leading, stride, swizzle }: Descriptor, byte: number, k: number): number {
   const { width, rows } = swizzle;
   const inAtom = (byte & (width - 1)) + (k & (rows - 1)) * width;
-  const [alongMn, alongK] = [(byte / width) | 0, (k / rows) | 0];
+  const alongMn = (byte / width) | 0;
+  const alongK = (k / rows) | 0;
   return swizzle.mask === 0
     ? start + inAtom + alongMn * stride + alongK * leading
     : swizzled(start + inAtom + alongMn * leading + alongK * stride, swizzle);
