@@ -12,8 +12,38 @@ import type { Trait } from "./traits.ts";
 export const NOTHING: readonly never[] = Object.freeze([]);
 export const NO_ATTRIBUTES: Attributes = Object.freeze({});
 
+let freezes = true;
+
 function frozen<T>(items: readonly T[]): readonly T[] {
-  return items.length === 0 ? NOTHING : Object.freeze(items);
+  if (items.length === 0) return NOTHING;
+  return freezes ? Object.freeze(items) : items;
+}
+
+function freezeTree(op: Operation): Operation {
+  if (Object.isFrozen(op)) return op;
+  for (const part of [op, op.operands, op.results, op.attributes, op.regions, op.successors])
+    Object.freeze(part);
+  for (const region of op.regions) {
+    for (const block of Object.freeze(Object.freeze(region).blocks)) {
+      Object.freeze(Object.freeze(block).arguments);
+      for (const nested of Object.freeze(block.operations)) freezeTree(nested);
+    }
+  }
+  return op;
+}
+
+/**
+ * Runs `work` without freezing what it builds, and freezes the tree that it returns. Frozen arrays take
+ * V8's slow paths, so this is for long runs of code whose types already forbid it to change them.
+ */
+export function freezingOnlyResult(work: () => Operation): Operation {
+  const outer = freezes;
+  freezes = false;
+  try {
+    return freezeTree(work());
+  } finally {
+    freezes = outer;
+  }
 }
 
 /** `items.slice(start, end)`. On a frozen array, V8's own is some thirty times slower than this loop. */
@@ -80,10 +110,10 @@ export class Operation {
   ) {
     this.operands = frozen(operands);
     this.results = frozen(results);
-    this.attributes = attributes === NO_ATTRIBUTES ? attributes : Object.freeze(attributes);
+    this.attributes = freezes && attributes !== NO_ATTRIBUTES ? Object.freeze(attributes) : attributes;
     this.regions = frozen(regions);
     this.successors = frozen(successors);
-    Object.freeze(this);
+    if (freezes) Object.freeze(this);
   }
 
   get name(): string {
@@ -126,7 +156,7 @@ export class Block {
   ) {
     this.arguments = frozen(args);
     this.operations = frozen(operations);
-    Object.freeze(this);
+    if (freezes) Object.freeze(this);
   }
 
   withOperations(operations: readonly Operation[]): Block {
@@ -139,6 +169,6 @@ export class Region {
 
   constructor(blocks: readonly Block[]) {
     this.blocks = frozen(blocks);
-    Object.freeze(this);
+    if (freezes) Object.freeze(this);
   }
 }

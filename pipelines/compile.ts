@@ -1,5 +1,5 @@
 /** The compiler as a library: text to a module, and a module through passes. */
-import { type Operation, verify } from "../ir/index.ts";
+import { freezingOnlyResult, type Operation, verify } from "../ir/index.ts";
 import {
   type CompilerRegistry,
   type PassObserver,
@@ -67,5 +67,8 @@ export interface LowerOptions extends PassOptions {
 
 /** Runs the standard pipeline, and verifies its result. */
 export function lowerModule(module: Operation, options: LowerOptions): Operation {
-  return runPasses(module, options.pipeline ?? STANDARD_PIPELINE, { verifyEach: false, ...options });
+  const lower = (): Operation =>
+    runPasses(module, options.pipeline ?? STANDARD_PIPELINE, { verifyEach: false, ...options });
+  const runsOnlyOurCode = registryOr(options.registry).plugins.size === 1;
+  return runsOnlyOurCode ? freezingOnlyResult(lower) : lower();
 }
