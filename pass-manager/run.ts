@@ -1,4 +1,5 @@
 /** Runs a schedule on a snapshot. */
+
 import {
   type Diagnostic,
   DiagnosticError,
@@ -14,6 +15,7 @@ import {
   withDiagnosticHandler,
 } from "../ir/index.ts";
 import { type Statistics, withStatistics } from "../rewrites/index.ts";
+import { now } from "./clock.ts";
 import { messageOf } from "./errors.ts";
 import { DoesNotFitError, type PassContext } from "./pass.ts";
 import { ANY_OP, type Schedule, type ScheduledPass } from "./schedule.ts";
@@ -83,7 +85,7 @@ class Runner {
   #runPass(step: ScheduledPass, before: Operation, { ancestors, moduleWith }: Place): Operation {
     const { registry, observers = [], verifyEach = true } = this.options;
     const statistics: Statistics = new Map();
-    const start = performance.now();
+    const start = now();
     let after: Operation | undefined;
     let milliseconds: number | undefined;
     let failed = true;
@@ -91,7 +93,7 @@ class Runner {
       after = withStatistics(observers.length > 0 ? statistics : undefined, () =>
         runWhereAnchored(step, before, { registry, ancestors }),
       );
-      milliseconds = performance.now() - start;
+      milliseconds = now() - start;
       if (verifyEach && after !== before) verifyResult(step, after, ancestors);
       failed = false;
       return after;
@@ -100,7 +102,7 @@ class Runner {
         error.message = `in pass '${step.pass.name}': ${messageOf(error)}`;
       throw error;
     } finally {
-      milliseconds ??= performance.now() - start;
+      milliseconds ??= now() - start;
       const run = { step, before, after, failed, milliseconds, statistics, moduleWith };
       this.#notify((observer) => observer.passRan?.(run));
     }
@@ -111,13 +113,13 @@ class Runner {
       const outer = this.#held;
       let held: (() => void)[] = [];
       const hold = (diagnostic: Diagnostic): void => this.#report(() => emitDiagnostic(diagnostic));
-      const start = performance.now();
+      const start = now();
       this.#held = held;
       try {
         return withDiagnosticHandler(hold, () => this.runSteps(attempt, op, place));
       } catch (error) {
         if (!(error instanceof DoesNotFitError) || index === attempts.length - 1) throw error;
-        const milliseconds = performance.now() - start;
+        const milliseconds = now() - start;
         held = this.#held = [];
         this.#notify((observer) => observer.attemptDropped?.(error, milliseconds));
       } finally {

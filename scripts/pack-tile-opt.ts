@@ -1,6 +1,7 @@
 /** Builds the script and the code cache that tools/tile-opt/main.ts starts from. */
+import { isAscii } from "node:buffer";
 import { spawnSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { build, type Plugin } from "esbuild";
 
 const PACKED = "dist/tile-opt.packed";
@@ -40,6 +41,8 @@ export async function packTileOpt(): Promise<void> {
     plugins: [withoutSubcommands],
     logLevel: "warning",
   });
+  if (!isAscii(readFileSync(PACKED)))
+    throw new Error(`${PACKED} must be ASCII; use \\u escapes in regular expressions`);
   for (const cache of ["text", "target"]) writeFileSync(`${PACKED}.${cache}.cache`, "");
   // A run that fails only leaves the cache smaller; the tests are there to report it.
   const env = { ...process.env, TILE_WRITE_CODE_CACHE: "1" };

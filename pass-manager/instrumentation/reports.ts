@@ -1,5 +1,7 @@
 /** The tables of `--mlir-timing` and `--mlir-pass-statistics`. */
+
 import type { Statistics } from "../../rewrites/index.ts";
+import { now } from "../clock.ts";
 import type { PassObserver, PassRun } from "../run.ts";
 
 function banner(title: string): string {
@@ -9,7 +11,7 @@ function banner(title: string): string {
 
 /** Rows are keyed by step, or with `byName` by pass. */
 export class Timing implements PassObserver {
-  readonly #start = performance.now();
+  readonly #start = now();
   readonly #rows = new Map<unknown, { readonly name: string; milliseconds: number }>();
 
   constructor(private readonly byName: boolean) {}
@@ -29,7 +31,7 @@ export class Timing implements PassObserver {
   }
 
   report(): string {
-    const total = performance.now() - this.#start;
+    const total = now() - this.#start;
     const rows = [...this.#rows.values()];
     if (this.byName) rows.sort((a, b) => b.milliseconds - a.milliseconds);
     const rest = total - rows.reduce((sum, row) => sum + row.milliseconds, 0);

@@ -1,3 +1,4 @@
+import { now } from "../../pass-manager/clock.ts";
 import type { PassObserver } from "../../pass-manager/index.ts";
 import { PassStatistics, printIr, Timing } from "../../pass-manager/instrumentation/index.ts";
 import type { Flags } from "./flags.ts";
@@ -48,8 +49,8 @@ export class Instruments {
 
   /** Starts timing something that is not a pass; the result stops it. */
   startTimer(name: string): () => void {
-    const start = performance.now();
-    return () => this.#timing?.add(name, performance.now() - start);
+    const start = now();
+    return () => this.#timing?.add(name, now() - start);
   }
 
   printReports(): void {

@@ -9,7 +9,8 @@ const { Script } = process.getBuiltinModule("node:vm");
  */
 export function runPackedScript(path: string, cacheName: string): void {
   const cachePath = `${path}.${cacheName}.cache`;
-  const script = new Script(readFileSync(path, "utf8"), {
+  // The build checks that the script is ASCII, which this reads in half the time.
+  const script = new Script(readFileSync(path, "latin1"), {
     filename: path,
     cachedData: readFileSync(cachePath),
   });
