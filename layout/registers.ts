@@ -15,9 +15,13 @@ export function registerLayout(
   return new Layout(rank, { register, lane, warp });
 }
 
+const knownOffsets = new WeakMap<RegisterLayout, readonly (readonly number[])[]>();
+
 /** For each register, how far its element lies from that of the same thread's register 0. */
-export function registerOffsets(layout: RegisterLayout): number[][] {
-  return offsetsOf(layout.digits.register, layout.rank);
+export function registerOffsets(layout: RegisterLayout): readonly (readonly number[])[] {
+  const offsets = knownOffsets.get(layout) ?? offsetsOf(layout.digits.register, layout.rank);
+  knownOffsets.set(layout, offsets);
+  return offsets;
 }
 
 /** The coordinates of every number that `digits` can spell, in order. */

@@ -1,0 +1,70 @@
+/** Mistakes that a lowering could plausibly make. Each replaces one piece of text in one file. */
+export interface Fault {
+  readonly name: string;
+  readonly file: string;
+  readonly right: string;
+  readonly wrong: string;
+}
+
+export const faults: readonly Fault[] = [
+  {
+    name: "a dropped barrier",
+    file: "dialects/tile/transforms/sync/barriers.ts",
+    right: "SyncOp.build({ per }, step.op.location)",
+    wrong: 'SyncOp.build({ per: "warp" }, step.op.location)',
+  },
+  {
+    name: "a proxy fence for the wrong memory",
+    file: "dialects/tile/transforms/sync/fences.ts",
+    right: "FenceProxyOp.build({ space }, location)",
+    wrong: 'FenceProxyOp.build({ space: "global" }, location)',
+  },
+  {
+    name: "a swizzle keyed on the wrong address bits",
+    file: "dialects/tile/support/thread/thread-builder.ts",
+    right: "this.div(offset, LINE_BYTES)",
+    wrong: "this.div(offset, layout.slabBytes)",
+  },
+  {
+    name: "the tensor map's swizzle codes in a matrix descriptor",
+    file: "dialects/nvgpu/support/matrix-descriptor.ts",
+    right: "32: 3, 64: 2, 128: 1",
+    wrong: "32: 1, 64: 2, 128: 3",
+  },
+  {
+    name: "an off-by-one mask",
+    file: "dialects/tile/support/access/accessor.ts",
+    right: 't.compare("sgt", room(high), offset)',
+    wrong: 't.compare("sge", room(high), offset)',
+  },
+  {
+    name: "padding counted in a reduction",
+    file: "dialects/tile/lowering/reductions.ts",
+    right: "start.max + offset[dim] < extent ||",
+    wrong: "offset[dim] < extent ||",
+  },
+  {
+    name: "an atomic done by every thread that holds a copy",
+    file: "dialects/tile/support/access/moves.ts",
+    right: "t.all([owner, accessor.inside(offset)])",
+    wrong: "accessor.inside(offset)",
+  },
+  {
+    name: "a stage released while its product is in flight",
+    file: "dialects/tile/transforms/schedule/products/in-flight.ts",
+    right: "WgmmaWaitOp, { pending: 1 }",
+    wrong: "WgmmaWaitOp, { pending: 2 }",
+  },
+  {
+    name: "a dropped wait after a store to TMEM",
+    file: "dialects/tmem/lowering/transfers.ts",
+    right: '{ kind: "st", registers: [] }',
+    wrong: '{ kind: "ld", registers: [] }',
+  },
+  {
+    name: "TMEM that is never freed",
+    file: "dialects/tmem/transforms/place.ts",
+    right: "builder.create(TmemReleaseOp, { reservation: reservation.result, pair });",
+    wrong: "",
+  },
+];
