@@ -1,10 +1,12 @@
 """Lets LLVM's own lit and FileCheck run this suite, with the settings of lit.yaml."""
 
+import atexit
 import json
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import lit.formats
@@ -22,11 +24,11 @@ config.excludes = suite["excludes"]
 config.available_features.update(suite["features"])
 config.substitutions.extend(suite["substitutions"].items())
 config.test_source_root = str(here)
-config.test_exec_root = str(commands / "lit-output")
+config.test_exec_root = tempfile.mkdtemp(prefix="tile-opt-lit-")
+atexit.register(shutil.rmtree, config.test_exec_root)
 
 links = Path(config.test_exec_root) / "bin"
-shutil.rmtree(config.test_exec_root, ignore_errors=True)
-links.mkdir(parents=True)
+links.mkdir()
 for name, path in {**{tool.stem: tool for tool in commands.glob("tile-*.js")}, **suite["tools"]}.items():
     (links / name).symlink_to(path)
 config.environment.update(suite["environment"])
