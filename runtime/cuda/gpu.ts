@@ -29,6 +29,12 @@ export interface Timing {
   readonly medianMs: number;
   readonly minMs: number;
   readonly runs: number;
+  /** Of each run, in order. */
+  readonly timesMs: readonly number[];
+}
+
+export function median(values: readonly number[]): number {
+  return values.toSorted((a, b) => a - b)[values.length >> 1];
 }
 
 export class Gpu {
@@ -161,8 +167,8 @@ export class Gpu {
         const times = new Float32Array(runs);
         for (const [i, pair] of pairs.entries())
           this.driver.call("cuEventElapsedTime", times.subarray(i), ...pair);
-        times.sort();
-        return { medianMs: times[runs >> 1], minMs: times[0], runs };
+        const timesMs = [...times];
+        return { medianMs: median(timesMs), minMs: Math.min(...timesMs), runs, timesMs };
       });
     } finally {
       for (const handle of events.flat(2)) this.driver.attempt("cuEventDestroy_v2", handle);

@@ -80,10 +80,10 @@ export class Experiments {
     const { onGpu, inputs } = problem;
     const [subject, standard] = [built, reference].map((version) => this.#executable(version));
     const contenders = [...new Set([subject, standard])].map((executable) => () => executable.call(onGpu));
-    const [own, other = own] = Gpu.open()
-      .time(contenders, TIMED_RUNS)
-      .map(({ medianMs }) => 1000 * medianMs);
-    if (own / other < bar && subject !== standard) {
+    const first = race(contenders, TIMED_RUNS);
+    // Among many candidates some lead by luck, so a leader is timed again, and only that counts.
+    const { microseconds, relative } = first.relative < bar ? race(contenders, CONFIRMING_RUNS) : first;
+    if (relative < bar && subject !== standard) {
       const outputOf = (executable: CudaExecutable): HostValue[] => {
         const values = inputs.map((value, i) =>
           isWritten(parameters[i]) && value instanceof HostTensor ? value.clone() : value,
