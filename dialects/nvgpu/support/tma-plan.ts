@@ -47,7 +47,8 @@ function storeObjection({ global, reduce }: TmaCopy, facts: IndexFacts): string 
   if (negative >= 0) {
     return `a TMA store cannot start before the tensor, and the offset on axis ${negative} may be negative (arith.maxsi with 0 would prove that it is not)`;
   }
-  // Dense rows are as long as their aligned stride; any other row might end inside a unit of the transfer.
+  // A store writes whole units of 16 bytes, even past the end of a row. Dense rows are as long as their
+  // aligned stride, which launchers check for a single row too.
   const { type } = global.buffer;
   const length = global.shape[global.shape.length - 1];
   const dense = MemRefType.is(type) && !type.layout && global.shape.length > 1;
