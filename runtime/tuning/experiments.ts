@@ -7,7 +7,7 @@ import type { TargetName } from "../../targets/index.ts";
 import { Compiler } from "../build.ts";
 import { compareOutputs } from "../check.ts";
 import { formatComparison } from "../compare.ts";
-import { Gpu } from "../cuda/gpu.ts";
+import { Gpu, median } from "../cuda/gpu.ts";
 import { findEntry, onlyEntry } from "../entry.ts";
 import { type CallValue, CudaExecutable, hostFunctionOf } from "../executables.ts";
 import { interpretCall } from "../host-call.ts";
@@ -33,6 +33,14 @@ interface Problem {
 }
 
 const TIMED_RUNS = 20;
+const CONFIRMING_RUNS = 60;
+
+/** The first contender against the last. Neighbouring runs share the GPU's clock, so they are compared in pairs. */
+function race(contenders: readonly (() => void)[], runs: number): Omit<Measured, "shapes"> {
+  const [own, other = own] = Gpu.open().time(contenders, runs);
+  const relative = median(own.timesMs.map((ms, run) => ms / other.timesMs[run]));
+  return { microseconds: Number((1000 * own.medianMs).toPrecision(4)), relative };
+}
 
 export class Experiments {
   readonly #problems = new Map<string, Problem>();
@@ -99,8 +107,8 @@ export class Experiments {
       value instanceof HostTensor ? [[parameters[i].name, value.shape]] : [],
     );
     return {
-      microseconds: Number(own.toPrecision(4)),
-      relative: own / other,
+      microseconds,
+      relative,
       shapes: Object.fromEntries(shapes),
     };
   }

@@ -95,8 +95,9 @@ export async function search<Built extends object>(
     const texts = outcomes.map((outcome, i) => {
       if (isDropped(outcome)) return `dropped: ${outcome.dropped}`;
       const { microseconds, relative, shapes } = outcome;
+      const text = `${microseconds} us (${(1 / relative).toFixed(2)}x)`;
       // A candidate that is wrong at one size is not trusted at the others.
-      if (outcomes.some(isDropped) || relative >= bars[i]) return `${microseconds} us`;
+      if (outcomes.some(isDropped) || relative >= bars[i]) return text;
       const tuned = Object.fromEntries(
         Object.entries(candidate.parameters).filter(([name]) => !(name in fixed)),
       );
@@ -112,7 +113,7 @@ export async function search<Built extends object>(
         gpu,
         microseconds,
       };
-      return `${microseconds} us (best)`;
+      return `${text} best`;
     });
     const summary = `${texts.join(", ") || "right"}${recalled ? " (from the earlier run)" : ""}`;
     report(`[${position + 1}/${candidates.length}] ${describe(candidate, space)}: ${summary}`);
