@@ -38,6 +38,7 @@ import { inferLayoutsPass } from "../dialects/tile/transforms/layouts/infer-layo
 import { placeSharedPass } from "../dialects/tile/transforms/place-shared.ts";
 import { rematerializePass } from "../dialects/tile/transforms/rematerialize.ts";
 import { restoreRegistersPass } from "../dialects/tile/transforms/restore-registers.ts";
+import { tileCanonicalizePass, tileCsePass } from "../dialects/tile/transforms/simplify.ts";
 import { tmemDialect } from "../dialects/tmem/index.ts";
 import { tmemToPtxPass } from "../dialects/tmem/lowering/to-ptx.ts";
 import { checkTmemLifetimesPass } from "../dialects/tmem/transforms/check-lifetimes.ts";
@@ -70,6 +71,8 @@ const builtIn = definePlugin({
     // Passes that know no dialect
     ...genericPasses,
     // Portable to explicit
+    tileCanonicalizePass,
+    tileCsePass,
     checkPass,
     checkTmemLifetimesPass,
     rematerializePass,

@@ -21,10 +21,9 @@ import { stageOperandsPass } from "../dialects/tile/transforms/schedule/stage-op
 import { stageStoresPass } from "../dialects/tile/transforms/schedule/stage-stores.ts";
 import { stripEpiloguesPass } from "../dialects/tile/transforms/schedule/strip-epilogues.ts";
 import { takeTurnsPass } from "../dialects/tile/transforms/schedule/take-turns.ts";
+import { tileCanonicalizePass, tileCsePass } from "../dialects/tile/transforms/simplify.ts";
 import {
   boolOption,
-  canonicalizePass,
-  csePass,
   definePipeline,
   intOption,
   type OptionValues,
@@ -82,9 +81,9 @@ export const schedulePipeline = definePipeline({
     ...(targets[target].features.has("tcgen05") ? aroundTensorMemory(target) : aroundRegisters(target)),
     hintEvictionPass.with({ evictFirst }),
     splitMasksPass.with({ target }),
-    canonicalizePass,
-    ...(foldScales ? [foldScalesPass, canonicalizePass] : []),
-    csePass,
+    tileCanonicalizePass,
+    ...(foldScales ? [foldScalesPass, tileCanonicalizePass] : []),
+    tileCsePass,
     rematerializePass,
   ],
 });

@@ -23,12 +23,11 @@ import { placeSharedPass } from "../dialects/tile/transforms/place-shared.ts";
 import { rematerializePass } from "../dialects/tile/transforms/rematerialize.ts";
 import { restoreRegistersPass } from "../dialects/tile/transforms/restore-registers.ts";
 import { takeTurnsPass } from "../dialects/tile/transforms/schedule/take-turns.ts";
+import { tileCanonicalizePass, tileCsePass } from "../dialects/tile/transforms/simplify.ts";
 import { tmemToPtxPass } from "../dialects/tmem/lowering/to-ptx.ts";
 import { checkTmemLifetimesPass } from "../dialects/tmem/transforms/check-lifetimes.ts";
 import { placeTmemPass } from "../dialects/tmem/transforms/place.ts";
 import {
-  canonicalizePass,
-  csePass,
   definePipeline,
   extensionPoint,
   firstThatFits,
@@ -47,8 +46,8 @@ function prepare(target: TargetName): Step[] {
     checkFeaturesPass.with({ target }),
     checkPass,
     checkTmemLifetimesPass,
-    canonicalizePass,
-    csePass,
+    tileCanonicalizePass,
+    tileCsePass,
     rematerializePass,
     markReadOnlyPass,
   ];

@@ -1,6 +1,7 @@
 // Generated from the definitions by `npm run reference`.
 export {
   ConditionOp,
+  ExecuteRegionOp,
   ForOp,
   IfOp,
   IndexSwitchOp,

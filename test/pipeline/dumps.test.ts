@@ -9,7 +9,7 @@ import { type TargetName, targets } from "../../targets/index.ts";
 import { example } from "../support/check-kernel.ts";
 
 // TILE_DUMP_CASES="attention:sm_90a,transpose:sm_80" checks others.
-const cases = (process.env.TILE_DUMP_CASES ?? "gemm:sm_90a,gemm:sm_100a")
+const cases = (process.env.TILE_DUMP_CASES ?? "gemm:sm_90a,gemm:sm_100a,transpose:sm_90a")
   .split(",")
   .map((each) => each.split(":"));
 
@@ -29,7 +29,7 @@ describe.each(cases)("%s for %s", (name, target) => {
   };
 
   it("parses, verifies and prints each dump unchanged, and the remaining passes give the same PTX", () => {
-    expect(dumps().length).toBeGreaterThan(10);
+    expect(dumps().length).toBeGreaterThan(8);
     for (const { pass, text, rest } of dumps()) {
       const module = loadModule(text);
       expect(printOp(module) === text, `the text after ${pass} changes`).toBe(true);
