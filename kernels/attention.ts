@@ -80,10 +80,8 @@ export const attention = defineKernel({
       ({ Q, K, V, O, scale }) => {
         const [batch, heads, length] = Q.shape;
         const [, keyHeads, keyCount] = K.shape;
-        const blocks = length.ceilDiv(p.tileM);
         const group = heads.ceilDiv(keyHeads.max(1));
-        t.grid({ to: [blocks, heads, batch], warps: p.warps }, (block, h, b) => {
-          const m = firstQuery(p, block, blocks);
+        t.grid({ to: [length, heads, batch], step: [p.tileM, 1, 1], warps: p.warps }, (m, h, b) => {
           const keyHead = h.div(group);
           const keys = (n: t.Expr): t.Region => K.at(b, keyHead, n, 0);
           const values = (n: t.Expr): t.Region => V.at(b, keyHead, n, 0);

@@ -1,7 +1,7 @@
 kernel: gemm_bias
 search:
   - {}
-  - { tile-to-llvm.multicast: [1, 2], tile-to-llvm.storer: [true, false] }
+  - { tile-to-llvm.multicast: [1, 2], tile-to-llvm.evict-first: [null, 3] }
   - { tileN: 128, warps: 4, tile-to-llvm.teams: true, tile-to-llvm.multicast: [1, 2] }
   - { tileM: 64, warps: 4, tile-to-llvm.teams: true }
 check: { A: "random:300x592", B: "random:528x592", bias: "random:528", C: "zeros:300x528" }

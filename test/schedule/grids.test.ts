@@ -67,6 +67,26 @@ test.each([
   expect(ptx).toContain(instruction);
 });
 
+test("a block of 16 warps cuts a product of 256 columns into instructions that ptxas takes", () => {
+  checkKernel(gemm({ m: 192, n: 256, k: 16, warps: 12 }), { target: "sm_90a", args: gemmArgs(8, 200, 32) });
+});
+
+test.each([true, false])(
+  "a store is staged when nothing bounds the grid, with persistent=%s",
+  (persistent) => {
+    const source = gemm({ n: 128, k: 16 })
+      .replace("%M, %N = tile.shape %C", "")
+      .replace("%C: memref", "%M: index, %N: index, %C: memref");
+    const args = { ...gemmArgs(8, 200, 32), M: 8, N: 200 };
+    const { ptx } = checkKernel(source, {
+      target: "sm_90a",
+      args,
+      passOptions: pinned({ persistent, staging: 32768, multicast: 1, band: 0 }),
+    });
+    expect(ptx).toContain("cp.async.bulk.tensor.2d.global");
+  },
+);
+
 test.each([0, 3])("tile.split_k = %i adds the parts up in a second grid", (parts) => {
   const source = gemm({ m: 64, k: 16, warps: 4, grid: `tile.split_k = ${parts}` });
   const { ptx } = checkKernel(source, {

@@ -89,7 +89,7 @@ function readsC(t: ThreadBuilder, { c, accumulate }: ViewOf<typeof WgmmaOp>): Va
 }
 
 const multiply = threadPattern(WgmmaOp, (view, t) => {
-  const [{ m, n, k }, plan] = planOf(view, t);
+  const [{ m, n, k }, plan] = planOf(view, t.scope);
   const { types, alongM, alongN } = plan;
   checkMatrices(t, view.op, [plan.a, plan.b]);
   const warpgroup = t.div(t.warp, limits.warpsPerWarpgroup);

@@ -14,6 +14,8 @@ const SPARE_REGISTERS = 26;
 export interface RoleWarps {
   readonly warps: number;
   readonly firstWarp: number;
+  /** ptxas sizes an instruction by the registers that the whole block starts with. Default: `warps`. */
+  readonly blockWarps?: number;
 }
 
 /** Warpgroup g takes the blocks of 64 rows that equal g modulo `alongM`, and share g / `alongM` of the columns. */
@@ -61,13 +63,18 @@ export function lhsLayout({ m, k, transposeA }: Product, plan: WgmmaPlan): Regis
 
 /** The widest instruction whose accumulators fit in the registers that so many warps can have. */
 function widestInstruction(warps: number): number {
-  const registers = limits.registersPerSm / (warps * limits.warpSize);
+  const registers =
+    limits.registersPerSm /
+    (Math.ceil(warps / limits.warpsPerWarpgroup) * limits.warpsPerWarpgroup * limits.warpSize);
   let columns = MAX_COLUMNS;
   while (columns / 2 + SPARE_REGISTERS > registers) columns -= WGMMA_ROWS;
   return columns;
 }
 
-export function planWgmma(product: Product, { warps, firstWarp }: RoleWarps): WgmmaPlan | string {
+export function planWgmma(
+  product: Product,
+  { warps, firstWarp, blockWarps = warps }: RoleWarps,
+): WgmmaPlan | string {
   const { m, n, k, elements } = product;
   const types = mmaTypes(elements.a, elements.b, elements.d);
   if (typeof types === "string") return types;
@@ -84,7 +91,7 @@ export function planWgmma(product: Product, { warps, firstWarp }: RoleWarps): Wg
     return `wgmma reads ${elements.a} only with K contiguous: A as MxK, and B as NxK with transpose_b`;
   }
   const width = n / split.alongN;
-  const columns = pieces(width, widestInstruction(warps));
+  const columns = pieces(width, widestInstruction(blockWarps));
   if (types.d === "s32" && columns.some(([, size]) => size > 32 && size % 16 !== 0)) {
     return `wgmma on i8 needs a multiple of 16 columns for each warpgroup, but they have ${width}`;
   }

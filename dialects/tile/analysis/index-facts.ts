@@ -224,7 +224,9 @@ export class IndexFacts {
     grid?.body.arguments.forEach((origin, axis) => {
       const [bound, step] = [this.#of(grid.bounds[axis]), this.#of(grid.steps[axis])];
       const padding = axis === 0 ? product((grid.cluster ?? 1) - 1, step.max) : 0;
-      this.#facts.set(origin, counter(exactly(0), { ...bound, max: bound.max + padding }, step));
+      // No launch has more points than this on an axis.
+      const max = Math.min(bound.max + padding, (limits.maxDimension + 1) * step.max);
+      this.#facts.set(origin, counter(exactly(0), { ...bound, max }, step));
     });
     if (perThread)
       this.#set(perThread.body.arguments[0], { min: 0, max: warps * limits.warpSize - 1, divisor: 1 });

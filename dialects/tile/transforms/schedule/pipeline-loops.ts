@@ -25,10 +25,10 @@ import { slotsPin } from "./support/pins.ts";
 import { Cursor, RingBuffer } from "./support/rings.ts";
 import {
   objectionToTmaStream,
+  plannedStreamsOf,
   runsAhead,
   type Stream,
   sliceOf,
-  streamsOf,
   transportOf,
 } from "./support/streams.ts";
 import { Sweep } from "./support/sweep.ts";
@@ -187,7 +187,7 @@ export const pipelineLoopsPass = defineGridPass(
   "tile-pipeline-loops",
   "Makes a ring of each buffer with `tile.slots`, and issues its copies that many iterations ahead.",
   (grid, context) => {
-    const streams = streamsOf(grid).filter(
+    const streams = plannedStreamsOf(grid).filter(
       (it) => (slotsPin.of(it.alloc) ?? 1) > 1 && canPipeline(it, grid, context),
     );
     if (streams.length === 0) return grid.op;

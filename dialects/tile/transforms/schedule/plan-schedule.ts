@@ -1,5 +1,5 @@
 /** Makes every choice of a grid's schedule that neither its attributes nor the options have made. */
-import { collect, elementCount, findOp, mapOps, type Operation, type Value } from "../../../../ir/index.ts";
+import { collect, findOp, mapOps, type Operation, type Value } from "../../../../ir/index.ts";
 import {
   boolOption,
   definePass,
@@ -14,10 +14,16 @@ import { bufferInfo, GemmOp, RoleOp, StoreOp, syncEffectsOf } from "../../index.
 import { targetOption } from "../../support/target-option.ts";
 import { streamsToHalve } from "./issuers/pairs.ts";
 import { canPipeline } from "./pipeline-loops.ts";
+import {
+  defaultMulticast,
+  hasRoomForLoader,
+  MOST_WORKER_WARPS,
+  paysToDouble,
+  strainsL2,
+} from "./plan-defaults.ts";
 import { hintedStages, planMemory } from "./plan-memory.ts";
 import { canLoadInRole } from "./specialize-warps.ts";
 import { type Context, contextOf } from "./support/grid-pass.ts";
-import { bestSharing } from "./support/multicast.ts";
 import { gridPins, type Pin } from "./support/pins.ts";
 import { canStage } from "./support/staging.ts";
 import { type Stream, streamsOf } from "./support/streams.ts";
@@ -26,15 +32,8 @@ import { type Stream, streamsOf } from "./support/streams.ts";
 const LOADER_STAGES = 8;
 /** Other blocks leave room for their neighbours. */
 const SOFTWARE_STAGES = 3;
-/** Past this, a loader's warpgroup leaves the workers too few registers. */
-const MOST_WORKER_WARPS = 16;
 /** A band is this many elements wide, which makes the tiles in flight about square. */
 const BAND_EXTENT = 2048;
-/** With fewer points than this along its axis, a cluster's idle block costs more than multicast saves. */
-const LEAST_POINTS_TO_PAD = 16;
-
-/** For each thread of a team. */
-const MOST_TEAM_SUMS = 128;
 
 export const planOptions = {
   stages: optionalOption(
@@ -87,21 +86,6 @@ export function isExplicit(op: Operation): boolean {
   );
 }
 
-function defaultMulticast(grid: Grid, streams: readonly Stream[], context: Context): number {
-  const sharing = bestSharing(grid, streams, 2, context);
-  if (!sharing) return 1;
-  const [bound, step] = [grid.bounds, grid.steps].map((list) => context.facts.constant(list[sharing.axis]));
-  const points = bound !== undefined && step !== undefined ? Math.ceil(bound / step) : Infinity;
-  return points % 2 === 1 && points < LEAST_POINTS_TO_PAD ? 1 : 2;
-}
-
-/** One warpgroup leaves the tensor cores idle during its epilogue, and leaves registers for a second. */
-function paysToDouble(grid: Grid): boolean {
-  const products = collect(grid.body, GemmOp);
-  if (grid.warps !== limits.warpsPerWarpgroup || products.length !== 1) return false;
-  return elementCount(products[0].c.type.shape) <= MOST_TEAM_SUMS * grid.warps * limits.warpSize;
-}
-
 function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context: Context): Operation {
   if (gridPins.planned.of(grid.op)) return grid.op;
   const { features } = context.target;
@@ -115,14 +99,10 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
   const canSpecialize = !explicit && features.has("tma") && grid.warps < limits.warpsPerBlock;
   const loadable = canSpecialize ? streams.filter((stream) => canLoadInRole(stream, grid, context)) : [];
   const multiplies = findOp(grid.body, (op) => GemmOp.is(op)) !== undefined;
-  const paysToSpecialize =
-    features.has("setmaxnreg") &&
-    grid.warps % limits.warpsPerWarpgroup === 0 &&
-    grid.warps <= MOST_WORKER_WARPS &&
-    loadable.some(repeats) &&
-    multiplies;
   const specialize =
-    loadable.length > 0 && (pinned(gridPins.specialize, chosen.specialize) ?? paysToSpecialize);
+    loadable.length > 0 &&
+    (pinned(gridPins.specialize, chosen.specialize) ??
+      (multiplies && loadable.some(repeats) && hasRoomForLoader(grid, context)));
   const loaded = specialize ? loadable : [];
   const pipelined = streams.filter(
     (stream) => !loaded.includes(stream) && canPipeline(stream, grid, context),
@@ -136,7 +116,7 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
   const issuers = specialize && features.has("tcgen05") && pinned(gridPins.issuers, chosen.issuers);
   const halvable =
     canShare && issuers && pinned(gridPins.pair, chosen.pair) ? streamsToHalve(grid, loaded, context) : [];
-  const paysToShare = features.has("wgmma") || halvable.length > 0;
+  const paysToShare = (features.has("wgmma") && strainsL2(grid, loaded)) || halvable.length > 0;
   const multicast = canShare
     ? (pinned(gridPins.multicast, chosen.multicast) ??
       (paysToShare ? defaultMulticast(grid, halvable.length > 0 ? halvable : loaded, context) : 1))

@@ -16,8 +16,8 @@ import { holdsB } from "./issuers/pairs.ts";
 import { type Context, contextOf } from "./support/grid-pass.ts";
 import { Integers } from "./support/integers.ts";
 import { bestSharing } from "./support/multicast.ts";
-import { gridPins, pointsPin, slotsPin } from "./support/pins.ts";
-import { streamsOf } from "./support/streams.ts";
+import { gridPins, pointsPin } from "./support/pins.ts";
+import { plannedStreamsOf } from "./support/streams.ts";
 import { orderOf, TileOrder } from "./support/tile-order.ts";
 
 /** With uneven work, a band lasts at least this many rounds, so that each block gets long and short points alike. */
@@ -64,7 +64,7 @@ function scheduleGrid(grid: Grid, context: Context): Operation[] {
     grid.op,
   );
   if (unpinned === grid.op) return [grid.op];
-  const streams = streamsOf(grid).filter(({ alloc }) => slotsPin.of(alloc));
+  const streams = plannedStreamsOf(grid);
   const wanted = grid.cluster === undefined ? (multicast.of(grid.op) ?? 1) : 1;
   const sharing =
     wanted > 1
@@ -78,17 +78,20 @@ function scheduleGrid(grid: Grid, context: Context): Operation[] {
 
   const builder = new Builder(grid.op.location);
   const [wide, narrow] = [new Integers(builder), new Integers(builder, i32)];
-  const points = grid.bounds.map((bound, axis) => wide.ceilDivide(wide.max(bound, 0), grid.steps[axis]));
+  // Capping the counts keeps their products from wrapping, and gives the analyses a range for each origin.
+  const tooMany = limits.maxDimension + 1;
+  const points = grid.bounds.map((bound, axis) =>
+    wide.apply(MinUIOp, wide.ceilDivide(wide.max(bound, 0), grid.steps[axis]), tooMany),
+  );
   const groups = points.map((count, axis) =>
     axis === clusterAxis ? wide.ceilDivide(count, cluster) : count,
   );
-  // Capping each partial product keeps it from wrapping.
-  const tooMany = limits.maxDimension + 1;
+
   const total = groups.reduce(
-    (product, count) => wide.min(wide.multiply(product, wide.min(count, tooMany)), tooMany),
+    (product, count) => wide.min(wide.multiply(product, count), tooMany),
     wide.value(1),
   );
-  const mostPositions = tooMany / 2;
+  const mostPositions = tooMany / (2 * cluster);
   builder.create(AssertOp, {
     arg: wide.compare("sle", total, mostPositions),
     msg: `the grid has more than ${mostPositions} points`,

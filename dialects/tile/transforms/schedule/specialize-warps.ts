@@ -29,7 +29,7 @@ import { canMulticast, shareOf } from "./support/multicast.ts";
 import { gridPins, slackPin, slotsPin } from "./support/pins.ts";
 import { splitRegisters } from "./support/registers.ts";
 import { Cursor, RingBuffer } from "./support/rings.ts";
-import { runsAhead, type Stream, sliceOf, streamsOf, transportOf } from "./support/streams.ts";
+import { plannedStreamsOf, runsAhead, type Stream, sliceOf, transportOf } from "./support/streams.ts";
 import { Sweep } from "./support/sweep.ts";
 import { bytesOf, pairOf } from "./support/transports.ts";
 import { promoteVariables } from "./support/variables.ts";
@@ -175,9 +175,7 @@ function specialize(grid: Grid, context: Context): Operation {
   if (gridPins.specialize.of(grid.op) === undefined) return grid.op;
   const unpinned = gridPins.specialize.set(grid.op, undefined);
   if (!gridPins.specialize.of(grid.op)) return unpinned;
-  const streams = streamsOf(grid).filter(
-    (it) => slotsPin.of(it.alloc) !== undefined && canLoadInRole(it, grid, context),
-  );
+  const streams = plannedStreamsOf(grid).filter((it) => canLoadInRole(it, grid, context));
   if (streams.length === 0) return unpinned;
 
   const builder = new Builder(grid.op.location);

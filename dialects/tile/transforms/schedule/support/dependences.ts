@@ -77,11 +77,10 @@ export class Dependences {
     return dependences;
   }
 
-  private constructor(grid: Operation) {
+  private constructor(private readonly grid: Operation) {
     walk(grid, (op) => {
       for (const buffer of buffersWrittenBy(op)) this.#writers.set(buffer, [...this.writersOf(buffer), op]);
     });
-    for (const op of blocksOf(grid)[0].operations) this.#add(op);
   }
 
   writersOf(buffer: Value): readonly Operation[] {
@@ -90,6 +89,8 @@ export class Dependences {
 
   /** The items, and all that they need in turn. The search does not go on from an item that `isGiven`. */
   sliceOf(items: readonly Item[], isGiven?: (item: Item) => boolean): Set<Item> {
+    // Most passes only ask for writers, so the graph waits until it is needed.
+    if (this.#items.length === 0) for (const op of blocksOf(this.grid)[0].operations) this.#add(op);
     const slice = new Set(items);
     for (const item of slice) {
       if (isGiven?.(item)) continue;

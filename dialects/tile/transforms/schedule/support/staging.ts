@@ -60,6 +60,8 @@ function columnsOf(
 export function canStage(store: Store, grid: Grid, context: Context): boolean {
   const destination = columnsOf(store, chunkShape(store)[1], (offset) => offset);
   if (!destination || !context.target.features.has("tma")) return false;
+  // Each chunk's offset is a sum, which must be known not to wrap.
+  if (destination.offsets.some((offset) => context.facts.range(offset).max === Infinity)) return false;
   const source = whole(new Value(sharedType(chunkShape(store), store.value.type.element)));
   return (
     !objectionToTma(pairOf({ source, destination }), context) &&

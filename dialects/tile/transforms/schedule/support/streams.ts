@@ -23,6 +23,7 @@ import {
 } from "../../../index.ts";
 import { buffersReadBy, Dependences, type Item } from "./dependences.ts";
 import type { Context } from "./grid-pass.ts";
+import { slotsPin } from "./pins.ts";
 import { canCopyAsync, isLoad, objectionToTma, pairOf, type Regions, type Transport } from "./transports.ts";
 
 export type Copy = ViewOf<typeof CopyOp>;
@@ -80,6 +81,13 @@ function streamOf(alloc: ViewOf<typeof AllocOp>, grid: Grid): Stream | undefined
 /** The buffers that are filled, then read, in one block. Whether a copy can run ahead is for `runsAhead` to say. */
 export function streamsOf(grid: Grid): Stream[] {
   return collect(grid.body, AllocOp).flatMap((alloc) => streamOf(alloc, grid) ?? []);
+}
+
+/** The streams whose buffers have `tile.slots`. */
+export function plannedStreamsOf(grid: Grid): Stream[] {
+  return collect(grid.body, AllocOp).flatMap((alloc) =>
+    slotsPin.of(alloc.op) ? (streamOf(alloc, grid) ?? []) : [],
+  );
 }
 
 /** What the copies need: all that lies inside `scope`, a loop or the grid, and the values that it takes from outside. */
