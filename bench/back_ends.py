@@ -32,7 +32,7 @@ def main() -> None:
             margin = problem.tolerance * k**0.5
             torch.testing.assert_close(problem.output.float(), expected, rtol=problem.tolerance, atol=margin)
         time_in_turns(contenders, RUNS, flush)
-        rates = [f"{each.label} {problem.work / each.ms / 1e9:.0f}" for each in contenders]
+        rates = [f"{each.label} {problem.work / each.ms / 1e9:.0f}" for each in contenders if each.ms]
         print(f"{m}x{n}x{k}, TFLOP/s: {', '.join(rates)}")
 
 
