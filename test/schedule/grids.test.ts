@@ -87,6 +87,19 @@ test.each([true, false])(
   },
 );
 
+test("two stores share a storer, a few buffers each", () => {
+  const source = gemm({ n: 128, k: 16 })
+    .replace("%C: memref", "%D: memref<?x?xf32> {tile.align = 16}, %C: memref")
+    .replace("tile.store %sum", "tile.store %sum to %D[%m, %n] \n tile.store %sum");
+  const args = { ...gemmArgs(200, 128, 32), D: "zeros:200x128" };
+  checkKernel(source, {
+    target: "sm_90a",
+    args,
+    passOptions: pinned({ staging: 32768, multicast: 1 }),
+    multiprocessors: 1,
+  });
+});
+
 test.each([0, 3])("tile.split_k = %i adds the parts up in a second grid", (parts) => {
   const source = gemm({ m: 64, k: 16, warps: 4, grid: `tile.split_k = ${parts}` });
   const { ptx } = checkKernel(source, {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { checkKernel } from "../support/check-kernel.ts";
+import { checkKernel, checkRewrite, example } from "../support/check-kernel.ts";
 import { gemm, gemmArgs, pinned } from "./programs.ts";
 
 /** A loop over the first %n rows of %X, with a shared row %s and a carried sum and row number. */
@@ -107,6 +107,17 @@ test("the user's threads keep their numbers beside a loader", () => {
   const { tensors, ptx } = checkKernel(source, { target: "sm_90a", args: gemmArgs(40, 40, 72) });
   expect(ptx).toContain("setmaxnreg");
   expect(tensors.ids.toArray()).toEqual([...Array(512).keys()]);
+});
+
+test("a loop with the user's own waits is pipelined on request", () => {
+  const source = example("chained-gemm").replace(
+    /(mbarrier.wait %done\[0\] parity\(%i\)\s*})/,
+    "$1 {tile.stages = 2}",
+  );
+  expect(checkRewrite(source, "tile-schedule", {}, { target: "sm_100a" })).toContain(
+    "!tile.shared<2x192x64xbf16>",
+  );
+  checkKernel(source, { target: "sm_100a", args: {} });
 });
 
 test("a hint that does not fit gives fewer stages and a remark", () => {

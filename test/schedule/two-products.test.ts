@@ -28,6 +28,20 @@ test("an overlapped loop may run no iteration", () => {
   expect(ptx).toMatch(/wgmma.wait_group.sync.aligned 1/);
 });
 
+test("a slot that the last product reads may be read again after it", () => {
+  const source = attention().replace(
+    "scf.yield %new_acc, %new_max, %new_sum",
+    `%corner = tile.get %v[0, 0] : f16
+    %wide = arith.extf %corner : f16 to f32
+    %size = math.absf %wide : f32
+    %extra = tile.splat %size : !column
+    %larger = arith.addf %new_sum, %extra : !column
+    scf.yield %new_acc, %new_max, %larger`,
+  );
+  const { ptx } = checkKernel(source, { target: "sm_90a", args: attentionArgs(1, 100) });
+  expect(ptx).toMatch(/wgmma.wait_group.sync.aligned 1/);
+});
+
 test.each([0.25, -0.25, 0])("a scale of %d gives the same maximum, folded or not", (scale) => {
   expect(
     checkRewrite(attention(), "tile-schedule", attentionArgs(1, 200, scale), { target: "sm_90a" }),

@@ -1,5 +1,5 @@
 /** Makes every choice of a grid's schedule that neither its attributes nor the options have made. */
-import { collect, findOp, mapOps, type Operation, type Value } from "../../../../ir/index.ts";
+import { collect, findOp, mapOps, type Operation, type Value, walk } from "../../../../ir/index.ts";
 import {
   boolOption,
   definePass,
@@ -24,7 +24,7 @@ import {
 import { hintedStages, planMemory } from "./plan-memory.ts";
 import { canLoadInRole } from "./specialize-warps.ts";
 import { type Context, contextOf } from "./support/grid-pass.ts";
-import { gridPins, type Pin } from "./support/pins.ts";
+import { gridPins, type Pin, stagesPin } from "./support/pins.ts";
 import { canStage } from "./support/staging.ts";
 import { type Stream, streamsOf } from "./support/streams.ts";
 
@@ -88,6 +88,8 @@ export function isExplicit(op: Operation): boolean {
 
 function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context: Context): Operation {
   if (gridPins.planned.of(grid.op)) return grid.op;
+  // Reading a hint checks it, even on a loop with nothing to pipeline.
+  walk(grid.body, (op) => stagesPin.of(op));
   const { features } = context.target;
   const pinned = <T>(pin: Pin<T>, option: T | undefined): T | undefined => pin.of(grid.op) ?? option;
   const explicit = findOp(grid.body, isExplicit) !== undefined;

@@ -113,7 +113,8 @@ function stageStores(grid: Grid, context: Context): Operation {
     stagings.set(store.op, staging);
     if (!workers || !slices.get(store.op)) return;
     const handOver = sweep.beforeScope(() => new HandOver(builder, staging, sweep.warps.count));
-    const held = holders.length === 0 ? holding(staging, workers, grid) : undefined;
+    // The storer takes stores in order, so a held one would block any other.
+    const held = stores.length === 1 ? holding(staging, workers, grid) : undefined;
     const filler = sweep.atScopeStart(() => new Filler(handOver, held?.batches ?? 0));
     delegated.set(store.op, handOver);
     fillers.set(store.op, filler);

@@ -14,6 +14,7 @@
 import {
   bodyOf,
   discardableAttributes,
+  findOp,
   freeValues,
   isEffectFree,
   type Operation,
@@ -23,7 +24,7 @@ import {
 import { MbarrierArriveOp, MbarrierWaitOp } from "../../../../mbarrier/index.ts";
 import { WgmmaWaitOp } from "../../../../nvgpu/index.ts";
 import { buildFor, buildIf, yieldedBy } from "../../../../scf/index.ts";
-import { bufferInfo, RoleOp } from "../../../index.ts";
+import { accessesOf, bufferInfo, RoleOp } from "../../../index.ts";
 import type { Context } from "../support/grid-pass.ts";
 import { Integers } from "../support/integers.ts";
 import { registersAtEntry, registersFor } from "../support/registers.ts";
@@ -61,7 +62,9 @@ function cut({ op: loop, body, products, uses }: ProductLoop): Pieces | undefine
   const after = operations.slice(lastIssue + 2);
   const releases = after.filter((op) => MbarrierArriveOp.is(op));
   const tail = [...issue, last.wait, ...releases];
-  const head = operations.filter((op) => !tail.includes(op));
+  // What follows the last product may read the same slots, and then the head must wait for them too.
+  const readsLater = after.some((op) => findOp(op, (nested) => accessesOf(nested).length > 0));
+  const head = operations.filter((op) => !tail.includes(op) || (readsLater && MbarrierWaitOp.is(op)));
 
   // While the last product runs, neither its sum nor its A may be touched.
   const busy = new Set([body.arguments[lane + 1]]);
