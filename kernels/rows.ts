@@ -117,9 +117,9 @@ export const transpose = defineKernel({
   parameters: {
     type: oneOf(["bf16", "f16", "f32", "f8E4M3FN", "f8E5M2", "i8", "i32"], "the element type"),
     align,
-    tileM: count(64, "rows of A in a tile"),
+    tileM: count(128, "rows of A in a tile"),
     tileN: count(128, "columns of A in a tile"),
-    warps: warps(4),
+    warps: warps(8),
   },
   build({ type, align, tileM, tileN, warps }, name) {
     const element = elementTypes[type];

@@ -157,8 +157,13 @@ export class Scanner {
   }
 
   #endOfRun(from: number, mask: number): number {
+    const { text } = this;
     let end = from;
-    while (this.#hasClass(end, mask)) end++;
+    // The hottest loop of the parser, so it does not call #hasClass.
+    for (; end < text.length; end++) {
+      const code = text.charCodeAt(end);
+      if (code >= 128 || (CLASSES[code] & mask) === 0) break;
+    }
     return end;
   }
 
@@ -170,9 +175,10 @@ export class Scanner {
 
   peek(token: string): boolean {
     const { text, position } = this;
-    if (position >= text.length || text.charCodeAt(position) !== token.charCodeAt(0)) return false;
+    const first = token.charCodeAt(0);
+    if (position >= text.length || text.charCodeAt(position) !== first) return false;
     if (token.length > 1 && !text.startsWith(token, position)) return false;
-    return !(this.#hasClass(position, STARTS_KEYWORD) && this.#hasClass(position + token.length, IN_KEYWORD));
+    return !(CLASSES[first] & STARTS_KEYWORD && this.#hasClass(position + token.length, IN_KEYWORD));
   }
 
   accept(token: string): boolean {

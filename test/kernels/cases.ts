@@ -306,6 +306,6 @@ export const cases = [
   rmsnorm("bf16", 3, 1536),
   rmsnorm("f32", 1, 33_000),
   rmsnorm("f16", 21, 48),
-  transpose({ type: "bf16" }, 72, 136),
+  transpose({ type: "bf16" }, 144, 136),
   transpose({ type: "i8", align: 1 }, 67, 131),
 ];
