@@ -26,6 +26,10 @@ function noteOn({ access, lane }: Use, what: string): SimNote {
   return { message: `${describeAccess(access, lane)} ${what}`, location: locate(access.instruction) };
 }
 
+function withOwnPast(order: WarpOrder, known: Knowledge): Knowledge {
+  return learn(known, order.actor.firstAgent + WarpAgent.passed, order.now);
+}
+
 export class PhaseOrder {
   /** Is at `timeOfEnd(n)` for whoever knows that phase n has ended. */
   readonly agent: number;
@@ -138,6 +142,22 @@ export class PhaseOrder {
     this.gatheredRemote = false;
   }
 
+  /**
+   * Whether to fail a wait although its phase is over. Each wait does so once in each warp, if some schedule would
+   * let it come too early, so that code which goes on regardless is caught in every run.
+   */
+  failsOnce(order: WarpOrder, { access, lane }: Use): boolean {
+    if (order.failedWaits.has(access.instruction)) return false;
+    const known = order.focus(lane).view;
+    if (
+      this.knowsEnd(known, this.barrier.phase - 1) ||
+      !this.unorderedSignal(withOwnPast(order, known), this.records[1])
+    )
+      return false;
+    order.failedWaits.add(access.instruction);
+    return true;
+  }
+
   /** The lanes of `mask` have found the phase before the current one to be over. */
   onWaitPassed(
     order: WarpOrder,
@@ -149,10 +169,7 @@ export class PhaseOrder {
     const { phase, name } = this.barrier;
     const known = order.focus(wait.lane).view;
     if (byParity && !this.knowsEnd(known, phase - 2)) {
-      const unordered = this.unorderedSignal(
-        learn(known, order.actor.firstAgent + WarpAgent.passed, order.now),
-        this.records[2],
-      );
+      const unordered = this.unorderedSignal(withOwnPast(order, known), this.records[2]);
       if (unordered) {
         order.reporter.error("barrier", wait.access.instruction, unordered.access.instruction, () => ({
           message: `${describeAccess(wait.access, wait.lane)} passed on phase ${phase - 1} of ${name}, but it can also pass before phase ${phase - 2} has ended, as the parity is then the same`,

@@ -31,6 +31,13 @@ function applyToHalves(
   );
 }
 
+/** `add.f32.f16` and its like: every input but the last is a half. */
+function applyToMixed(decoder: Decoder, inputs: number, compute: Operation): Run {
+  const read = halfReader(elementFormat(decoder.type("f16 bf16")));
+  if (inputs === 2) return lanewise(decoder, "f=hf", (a: number, b: number) => compute(read(a), b, 0));
+  return lanewise(decoder, "f=hhf", (a: number, b: number, c: number) => compute(read(a), read(b), c));
+}
+
 /** Applies an operation under the instruction's `.ftz`, `.sat` and `.relu`, to each element of `type`. */
 function apply(
   decoder: Decoder,
@@ -55,6 +62,7 @@ function apply(
   if (isDouble) return lanewise(decoder, `d=${"d".repeat(inputs)}`, compute);
   if (format !== f32) return applyToHalves(decoder, type, inputs, compute, rounding);
   const signature = `f=${"f".repeat(inputs)}`;
+  if (type.bits === 32 && inputs > 1 && decoder.peekType()) return applyToMixed(decoder, inputs, compute);
   if (type.bits === 32) return lanewise(decoder, signature, compute);
   const slots = [
     decoder.result(0, type),

@@ -197,8 +197,9 @@ function wait(decoder: Decoder, takesTimeLimit: boolean): Run {
       // The first and the last lane stand for the others: at most one of them can have made the barrier.
       touchBarrier(warp, lane, barrier, use);
       touchBarrier(warp, 31 - Math.clz32(lanes), barrier, use);
-      warp.setPredicate(target, lanes, over ? lanes : 0);
-      if (over && order && use)
+      const passes = over && !(order && use && barrier.order?.failsOnce(order, { access: use, lane }));
+      warp.setPredicate(target, lanes, passes ? lanes : 0);
+      if (passes && order && use)
         barrier.order?.onWaitPassed(order, lanes, { access: use, lane }, byParity, scope);
       if (over) continue;
       if (warp.pollsInVain(`${barrier.offset} ${barrier.phase}`) || lanes !== mask)

@@ -38,6 +38,8 @@ function changesTo(statement: Statement): Record<string, string> {
   const changes: Record<string, string> = DELETABLE.test(opcode) ? { deleted: "" } : {};
   if (/^mbarrier\.(try|test)_wait/.test(opcode))
     changes.deleted = `${guard}setp.eq.u32 ${operands[0]}, 0, 0;`;
+  if (opcode.startsWith("mbarrier.try_wait"))
+    changes["tried only once"] = `${spelled(statement, operands)} ${changes.deleted}`;
   if (/_wait.*\.parity/.test(opcode)) changes["parity flipped"] = adjusted(statement, 2, "xor.b32", 1);
   if (opcode.includes("wait_group"))
     changes["one more group pending"] = spelled(statement, [Number(operands[0]) + 1]);

@@ -15,7 +15,7 @@ const compiled: Parameters<typeof compiledCase>[] = [
   ["transpose", "sm_80", { A: "random:70x77", B: "zeros:77x70" }],
   ["gemm", "sm_80", gemmArguments(40, 72, 448)],
   ["gemm-hopper", "sm_90a", gemmArguments(520, 72, 192)],
-  ["gemm-roles", "sm_100a", gemmArguments(1100, 72, 128)],
+  ["gemm-roles", "sm_100a", gemmArguments(100, 72, 448)],
   ["chained-gemm", "sm_100a"],
 ];
 

@@ -1,0 +1,367 @@
+/** No GPU has confirmed these: they hold the simulator to the ISA's layouts. */
+import { describe, expect, it } from "vitest";
+import { e2m1, e2m3, e3m2, e4m3, type FloatFormat, f16, f32 } from "../../numerics/index.ts";
+import { AFTER, BEFORE } from "./kernels/tensor-cores.ts";
+import {
+  type Case,
+  copyShared,
+  input,
+  kernelCase,
+  moveRegisters,
+  range,
+  registers,
+  reportOf,
+  resultOf,
+  simulate,
+  waitOn,
+} from "./support/cases.ts";
+import { product, small } from "./support/expecting.ts";
+
+const COLUMNS = 128;
+const IMAGE_BYTES = 0x8000;
+const SYNC = `${BEFORE} barrier.cluster.arrive; barrier.cluster.wait; ${AFTER}`;
+
+interface Setup {
+  /** Each block's shared memory from address 0x400 on. */
+  readonly shared?: readonly Uint8Array[];
+  readonly cells?: (lane: number, column: number, rank: number) => number;
+  /** Run by one thread of the leader, and committed. %r0 is the address of the allocation. */
+  readonly issue?: string;
+  /** Run by every warp. %r1 is the address of its own lanes. */
+  readonly move?: string;
+  readonly group?: number;
+}
+
+function tmemCase({ shared = [], cells = () => 0, issue = "", move = "", group = 1 }: Setup): Case {
+  const words = 128 * COLUMNS;
+  const all = `32x32b.x${COLUMNS}.b32`;
+  return kernelCase({
+    target: "sm_100a",
+    threads: 128,
+    blocks: group,
+    cluster: group,
+    shared: IMAGE_BYTES + 16,
+    buffers: {
+      image: input(
+        "u8",
+        group * IMAGE_BYTES,
+        (index) => shared[Math.floor(index / IMAGE_BYTES)]?.[index % IMAGE_BYTES] ?? 0,
+      ),
+      out: input("u32", group * words, (index) =>
+        cells((index >> 7) % 128, index % COLUMNS, Math.floor(index / words)),
+      ),
+    },
+    body: `setp.eq.u32 %p0, %t, 0; setp.eq.u32 %p1, %w, 0; setp.eq.and.u32 %p2, %block, 0, %p0; mov.b16 %h0, ${2 ** group - 1};
+      mad.wide.u32 %image, %block, ${IMAGE_BYTES}, %image; mad.wide.u32 %out, %block, ${4 * words}, %out;
+      ${shared.length > 0 ? copyShared("in", "%image", 0, IMAGE_BYTES, 128) : ""} fence.proxy.async; ${SYNC}
+      @%p0 mbarrier.init.shared::cta.b64 [%s+${IMAGE_BYTES}], 1;
+      @%p1 tcgen05.alloc.cta_group::${group}.sync.aligned.shared::cta.b32 [%s+${IMAGE_BYTES + 8}], ${COLUMNS};
+      ${SYNC} ld.shared.b32 %r0, [%s+${IMAGE_BYTES + 8}]; mad.lo.u32 %r1, %w, 0x200000, %r0;
+      ${moveRegisters("in", "%out", 100, COLUMNS)} tcgen05.st.sync.aligned.${all} [%r1], ${registers(100, COLUMNS)}; tcgen05.wait::st.sync.aligned;
+      ${SYNC} @!%p2 bra ISSUED;
+      ${issue.replaceAll("cta_group::G", `cta_group::${group}`)}
+      tcgen05.commit.cta_group::${group}.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64 [%s+${IMAGE_BYTES}], %h0;
+      ISSUED: ${waitOn(`%s+${IMAGE_BYTES}`, 0)} ${AFTER}
+      ${move}
+      tcgen05.ld.sync.aligned.${all} ${registers(100, COLUMNS)}, [%r1]; tcgen05.wait::ld.sync.aligned; ${moveRegisters("out", "%out", 100, COLUMNS)}
+      ${SYNC} @%p1 tcgen05.dealloc.cta_group::${group}.sync.aligned.b32 %r0, ${COLUMNS};`,
+  });
+}
+
+/** The cells afterwards. */
+function run(setup: Setup): (lane: number, column: number, rank?: number) => number {
+  const cells = resultOf(tmemCase(setup));
+  return (lane, column, rank = 0) => cells[(128 * rank + lane) * COLUMNS + column];
+}
+
+/** Unswizzled K-major rows of 32 bytes: each half of a row is a slot of `perSlot` packed elements. */
+function writeOperand(
+  image: Uint8Array,
+  start: number,
+  rows: number,
+  format: FloatFormat,
+  perSlot: number,
+  value: (row: number, k: number) => number,
+): string {
+  for (let row = 0; row < rows; row++) {
+    for (const half of [0, 1]) {
+      const slot = range(perSlot).reduce(
+        (bits, index) =>
+          bits | (BigInt(format.encode(value(row, half * perSlot + index))) << BigInt(index * format.width)),
+        0n,
+      );
+      image.set(
+        range(16, (byte) => Number((slot >> BigInt(8 * byte)) & 255n)),
+        start + 256 * (row >> 3) + 128 * half + 16 * (row & 7),
+      );
+    }
+  }
+  return `0x${(0x401000080000n + BigInt((0x400 + start) >> 4)).toString(16)}`;
+}
+
+const [a, b] = [small(3), small(4)];
+const grid = <T>(rows: number, columns: number, value: (row: number, column: number) => T) =>
+  range(rows, (row) => range(columns, (column) => value(row, column)));
+const idesc = (m: number, n: number, fields: number) => fields | ((n >> 3) << 17) | ((m >> 4) << 24);
+const F32_D = 0x10;
+
+/** Images in which each block has its share of A and B, and the two descriptors. */
+function operands(m: number, n: number, group = 1, [aFormat, bFormat] = [f16, f16], perSlot = 8) {
+  const shared = range(group, () => new Uint8Array(IMAGE_BYTES));
+  const [descriptors] = shared.map((image, rank) => [
+    writeOperand(image, 0, m / group, aFormat, perSlot, (row, k) => a((rank * m) / group + row, k)),
+    writeOperand(image, 0x2000, n / group, bFormat, perSlot, (row, k) => b((rank * n) / group + row, k)),
+  ]);
+  return { shared, group, aDescriptor: descriptors[0], bDescriptor: descriptors[1] };
+}
+
+describe("tcgen05.mma", () => {
+  type Place = (m: number, n: number) => [lane: number, column: number, rank?: number];
+  const layouts: [string, number, number, Place][] = [
+    ["cta_group::1", 128, 24, (m, n) => [m, n]],
+    ["cta_group::1", 64, 24, (m, n) => [(m % 16) + 32 * (m >> 4), n]],
+    ["cta_group::2", 256, 48, (m, n) => [m % 128, n, m >> 7]],
+    ["cta_group::2", 128, 32, (m, n) => [(m % 64) + 64 * (n >> 4), n % 16, m >> 6]],
+    ["ws.cta_group::1", 64, 64, (m, n) => [m + 64 * (n >> 5), n % 32]],
+    ["ws.cta_group::1", 32, 64, (m, n) => [m + 32 * (n >> 4), n % 16]],
+  ];
+
+  it.each(layouts)("%s, %ix%i puts D where the ISA says", (form, m, n, place) => {
+    const setup = operands(m, n, Number(form.at(-1)));
+    const cell = run({
+      ...setup,
+      issue: `tcgen05.mma.${form}.kind::f16 [%r0], ${setup.aDescriptor}, ${setup.bDescriptor}, ${idesc(m, n, F32_D)}, 0;`,
+    });
+    expect(grid(m, n, (row, column) => f32.decode(cell(...place(row, column))))).toEqual(
+      grid(m, n, product(a, b, 16)),
+    );
+  });
+
+  it.each(layouts.slice(0, 4))("%s, %ix%i takes a packed A from tensor memory", (form, m, n, place) => {
+    const setup = operands(m, n, Number(form.at(-1)));
+    const rowAt = new Map(
+      range(m).flatMap((row) =>
+        [0, n - 1].map((column) => place(row, column)).map(([lane, , rank = 0]) => [128 * rank + lane, row]),
+      ),
+    );
+    const cells = (lane: number, column: number, rank: number) =>
+      [0, 1].reduce(
+        (word, half) =>
+          word | (f16.encode(a(rowAt.get(128 * rank + lane) ?? 0, 2 * (column - 64) + half)) << (16 * half)),
+        0,
+      );
+    const cell = run({
+      ...setup,
+      cells,
+      issue: `tcgen05.mma.${form}.kind::f16 [%r0], [%r0+64], ${setup.bDescriptor}, ${idesc(m, n, F32_D)}, 0;`,
+    });
+    expect(grid(m, n, (row, column) => f32.decode(cell(...place(row, column))))).toEqual(
+      grid(m, n, product(a, b, 16)),
+    );
+  });
+
+  it("negates, scales the old D, skips masked lanes, and keeps an f16 D in the low half of a cell", () => {
+    const setup = operands(128, 8);
+    const cell = run({
+      ...setup,
+      cells: () => f16.encode(8),
+      issue: `tcgen05.mma.cta_group::1.kind::f16 [%r0], ${setup.aDescriptor}, ${setup.bDescriptor}, ${idesc(128, 8, 1 << 13)}, {0, 5, 0, 0}, 1, 2;`,
+    });
+    expect(grid(128, 8, (row, column) => f16.decode(cell(row, column)))).toEqual(
+      grid(128, 8, (row, column) => (row === 32 || row === 34 ? 8 : 2 - product(a, b, 16)(row, column))),
+    );
+  });
+
+  it.each([
+    [e2m3, 3, e2m1, 5],
+    [e4m3, 0, e3m2, 4],
+  ])("reads 4- and 6-bit elements from padded slots (%#)", (aFormat, aCode, bFormat, bCode) => {
+    const setup = operands(128, 8, 1, [aFormat, bFormat], 16);
+    const cell = run({
+      ...setup,
+      issue: `tcgen05.mma.cta_group::1.kind::f8f6f4 [%r0], ${setup.aDescriptor}, ${setup.bDescriptor}, ${idesc(128, 8, F32_D | (aCode << 7) | (bCode << 10))}, 0;`,
+    });
+    expect(grid(128, 8, (row, column) => f32.decode(cell(row, column)))).toEqual(
+      grid(128, 8, product(a, b, 32)),
+    );
+  });
+
+  const scale = (index: number, byte: number) => (index + 2 * byte) % 3;
+  it.each([
+    {
+      kind: "mxf8f6f4.block_scale",
+      format: e4m3,
+      k: 32,
+      run: 32,
+      id: 3,
+      fields: 1 << 23,
+      bits: (power: number) => 127 + power,
+    },
+    {
+      kind: "mxf4.block_scale.block32",
+      format: e2m1,
+      k: 64,
+      run: 32,
+      id: 2,
+      fields: 0x480 | (1 << 23),
+      bits: (power: number) => 127 + power,
+    },
+    {
+      kind: "mxf4nvf4.block_scale.block16",
+      format: e2m1,
+      k: 64,
+      run: 16,
+      id: 0,
+      fields: 0x480,
+      bits: (power: number) => e4m3.encode(2 ** power),
+    },
+  ])("kind::$kind scales runs of $run", ({ kind, format, k, run: length, id, fields, bits }) => {
+    const setup = operands(128, 40, 1, [format, format], k / 2);
+    const cells = (lane: number, column: number) =>
+      range(4).reduce(
+        (word, byte) => word | (bits(scale(32 * (column - 64) + (lane % 32) + 999 * 32, byte)) << (8 * byte)),
+        0,
+      );
+    const issue = `tcgen05.mma.cta_group::1.kind::${kind} [%r0], ${setup.aDescriptor}, ${setup.bDescriptor}, ${idesc(128, 40, fields | (id << 4) | (id << 29))}, [%r0+64], [%r0+68], 0;`;
+    const scaled = (values: typeof a, first: number) => (row: number, index: number) =>
+      values(row, index) * 2 ** scale(first + row + 999 * 32, id + Math.floor(index / length));
+    const cell = run({ ...setup, cells, issue });
+    expect(grid(128, 40, (row, column) => f32.decode(cell(row, column)))).toEqual(
+      grid(128, 40, product(scaled(a, 0), scaled(b, 128), k)),
+    );
+    expect(
+      reportOf(
+        simulate(
+          tmemCase({
+            ...setup,
+            issue,
+            cells: (lane, column) => cells(lane, column) ^ (lane === 70 ? -1 : 0),
+          }),
+        ),
+      ),
+    ).toMatch(/scale of row or column 6 differs/);
+  });
+
+  // Addresses of element (70, 21) of a tile, as CuTe's layouts give them.
+  it.each([
+    {
+      name: "bf16 K-major 128B",
+      descriptor: 0x4000404000010040n,
+      step: 2,
+      address: 0x274a,
+      one: [0x80, 0x3f],
+      fields: 0x490,
+    },
+    {
+      name: "bf16 MN-major 128B",
+      descriptor: 0x4000404002000440n,
+      step: 0x80,
+      address: 0x6edc,
+      one: [0x80, 0x3f],
+      fields: 0x8490,
+    },
+    {
+      name: "bf16 K-major unswizzled",
+      descriptor: 0x0000400800800040n,
+      step: 0x100,
+      address: 0x186a,
+      one: [0x80, 0x3f],
+      fields: 0x490,
+    },
+    {
+      name: "tf32 MN-major with 32-byte atoms",
+      descriptor: 0x2000402001000040n,
+      step: 0x40,
+      address: 0x2eb8,
+      one: [0, 0, 0x80, 0x3f],
+      fields: 0x8910,
+    },
+  ])("finds an element of a $name tile", ({ descriptor, step, address, one, fields }) => {
+    const k = 32 / one.length;
+    const image = new Uint8Array(IMAGE_BYTES);
+    image.set(one, address - 0x400);
+    // B is an identity matrix, so D is A.
+    for (const row of range(k))
+      image.set(
+        one,
+        0x7e00 +
+          256 * (row >> 3) +
+          16 * (row & 7) +
+          128 * Math.floor((2 * row) / k) +
+          one.length * (row % (k / 2)),
+      );
+    const issue = `tcgen05.mma.cta_group::1.kind::${k === 8 ? "tf32" : "f16"} [%r0], ${descriptor + BigInt(step * Math.floor(21 / k))}, 0x401000080820, ${idesc(128, k, fields)}, 0;`;
+    const cell = run({ shared: [image], issue });
+    expect(grid(128, k, (row, column) => f32.decode(cell(row, column)))).toEqual(
+      grid(128, k, (row, column) => (row === 70 && column === 21 % k ? 1 : 0)),
+    );
+  });
+});
+
+describe("tcgen05.cp", () => {
+  it.each<[string, number, (lane: number) => number | undefined]>([
+    ["128x256b", 8, (lane) => lane],
+    ["128x128b", 4, (lane) => lane],
+    ["64x128b.warpx2::02_13", 4, (lane) => lane % 64],
+    ["64x128b.warpx2::01_23", 4, (lane) => (lane % 32) + 32 * (lane >> 6)],
+    ["32x128b.warpx4", 4, (lane) => lane % 32],
+    ["4x256b", 8, (lane) => (lane % 32 === 0 ? lane / 32 : undefined)],
+  ])("%s fills its lanes in both blocks of a pair", (shape, columns, rowOf) => {
+    const shared = range(2, () => new Uint8Array(IMAGE_BYTES));
+    const value = (row: number, column: number, rank: number) => 1 + 10000 * rank + 8 * row + column;
+    const [source] = shared.map((image, rank) =>
+      writeOperand(image, 0, 128, f32, 4, (row, column) => value(row, column, rank)),
+    );
+    const cell = run({ shared, group: 2, issue: `tcgen05.cp.cta_group::2.${shape} [%r0], ${source};` });
+    const expected = (lane: number, column: number) =>
+      column < columns && rowOf(lane % 128) !== undefined ? value(rowOf(lane % 128), column, lane >> 7) : 0;
+    expect(grid(256, 9, (lane, column) => f32.decode(cell(lane % 128, column, lane >> 7)))).toEqual(
+      grid(256, 9, expected),
+    );
+  });
+});
+
+describe("tcgen05.ld and st", () => {
+  /** The thread and register that hold a cell of the 16 lanes. */
+  const shapes: [string, number, number, (lane: number, column: number) => [number, number]][] = [
+    ["16x64b.x2", 2, 4, (lane, column) => [4 * (lane % 8) + 2 * (column % 2) + (lane >> 3), column >> 1]],
+    ["16x128b.x2", 4, 8, (lane, column) => [4 * (lane % 8) + (column % 4), 2 * (column >> 2) + (lane >> 3)]],
+    [
+      "16x256b.x2",
+      8,
+      16,
+      (lane, column) => [
+        4 * (lane % 8) + ((column >> 1) % 4),
+        4 * (column >> 3) + 2 * (lane >> 3) + (column % 2),
+      ],
+    ],
+    ["16x32bx2.x2", 2, 4, (lane, column) => [lane + 16 * (column >> 1), column % 2]],
+  ];
+
+  it.each(shapes)("%s stores from, and loads into, the ISA's registers", (shape, count, columns, holder) => {
+    const half = shape.includes("bx2") ? ", 2" : "";
+    const cell = run({
+      move: `${range(count, (index) => `mad.lo.u32 %r${10 + index}, %lane, 100, ${index};`).join(" ")}
+        tcgen05.st.sync.aligned.${shape}.b32 [%r1+0x100000]${half}, ${registers(10, count)}; tcgen05.wait::st.sync.aligned;
+        tcgen05.ld.sync.aligned.${shape}.b32 ${registers(30, count)}, [%r1+0x100000]${half}; tcgen05.wait::ld.sync.aligned;
+        tcgen05.st.sync.aligned.32x32b.x${count}.b32 [%r1+64], ${registers(30, count)}; tcgen05.wait::st.sync.aligned;`,
+    });
+    expect(grid(16, columns, (lane, column) => cell(48 + lane, column))).toEqual(
+      grid(16, columns, (lane, column) => 100 * holder(lane, column)[0] + holder(lane, column)[1]),
+    );
+    expect(grid(32, count, (lane, index) => cell(32 + lane, 64 + index))).toEqual(
+      grid(32, count, (lane, index) => 100 * lane + index),
+    );
+  });
+
+  it("packs the low halves of two columns, and unpacks them again", () => {
+    const cell = run({
+      cells: (lane, column) => 0x7777_0000 + 256 * lane + column,
+      move: `tcgen05.ld.sync.aligned.32x32b.x2.pack::16b.b32 {%r10, %r11}, [%r1]; tcgen05.wait::ld.sync.aligned;
+        tcgen05.st.sync.aligned.32x32b.x2.b32 [%r1+8], {%r10, %r11};
+        tcgen05.st.sync.aligned.32x32b.x2.unpack::16b.b32 [%r1+16], {%r10, %r11}; tcgen05.wait::st.sync.aligned;`,
+    });
+    expect([cell(0x45, 8), cell(0x45, 9)]).toEqual([0x4501_4500, 0x4503_4502]);
+    expect(range(4, (column) => cell(0x45, 16 + column) & 0xffff)).toEqual([0x4500, 0x4501, 0x4502, 0x4503]);
+  });
+});
