@@ -8,6 +8,7 @@ import { gridsOf } from "../../dialects/tile/analysis/scope.ts";
 import { GridTouches } from "../../dialects/tile/analysis/touches.ts";
 import { collect, constantOf, ModuleOp, type Operation } from "../../ir/index.ts";
 import { loadModule } from "../../pipelines/index.ts";
+import { runs } from "../support/sampling.ts";
 
 const firstFunction = (text: string) => ModuleOp.view(loadModule(text)).body.operations[0];
 
@@ -118,7 +119,7 @@ test("ranges and divisors hold, and regions that are called disjoint never meet"
     }
     return true;
   });
-  fc.assert(property, { numRuns: Number(process.env.RUNS ?? 1000), seed: 1 });
+  fc.assert(property, { numRuns: runs(1000) });
   expect(provedDisjoint).toBeGreaterThan(200);
 });
 

@@ -3,10 +3,10 @@ import fc from "fast-check";
 import { expect, it } from "vitest";
 import { DiagnosticError } from "../../ir/index.ts";
 import { checkKernel } from "../support/check-kernel.ts";
+import { runs } from "../support/sampling.ts";
 import { kernel } from "./kernels.ts";
 
-const numRuns = Number(process.env.EXPLICIT_RUNS ?? 8);
-const seed = Number(process.env.EXPLICIT_SEED ?? 1);
+const numRuns = runs(8);
 const BYTES = { i8: 1, f8E4M3FN: 1, f16: 2, bf16: 2, f32: 4 };
 
 function checkAll(target, sources) {
@@ -23,7 +23,7 @@ function checkAll(target, sources) {
         throw error;
     }
   };
-  fc.assert(fc.property(sources, check), { numRuns, seed, endOnFailure: true });
+  fc.assert(fc.property(sources, check), { numRuns, endOnFailure: true });
   expect(accepted).toBeGreaterThan(numRuns / 4);
 }
 

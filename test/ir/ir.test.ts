@@ -6,6 +6,7 @@ import * as scf from "../../dialects/scf/index.ts";
 import * as ir from "../../ir/index.ts";
 import { floatFormats } from "../../numerics/index.ts";
 import { printOp } from "../../syntax/index.ts";
+import { runs } from "../support/sampling.ts";
 import { load } from "../syntax/support.ts";
 
 const module = load(`
@@ -38,7 +39,7 @@ test("float attributes round as the number formats do, short of saturating", () 
     .map(([digits, power]) => digits * 2 ** power);
   for (const [name, format] of Object.entries(formats)) {
     const agrees = (x) => Number(ir.floatBits(name, x)) === floatFormats[format].encode(x, "nearest", false);
-    fc.assert(fc.property(fc.oneof(nearTies, fc.double({ noNaN: true })), agrees), { numRuns: 500 });
+    fc.assert(fc.property(fc.oneof(nearTies, fc.double({ noNaN: true })), agrees), { numRuns: runs(500) });
   }
 });
 

@@ -18,6 +18,7 @@ import {
   splitElements,
   transposingLayout,
 } from "../../layout/index.ts";
+import { runs } from "../support/sampling.ts";
 
 const extent = fc.constantFrom(1, 2, 3, 8, 16, 24, 48, 64, 229);
 const shapes = fc.array(extent, { minLength: 1, maxLength: 3 }).filter((shape) => product(shape) <= 8192);
@@ -75,7 +76,7 @@ describe("register layouts", () => {
         expect(inside(after, to)).toBe(inside(before, shape));
         if (inside(before, shape)) expect(flat(after, to)).toBe(flat(before, shape));
       }),
-      { numRuns: 400 },
+      { numRuns: runs(400) },
     );
     expect(reshapes).toBeGreaterThan(20);
   });

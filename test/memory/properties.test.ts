@@ -3,11 +3,11 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { DiagnosticError } from "../../ir/index.ts";
 import { checkKernel, interpretKernel } from "../support/check-kernel.ts";
+import { runs } from "../support/sampling.ts";
 import { randomAccesses } from "./random-accesses.ts";
 
-const settings = (runs: number) => ({
-  numRuns: Number(process.env.TILE_TEST_RUNS ?? runs),
-  seed: Number(process.env.TILE_TEST_SEED ?? 1),
+const settings = (usual: number) => ({
+  numRuns: runs(usual),
   endOnFailure: true,
 });
 

@@ -22,6 +22,7 @@ import {
 import { parsePipelineFile } from "../../pass-manager/pipeline-file.ts";
 import { createRegistry, loadModule, runPasses } from "../../pipelines/index.ts";
 import { printOp } from "../../syntax/index.ts";
+import { runs } from "../support/sampling.ts";
 
 const grow = definePass({
   name: "grow",
@@ -140,7 +141,7 @@ describe("pipeline text", () => {
         const printed = printSchedule(schedule([settings.with({ text, mode: "a" })], registry));
         expect(schedule(parsePipeline(printed, registry), registry)[0].options.text).toBe(text);
       }),
-      { numRuns: 1000 },
+      { numRuns: runs(1000) },
     );
   });
 
@@ -166,7 +167,7 @@ describe("pipeline text", () => {
         }
         return expand(printed) === printed;
       }),
-      { numRuns: 3000 },
+      { numRuns: runs(3000) },
     );
   });
 });

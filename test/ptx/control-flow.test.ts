@@ -6,6 +6,7 @@ import { loadModule, lowerModule } from "../../pipelines/index.ts";
 import { DeviceMemory, launch, loadPtx } from "../../simulator/index.ts";
 import { targets } from "../../targets/index.ts";
 import { checkKernel, example, HostTensor } from "../support/check-kernel.ts";
+import { runs } from "../support/sampling.ts";
 
 /** Each of 32 threads runs `body` with its own `%x`, and stores the i64 values that it names. */
 function perThread(body: string, results: readonly string[]): string {
@@ -116,7 +117,7 @@ it("keeps values apart that share no register, through any nest of loops and bra
       nest,
       (block) => void checkKernel(writeNest(block), { target: "sm_80", args, assemble: false }),
     ),
-    { numRuns: Number(process.env.TILE_FUZZ_RUNS ?? 25), seed: 1 },
+    { numRuns: runs(25) },
   );
 });
 
@@ -160,7 +161,7 @@ it("narrows index arithmetic only where the result stays the same", () => {
         { target: "sm_80", args, assemble: false },
       );
     }),
-    { numRuns: Number(process.env.TILE_FUZZ_RUNS ?? 40), seed: 1 },
+    { numRuns: runs(40) },
   );
 });
 

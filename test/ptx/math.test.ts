@@ -3,6 +3,7 @@ import koffi from "koffi";
 import { describe, expect, it } from "vitest";
 import { floatToBits, floatWidth, roundFloat } from "../../numerics/index.ts";
 import { gpu } from "../support/check-kernel.ts";
+import { runs } from "../support/sampling.ts";
 import { type Case, pairs, runCases, uniform } from "./elementwise.ts";
 
 const manual = readFileSync(new URL("../../docs/numerics.md", import.meta.url), "utf8");
@@ -109,7 +110,7 @@ function excesses(type, count: number, device: string): string[] {
 
 describe.each(["f16", "bf16", "f32", "f64"])("math in %s keeps the manual's bounds", (type) => {
   it("on the simulator", () => {
-    expect(excesses(type, Number(process.env.TILE_MATH_SAMPLES ?? 1024), "sim")).toEqual([]);
+    expect(excesses(type, runs(1024), "sim")).toEqual([]);
   });
 
   it.skipIf(!gpu)("on the GPU", () => expect(excesses(type, 2 ** 16, "cuda")).toEqual([]));

@@ -9,6 +9,7 @@ import {
   sourcePosition,
 } from "../../ir/index.ts";
 import { parseAttribute, parseType, printOp } from "../../syntax/index.ts";
+import { runs } from "../support/sampling.ts";
 import { mlirOpt, throughMlirOpt } from "../upstream/mlir-opt.ts";
 import { attribute, genericModule, type } from "./arbitraries.ts";
 import { load, registry } from "./support.ts";
@@ -36,7 +37,7 @@ test("the text of a type or attribute gives back the same object", () => {
   ]) {
     fc.assert(
       fc.property(arbitrary, (text) => parse(parse(text, options).text, options) === parse(text, options)),
-      { numRuns: 200 },
+      { numRuns: runs(200) },
     );
   }
 });
@@ -56,14 +57,14 @@ test("floats keep every bit", () => {
   for (const [name, width] of Object.entries(patterns)) {
     const keeps = (bits) =>
       parseAttribute(floatAttrFromBits(bits, floatType(name)).text, options).bits === bits;
-    fc.assert(fc.property(fc.bigInt(0n, 2n ** BigInt(width) - 1n), keeps), { numRuns: 200 });
+    fc.assert(fc.property(fc.bigInt(0n, 2n ** BigInt(width) - 1n), keeps), { numRuns: runs(200) });
   }
 });
 
 test("generated modules, the examples and every upstream op are stable in each form", () => {
   fc.assert(
     fc.property(genericModule, (text) => expectStable(load(text))),
-    { numRuns: 25 },
+    { numRuns: runs(25) },
   );
   for (const text of [...examples, everyOp]) expectStable(load(text));
 });
@@ -108,19 +109,15 @@ test("a mutated file is refused with a location, or else is stable", () => {
     accepted++;
     return printOp(load(printOp(module)), { generic: true }) === printOp(module, { generic: true });
   };
-  const runs = Number(process.env.FUZZ_RUNS ?? 600);
   fc.assert(
     fc.property(fc.constantFrom(...sources), fc.array(mutation, { minLength: 1, maxLength: 2 }), survives),
-    { numRuns: runs },
+    { numRuns: runs(600) },
   );
   expect(accepted).toBeGreaterThan(runs / 20);
 });
 
 describe.skipIf(!mlirOpt)("beside mlir-opt", () => {
-  const texts = () => [
-    everyOp,
-    ...fc.sample(genericModule, { numRuns: 60, seed: Number(process.env.FUZZ_SEED ?? 1) }),
-  ];
+  const texts = () => [everyOp, ...fc.sample(genericModule, { numRuns: runs(60) })];
 
   test.each([
     [{}, []],

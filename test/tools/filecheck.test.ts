@@ -6,6 +6,7 @@ import fc from "fast-check";
 import { afterAll, describe, expect, it } from "vitest";
 import { type FileCheckOptions, fileCheck } from "../../tools/tile-filecheck/filecheck.ts";
 import { findLlvmTool } from "../support/oracle.ts";
+import { runs } from "../support/sampling.ts";
 
 const check = (checks: string, input: string, options: Partial<FileCheckOptions> = {}) =>
   fileCheck({ name: "checks", text: checks }, { name: "input", text: input }, options);
@@ -45,7 +46,7 @@ describe("directives", () => {
       fc.property(junk, (parts) => {
         expect([0, 1, 2]).toContain(check(`CHECK: ${parts.join("")}`, "a1 x\n").status);
       }),
-      { numRuns: 3000 },
+      { numRuns: runs(3000) },
     );
   });
 });
@@ -155,7 +156,7 @@ it.skipIf(!llvmFileCheck)("agrees with LLVM's FileCheck on generated cases (need
         expect(ours.status, `${theirs.stderr}\n${ours.messages}`).toBe(theirs.status);
       },
     ),
-    { numRuns: Number(process.env.TILE_FUZZ_RUNS ?? 400), seed: Number(process.env.TILE_FUZZ_SEED ?? 1) },
+    { numRuns: runs(400) },
   );
   expect([...seen].sort()).toEqual([0, 1, 2]);
 });

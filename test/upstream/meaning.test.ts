@@ -5,11 +5,11 @@ import { interpret } from "../../interpreter/index.ts";
 import { symbolsOf } from "../../ir/index.ts";
 import { runPasses } from "../../pipelines/index.ts";
 import { printOp } from "../../syntax/index.ts";
+import { runs } from "../support/sampling.ts";
 import { load } from "../syntax/support.ts";
 import { mlirOpt, throughMlirOpt } from "./mlir-opt.ts";
 import { argumentLists, program } from "./programs.ts";
 
-const runs = Number(process.env.FUZZ_RUNS ?? 100);
 const simplify = (module) => runPasses(module, "canonicalize,cse", { verifyEach: true });
 const run = (module, args) => interpret(module, symbolsOf(module).get("f"), args);
 
@@ -24,21 +24,20 @@ test("canonicalize and CSE keep every result, and canonicalize ends at a fixed p
     opsBefore += printOp(before).split("\n").length;
     opsAfter += printOp(after).split("\n").length;
   };
-  fc.assert(fc.property(program, argumentLists, keepsMeaning), { numRuns: runs });
+  fc.assert(fc.property(program, argumentLists, keepsMeaning), { numRuns: runs(100) });
   expect(opsAfter).toBeLessThan(0.7 * opsBefore);
 });
 
 test.skipIf(!mlirOpt)("what mlir-opt's canonicalizer makes of a program means the same to us", () => {
   const samples = fc.sample(fc.tuple(program, argumentLists), {
-    numRuns: runs,
-    seed: Number(process.env.FUZZ_SEED ?? 1),
+    numRuns: runs(100),
   });
   const theirs = throughMlirOpt(
     samples.map(([text]) => text),
     "--canonicalize",
     "--cse",
   );
-  expect(theirs).toHaveLength(runs);
+  expect(theirs).toHaveLength(runs(100));
   samples.forEach(([text, lists], i) => {
     const simplified = load(theirs[i]);
     expect(printOp(simplified)).toBe(theirs[i]);
