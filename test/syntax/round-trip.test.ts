@@ -113,7 +113,7 @@ test("a mutated file is refused with a location, or else is stable", () => {
     fc.property(fc.constantFrom(...sources), fc.array(mutation, { minLength: 1, maxLength: 2 }), survives),
     { numRuns: runs(600) },
   );
-  expect(accepted).toBeGreaterThan(runs / 20);
+  expect(accepted).toBeGreaterThan(runs(600) / 20);
 });
 
 describe.skipIf(!mlirOpt)("beside mlir-opt", () => {
