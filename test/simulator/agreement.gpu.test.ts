@@ -3,6 +3,7 @@ import { f32 } from "../../numerics/index.ts";
 import { Gpu } from "../../runtime/cuda/gpu.ts";
 import { CASE_TYPES, valuesOf } from "../../simulator/cases/index.ts";
 import { targets } from "../../targets/index.ts";
+import { handWrittenKernels } from "./kernels/index.ts";
 import { probes } from "./probes/index.ts";
 import { digests } from "./probes/probe.ts";
 import { scalarProbe } from "./probes/scalar.ts";
@@ -48,7 +49,7 @@ describe.skipIf(!gpu)("whole kernels give on the simulator what they give on the
       );
     }
   }
-  for (const testCase of gpu ? foreignCases() : []) {
+  for (const testCase of gpu ? [...handWrittenKernels, ...foreignCases()] : []) {
     it.skipIf(!gpu.canRun(targets[testCase.target]))(testCase.name, () => expectAgreement(testCase));
   }
 });

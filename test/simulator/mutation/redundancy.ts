@@ -44,13 +44,15 @@ export function redundancyOf(ptx: string, { statement, change }: Mutant): string
   }
   if (
     opcode.startsWith("tcgen05.wait") &&
-    after?.every(
-      (other) => other.startsWith("bar") || other.includes(`tcgen05.${opcode.split("::")[1].slice(0, 2)}.`),
-    )
+    after?.every((other) => /^(bar|tcgen05\.(ld|st|wait))/.test(other))
   ) {
-    return "the same wait follows, with only further moves of that kind, and barriers, in between";
+    return "the same wait follows, with only the warp's own moves, of other cells, and barriers in between";
   }
-  if (opcode.startsWith("fence.mbarrier_init") && after?.every((other) => other.includes("mbarrier.init")))
-    return "the same fence follows before any barrier";
+  if (opcode.startsWith("fence.mbarrier_init")) {
+    const next =
+      sides[1].find((other) => /\b(bar|barrier)\.(sync|cluster)|fence\.mbarrier_init/.test(other)) ?? "";
+    if (next.includes("fence")) return "the same fence follows before any barrier";
+    if (!next.includes(".relaxed")) return "the barrier that follows releases the init by itself";
+  }
   return undefined;
 }

@@ -14,7 +14,7 @@ import { redundancyOf } from "./redundancy.ts";
 const compiled: Parameters<typeof compiledCase>[] = [
   ["transpose", "sm_80", { A: "random:70x77", B: "zeros:77x70" }],
   ["gemm", "sm_80", gemmArguments(40, 72, 448)],
-  ["gemm-hopper", "sm_90a", gemmArguments(520, 72, 192)],
+  ["gemm-hopper", "sm_90a", gemmArguments(264, 264, 192)],
   ["gemm-roles", "sm_100a", gemmArguments(100, 72, 448)],
   ["chained-gemm", "sm_100a"],
 ];
@@ -51,6 +51,7 @@ for (const [name, make] of kernels.filter(([candidate]) =>
   totals.kernels++;
   totals.mutants += mutants;
 }
+if (totals.kernels === 0) throw new Error("no kernel matches the pattern");
 const { mutants, redundant, unexplained } = totals;
 const reported = mutants - redundant - unexplained;
 const share = (count: number) => `${((100 * reported) / count).toFixed(1)}%`;
