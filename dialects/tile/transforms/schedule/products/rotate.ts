@@ -119,8 +119,7 @@ export function rotate(loop: ProductLoop, sweep: Sweep, { facts }: Context): rea
 
     builder.clone(WgmmaWaitOp.update(earlier.wait, { pending: 1 }), now);
     copy(pieces.independent, now);
-    // These pass at once, but end the basic block, and so keep ptxas from lifting the wait above that work.
-    copy(pieces.issue.slice(0, -1).slice(0, 1), previous);
+    // ptxas lifts this wait above some of that work. Holding it down with a branch is 5% slower.
     now.set(carried[lane], builder.clone(last.wait, previous).results[0]);
     copy(pieces.releases, previous);
     copy(pieces.dependent, now);
