@@ -133,8 +133,22 @@ function parametric<Base extends Interned, P>(
   };
 }
 
-export function defineType<P extends object>(spec: ParametricSpec<P>): TypeDefinition<P> {
-  const spell = (parameters: P): string => `!${spec.name}${spec.print(parameters)}`;
+/** A type or attribute that has no parameters, such as `!async.token`. Its one instance is `get({})`. */
+export interface SingletonSpec extends Omit<ParametricSpec<object>, "parse" | "print"> {
+  readonly parse?: undefined;
+  readonly print?: undefined;
+}
+
+function withSyntax(spec: ParametricSpec<object> | SingletonSpec): ParametricSpec<object> {
+  if (!spec.parse !== !spec.print) throw new TypeError(`'${spec.name}' needs both 'parse' and 'print'`);
+  return spec.parse ? spec : { ...spec, parse: () => ({}), print: () => "" };
+}
+
+export function defineType<P extends object>(spec: ParametricSpec<P>): TypeDefinition<P>;
+export function defineType(spec: SingletonSpec): TypeDefinition;
+export function defineType(given: ParametricSpec<object> | SingletonSpec): TypeDefinition {
+  const spec = withSyntax(given);
+  const spell = (parameters: object): string => `!${spec.name}${spec.print(parameters)}`;
   return parametric(typeFamily(spec.name, spec.summary, spell), spec);
 }
 
@@ -146,9 +160,14 @@ export const attributeAliasStems: ReadonlyMap<string, string> = aliasStems;
 /** With an `alias`, the printer spells each distinct attribute once, as `#alias`, `#alias1` and so on. */
 export function defineAttribute<P extends object>(
   spec: ParametricSpec<P> & { readonly alias?: string },
-): AttributeDefinition<P> {
-  if (spec.alias) aliasStems.set(spec.name, spec.alias);
-  const spell = (parameters: P): string => `#${spec.name}${spec.print(parameters)}`;
+): AttributeDefinition<P>;
+export function defineAttribute(spec: SingletonSpec): AttributeDefinition;
+export function defineAttribute(
+  given: (ParametricSpec<object> | SingletonSpec) & { readonly alias?: string },
+): AttributeDefinition {
+  if (given.alias) aliasStems.set(given.name, given.alias);
+  const spec = withSyntax(given);
+  const spell = (parameters: object): string => `#${spec.name}${spec.print(parameters)}`;
   return parametric(attributeFamily(spec.name, spec.summary, spell), spec);
 }
 

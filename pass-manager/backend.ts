@@ -32,6 +32,19 @@ export interface Backend {
   ): readonly Artifact[] | Promise<readonly Artifact[]>;
 }
 
+function isArtifact(artifact: Partial<Artifact> | undefined): boolean {
+  const { name, contents } = artifact ?? {};
+  return typeof name === "string" && (typeof contents === "string" || contents instanceof Uint8Array);
+}
+
 export function defineBackend(backend: Backend): Backend {
-  return backend;
+  return {
+    ...backend,
+    // A back end may be plain JavaScript, so nothing has checked what it returns.
+    async emit(modules, context) {
+      const artifacts = await backend.emit(modules, context);
+      if (Array.isArray(artifacts) && artifacts.every(isArtifact)) return artifacts;
+      throw new TypeError(`back end '${backend.name}' must return a list of { name, contents }`);
+    },
+  };
 }

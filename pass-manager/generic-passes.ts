@@ -16,7 +16,11 @@ export const canonicalizePass = definePass({
   name: "canonicalize",
   summary: "Folds ops and applies every dialect's simplifications until none is left.",
   options: {
-    maxNumRewrites: optionalOption(intOption(0, "Report an error beyond this many rewrites", { min: 0 })),
+    maxNumRewrites: optionalOption(
+      intOption(0, "Report an error beyond this many rewrites; -1 means the default", { min: -1 }),
+    ),
+    maxIterations: optionalOption(intOption(10, "No effect: it runs until nothing changes", { min: -1 })),
+    topDown: optionalOption(boolOption(true, "No effect: ops are visited from the top")),
     testConvergence: optionalOption(boolOption(true, "No effect: not converging is always an error")),
     regionSimplify: enumOption(
       ["disabled", "normal", "aggressive"],
@@ -27,7 +31,7 @@ export const canonicalizePass = definePass({
   run(op, { maxNumRewrites, regionSimplify }, { registry }) {
     const patterns = [...registry.dialects.values()].flatMap((dialect) => dialect.patterns);
     return canonicalize(op, patterns, {
-      maxRewrites: maxNumRewrites,
+      maxRewrites: maxNumRewrites === -1 ? undefined : maxNumRewrites,
       simplifyRegions: regionSimplify !== "disabled",
     });
   },

@@ -13,6 +13,8 @@ function registerHooks(): void {
   if (hooksRegistered) return;
   const manifest = pathToFileURL(createRequire(import.meta.url).resolve("#package.json"));
   register("./dist/module-hooks.js", manifest);
+  // A crash then names the line of the TypeScript source.
+  process.setSourceMapsEnabled(true);
   hooksRegistered = true;
 }
 
@@ -21,7 +23,7 @@ function importedFrom(folder: string, name: string): string {
   return `tile-opt-plugin:?${new URLSearchParams({ name, from: pathToFileURL(join(folder, "/")).href })}`;
 }
 
-/** A file, a package's folder, or a package that is installed where the command runs. */
+/** A file, a package's folder, or a package that is installed where the command runs or, in tile-lit, the test lies. */
 function importSpecifier(given: string): string {
   const path = resolve(given);
   if (statSync(path, { throwIfNoEntry: false })?.isFile()) return pathToFileURL(path).href;
@@ -31,7 +33,7 @@ function importSpecifier(given: string): string {
     return importedFrom(path, exports ? name : `./${main}`);
   }
   if (/^[./]|\.[cm]?[jt]s$/.test(given)) throw new Error("there is no such file or package folder");
-  return importedFrom(process.cwd(), given);
+  return importedFrom(resolve(process.env.TILE_PLUGIN_ROOT ?? "."), given);
 }
 
 const listFields = { dialects: "operations", passes: "kind", backends: "emit" };

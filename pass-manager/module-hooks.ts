@@ -31,6 +31,7 @@ export const load: LoadHook = async (url, context, next) => {
     loader: "ts",
     target: "node20",
     sourcefile,
+    sourcemap: "inline",
   });
   return { format: "module", source: code, shortCircuit: true };
 };

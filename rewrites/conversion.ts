@@ -25,7 +25,7 @@ import { isUnordered, mapBlocksInDominanceOrder } from "./block-order.ts";
 import { memoizeConversion, WalkRewriter } from "./conversion-rewriter.ts";
 import type { CarriedForm, Conversion, ConversionPattern, ConversionResult } from "./conversion-types.ts";
 import { findFlow } from "./flows.ts";
-import { PatternSet, replacementsOf } from "./pattern-set.ts";
+import { checkedResult, PatternSet, replacementsOf } from "./pattern-set.ts";
 import { countStatistic } from "./statistics.ts";
 
 /** Ops made by patterns are converted in turn; a chain this long is a cycle. */
@@ -118,7 +118,7 @@ class ConversionDriver {
     for (const pattern of patterns) {
       if (depth > MAX_DEPTH) throw new TypeError(`pattern '${pattern.name}' keeps making '${op.name}' again`);
       rewriter.location = op.location;
-      const result = pattern.rewrite(op.definition.view(op), rewriter);
+      const result = checkedResult(pattern.name, pattern.rewrite(op.definition.view(op), rewriter));
       if (result.kind !== "no-match") {
         countStatistic(pattern.name);
         this.#commit(op, result, pattern.name, out, depth);

@@ -13,7 +13,7 @@ import {
 } from "../ir/index.ts";
 import { ConstantPools } from "./constant-pool.ts";
 import { GreedyRewriter } from "./greedy-rewriter.ts";
-import { PatternSet, replacementsOf } from "./pattern-set.ts";
+import { checkedResult, PatternSet, replacementsOf } from "./pattern-set.ts";
 import { isRemovable } from "./removable.ts";
 import { countStatistic } from "./statistics.ts";
 import { type OpNode, WorkingCopy } from "./working-copy.ts";
@@ -166,7 +166,7 @@ class GreedyDriver {
     const { op } = view;
     const rewriter = this.#rewriter;
     rewriter.begin(node);
-    const result = pattern.rewrite(view, rewriter);
+    const result = checkedResult(pattern.name, pattern.rewrite(view, rewriter));
     if (result.kind === "no-match") return false;
     this.#count(pattern.name, op);
     const updated = result.kind === "update" ? result.op : undefined;

@@ -38,6 +38,15 @@ export class PatternSet<P extends Rooted> {
   }
 }
 
+/** A pattern may be plain JavaScript, where a forgotten `return` gives undefined. */
+export function checkedResult<R extends { readonly kind: string }>(
+  patternName: string,
+  result: R | undefined,
+): R {
+  if (typeof result?.kind === "string") return result;
+  throw new TypeError(`pattern '${patternName}' must return noMatch, replaceWith, erase or updateTo`);
+}
+
 /** The values that a `replace` gives to the root's results: all of them, or none for an erasure. */
 export function replacementsOf(
   root: Operation,

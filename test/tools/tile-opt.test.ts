@@ -48,6 +48,7 @@ describe("bad input", () => {
       1,
       /^in.mlir:\d+:\d+: error: .*shared memory/,
     ],
+    ["bytecode", Buffer.from("ML\xefR\x0d", "latin1"), compile, 1, /is MLIR bytecode/],
     ["an encoding", Buffer.from(`\ufeff${gemm}`, "utf16le"), compile, 1, /'in.mlir' is not UTF-8/],
     ["a pass", gemm, ["in.mlir", "--canonicalise"], 2, /did you mean '--canonicalize'/],
     ["a flag", gemm, ["in.mlir", "--taget", "sm_90a"], 2, /did you mean '--target'/],

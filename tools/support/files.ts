@@ -41,6 +41,8 @@ export function sourceText(name: string): string | undefined {
   return textsRead.get(name);
 }
 
+const BYTECODE_MAGIC = Buffer.from("ML\xefR", "latin1");
+
 /** Reads UTF-8 text, without its byte order mark. */
 export function readText(path: string): string {
   const bytes = readBytes(path);
@@ -48,6 +50,9 @@ export function readText(path: string): string {
     throw new InputError(
       `'${displayName(path)}' is longer than the limit of ${bufferLimits.MAX_STRING_LENGTH} bytes`,
     );
+  }
+  if (bytes.subarray(0, 4).equals(BYTECODE_MAGIC)) {
+    throw new InputError(`'${displayName(path)}' is MLIR bytecode; turn it into text with mlir-opt`);
   }
   try {
     const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);

@@ -1,3 +1,4 @@
+import { fileURLToPath } from "node:url";
 import { Command, CommanderError, InvalidArgumentError } from "commander";
 import { type Diagnostic, DiagnosticError, renderDiagnostic } from "../../ir/diagnostics.ts";
 import {
@@ -39,6 +40,15 @@ export function printDiagnostic(diagnostic: Diagnostic): void {
   process.stderr.write(renderDiagnostic(diagnostic, sourceText));
 }
 
+/** The innermost `file:line:column` of the error's stack that lies outside the commands and installed packages. */
+function pluginFrame(error: unknown): string | undefined {
+  const ours = fileURLToPath(new URL(".", import.meta.url));
+  const stack = (error instanceof Error && error.stack) || "";
+  return [...stack.matchAll(/^ +at (?:.* \()?((?:file:|\/).*?)(:\d+:\d+)\)?$/gm)]
+    .map(([, file, position]) => (file.startsWith("file:") ? fileURLToPath(file) : file) + position)
+    .find((place) => !place.startsWith(ours) && !place.includes("/node_modules/"));
+}
+
 /** Prints what ended the command and gives its exit status. */
 export function reportFailure(name: string, error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? ExitStatus.success : ExitStatus.badUsage;
@@ -51,9 +61,11 @@ export function reportFailure(name: string, error: unknown): number {
     return error instanceof CommandError ? error.exitStatus : ExitStatus.badUsage;
   }
   const detail = process.env.TILE_BACKTRACE && error instanceof Error ? error.stack : messageOf(error);
-  process.stderr.write(
-    `${name}: internal error: ${detail}\nThis is a bug. Please report it; TILE_BACKTRACE=1 shows where it happened.\n`,
-  );
+  const place = pluginFrame(error);
+  const advice = place
+    ? `It happened in or below the plugin's code at ${place}; TILE_BACKTRACE=1 shows the calls.`
+    : "This is a bug. Please report it; TILE_BACKTRACE=1 shows where it happened.";
+  process.stderr.write(`${name}: internal error: ${detail}\n${advice}\n`);
   return ExitStatus.internalError;
 }
 

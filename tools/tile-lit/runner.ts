@@ -27,7 +27,7 @@ export function isFailure(verdict: Verdict): boolean {
 function testsIn(folder: string, suite: Suite): Test[] {
   return readdirSync(folder)
     .sort()
-    .filter((name) => !name.startsWith(".") && !suite.excludes.includes(name))
+    .filter((name) => !name.startsWith(".") && name !== "node_modules" && !suite.excludes.includes(name))
     .flatMap((name) => {
       const path = join(folder, name);
       if (statSync(path, { throwIfNoEntry: false })?.isDirectory())
@@ -87,7 +87,11 @@ async function runScript(test: Test, options: RunOptions): Promise<TestResult> {
   const [commands, cwd] = [join(options.scratch, "bin"), join(options.scratch, "Output")];
   writeCommands(commands, options.commandFolder, suite.tools);
   mkdirSync(cwd);
-  const env = { ...process.env, ...suite.environment };
+  const env: NodeJS.ProcessEnv = {
+    ...process.env,
+    TILE_PLUGIN_ROOT: dirname(test.path),
+    ...suite.environment,
+  };
   env.PATH = `${commands}${delimiter}${env.PATH}`;
   const { status, output } = await runShell(shellScript(test, script, cwd), { ...options, cwd, env });
   if (status === "timeout") return { verdict: "TIMEOUT", output };

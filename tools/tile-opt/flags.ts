@@ -157,6 +157,8 @@ export function parseCommandLine(args: readonly string[]): Invocation {
     input: command.processedArgs[0],
     flags: command.opts<Flags>(),
     passSteps(registry) {
+      const hidden = known.find((name) => registry.passes.has(name));
+      if (hidden) throw new UsageError(`a pass cannot be called '${hidden}', which is a flag of tile-opt`);
       const steps = passFlags.map(({ name, options }): WrittenStep => {
         if (registry.passes.has(name))
           return { name, options: parseOptionSyntax(options), complain: refuseUsage };

@@ -26,6 +26,9 @@
 // FAILED:     IR Dump After Canonicalize Failed (canonicalize)
 // REPLAY:     builtin.module(canonicalize{max-num-rewrites=1
 
+// RUN: tile-opt %s --canonicalize='max-iterations=10 max-num-rewrites=-1 top-down=true' | FileCheck %s --check-prefix=UPSTREAM
+// UPSTREAM-NOT: arith.addi
+
 func.func @f(%x: i32) -> i32 {
   %c0 = arith.constant 0 : i32
   %sum = arith.addi %x, %c0 : i32
