@@ -4,6 +4,7 @@ import { targetOption } from "../dialects/tile/support/target-option.ts";
 import { rematerializePass } from "../dialects/tile/transforms/rematerialize.ts";
 import { deferSumsPass } from "../dialects/tile/transforms/schedule/defer-sums.ts";
 import { foldScalesPass } from "../dialects/tile/transforms/schedule/fold-scales.ts";
+import { forwardStoresPass } from "../dialects/tile/transforms/schedule/forward-stores.ts";
 import { evictFirstOption, hintEvictionPass } from "../dialects/tile/transforms/schedule/hint-eviction.ts";
 import { keepAccumulatorsPass } from "../dialects/tile/transforms/schedule/keep-accumulators.ts";
 import { overlapProductsPass } from "../dialects/tile/transforms/schedule/overlap-products.ts";
@@ -69,6 +70,7 @@ export const schedulePipeline = definePipeline({
   },
   steps: ({ target, asyncMma, deferSums, foldScales, splitK, evictFirst, ...choices }) => [
     stageOperandsPass,
+    ...(choices.staging === 0 || choices.specialize === false ? [] : [forwardStoresPass.with({ target })]),
     splitKPass.with({ splitK }),
     ...(deferSums ? [deferSumsPass] : []),
     planSchedulePass.with({ target, ...choices }),
@@ -117,6 +119,7 @@ export const schedulePasses = [
   stripEpiloguesPass,
   splitIssuersPass,
   overlapProductsPass,
+  forwardStoresPass,
   hintEvictionPass,
   splitKPass,
   splitTeamsPass,

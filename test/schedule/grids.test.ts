@@ -100,6 +100,18 @@ test("two stores share a storer, a few buffers each", () => {
   });
 });
 
+test("the user's own staging buffer gives way to the schedule's", () => {
+  const source = gemm().replace(
+    "tile.store %sum to %C[%m, %n]",
+    `%c = tile.alloc : !tile.shared<128x64xf32>
+    tile.store %sum to %c
+    tile.copy %c to %C[%m, %n]`,
+  );
+  expect(checkRewrite(source, "tile-schedule", gemmArgs(130, 72, 72), { target: "sm_90a" })).not.toContain(
+    "%c = tile.alloc",
+  );
+});
+
 test.each([0, 3])("tile.split_k = %i adds the parts up in a second grid", (parts) => {
   const source = gemm({ m: 64, k: 16, warps: 4, grid: `tile.split_k = ${parts}` });
   const { ptx } = checkKernel(source, {

@@ -48,6 +48,22 @@ test.each([0.25, -0.25, 0])("a scale of %d gives the same maximum, folded or not
   ).toContain("arith.negf");
 });
 
+test("a mask that adds a penalty where it holds is split off too", () => {
+  const source = attention({
+    mask: "%visible = arith.cmpi ugt, %col, %row : !ints",
+    m: 32,
+    warps: 2,
+  }).replace(
+    /%scores = arith.select.*/,
+    `%penalty = arith.select %visible, %hidden, %zero : tensor<32x32xi1>, !block
+    %scores = arith.addf %scaled, %penalty : !block`,
+  );
+  const after = checkRewrite(source, "tile-plan-schedule,tile-split-masks", attentionArgs(1, 96), {
+    target: "sm_90a",
+  });
+  expect(after.match(/scf.for/g)).toHaveLength(2);
+});
+
 const slidingWindow = `%causal = arith.cmpi sle, %col, %row : !ints
   %reach = arith.addi %col, %window : !ints
   %near = arith.cmpi sgt, %reach, %row : !ints

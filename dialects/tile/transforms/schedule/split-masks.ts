@@ -58,13 +58,17 @@ function settle(mask: Value, outcome: boolean, loop: Loop, uses: UseIndex): Sett
 }
 
 function masksOf(loop: Loop, uses: UseIndex): Settled[] {
-  const isFiller = (value: Value): boolean =>
-    uses.constant(value) !== undefined || SplatOp.is(uses.definingOp(value));
-  return collect(loop.body, arith.SelectOp).flatMap(({ condition, trueValue, falseValue }) =>
-    TensorType.is(condition.type) && isFiller(trueValue) !== isFiller(falseValue)
-      ? settle(condition, isFiller(falseValue), loop, uses)
-      : [],
-  );
+  // A mask passes computed values rather than a filler, or adds zero rather than a penalty.
+  const worth = (value: Value): number => {
+    if (arith.uniformConstant(value, uses) === 0) return 1;
+    return uses.constant(value) || SplatOp.is(uses.definingOp(value)) ? 0 : 2;
+  };
+  return collect(loop.body, arith.SelectOp).flatMap(({ condition, trueValue, falseValue }) => {
+    const preference = worth(trueValue) - worth(falseValue);
+    return TensorType.is(condition.type) && preference !== 0
+      ? settle(condition, preference > 0, loop, uses)
+      : [];
+  });
 }
 
 function splitLoop(loop: Loop, masks: readonly Settled[], builder: Builder): readonly Value[] {
