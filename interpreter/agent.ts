@@ -2,7 +2,7 @@
 import { type Index, isAxisExtent, type Size } from "../dialects/tile/index.ts";
 import {
   type Block,
-  type DiagnosticError,
+  DiagnosticError,
   defineInterface,
   NoMemoryEffect,
   type OpDefinition,
@@ -42,6 +42,8 @@ export function hasRule(definition: OpDefinition): boolean {
 export interface Machine {
   readonly module: Operation;
   readonly multiprocessors: number;
+  /** The ops that one cluster, or the host part, may run. */
+  readonly stepLimit: number;
   print(line: string): void;
   /** The meaning of an op that has no rule of its own. */
   fallback(op: Operation): Rule | undefined;
@@ -82,6 +84,8 @@ export interface Place {
     readonly barriers: Readonly<Record<"warp" | "warpgroup" | "role", Rendezvous>>;
   };
   readonly callDepth: number;
+  /** Of the cluster, or of the host part. */
+  readonly clock: { steps: number };
 }
 
 const rules = new WeakMap<Operation, Rule>();
@@ -150,8 +154,10 @@ export class Agent {
     for (const [i, argument] of block.arguments.entries()) this.#values.set(argument, args[i]);
     const progress = this.place.thread?.progress;
     const depth = progress?.enterBlock() ?? 0;
+    const { clock } = this.place;
     for (const [position, op] of block.operations.entries()) {
       progress?.reach(depth, position);
+      if (++clock.steps > this.machine.stepLimit) throw this.#outOfSteps(op);
       if (op.hasTrait(Terminator)) {
         progress?.leaveBlock(depth);
         return op.operands.map((operand) => this.get(operand));
@@ -222,6 +228,11 @@ export class Agent {
       throw new Fault("has no meaning in the interpreter, which runs portable and explicit tile programs");
     rules.set(op, rule);
     return rule;
+  }
+
+  #outOfSteps(op: Operation): DiagnosticError {
+    const message = `${this.describe()} has not ended after the interpreter's limit of ${this.machine.stepLimit} steps`;
+    return new DiagnosticError(op.location, `${message}; if it only needs longer, raise the step limit`);
   }
 
   #located(op: Operation, fault: Fault): DiagnosticError {

@@ -19,11 +19,15 @@ export { Fault, Memory, type RuntimeValue, type TensorInMemory, Tile } from "./v
 export interface InterpreterOptions {
   /** What `tile.multiprocessors` gives. */
   readonly multiprocessors?: number;
+  /** The ops that one cluster, or the host part, may run. */
+  readonly stepLimit?: number;
   readonly onPrint?: (text: string) => void;
 }
 
 /** Few, so that the blocks of a persistent kernel get several tiles each in a small problem. */
 export const defaultMultiprocessors = 4;
+
+const DEFAULT_STEP_LIMIT = 5_000_000;
 
 function deadlock(waits: readonly Note[]): DiagnosticError {
   const byPlace = new Map<Note["location"], Note[]>();
@@ -51,10 +55,11 @@ export function interpret(
   const machine = {
     module: UseIndex.of(module).parent(func) ?? module,
     multiprocessors: options.multiprocessors ?? defaultMultiprocessors,
+    stepLimit: options.stepLimit ?? DEFAULT_STEP_LIMIT,
     print: (line: string): void => options.onPrint?.(`${line}\n`),
     fallback: elementwiseRule,
   };
-  const host = new Agent(machine, { warps: { first: 0, count: 1 }, callDepth: 0 });
+  const host = new Agent(machine, { warps: { first: 0, count: 1 }, callDepth: 0, clock: { steps: 0 } });
   const values = args.map((value) => (typeof value === "object" ? new CallerMemory(value) : value));
   const task = runFunction(host, func, values);
   for (let step = task.next(); ; step = task.next()) {

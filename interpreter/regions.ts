@@ -37,8 +37,10 @@ export class Window {
   }
 
   fill(value: Scalar): void {
-    const window = this.clipped();
-    window.write(zeros(typeof value === "bigint", countElements(window.extents)).fill(value));
+    const { memory } = this;
+    const longest = Math.min(this.extents.at(-1) ?? 1, memory.shape[this.axes[this.axes.length - 1]] ?? 1);
+    const row = zeros(typeof value === "bigint", longest).fill(value);
+    this.#forEachRun((first, stride, count) => memory.writeRun(first, stride, count, row, 0));
   }
 
   /** Visits the rows that lie inside the memory. `at` is a row's place among the window's elements. */

@@ -26,7 +26,12 @@ export interface Elements extends Iterable<Scalar> {
   fill(value: Scalar): this;
 }
 
+/** In one tensor, buffer or copy. Each takes 8 bytes. */
+const MAX_ELEMENTS = 2 ** 28;
+
 export function zeros(integers: boolean, count: number): Elements {
+  if (count > MAX_ELEMENTS)
+    throw new Fault(`needs ${count} elements at once, above the interpreter's limit of ${MAX_ELEMENTS}`);
   return integers ? new BigInt64Array(count) : new Float64Array(count);
 }
 

@@ -10,6 +10,7 @@ import {
   mapBlocks,
   mapOps,
   type Operation,
+  opError,
   Region,
   replaceOps,
   SymbolTable,
@@ -22,7 +23,18 @@ import {
 import { countStatistic } from "./statistics.ts";
 import { eliminateDeadSymbols } from "./symbol-dce.ts";
 
+/** A few functions that each call the one before twice would otherwise fill the memory. */
+const MAX_INLINED_OPS = 1_000_000;
+const MAX_CALL_DEPTH = 200;
+
+interface Extent {
+  readonly ops: number;
+  readonly depth: number;
+}
+
 class Inliner {
+  readonly #extents = new Map<Operation, Extent>();
+  #inlinedOps = 0;
   readonly #finished = new Map<Operation, Operation>();
   readonly #recursive = new Map<Operation, boolean>();
 
@@ -31,6 +43,30 @@ class Inliner {
   #calleeOf(op: Operation): Operation | undefined {
     const call = CallLike.of(op);
     return call && this.symbols.get(call.callee);
+  }
+
+  /** How large a function will be with its calls inlined. Refuses too much before any of it is done. */
+  measure(caller: Operation, level = 0): Extent {
+    const known = this.#extents.get(caller);
+    if (known) return known;
+    // A call back into this function stays a call.
+    this.#extents.set(caller, { ops: 0, depth: 0 });
+    let [ops, depth] = [0, 0];
+    walk(caller, (op) => {
+      ops++;
+      const callee = this.#calleeOf(op);
+      if (!callee || callee.attributes.no_inline || op.attributes.no_inline) return;
+      const inner = level < MAX_CALL_DEPTH ? this.measure(callee, level + 1) : undefined;
+      if (!inner || level + inner.depth >= MAX_CALL_DEPTH)
+        throw opError(op, `nests calls deeper than the limit of ${MAX_CALL_DEPTH}`);
+      ops += inner.ops;
+      depth = Math.max(depth, inner.depth + 1);
+      this.#inlinedOps += inner.ops;
+      if (this.#inlinedOps > MAX_INLINED_OPS)
+        throw opError(op, `makes inlining copy more than the limit of ${MAX_INLINED_OPS} ops`);
+    });
+    this.#extents.set(caller, { ops, depth });
+    return { ops, depth };
   }
 
   #isRecursive(callee: Operation): boolean {
@@ -120,6 +156,7 @@ function bodyAt(call: Operation, callee: Operation): Region {
 export function inlineCalls(table: Operation): Operation {
   if (!findOp(table, (op) => CallLike.has(op.definition))) return eliminateDeadSymbols(table);
   const inliner = new Inliner(symbolsOf(table));
+  for (const symbol of symbolsOf(table).values()) if (!symbol.hasTrait(SymbolTable)) inliner.measure(symbol);
   const inlined = mapBlocks(table, (block) =>
     flatMapBlock(block, (op) => (op.hasTrait(SymbolTable) ? inlineCalls(op) : inliner.inlineInto(op))),
   );

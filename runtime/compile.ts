@@ -28,7 +28,7 @@ export interface CompileOptions extends BuildOptions {
   readonly gpu?: Gpu;
   /** Whether to compile a version for the alignment of each call's tensors. Default: true. */
   readonly specialize?: boolean;
-  /** The interpreter reads `multiprocessors` and `onPrint` too. */
+  /** The interpreter reads `multiprocessors`, `stepLimit` and `onPrint` too. */
   readonly simulator?: SimulatorOptions;
 }
 

@@ -31,8 +31,13 @@ function store(
   storeTile(agent, resolved(tile.resolveTensorAccess(destination, value.type.shape)), agent.tile(value));
 }
 
+/** Single elements are touched often, and resolving a region costs more than the access. */
+const loneRegions = new WeakMap<tile.RegionOperand, tile.ResolvedRegion>();
+
 function regionWindow(agent: Agent, operand: tile.RegionOperand): Window {
-  return wholeWindow(agent, resolved(tile.resolveRegion(operand)));
+  const region = loneRegions.get(operand) ?? resolved(tile.resolveRegion(operand));
+  loneRegions.set(operand, region);
+  return wholeWindow(agent, region);
 }
 
 function fill({ value, destination }: { value: Value; destination: tile.RegionOperand }, agent: Agent): void {

@@ -41,7 +41,7 @@ defineRule(tile.GridOp, function* ({ bounds, steps, warps, cluster: size = 1, bo
     const cluster = { blocks, barrier: new Rendezvous(size) };
     for (let rank = 0; rank < size; rank++)
       blocks.push(new ThreadBlock(originsOf(first + rank), rank, cluster));
-    const place = { warps: { first: 0, count: warps } };
+    const place = { warps: { first: 0, count: warps }, clock: { steps: 0 } };
     yield* together(
       blocks.map((block) =>
         runAndLeave(agent.fork({ ...place, block }), body, block.origins, [cluster.barrier]),

@@ -25,14 +25,14 @@ import {
   terminatorOf,
   type Value,
 } from "../../ir/index.ts";
-import { countElements, type Scalar } from "../../numerics/index.ts";
+import type { Scalar } from "../../numerics/index.ts";
 import { Agent, defineRule, type Rule } from "../agent.ts";
 import { Window } from "../regions.ts";
 import { pause, type Task } from "../scheduling.ts";
 import { ArrayMemory, type Elements, elementName, Fault, type RuntimeValue, Tile, zeros } from "../values.ts";
 
 const MAX_CALL_DEPTH = 200;
-const MAX_WORKSPACE_ELEMENTS = 2 ** 30;
+const ROUNDS_PER_TURN = 16;
 
 /** The rule of any op that says what it does to one element. */
 export function elementwiseRule(op: Operation): Rule | undefined {
@@ -93,12 +93,12 @@ defineRule(ForOp, function* ({ lowerBound, upperBound, step, inits, unsignedCmp,
 });
 
 defineRule(WhileOp, function* ({ inits, before, after }, agent) {
-  for (let carried = inits.map((init) => agent.get(init)); ; ) {
+  for (let carried = inits.map((init) => agent.get(init)), round = 1; ; round++) {
     const [proceeds, ...values] = yield* agent.run(before, carried);
     if (!proceeds) return values;
     carried = yield* agent.run(after, values);
     // The loop may be polling for what another role writes.
-    yield pause;
+    if (round % ROUNDS_PER_TURN === 0) yield pause;
   }
 });
 
@@ -173,7 +173,7 @@ defineRule(CallIndirectOp, ({ callee, args }, agent) =>
 defineRule(memref.AllocOp, ({ dynamicSizes, result: { type } }, agent) => {
   const sizes = dynamicSizes.map((size) => agent.index(size));
   const shape = type.shape.flatMap((extent) => (extent === DYNAMIC ? sizes.splice(0, 1) : extent));
-  if (shape.some((extent) => extent < 0) || countElements(shape) > MAX_WORKSPACE_ELEMENTS) {
+  if (shape.some((extent) => extent < 0)) {
     throw new Fault(`cannot allocate ${shape.join("x")} elements`);
   }
   return [ArrayMemory.allocate(elementName(type.element), shape)];

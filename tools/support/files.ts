@@ -1,4 +1,3 @@
-import { constants as bufferLimits } from "node:buffer";
 import {
   accessSync,
   chmodSync,
@@ -13,6 +12,9 @@ import {
 import { delimiter, resolve } from "node:path";
 import { getSystemErrorMap } from "node:util";
 import { InputError, messageOf, UsageError } from "../../pass-manager/errors.ts";
+
+/** About a million ops. Much more would exhaust Node's default heap, which ends in a crash. */
+const MAX_TEXT_BYTES = 64 * 2 ** 20;
 
 /** The system's own words for a failed call, such as "no such file or directory". */
 function systemReason(error: unknown): string {
@@ -46,9 +48,9 @@ const BYTECODE_MAGIC = Buffer.from("ML\xefR", "latin1");
 /** Reads UTF-8 text, without its byte order mark. */
 export function readText(path: string): string {
   const bytes = readBytes(path);
-  if (bytes.length > bufferLimits.MAX_STRING_LENGTH) {
+  if (bytes.length > MAX_TEXT_BYTES) {
     throw new InputError(
-      `'${displayName(path)}' is longer than the limit of ${bufferLimits.MAX_STRING_LENGTH} bytes`,
+      `'${displayName(path)}' is longer than the limit of ${MAX_TEXT_BYTES / 2 ** 20} MiB`,
     );
   }
   if (bytes.subarray(0, 4).equals(BYTECODE_MAGIC)) {

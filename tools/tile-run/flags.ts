@@ -18,6 +18,7 @@ export interface Flags extends PluginFlags {
   readonly seed: number;
   readonly checks: boolean;
   readonly multiprocessors?: number;
+  readonly stepLimit?: number;
   readonly passPipeline?: string;
   readonly passOption?: Assignment[];
 }
@@ -62,6 +63,11 @@ export function parseCommandLine(args: readonly string[]): { file: string; flags
     .option(
       "--multiprocessors <n>",
       "what the simulator and the interpreter pretend to have",
+      positiveInteger,
+    )
+    .option(
+      "--step-limit <n>",
+      "the steps that one cluster may take on the simulator and the interpreter",
       positiveInteger,
     )
     .option("--pass-pipeline <pipeline>", "in place of the standard one")

@@ -100,14 +100,18 @@ function execute(
   flags: Flags,
   options: BuildOptions,
 ): number | undefined {
-  const { device, target, entry, seed, checks, multiprocessors } = flags;
+  const { device, target, entry, seed, checks, multiprocessors, stepLimit } = flags;
   if (device === "interp") {
-    for (const result of interpretCall(module, func, values, { multiprocessors, onPrint: print })) {
+    for (const result of interpretCall(module, func, values, {
+      multiprocessors,
+      stepLimit,
+      onPrint: print,
+    })) {
       print(`${result instanceof Tile ? `[${[...result.elements].join(", ")}]` : result}\n`);
     }
     return multiprocessors;
   }
-  const simulator = { seed, checks, multiprocessors, onPrint: print, onWarning: printSimulated };
+  const simulator = { seed, checks, multiprocessors, stepLimit, onPrint: print, onWarning: printSimulated };
   const kernel = compile(module, { ...options, device, target, entry, simulator, specialize: false });
   if (flags.bench) {
     const { medianMs, minMs, runs } = kernel.time(values);
@@ -154,7 +158,7 @@ async function run(file: string, flags: Flags): Promise<number> {
       process.stderr.write("note: --check has nothing to compare, since the device is the interpreter\n");
     return ExitStatus.success;
   }
-  interpretCall(module, func, expected, { multiprocessors });
+  interpretCall(module, func, expected, { multiprocessors, stepLimit: flags.stepLimit });
   const comparisons = compareOutputs(
     parameters,
     values,

@@ -22,6 +22,7 @@ import {
   UseIndex,
   unitAttr,
   Value,
+  walk,
 } from "../../../ir/index.ts";
 import { limits } from "../../../targets/index.ts";
 import { ExtUIOp, TruncIOp } from "../../arith/index.ts";
@@ -29,6 +30,7 @@ import { FuncOp, ReturnOp } from "../../func/index.ts";
 import { kernelAttributes, SetmaxnregOp } from "../../ptx/index.ts";
 import { type IndexFacts, indexFacts } from "../../tile/analysis/index-facts.ts";
 import type { Grid } from "../../tile/analysis/scope.ts";
+import { GridOp } from "../../tile/index.ts";
 import { LaunchKernelOp, LaunchTensorMapOp } from "../index.ts";
 import { elementNameOf, hostOperationOf } from "../support/host-operations.ts";
 import { isQuery } from "./host-queries.ts";
@@ -58,23 +60,37 @@ function launchAttributes(grid: Grid): Attributes {
 export class KernelExtractor {
   readonly #uses: UseIndex;
   readonly #facts: IndexFacts;
-  readonly #deviceOnly = new Map<Operation, boolean>();
+  /** The host part's ops that launchers cannot compute, or that depend on one, with their places in program order. */
+  readonly #deviceOnly = new Map<Operation | undefined, number>();
 
   /** In `func`, each grid's queries have been hoisted, and its body no longer uses its origins. */
   constructor(func: Operation) {
     this.#uses = UseIndex.of(func);
     this.#facts = indexFacts(func);
+    walk(func, (op) => {
+      if (GridOp.is(op)) return "skip";
+      if (!op.hasTrait(NoMemoryEffect) || op.hasTrait(ConstantLike) || isQuery(op)) return undefined;
+      const follows = op.operands.some((operand) => this.#deviceOnly.has(this.#uses.definingOp(operand)));
+      return (follows || !hostOperationOf(op)) && this.#deviceOnly.set(op, this.#deviceOnly.size);
+    });
   }
 
-  /** Whether launchers cannot compute the op or one that it depends on, so that kernels must. */
-  #isDeviceOnly(op: Operation | undefined): boolean {
-    if (!op?.hasTrait(NoMemoryEffect) || op.hasTrait(ConstantLike) || isQuery(op)) return false;
-    const answer =
-      this.#deviceOnly.get(op) ??
-      (!hostOperationOf(op) ||
-        op.operands.some((operand) => this.#isDeviceOnly(this.#uses.definingOp(operand))));
-    this.#deviceOnly.set(op, answer);
-    return answer;
+  /** What a kernel that uses these values must compute itself, in order, and the values that it then needs. */
+  #workFor(used: readonly Value[]): { ops: Operation[]; inputs: Value[] } {
+    const values = new Set(used);
+    const ops = new Set<Operation>();
+    const inputs: Value[] = [];
+    for (const value of values) {
+      const producer = this.#uses.definingOp(value);
+      if (!producer || !(producer.hasTrait(ConstantLike) || this.#deviceOnly.has(producer))) {
+        inputs.push(value);
+        continue;
+      }
+      ops.add(producer);
+      for (const operand of producer.operands) values.add(operand);
+    }
+    const placeOf = (op: Operation): number => this.#deviceOnly.get(op) ?? -1;
+    return { ops: [...ops].sort((a, b) => placeOf(a) - placeOf(b)), inputs };
   }
 
   #parameterAttributes(value: Value): Attributes {
@@ -91,14 +107,8 @@ export class KernelExtractor {
     const mapping = new Map<Value, Value>();
     const parameters: { inner: Value; outer: Value; attributes: Attributes }[] = [];
 
-    const capture = (value: Value): void => {
-      if (mapping.has(value)) return;
-      const producer = this.#uses.definingOp(value);
-      if (producer && (producer.hasTrait(ConstantLike) || this.#isDeviceOnly(producer))) {
-        for (const operand of producer.operands) capture(operand);
-        kernel.clone(producer, mapping);
-        return;
-      }
+    const work = this.#workFor(freeValues(grid.body));
+    for (const value of work.inputs) {
       if (!elementNameOf(value.type)) {
         const user = findOp(grid.body, (op) => op.operands.includes(value)) ?? grid.op;
         throw opError(
@@ -111,10 +121,8 @@ export class KernelExtractor {
       const inner = new Value(outer.type, value.name);
       parameters.push({ inner, outer, attributes: this.#parameterAttributes(value) });
       mapping.set(value, isFlag ? kernel.create(TruncIOp, { source: inner, result: i1 }).result : inner);
-    };
-
-    for (const value of freeValues(grid.body)) capture(value);
-    for (const op of grid.body.operations) kernel.clone(op, mapping);
+    }
+    for (const op of [...work.ops, ...grid.body.operations]) kernel.clone(op, mapping);
     kernel.create(ReturnOp, { values: [] });
     host.create(LaunchKernelOp, {
       kernel: name,

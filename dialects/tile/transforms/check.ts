@@ -4,6 +4,7 @@ import { FuncOp } from "../../func/index.ts";
 import { indexFacts } from "../analysis/index-facts.ts";
 import { gridsOf } from "../analysis/scope.ts";
 import { GridTouches } from "../analysis/touches.ts";
+import { checkUnrolledSize } from "../analysis/unrolled-size.ts";
 import { checkBounds } from "./check/bounds.ts";
 import { checkGridBody, checkHostPart } from "./check/placement-of-ops.ts";
 import { checkAlignmentPromises } from "./check/promises.ts";
@@ -21,6 +22,7 @@ export const checkPass = definePass({
     if (grids.length === 0 && FuncOp.view(func).sym_visibility === "private") return func;
     checkAlignmentPromises(func);
     checkHostPart(func, grids.length > 0);
+    for (const grid of grids) checkUnrolledSize(grid);
     for (const { op } of grids) {
       if (op.attributes[SYNCHRONIZED]) continue;
       const touches = new GridTouches(op, indexFacts(func));

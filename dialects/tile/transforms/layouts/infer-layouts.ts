@@ -22,23 +22,23 @@ import { definePass } from "../../../../pass-manager/index.ts";
 import { FuncOp } from "../../../func/index.ts";
 import { indexFacts } from "../../analysis/index-facts.ts";
 import { mapGrids } from "../../analysis/scope.ts";
+import { checkUnrolledSize, MAX_ELEMENTS_PER_THREAD } from "../../analysis/unrolled-size.ts";
 import { ConvertLayoutOp, encodedLayout, TileType, withLayout } from "../../index.ts";
 import { LayoutTransfer } from "../../support/rearrange.ts";
 import { LayoutPlan } from "./plan.ts";
 import { inferSharedTypes } from "./shared-layouts.ts";
 import { type Tensor, TensorGraph, tensorsAmong } from "./tensor-graph.ts";
 
-/** Code is unrolled over a thread's elements, so this bounds its size. A thread has only 255 registers. */
-export const MAX_ELEMENTS_PER_THREAD = 2048;
-
 export const inferLayoutsPass = definePass({
   name: "tile-infer-layouts",
   summary: "Gives every tensor and shared buffer a layout, and converts between layouts where ops disagree.",
   anchor: FuncOp,
   run: (func) =>
-    mapGrids(func, (grid) =>
-      new LayoutWriter(new TensorGraph(grid, indexFacts(func))).rewriteRegions(grid.op),
-    ),
+    mapGrids(func, (grid) => {
+      // Copies have become loads and stores since `tile-check` looked.
+      checkUnrolledSize(grid);
+      return new LayoutWriter(new TensorGraph(grid, indexFacts(func))).rewriteRegions(grid.op);
+    }),
 });
 
 function checkTensor(tensor: Tensor, warps: number, location: Location): void {
