@@ -5,6 +5,7 @@
  */
 import type { SimNote } from "../diagnostics.ts";
 import type { MBarrier, Signal } from "../machine/mbarrier.ts";
+import type { Instruction } from "../program/program.ts";
 import { locate } from "../ptx/source.ts";
 import { type Access, describeAccess, EACH_LANE, KINDS, WarpAgent } from "./access.ts";
 import { join, type Knowledge, knows, learn, NO_CLOCK, NO_KNOWLEDGE } from "./knowledge.ts";
@@ -45,6 +46,8 @@ export class PhaseOrder {
   private records: PhaseRecord[] = [{ signals: [], hasBytes: false }];
   /** The last wait of each warp that passed during the current phase. */
   private readonly waits = new Map<WarpOrder, Use>();
+  /** The waits of each warp that have been made to fail during the current phase. */
+  private readonly failedTries = new Map<WarpOrder, Instruction[]>();
 
   /** A barrier takes over the agent of an earlier one in the same place, so that clocks do not grow. */
   constructor(barrier: MBarrier, earlier: PhaseOrder | null) {
@@ -136,6 +139,7 @@ export class PhaseOrder {
       }));
     }
     this.waits.clear();
+    this.failedTries.clear();
     this.records = [{ signals: [], hasBytes: false }, ...this.records.slice(0, 2)];
     this.gathered = NO_KNOWLEDGE;
     this.gatheredKnown = NO_KNOWLEDGE;
@@ -143,18 +147,18 @@ export class PhaseOrder {
   }
 
   /**
-   * Whether to fail a wait although its phase is over. Each wait does so once in each warp, if some schedule would
-   * let it come too early, so that code which goes on regardless is caught in every run.
+   * Whether to fail a wait although its phase is over. The first try fails whenever some schedule would let it
+   * come too early, so that code which goes on regardless is caught in every run.
    */
-  failsOnce(order: WarpOrder, { access, lane }: Use): boolean {
-    if (order.failedWaits.has(access.instruction)) return false;
+  failsFirstTry(order: WarpOrder, { access, lane }: Use): boolean {
+    if (this.failedTries.get(order)?.includes(access.instruction)) return false;
     const known = order.focus(lane).view;
     if (
       this.knowsEnd(known, this.barrier.phase - 1) ||
       !this.unorderedSignal(withOwnPast(order, known), this.records[1])
     )
       return false;
-    order.failedWaits.add(access.instruction);
+    this.failedTries.set(order, [...(this.failedTries.get(order) ?? []), access.instruction]);
     return true;
   }
 

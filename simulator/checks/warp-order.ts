@@ -70,8 +70,6 @@ export class WarpOrder {
   readonly reporter: Reporter;
   /** The times that all lanes know for the agents of `WarpAgent`, indexed like them. */
   readonly reached: number[] = new Array<number>(AGENTS_PER_WARP).fill(0);
-  /** The mbarrier waits that have been made to fail once. */
-  readonly failedWaits = new Set<Instruction>();
   private readonly agents: Agents;
   private readonly initial: Knowledge;
   private readonly known: Knowledge[];

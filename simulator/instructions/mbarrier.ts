@@ -197,7 +197,7 @@ function wait(decoder: Decoder, takesTimeLimit: boolean): Run {
       // The first and the last lane stand for the others: at most one of them can have made the barrier.
       touchBarrier(warp, lane, barrier, use);
       touchBarrier(warp, 31 - Math.clz32(lanes), barrier, use);
-      const passes = over && !(order && use && barrier.order?.failsOnce(order, { access: use, lane }));
+      const passes = over && !(order && use && barrier.order?.failsFirstTry(order, { access: use, lane }));
       warp.setPredicate(target, lanes, passes ? lanes : 0);
       if (passes && order && use)
         barrier.order?.onWaitPassed(order, lanes, { access: use, lane }, byParity, scope);

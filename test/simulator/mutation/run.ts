@@ -6,7 +6,7 @@ import { handWrittenKernels } from "../kernels/index.ts";
 import type { Case } from "../support/cases.ts";
 import { compiledCase, gemmArguments } from "../support/compiled.ts";
 import { foreignCases } from "../support/foreign.ts";
-import { EXPLANATIONS } from "./explanations.ts";
+import { EXPLANATIONS, MASKED } from "./explanations.ts";
 import { type Mutant, survivorsOf } from "./mutants.ts";
 import { redundancyOf } from "./redundancy.ts";
 
@@ -34,7 +34,7 @@ function explain({ name, ptx }: Case, mutant: Mutant): string | undefined {
   return redundancyOf(ptx, mutant) ?? listed?.[1];
 }
 
-const totals = { kernels: 0, mutants: 0, redundant: 0, unexplained: 0 };
+const totals = { kernels: 0, mutants: 0, redundant: 0, masked: 0, unexplained: 0 };
 for (const [name, make] of kernels.filter(([candidate]) =>
   new RegExp(process.argv[2] ?? "").test(candidate),
 )) {
@@ -43,7 +43,7 @@ for (const [name, make] of kernels.filter(([candidate]) =>
   console.log(`${name}: ${mutants - survivors.length} of ${mutants} reported`);
   for (const survivor of survivors) {
     const reason = explain(kernel, survivor);
-    totals[reason ? "redundant" : "unexplained"]++;
+    totals[reason === MASKED ? "masked" : reason ? "redundant" : "unexplained"]++;
     console.log(
       `  line ${survivor.line}, ${survivor.statement.opcode}, ${survivor.change}: ${reason ?? "UNEXPLAINED"}`,
     );
@@ -52,11 +52,11 @@ for (const [name, make] of kernels.filter(([candidate]) =>
   totals.mutants += mutants;
 }
 if (totals.kernels === 0) throw new Error("no kernel matches the pattern");
-const { mutants, redundant, unexplained } = totals;
-const reported = mutants - redundant - unexplained;
+const { mutants, redundant, masked, unexplained } = totals;
+const reported = mutants - redundant - masked - unexplained;
 const share = (count: number) => `${((100 * reported) / count).toFixed(1)}%`;
 console.log(
-  `${totals.kernels} kernels, ${mutants} mutants: ${reported} reported, ${redundant} redundant, ${unexplained} unexplained`,
+  `${totals.kernels} kernels, ${mutants} mutants: ${reported} reported, ${redundant} redundant, ${masked} masked, ${unexplained} unexplained`,
 );
 console.log(
   `reported: ${share(mutants)} of all mutants, ${share(mutants - redundant)} of those that are not redundant`,
