@@ -57,7 +57,7 @@ function helperFor(op: Operation, helpers: Helpers): string {
 /** What the PTX back end would write for the op, with numbered operands. */
 function instructionText(op: Operation): string {
   const operands = op.operands.map(({ type }) => new Value(type));
-  const registers = new Registers(new Map(), new Map());
+  const registers = new Registers((value) => value, new Map());
   const names = [...op.results, ...operands].map((value) => registers.of(value));
   const text = scalarSpellings.get(op.definition)?.(op.with({ operands }), registers);
   return String(text).replace(/%\w+/g, (name) => `$${names.indexOf(name)}`);

@@ -5,111 +5,141 @@
 
 import * as llvm from "../../dialects/llvm/index.ts";
 import type { Instruction } from "../../dialects/ptx/instruction.ts";
-import { type Block, ConstantLike, type Operation, opError, type Value } from "../../ir/index.ts";
-import { disjointUnion, type LiveRange, liveRanges } from "./liveness.ts";
+import { type Block, type Operation, opError, type Value } from "../../ir/index.ts";
+import { disjointUnion, type Life, type LiveRange, newLife, rangeOf, traceLives } from "./liveness.ts";
 
 /** From the most to the least harmful, if a `mov` remains. */
 const copyKinds = ["tied", "back edge", "edge", "cast"] as const;
 
-interface Copy {
-  readonly kind: (typeof copyKinds)[number];
-  readonly op: Operation;
-  readonly from: Value;
-  readonly to: Value;
-}
-
-interface Group {
-  readonly members: Value[];
-  range: LiveRange;
+/** A value that is copied or is a copy. Those that share a register form a tree, whose root speaks for all. */
+interface Node {
+  readonly value: Value;
+  readonly life: Life;
+  parent: Node | undefined;
+  range: LiveRange | undefined;
+  inFlight: boolean;
   /** Hardware reads it after its last use, so no later value may be computed straight into it. */
   held: boolean;
 }
 
+interface Copy {
+  readonly kind: (typeof copyKinds)[number];
+  readonly op: Operation;
+  readonly from: Node;
+  readonly to: Node;
+  /** Whether the copy of a value in flight is no longer in flight. */
+  readonly lands: boolean;
+}
+
 type Instructions = ReadonlyMap<Operation, Instruction>;
 
-function findCopies(blocks: readonly Block[], instructions: Instructions): Copy[] {
-  const copies: Copy[] = [];
-  const constants = new Set<Value>();
-  const order = new Map(blocks.map((block, position) => [block.label, position]));
-  blocks.forEach((block, position) => {
-    for (const op of block.operations) {
-      if (op.hasTrait(ConstantLike)) constants.add(op.results[0]);
-      else if (llvm.BitcastOp.is(op))
-        copies.push({ kind: "cast", op, from: op.operands[0], to: op.results[0] });
-      else
-        for (const [i, from] of instructions.get(op)?.tied.entries() ?? []) {
-          copies.push({ kind: "tied", op, from, to: op.results[i] });
-        }
-    }
-    const op = block.operations[block.operations.length - 1];
-    for (const { label, values } of llvm.edgesOf(op)) {
-      const target = order.get(label) ?? 0;
-      const kind = target <= position ? "back edge" : "edge";
-      for (const [i, from] of values.entries())
-        copies.push({ kind, op, from, to: blocks[target].arguments[i] });
-    }
-  });
-  return copies.filter(({ from }) => !constants.has(from));
-}
+class CopyGraph {
+  readonly nodes = new Map<Value, Node>();
+  readonly copies: Copy[] = [];
 
-function valuesInFlight(copies: readonly Copy[], instructions: Instructions): Set<Value> {
-  const inFlight = new Set<Value>();
-  for (const [op, { flight }] of instructions) {
-    if (flight === "starts") for (const result of op.results) inFlight.add(result);
-  }
-  for (let known = 0; known < inFlight.size; ) {
-    known = inFlight.size;
-    for (const { op, from, to } of copies) {
-      if (inFlight.has(from) && instructions.get(op)?.flight !== "ends") inFlight.add(to);
+  constructor(
+    blocks: readonly Block[],
+    instructions: Instructions,
+    private readonly constants: ReadonlyMap<Value, unknown>,
+  ) {
+    const order = new Map(blocks.map((block, position) => [block.label, position]));
+    for (const [op, { tied, flight, heldAfterIssue }] of instructions) {
+      this.#addCopies("tied", op, tied, op.results, flight === "ends");
+      if (flight === "starts") for (const result of op.results) this.#node(result).inFlight = true;
+      for (const value of heldAfterIssue) this.#node(value).held = true;
+    }
+    blocks.forEach(({ operations }, position) => {
+      for (const op of operations)
+        if (llvm.BitcastOp.is(op)) this.#addCopies("cast", op, op.operands, op.results);
+      const op = operations[operations.length - 1];
+      for (const { label, values } of llvm.edgesOf(op)) {
+        const target = order.get(label) ?? 0;
+        this.#addCopies(target <= position ? "back edge" : "edge", op, values, blocks[target].arguments);
+      }
+    });
+    for (let changed = true; changed; ) {
+      changed = false;
+      for (const { from, to, lands } of this.copies) {
+        if (!from.inFlight || lands || to.inFlight) continue;
+        to.inFlight = true;
+        changed = true;
+      }
     }
   }
-  return inFlight;
+
+  #node(value: Value): Node {
+    let node = this.nodes.get(value);
+    if (!node) {
+      node = { value, life: newLife(), parent: undefined, range: undefined, inFlight: false, held: false };
+      this.nodes.set(value, node);
+    }
+    return node;
+  }
+
+  #addCopies(
+    kind: Copy["kind"],
+    op: Operation,
+    from: readonly Value[],
+    to: readonly Value[],
+    lands = false,
+  ): void {
+    for (let i = 0; i < from.length; i++) {
+      if (!this.constants.has(from[i]))
+        this.copies.push({ kind, op, from: this.#node(from[i]), to: this.#node(to[i]), lands });
+    }
+  }
 }
 
-/** Maps each value that shares its register to one representative of those that do. */
-export function coalesce(blocks: readonly Block[], instructions: Instructions): Map<Value, Value> {
-  const copies = findCopies(blocks, instructions);
-  const inFlight = valuesInFlight(copies, instructions);
-  const held = new Set([...instructions.values()].flatMap(({ heldAfterIssue }) => heldAfterIssue));
-  const related = new Set<Value>();
-  for (const { from, to } of copies) related.add(from).add(to);
+function rootOf(node: Node): Node {
+  let root = node;
+  while (root.parent) root = root.parent;
+  if (root !== node) node.parent = root;
+  return root;
+}
+
+/** Whether both ends of the copy now share a register. */
+function merge({ kind, from, to }: Copy): boolean {
+  const a = rootOf(from);
+  const b = rootOf(to);
+  if (a === b) return true;
+  if (kind !== "tied" && (a.held || b.held)) return false;
+  a.range ??= rangeOf(a.life);
+  b.range ??= rangeOf(b.life);
+  const range = disjointUnion(a.range, b.range);
+  if (!range) return false;
+  a.range = range;
+  a.held ||= b.held;
+  b.parent = a;
+  return true;
+}
+
+/** Gives, for each value, one representative of those that share its register. */
+export function coalesce(
+  blocks: readonly Block[],
+  instructions: Instructions,
+  constants: ReadonlyMap<Value, unknown>,
+): (value: Value) => Value {
+  const { nodes, copies } = new CopyGraph(blocks, instructions, constants);
   // Guarded results are cleared, and tied ones copied, before the instruction itself. Tied operands come first.
-  const outlasts = (op: Operation, operand: number): boolean => {
+  const firstLate = (op: Operation): number => {
     const instruction = instructions.get(op);
-    const tied = instruction?.tied.length ?? 0;
-    return tied > 0 ? operand >= tied : instruction?.guard !== undefined;
+    return instruction?.tied.length || (instruction?.guard ? 0 : op.operands.length);
   };
-  const groups = new Map<Value, Group>();
-  for (const [value, range] of liveRanges(blocks, related, outlasts)) {
-    groups.set(value, { members: [value], range, held: held.has(value) });
-  }
-
-  const merge = ({ kind, from, to }: Copy): boolean => {
-    const a = groups.get(from);
-    const b = groups.get(to);
-    if (!a || !b || a === b) return true;
-    const range = kind !== "tied" && (a.held || b.held) ? undefined : disjointUnion(a.range, b.range);
-    if (!range) return false;
-    const [kept, absorbed] = a.members.length >= b.members.length ? [a, b] : [b, a];
-    kept.range = range;
-    kept.held ||= absorbed.held;
-    for (const member of absorbed.members) {
-      kept.members.push(member);
-      groups.set(member, kept);
-    }
-    return true;
-  };
-
-  for (const copy of copies) {
-    if (inFlight.has(copy.from) && !merge(copy)) {
+  traceLives(blocks, (value) => nodes.get(value)?.life, firstLate);
+  // Waits go last, since what they give back may be held.
+  const flying = copies.filter(({ from }) => from.inFlight);
+  for (const copy of [...flying.filter(({ lands }) => !lands), ...flying.filter(({ lands }) => lands)]) {
+    if (!merge(copy)) {
       throw opError(
         copy.op,
         "would copy an accumulator that is still in flight; pass it through a wait first",
       );
     }
   }
-  for (const kind of copyKinds) for (const copy of copies) if (copy.kind === kind) merge(copy);
-  const representatives = new Map<Value, Value>();
-  for (const [value, { members }] of groups) representatives.set(value, members[0]);
-  return representatives;
+  const others = copies.filter(({ from }) => !from.inFlight);
+  for (const kind of copyKinds) for (const copy of others) if (copy.kind === kind) merge(copy);
+  return (value) => {
+    const node = nodes.get(value);
+    return node ? rootOf(node).value : value;
+  };
 }

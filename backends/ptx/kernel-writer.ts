@@ -53,7 +53,7 @@ export class KernelWriter {
         if (instruction) this.#instructions.set(op, instruction);
       }
     }
-    this.#registers = new Registers(coalesce(this.#blocks, this.#instructions), constants);
+    this.#registers = new Registers(coalesce(this.#blocks, this.#instructions, constants), constants);
   }
 
   write(): string {
@@ -124,8 +124,7 @@ export class KernelWriter {
   #writeInstruction(op: Operation, instruction: Instruction): void {
     const { tied, guard } = instruction;
     if (guard) this.#push(op.results.map((result) => this.#registers.move(result, "0")));
-    if (tied.length > 0)
-      this.#push(this.#registers.parallelMoves(tied.map((from, i) => ({ from, to: op.results[i] }))));
+    if (tied.length > 0) this.#push(this.#registers.parallelMoves(op.results, tied));
     for (const line of linesOf(op, instruction, this.target)) this.#lines.push(this.#fill(line));
   }
 
@@ -142,8 +141,7 @@ export class KernelWriter {
   #writeBranch(op: Operation, block: number): void {
     const edges = llvm.edgesOf(op).map(({ label, values }) => {
       const target = this.#positions.get(label) ?? 0;
-      const moves = values.map((from, i) => ({ from, to: this.#blocks[target].arguments[i] }));
-      return { target, moves: this.#registers.parallelMoves(moves) };
+      return { target, moves: this.#registers.parallelMoves(this.#blocks[target].arguments, values) };
     });
     const follow = ({ target, moves }: (typeof edges)[number], mayFallThrough: boolean): void => {
       this.#push(moves);

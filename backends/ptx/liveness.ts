@@ -14,44 +14,52 @@ interface Span {
   readonly predecessors: Span[];
 }
 
-interface Life {
-  home?: Span;
+export interface Life {
+  home: Span | undefined;
   birth: number;
   /** Where it stops being live in its home block, if no other block needs it. */
   death: number;
   /** The same for each other block that uses it. */
-  ends?: Map<Span, number>;
+  ends: Map<Span, number> | undefined;
 }
 
-/** `outlasts` says that an op may write its results before it has read an operand. */
-export function liveRanges(
+export function newLife(): Life {
+  return { home: undefined, birth: 0, death: 0, ends: undefined };
+}
+
+/**
+ * Records where the values that `lifeOf` knows are defined and used. From operand `firstLate` on, an op may
+ * write its results before it has read the operand.
+ */
+export function traceLives(
   blocks: readonly Block[],
-  values: Iterable<Value>,
-  outlasts: (op: Operation, operand: number) => boolean,
-): Map<Value, LiveRange> {
-  const lives = new Map<Value, Life>();
-  for (const value of values) lives.set(value, { birth: 0, death: 0 });
+  lifeOf: (value: Value) => Life | undefined,
+  firstLate: (op: Operation) => number,
+): void {
   const spans = new Map<BlockLabel, Span>();
   let position = 0;
   for (const block of blocks) {
     const span: Span = { start: position, end: position, predecessors: [] };
     spans.set(block.label, span);
-    const define = (value: Value, birth: number): void => {
-      const life = lives.get(value);
-      if (!life) return;
-      life.home = span;
-      life.birth = birth;
-      life.death = birth + 1;
+    const define = (values: readonly Value[], birth: number): void => {
+      for (let i = 0; i < values.length; i++) {
+        const life = lifeOf(values[i]);
+        if (!life) continue;
+        life.home = span;
+        life.birth = birth;
+        life.death = birth + 1;
+      }
     };
-    for (const argument of block.arguments) define(argument, position);
+    define(block.arguments, position);
     for (const op of block.operations) {
       position += 2;
       const { operands } = op;
+      const late = firstLate(op);
       for (let i = 0; i < operands.length; i++) {
-        const life = lives.get(operands[i]);
-        if (life) use(life, span, position + (outlasts(op, i) ? 2 : 1));
+        const life = lifeOf(operands[i]);
+        if (life) use(life, span, position + (i >= late ? 2 : 1));
       }
-      for (const result of op.results) define(result, position + 1);
+      define(op.results, position + 1);
     }
     position += 2;
     span.end = position;
@@ -61,9 +69,6 @@ export function liveRanges(
     for (const label of block.operations.at(-1)?.successors ?? [])
       if (span) spans.get(label)?.predecessors.push(span);
   }
-  const ranges = new Map<Value, LiveRange>();
-  for (const [value, life] of lives) ranges.set(value, rangeOf(life));
-  return ranges;
 }
 
 function use(life: Life, span: Span, end: number): void {
@@ -74,7 +79,7 @@ function use(life: Life, span: Span, end: number): void {
   }
 }
 
-function rangeOf({ home, birth, death, ends }: Life): LiveRange {
+export function rangeOf({ home, birth, death, ends }: Life): LiveRange {
   if (!ends) return [birth, death];
   // A map's iteration reaches the entries that are added on the way, so this is a walk up to the definition.
   for (const span of ends.keys()) {

@@ -5,11 +5,6 @@ import { FloatAttr, type ScalarAttr, type Value } from "../../ir/index.ts";
 
 const prefixes: Readonly<Record<RegisterKind, string>> = { pred: "%p", b16: "%rs", b32: "%r", b64: "%rd" };
 
-export interface Move {
-  readonly to: Value;
-  readonly from: Value;
-}
-
 function literal(constant: ScalarAttr): string {
   if (!FloatAttr.is(constant)) return String(constant.value);
   const { width } = constant.type;
@@ -24,7 +19,7 @@ export class Registers {
   readonly #counts: Record<RegisterKind, number> = { pred: 0, b16: 0, b32: 0, b64: 0 };
 
   constructor(
-    private readonly representatives: ReadonlyMap<Value, Value>,
+    private readonly representativeOf: (value: Value) => Value,
     readonly constants: ReadonlyMap<Value, ScalarAttr>,
   ) {}
 
@@ -33,14 +28,19 @@ export class Registers {
   }
 
   of(value: Value): string {
+    return this.#names.get(value) ?? this.#name(value);
+  }
+
+  #name(value: Value): string {
     const constant = this.constants.get(value);
-    const owner = constant ?? this.representatives.get(value) ?? value;
+    const owner = constant ?? this.representativeOf(value);
     let name = this.#names.get(owner);
     if (name === undefined) {
       name = this.fresh(registerKind(value.type));
       this.#names.set(owner, name);
       if (constant) this.prologue.push(this.move(value, literal(constant)));
     }
+    this.#names.set(value, name);
     return name;
   }
 
@@ -55,11 +55,13 @@ export class Registers {
   }
 
   /** Moves that act as if they all happened at once. */
-  parallelMoves(moves: readonly Move[]): string[] {
+  parallelMoves(destinations: readonly Value[], sources: readonly Value[]): string[] {
     const pending = new Map<string, { kind: RegisterKind; source: string }>();
     const readers = new Map<string, number>();
-    for (const { to, from } of moves) {
-      const [target, source] = [this.of(to), this.operand(from)];
+    for (let i = 0; i < sources.length; i++) {
+      const to = destinations[i];
+      const target = this.of(to);
+      const source = this.operand(sources[i]);
       if (target === source) continue;
       pending.set(target, { kind: registerKind(to.type), source });
       readers.set(source, (readers.get(source) ?? 0) + 1);

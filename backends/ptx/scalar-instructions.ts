@@ -76,7 +76,7 @@ function convert(rounding: string, sign: string = ""): Spelling {
 
 function resize(op: Operation, registers: Registers): string | readonly string[] {
   const [[to], [from]] = [op.results, op.operands];
-  return size(to) === size(from) ? registers.parallelMoves([{ to, from }]) : convert("", "u")(op, registers);
+  return size(to) === size(from) ? registers.parallelMoves([to], [from]) : convert("", "u")(op, registers);
 }
 
 function extend(sign: "s" | "u"): Spelling {

@@ -22,12 +22,13 @@ type Hole = Piece | number | Statement | undefined | false;
 /** A statement or part of one. Holes that are undefined or false leave nothing. */
 export function asm(text: TemplateStringsArray, ...holes: readonly Hole[]): Statement {
   const pieces: Piece[] = [text[0]];
-  holes.forEach((hole, i) => {
+  for (let i = 0; i < holes.length; i++) {
+    const hole = holes[i];
     if (typeof hole === "string" || typeof hole === "number") pieces.push(String(hole));
     else if (hole instanceof Value || (hole && "immediate" in hole)) pieces.push(hole);
     else if (hole) pieces.push(...hole);
     pieces.push(text[i + 1]);
-  });
+  }
   return pieces;
 }
 

@@ -12,6 +12,7 @@ import {
   integerAttr,
   ModuleOp,
   noMatch,
+  type OpDefinition,
   type Operation,
   opError,
   Region,
@@ -31,7 +32,7 @@ import {
 import * as cf from "../../cf/index.ts";
 import * as func from "../../func/index.ts";
 import * as llvm from "../../llvm/index.ts";
-import { isFloat8, llvmType, lowering } from "../../llvm/support/conversion.ts";
+import { isFloat8, llvmType, lowering, renaming } from "../../llvm/support/conversion.ts";
 import { integerToOddSingle } from "../../llvm/support/rounding.ts";
 import type { Scalars } from "../../llvm/support/scalars.ts";
 import { PackOp, PrintfOp, TrapOp } from "../../ptx/index.ts";
@@ -186,7 +187,18 @@ const retypeFunction = defineConversion({
   },
 });
 
+const twins: readonly (readonly [OpDefinition, OpDefinition])[] = [
+  ...integerBinaries,
+  [arith.AddFOp, llvm.FAddOp],
+  [arith.SubFOp, llvm.FSubOp],
+  [arith.MulFOp, llvm.FMulOp],
+  [arith.MaxNumFOp, llvm.MaxNumOp],
+  [arith.TruncFOp, llvm.FPTruncOp],
+  [arith.ExtFOp, llvm.FPExtOp],
+];
+
 const patterns = [
+  ...twins.map(([root, twin]) => renaming(root, twin)),
   ...integerPatterns,
   ...floatPatterns,
   ...extendedPatterns,

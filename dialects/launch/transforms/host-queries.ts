@@ -5,6 +5,7 @@ import {
   hasType,
   IntegerAttr,
   MemRefType,
+  type OpDefinition,
   type Operation,
   opError,
   stridesOf,
@@ -18,7 +19,7 @@ import { LaunchAddressOp, LaunchExtentOp, LaunchStrideOp, LaunchTensorMapOp } fr
 
 type Memref = Value<MemRefType>;
 
-const queries = [
+const queries = new Set<OpDefinition>([
   ShapeOp,
   DimOp,
   MultiprocessorsOp,
@@ -26,10 +27,10 @@ const queries = [
   LaunchExtentOp,
   LaunchStrideOp,
   LaunchTensorMapOp,
-];
+]);
 
 export function isQuery(op: Operation): boolean {
-  return queries.some((definition) => definition.is(op));
+  return queries.has(op.definition);
 }
 
 export class HostQueries {

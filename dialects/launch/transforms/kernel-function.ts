@@ -18,6 +18,7 @@ import {
   type Operation,
   opError,
   Region,
+  substitute,
   typesOf,
   UseIndex,
   unitAttr,
@@ -63,12 +64,11 @@ export class KernelExtractor {
   /** The host part's ops that launchers cannot compute, or that depend on one, with their places in program order. */
   readonly #deviceOnly = new Map<Operation | undefined, number>();
 
-  /** In `func`, each grid's queries have been hoisted, and its body no longer uses its origins. */
+  /** `func` is the host part alone: its grids are empty, and their queries have been hoisted. */
   constructor(func: Operation) {
     this.#uses = UseIndex.of(func);
     this.#facts = indexFacts(func);
     walk(func, (op) => {
-      if (GridOp.is(op)) return "skip";
       if (!op.hasTrait(NoMemoryEffect) || op.hasTrait(ConstantLike) || isQuery(op)) return undefined;
       const follows = op.operands.some((operand) => this.#deviceOnly.has(this.#uses.definingOp(operand)));
       return (follows || !hostOperationOf(op)) && this.#deviceOnly.set(op, this.#deviceOnly.size);
@@ -122,7 +122,8 @@ export class KernelExtractor {
       parameters.push({ inner, outer, attributes: this.#parameterAttributes(value) });
       mapping.set(value, isFlag ? kernel.create(TruncIOp, { source: inner, result: i1 }).result : inner);
     }
-    for (const op of [...work.ops, ...grid.body.operations]) kernel.clone(op, mapping);
+    for (const op of work.ops) kernel.clone(op, mapping);
+    kernel.insertAll(GridOp.view(substitute(grid.op, mapping)).body.operations);
     kernel.create(ReturnOp, { values: [] });
     host.create(LaunchKernelOp, {
       kernel: name,

@@ -10,22 +10,25 @@
  *                                        }
  */
 import {
+  Block,
+  type BlockLabel,
   Builder,
+  blocksOf,
   collect,
   findOp,
   flatMapBlock,
-  freeValues,
   IntegerAttr,
   ModuleOp,
   mapBlocks,
+  mapOperands,
+  mapOps,
   type Operation,
   opError,
   replaceOps,
-  substitute,
   symbolsOf,
   UseIndex,
   unitAttr,
-  type Value,
+  Value,
 } from "../../../ir/index.ts";
 import { definePass } from "../../../pass-manager/index.ts";
 import { eliminateCommonSubexpressions } from "../../../rewrites/index.ts";
@@ -48,47 +51,53 @@ function rewriteHostPart(root: Operation, change: (op: Operation, host: Builder)
   );
 }
 
-/** Gives an equal grid whose one bound is its number of blocks, and whose body asks the host nothing. */
-function flatten(op: Operation, host: Builder, queries: HostQueries, uses: UseIndex): Operation {
+/** The bodies of flattened grids, set aside so that work on the host part does not walk them. */
+type Bodies = Map<BlockLabel, Block>;
+
+/** Gives an empty grid whose one bound is its number of blocks. Its body asks the host nothing. */
+function flatten(
+  op: Operation,
+  host: Builder,
+  queries: HostQueries,
+  uses: UseIndex,
+  bodies: Bodies,
+): Operation {
   const literal = (operand: Index): Index => {
     const known = typeof operand === "number" ? undefined : uses.constant(operand);
     return IntegerAttr.is(known) && Number.isSafeInteger(Number(known.value)) ? Number(known.value) : operand;
   };
-  const mapping = new Map<Value, Value>();
-  for (const value of freeValues(op)) {
+  const answered = (value: Value): Value => {
     const producer = uses.definingOp(value);
-    if (producer && isQuery(producer))
-      mapping.set(value, queries.answer(producer, producer.results.indexOf(value)));
-  }
-  const grid = GridOp.view(
-    replaceOps(substitute(op, mapping), (nested) =>
-      isQuery(nested) ? nested.results.map((_, position) => queries.answer(nested, position)) : undefined,
-    ),
-  );
-  const { bounds, steps, cluster } = grid;
+    return producer && isQuery(producer) ? queries.answer(producer, producer.results.indexOf(value)) : value;
+  };
+  const { bounds, steps, cluster, body } = GridOp.view(mapOperands(op, answered));
   const { axes, blocks } = countPoints(host, {
     bounds: bounds.map(literal),
     steps: steps.map(literal),
     cluster,
   });
   const kernel = new Builder(op.location);
-  const body = kernel.block([blocks.type], () => kernel.inline(grid.body, blockOrigins(kernel, axes)));
-  return GridOp.update(grid.op, { bounds: [blocks], steps: [1], body });
+  const origins = new Map(blockOrigins(kernel, axes).map((origin, axis) => [body.arguments[axis], origin]));
+  const resolve = (value: Value): Value => origins.get(value) ?? answered(value);
+  const swept = mapOps(op, (nested) => (isQuery(nested) ? [] : mapOperands(nested, resolve)));
+  const empty = new Block([new Value(blocks.type)], []);
+  bodies.set(empty.label, empty.withOperations([...kernel.take(), ...blocksOf(swept)[0].operations]));
+  return GridOp.update(op, { bounds: [blocks], steps: [1], body: empty });
 }
 
-function flattenGrids(func: Operation): Operation {
+function flattenGrids(func: Operation, bodies: Bodies): Operation {
   const uses = UseIndex.of(func);
   const alignments = new Map<Value, number>();
   for (const { buffer, align } of collect(func, LaunchAddressOp)) {
     alignments.set(buffer, Math.max(align, alignments.get(buffer) ?? 1));
   }
   const flat = rewriteHostPart(func, (op, host) => {
-    if (GridOp.is(op)) host.insert(flatten(op, host, new HostQueries(host, uses, alignments), uses));
+    if (GridOp.is(op)) host.insert(flatten(op, host, new HostQueries(host, uses, alignments), uses, bodies));
     return GridOp.is(op);
   });
   // What the host part itself asks takes the same few forms.
   return replaceOps(flat, (op, host) => {
-    if (!isQuery(op) || !uses.placeOf(op)) return undefined;
+    if (!isQuery(op) || !uses.definingOp(op.results[0])) return undefined;
     const queries = new HostQueries(host, uses, alignments);
     return op.results.map((_, position) => queries.answer(op, position));
   });
@@ -96,14 +105,18 @@ function flattenGrids(func: Operation): Operation {
 
 /** The host function, then its kernels. */
 function outline(func: Operation, freshName: (stem: string) => string): Operation[] {
-  const flat = flattenGrids(func);
+  const bodies: Bodies = new Map();
+  const flat = flattenGrids(func, bodies);
   const extractor = new KernelExtractor(flat);
   const kernels: Operation[] = [];
   const host = rewriteHostPart(flat, (op, builder) => {
     const grid = GridOp.match(op);
     const blocks = grid?.bounds[0];
     if (!grid || typeof blocks !== "object") return false;
-    kernels.push(extractor.extract(grid, freshName(`${FuncOp.view(func).sym_name}_kernel`), blocks, builder));
+    const whole = GridOp.view(GridOp.update(op, { body: bodies.get(grid.body.label) }));
+    kernels.push(
+      extractor.extract(whole, freshName(`${FuncOp.view(func).sym_name}_kernel`), blocks, builder),
+    );
     return true;
   });
   const collective = findOp(func, (op) => op.hasTrait(Collective));

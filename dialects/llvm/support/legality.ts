@@ -4,9 +4,11 @@ import {
   bf16,
   bitWidth,
   f16,
+  f32,
   f64,
   IntegerAttr,
   i1,
+  i32,
   type OpDefinition,
   type Operation,
   opError,
@@ -87,7 +89,9 @@ export function isLegal(op: Operation, target: Target): boolean {
 /** Throws a located error unless only the given dialects are left in a kernel, all in legal form. */
 export function requireLowered(kernel: Operation, target: Target, dialects: readonly string[]): void {
   const checkTypes = (op: Operation, values: Operation["results"]): void => {
-    for (const { type } of values) {
+    for (let i = 0; i < values.length; i++) {
+      const { type } = values[i];
+      if (type === f32 || type === i32) continue;
       if (!ScalarType.is(type) || bitWidth(type) > 64)
         throw opError(op, `has a value of type ${type}, which no register holds`);
     }

@@ -4,6 +4,7 @@ import {
   FloatAttr,
   f32,
   f64,
+  findOp,
   IntegerAttr,
   type OpDefinition,
   type Operation,
@@ -149,12 +150,14 @@ function patternFor(root: OpDefinition): ConversionPattern[] {
 export const mathToLlvmPass = defineKernelPass({
   name: "convert-math-to-llvm",
   summary: "Expands scalar math in kernels into llvm and ptx ops, with no library.",
-  run: (kernel) =>
-    applyConversion(kernel, {
+  run(kernel) {
+    if (!findOp(kernel, inDialects("math"))) return kernel;
+    return applyConversion(kernel, {
       patterns: mathDialect.operations.flatMap(patternFor),
       illegal: inDialects("math"),
       legal: (op) => op.definition.dialect !== "math",
       convertType: llvmType,
       carried: false,
-    }),
+    });
+  },
 });
