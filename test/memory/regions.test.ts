@@ -1,7 +1,7 @@
 /** What copies, atomics and transposes cover, with the expected elements spelled out. */
 import { expect, test } from "vitest";
 import { checkKernel, HostTensor } from "../support/check-kernel.ts";
-import { kernel, series } from "./kernels.ts";
+import { expectRefusal, kernel, series } from "./kernels.ts";
 
 const target = "sm_90a";
 
@@ -103,4 +103,38 @@ test("a transpose swaps the last two axes only, casts, and guards an axis of siz
   const { tensors } = checkKernel(source, { target, args });
   expect(tensors.out.toArray()).toEqual([1, 4, 2, 5, 3, 6, 7, 10, 8, 11, 9, 12]);
   expect(tensors.column.toArray()).toEqual([0, 10, 0, 11, 0, 12, 0, 0]);
+});
+
+test("a region of run-time size moves within its own tensor as if read whole first", () => {
+  const source = kernel(
+    "%x: memref<3x2500xi32>, %rows: index, %columns: index, %down: index, %right: index",
+    "tile.copy %x[1, 5][%rows, %columns] to %x[%down, %right]",
+  );
+  const shift = (down, right) => ({ x: series(7500), rows: 2, columns: 2400, down, right });
+  const { tensors } = checkKernel(source, {
+    target,
+    args: shift(1, 6),
+    moreArgs: [shift(1, 2), shift(0, 9), shift(2, -1)],
+  });
+  const moved = (i) => i >= 2500 && i % 2500 >= 6 && i % 2500 < 2406;
+  expect(tensors.x.toArray()).toEqual(series(7500, (i) => (moved(i) ? i : i + 1)));
+  expectRefusal(kernel("%x: memref<?x?xf32>", "tile.transpose %x to %x"), /its own source/, "tile.transpose");
+});
+
+test("run-time sizes hold in TMEM too", () => {
+  const source = kernel(
+    "%in: memref<128x8xi32>, %out: memref<128x8xi32>, %rows: index, %columns: index",
+    `%t = tmem.alloc : !tmem.buffer<128x8xi32>
+    %seven = arith.constant 7 : i32
+    tile.copy %in to %t
+    tile.fill %t[0, 2][%rows, %columns] with %seven
+    %v = tile.load %t[0, 0][%c100, 8] : tensor<128x8xi32>
+    tile.store %v to %out`,
+  );
+  const { tensors } = checkKernel(source, {
+    target: "sm_100a",
+    args: { in: series(1024), rows: 40, columns: 3 },
+  });
+  const filled = (i) => i < 320 && i % 8 >= 2 && i % 8 < 5;
+  expect(tensors.out.toArray()).toEqual(series(1024, (i) => (i >= 800 ? 0 : filled(i) ? 7 : i + 1)));
 });

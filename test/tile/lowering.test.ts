@@ -195,3 +195,29 @@ describe.each(["sm_80", "sm_90a", "sm_100a"])("products on %s", (target) => {
     run(source, { A: small(input, [m, k]), B: small(input, [k, n]), C: small(sum, [m, n]) }, target);
   });
 });
+
+test("max of booleans is any, and min is all", () => {
+  const source = `func.func @f(%in: memref<3x50xi8>, %any: memref<3xi8>, %all: memref<3xi8>) {
+    tile.grid (%block) to (1) step (1) warps(2) {
+      %bytes = tile.load %in : tensor<3x50xi8>
+      %flags = arith.trunci %bytes : tensor<3x50xi8> to tensor<3x50xi1>
+      ${[
+        ["max", "any"],
+        ["min", "all"],
+      ]
+        .map(
+          ([kind, name]) => `%${kind} = tile.reduce ${kind} %flags dim(1) : tensor<3xi1>
+      %wide_${kind} = arith.extui %${kind} : tensor<3xi1> to tensor<3xi8>
+      tile.store %wide_${kind} to %${name}`,
+        )
+        .join("\n")}
+    }
+    return
+  }`;
+  const flags = Array.from({ length: 150 }, (_, i) => Number(i === 83 || i >= 100));
+  const { tensors } = checkKernel(source, { target: "sm_90a", args: { in: flags } });
+  expect([tensors.any.toArray(), tensors.all.toArray()]).toEqual([
+    [0, 1, 1],
+    [0, 0, 1],
+  ]);
+});

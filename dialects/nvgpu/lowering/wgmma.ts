@@ -5,7 +5,7 @@
  *
  * Every accumulator register is tied through all of them, so that the emitter updates it in place.
  */
-import { type Operation, opError, tensorType, type Value, type ViewOf } from "../../../ir/index.ts";
+import { i32, type Operation, opError, tensorType, type Value, type ViewOf } from "../../../ir/index.ts";
 import type { RegisterLayout } from "../../../layout/index.ts";
 import { limits } from "../../../targets/index.ts";
 import * as arith from "../../arith/index.ts";
@@ -135,9 +135,19 @@ const multiply = threadPattern(WgmmaOp, (view, t) => {
   return t.tensorOfWords(words, view.result.type);
 });
 
-const begin = threadPattern(WgmmaBeginOp, ({ source, result }, t) =>
-  t.tensorOfWords(t.words(source), result.type),
-);
+/** The selector with which `prmt` copies its first operand. */
+const SAME_BYTES = 0x3210;
+
+/** ptxas serialises a loop (C7515) whose accumulators come straight out of a branch, and sees through a `mov`. */
+const begin = threadPattern(WgmmaBeginOp, ({ source, result }, t) => {
+  const redefine = (word: Value): Value => {
+    const a = word.type === i32 ? word : t.create(arith.BitcastOp, { source: word, result: i32 }).result;
+    const copy = t.create(ptx.PrmtOp, { a, b: t.constant(0), selector: t.constant(SAME_BYTES) }).result;
+    return word.type === i32 ? copy : t.create(arith.BitcastOp, { source: copy, result: word.type }).result;
+  };
+  const isConstant = arith.uniformConstant(source, t.builder) !== undefined;
+  return t.tensorOfWords(isConstant ? t.words(source) : t.words(source).map(redefine), result.type);
+});
 
 const wait = threadPattern(WgmmaWaitOp, ({ pending, accumulators, results }, t) => {
   const lists = accumulators.map((accumulator) => t.words(accumulator));

@@ -2,6 +2,7 @@
 import {
   bitWidth,
   FloatType,
+  i1,
   i32,
   i64,
   integerType,
@@ -27,14 +28,18 @@ type Kind = "add" | "max" | "min";
 
 const FLOAT_OPS = { add: arith.AddFOp, max: arith.MaxNumFOp, min: arith.MinNumFOp };
 const INTEGER_OPS = { add: arith.AddIOp, max: arith.MaxSIOp, min: arith.MinSIOp };
+/** False is less than true, so max is "any" and min is "all". */
+const BOOLEAN_OPS = { add: arith.XOrIOp, max: arith.OrIOp, min: arith.AndIOp };
 
 function combine(t: ThreadBuilder, kind: Kind, a: Value, b: Value): Value {
+  if (a.type === i1) return t.binary(BOOLEAN_OPS[kind], a, b);
   return t.binary((FloatType.is(a.type) ? FLOAT_OPS : INTEGER_OPS)[kind], a, b);
 }
 
 /** NaN is what max and min skip, and only -0 leaves every float as it is when added. */
 function identity(t: ThreadBuilder, kind: Kind, type: Type): Value {
   if (FloatType.is(type)) return t.constant(kind === "add" ? -0 : Number.NaN, type);
+  if (type === i1) return t.predicate(kind === "min");
   const half = 1n << BigInt(bitWidth(type) - 1);
   return t.constant({ add: 0n, max: -half, min: half - 1n }[kind], type);
 }

@@ -10,6 +10,7 @@ import {
   ScalarType,
   type TensorType,
   type Type,
+  typeConstraint,
   type VerifyContext,
 } from "../../../ir/index.ts";
 import { type Access, MemoryAccesses } from "../accesses.ts";
@@ -31,6 +32,14 @@ import { Collective } from "./structure.ts";
 
 const AnyRegion = MemoryRegion();
 const AddressableRegion = MemoryRegion(["global", "shared"]);
+
+/** Points whoever wrote a scalar to the op that takes one. */
+function tileRatherThan(scalarOp: string): typeof TileType {
+  return typeConstraint(
+    `a tensor with static, positive extents ('${scalarOp}' moves one scalar)`,
+    TileType.is,
+  );
+}
 
 /** The answer of a `resolve` function, or else its complaint as the op's error. */
 export function checked<T extends object>(answer: T | string, context: VerifyContext): T {
@@ -143,7 +152,7 @@ export const LoadOp = defineOp({
   name: "tile.load",
   summary: "Reads a region into registers. Elements outside the overlap are zero.",
   operands: { source: AnyRegion },
-  results: { result: TileType },
+  results: { result: tileRatherThan("tile.get") },
   traits: [Collective],
   effects: readsSource,
   format: "$source attr-dict `:` type($result)",
@@ -156,7 +165,7 @@ MemoryAccesses.attach(LoadOp, ({ source, result }) => tensorAccess("read", sourc
 export const StoreOp = defineOp({
   name: "tile.store",
   summary: "Writes a tensor to a region.",
-  operands: { value: TileType, destination: AnyRegion },
+  operands: { value: tileRatherThan("tile.set"), destination: AnyRegion },
   traits: [Collective],
   effects: writesDestination,
   format: "$value `to` $destination attr-dict",

@@ -94,7 +94,7 @@ MemoryAccesses.attach(GemmOp, (view) => {
 
 export const ReduceOp = defineOp({
   name: "tile.reduce",
-  summary: "Removes an axis by combining along it. max and min skip NaN; integers are signed.",
+  summary: "Removes an axis by combining along it. max and min skip NaN; integers other than i1 are signed.",
   description: "argmax and argmin give the position as i32, the first one on a tie.",
   operands: { source },
   attributes: { kind: attr.enum(["add", "max", "min", "argmax", "argmin"]), dim: attr.int },

@@ -4,9 +4,12 @@ import { type Feature, type Target, targetNames, targets } from "../../../target
 
 export const NeedsFeatures = defineInterface<readonly (Feature | false)[]>("NeedsFeatures");
 
+export function requireFeature(op: Operation, feature: Feature, target: Target): void {
+  if (target.features.has(feature)) return;
+  const others = targetNames.filter((name) => targets[name].features.has(feature));
+  throw opError(op, `needs ${feature}, which ${target.name} lacks; compile for ${others.join(" or ")}`);
+}
+
 export function checkFeatures(op: Operation, target: Target): void {
-  const missing = NeedsFeatures.of(op)?.find((feature) => feature && !target.features.has(feature));
-  if (!missing) return;
-  const others = targetNames.filter((name) => targets[name].features.has(missing));
-  throw opError(op, `needs ${missing}, which ${target.name} lacks; compile for ${others.join(" or ")}`);
+  for (const feature of NeedsFeatures.of(op) ?? []) if (feature) requireFeature(op, feature, target);
 }

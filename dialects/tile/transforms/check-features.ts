@@ -1,15 +1,30 @@
-import { walk } from "../../../ir/index.ts";
+import { elementTypeOf, FloatType, type Operation, walk } from "../../../ir/index.ts";
 import { definePass } from "../../../pass-manager/index.ts";
 import { targets } from "../../../targets/index.ts";
-import { checkFeatures } from "../support/features.ts";
+import { bufferInfo, CopyOp, GemmOp, TransposeOp } from "../index.ts";
+import { checkFeatures, requireFeature } from "../support/features.ts";
 import { targetOption } from "../support/target-option.ts";
+
+/** Any chip can move fp8 values; only some can convert or multiply them. */
+function computesWithFp8(op: Operation): boolean {
+  const elements = [...op.operands, ...op.results].map(
+    ({ type }) => bufferInfo(type)?.element ?? elementTypeOf(type),
+  );
+  const converts = (CopyOp.is(op) || TransposeOp.is(op)) && new Set(elements.filter(FloatType.is)).size > 1;
+  return (
+    (converts || GemmOp.is(op)) && elements.some((element) => FloatType.is(element) && element.width === 8)
+  );
+}
 
 export const checkFeaturesPass = definePass({
   name: "tile-check-features",
   summary: "Refuses the first op that the chip cannot run, before later passes add ops of their own.",
   options: { target: targetOption },
   run(root, { target }) {
-    walk(root, (op) => checkFeatures(op, targets[target]));
+    walk(root, (op) => {
+      checkFeatures(op, targets[target]);
+      if (computesWithFp8(op)) requireFeature(op, "fp8", targets[target]);
+    });
     return root;
   },
 });

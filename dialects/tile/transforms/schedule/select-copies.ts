@@ -125,8 +125,10 @@ function selectCopies(grid: Grid, context: Context): Operation {
   }
 
   function selectStore({ op, source, destination }: Copy, { builder }: Sweep): boolean {
+    const pair = pairOf({ source, destination });
     const objection =
-      objectionToTma(pairOf({ source, destination }), context) ??
+      objectionToTma(pair, context) ??
+      objectionOfReaders(pair.source, grid, context) ??
       objectionToLateWrite(op, destination.buffer, grid);
     if (objection) {
       remarkWithoutTma(op.location, "threads", objection);

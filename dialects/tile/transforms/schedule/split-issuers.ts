@@ -19,7 +19,7 @@ import { ClusterRankOp, TmaLoadOp } from "../../../nvgpu/index.ts";
 import { buildWhen } from "../../../scf/index.ts";
 import { Tcgen05CommitOp, Tcgen05MmaOp } from "../../../tcgen05/index.ts";
 import type { Grid } from "../../analysis/scope.ts";
-import { AllocOp, GridOp, RoleOp, SharedType } from "../../index.ts";
+import { AllocOp, bufferInfo, GridOp, RoleOp, SharedType } from "../../index.ts";
 import type { Channel } from "./issuers/channels.ts";
 import { HandOver, Hooks, type Redirect } from "./issuers/hand-over.ts";
 import { halvedAxes, ownHalf } from "./issuers/pairs.ts";
@@ -185,7 +185,7 @@ class Split {
         ];
         if (mma) {
           const half = this.#halves.get(mma.b.buffer);
-          const b = half ? { buffer: half, offsets: mma.b.offsets.slice(0, 1) } : mma.b;
+          const b = half ? { buffer: half, offsets: mma.b.offsets.slice(0, matrixAxis(half)) } : mma.b;
           builder.insert(
             redirects.reduce((user, redirect) => redirect(user), Tcgen05MmaOp.update(mma.op, { b, pair })),
           );
@@ -209,6 +209,11 @@ class Split {
     if (pair) inEvenBlock(builder, body);
     else body();
   }
+}
+
+/** The first of a buffer's last two axes. */
+function matrixAxis({ type }: Value): number {
+  return (bufferInfo(type)?.shape.length ?? 0) - 2;
 }
 
 function sameBlock(a: Operation, b: Operation, grid: Grid): boolean {

@@ -66,7 +66,8 @@ export function halvedAxes({ issuers, rings }: IssuePlan, grid: Grid): Map<Value
     if (!b || own.length === 0 || !canPair(product)) return undefined;
     const axis = b.kept[mma.transposeB ? 0 : 1];
     const usedWhole =
-      b.kept.every((kept) => b.sizes[kept] === b.shape[kept]) && (axes.get(b.buffer) ?? axis) === axis;
+      b.kept.every((kept) => kept >= b.shape.length - 2 && b.sizes[kept] === b.shape[kept]) &&
+      (axes.get(b.buffer) ?? axis) === axis;
     if (!usedWhole || !own.every(fillsHalfOfSlot) || products.some(({ a }) => a.buffer === b.buffer))
       return undefined;
     axes.set(b.buffer, axis);

@@ -11,10 +11,21 @@ import {
   UseIndex,
   type Value,
 } from "../../../../../ir/index.ts";
-import { tmaObjection } from "../../../../nvgpu/support/tma-plan.ts";
+import type { SharedLayout } from "../../../../../layout/index.ts";
+import { tmaLayoutObjection, tmaObjection } from "../../../../nvgpu/support/tma-plan.ts";
 import { memrefAlignment } from "../../../analysis/alignment.ts";
 import type { Grid } from "../../../analysis/scope.ts";
-import { keptSizes, type RegionOperand, type RegionPair, resolveCopy, resolved } from "../../../index.ts";
+import {
+  CopyOp,
+  GemmOp,
+  keptSizes,
+  type RegionOperand,
+  type RegionPair,
+  type ResolvedRegion,
+  resolveCopy,
+  resolved,
+} from "../../../index.ts";
+import { sharedLayoutChoices } from "../../../support/shared-layout.ts";
 import type { Context } from "./grid-pass.ts";
 import { pointsPin } from "./pins.ts";
 
@@ -44,12 +55,46 @@ export function bytesOf({ destination }: RegionPair): number {
   );
 }
 
-export function objectionToTma(pair: RegionPair, { func, facts }: Context): string | undefined {
+function ownObjection(pair: RegionPair, { func, facts }: Context): string | undefined {
   const { source, destination } = pair;
   const copy = isLoad(pair)
     ? ({ global: source, shared: destination, direction: "load" } as const)
     : ({ global: destination, shared: source, direction: "store" } as const);
   return tmaObjection(copy, { facts, alignment: memrefAlignment(func, copy.global.buffer) });
+}
+
+const sharedSide = (pair: RegionPair): ResolvedRegion => (isLoad(pair) ? pair.destination : pair.source);
+
+const agreed = new WeakMap<Operation, Map<Value, readonly SharedLayout[]>>();
+
+/** The layouts left to a buffer once its products, and then each copy that TMA can still serve, have had their say. */
+function agreedLayouts(buffer: Value, context: Context): readonly SharedLayout[] {
+  const known = agreed.get(context.func) ?? new Map<Value, readonly SharedLayout[]>();
+  agreed.set(context.func, known);
+  let layouts = known.get(buffer);
+  if (layouts) return layouts;
+  const narrow = (from: readonly SharedLayout[], accepts: (layout: SharedLayout) => boolean) =>
+    from.some(accepts) ? from.filter(accepts) : from;
+  const users = UseIndex.of(context.func).users(buffer);
+  layouts = sharedLayoutChoices(buffer.type);
+  if (users.some((op) => GemmOp.is(op))) layouts = narrow(layouts, ({ slabBytes }) => slabBytes > 0);
+  for (const pair of users.flatMap((op) => CopyOp.match(op) ?? []).map(pairOf)) {
+    const crosses = [pair.source, pair.destination].some(({ space }) => space === "global");
+    if (!crosses || ownObjection(pair, context)) continue;
+    layouts = narrow(layouts, (layout) => !tmaLayoutObjection(sharedSide(pair), layout, context.facts));
+  }
+  known.set(buffer, layouts);
+  return layouts;
+}
+
+export function objectionToTma(pair: RegionPair, context: Context): string | undefined {
+  const own = ownObjection(pair, context);
+  if (own) return own;
+  const shared = sharedSide(pair);
+  const objections = agreedLayouts(shared.buffer, context).map((layout) =>
+    tmaLayoutObjection(shared, layout, context.facts),
+  );
+  return objections.includes(undefined) ? undefined : objections[0];
 }
 
 export function canCopyAsync({ source, destination }: RegionPair, { func, facts }: Context): boolean {

@@ -1,0 +1,47 @@
+/** Ways of filling a product's operands, and of starting its sum, that the examples do not use. */
+import { expect, test } from "vitest";
+import { expectRefusal, kernel, series } from "../memory/kernels.ts";
+import { checkKernel, example } from "../support/check-kernel.ts";
+
+const gemm = example("gemm").replaceAll("256", "128");
+const args = { A: "random:130x72", B: "random:72x72", C: "zeros:130x72" };
+
+test("a sum that starts from a bias stays in flight", () => {
+  const source = gemm.replace("@gemm(", "@gemm(%bias: memref<?xf32>, ").replace(
+    /%zero = .*/,
+    `%row = tile.load %bias[%n] : tensor<128xf32>
+    %zero = tile.broadcast %row dim(0) : tensor<128x128xf32>`,
+  );
+  const { ptx } = checkKernel(source, { target: "sm_90a", args: { ...args, bias: "random:72" } });
+  expect(ptx).toContain("wgmma.wait_group.sync.aligned 1");
+});
+
+test("pairs halve a B that has leading axes of its own", () => {
+  const source = gemm
+    .replace("%b = tile.alloc : !tile.shared<", "$&1x")
+    .replace("to %b", "to %b[0]")
+    .replace("%a, %b,", "%a, %b[0],");
+  expect(checkKernel(source, { target: "sm_100a", args }).ptx).toContain("tcgen05.mma.cta_group::2");
+});
+
+test.each(["sm_90a", "sm_100a"] as const)("an operand is copied row by row on %s", (target) => {
+  const source = kernel(
+    "%A: memref<64x64xf16>, %order: memref<64xi32>, %C: memref<64x64xf32>",
+    `%a = tile.alloc : !tile.shared<64x64xf16>
+    scf.for %i = %c0 to %c64 step %c1 {
+      %stored = memref.load %order[%i] : memref<64xi32>
+      %row = arith.index_cast %stored : i32 to index
+      tile.copy %A[%row] to %a[%i]
+    }
+    %zero = arith.constant dense<0.0> : tensor<64x64xf32>
+    %square = tile.gemm %a, %a, %zero transpose_b : tensor<64x64xf32>
+    tile.store %square to %C`,
+  );
+  const { ptx } = checkKernel(source, { target, args: { order: series(64, (i) => (5 * i) % 64) } });
+  expect(ptx).toMatch(/wgmma|tcgen05.mma/);
+});
+
+test("a chip without fp8 refuses the product, not an op that the user never wrote", () => {
+  const source = gemm.replace(/(\?x\?|x64)xbf16>(?! \{tile.align = 16\}\))/g, "$1xf8E4M3FN>");
+  expectRefusal(source, /'tile.gemm' op needs fp8, which sm_80 lacks/, "tile.gemm", "sm_80");
+});
