@@ -12,7 +12,7 @@ import {
   type Diagnostic,
   type DiagnosticHandler,
   didYouMean,
-  Operation,
+  type Operation,
   UsageError,
   unknownLocation,
   withDiagnosticHandler,
@@ -22,6 +22,7 @@ import { createRegistry, loadModule, lowerModule } from "../pipelines/index.ts";
 import { printOp } from "../syntax/index.ts";
 import { isTargetName, type TargetName, targetNames, targets } from "../targets/index.ts";
 import { ArtifactCache, type CacheOptions } from "./cache.ts";
+import { checkOptions, textOrModule } from "./option-checks.ts";
 
 /** IR text, a verified module, or a kernel of the TypeScript front end. */
 export type Source = string | Operation | { readonly module: Operation };
@@ -122,8 +123,9 @@ export class Compiler {
   }
 
   load(source: Source): Operation {
-    if (typeof source !== "string") return source instanceof Operation ? source : source.module;
-    return loadModule(source, { file: this.options.file ?? "<source>", registry: this.registry });
+    const given = textOrModule(source);
+    if (typeof given !== "string") return given;
+    return loadModule(given, { file: this.options.file ?? "<source>", registry: this.registry });
   }
 
   #lower(module: Operation, target: TargetName, report: DiagnosticHandler, standard?: string): Operation {
@@ -200,6 +202,7 @@ export async function build(
   source: Source,
   options: BuildOptions & { readonly target: string | readonly string[]; readonly emit: string },
 ): Promise<readonly Artifact[]> {
+  checkOptions(options, ["target", "emit"]);
   const compiler = new Compiler(options);
   return compiler.emit(compiler.load(source), [options.target].flat().map(checkTarget), options.emit);
 }

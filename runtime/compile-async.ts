@@ -2,11 +2,12 @@ import { once } from "node:events";
 import { pathToFileURL } from "node:url";
 import { Worker } from "node:worker_threads";
 import { packageFile } from "../backends/package-file.ts";
-import { Operation } from "../ir/index.ts";
+import { UsageError } from "../ir/index.ts";
 import { printOp } from "../syntax/index.ts";
 import type { Source } from "./build.ts";
 import type { CacheOptions } from "./cache.ts";
 import { type CompiledKernel, type CompileOptions, compile } from "./compile.ts";
+import { textOrModule } from "./option-checks.ts";
 
 /** Any error is left for the calling thread to meet again, where it keeps its class. */
 const FILL_CACHE = `
@@ -18,10 +19,11 @@ export async function compileAsync(
   source: Source,
   options: Omit<CompileOptions, "plugins" | "registry" | "cache"> & { readonly cache?: CacheOptions } = {},
 ): Promise<CompiledKernel> {
-  const text =
-    typeof source === "string"
-      ? source
-      : printOp(source instanceof Operation ? source : source.module, { locations: true });
+  const { plugins, registry, cache }: CompileOptions = options;
+  if (plugins?.length || registry || cache === false)
+    throw new UsageError("compileAsync needs the cache, and cannot send plugins to its thread; use compile");
+  const given = textOrModule(source);
+  const text = typeof given === "string" ? given : printOp(given, { locations: true });
   const { gpu, simulator: _simulator, onDiagnostic: _onDiagnostic, ...plain } = options;
   const runtime = pathToFileURL(packageFile("dist/exports/runtime.js")).href;
   const workerData = { runtime, text, options: { target: gpu?.bestTarget(), ...plain } };

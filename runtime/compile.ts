@@ -10,6 +10,7 @@ import { findEntry, onlyEntry } from "./entry.ts";
 import { type CallValue, CudaExecutable, hostFunctionOf, onHost, type Tensor } from "./executables.ts";
 import { interpretCall } from "./host-call.ts";
 import { inDeclaredLayout } from "./inputs.ts";
+import { checkOptions } from "./option-checks.ts";
 import { SimulatedModule, type SimulatorOptions } from "./simulated.ts";
 import { alignmentOf, withAlignments } from "./specialize.ts";
 import { CudaTensor, HostTensor } from "./tensor.ts";
@@ -90,6 +91,7 @@ function isTensor(value: CallArgument | undefined): value is Tensor {
 
 /** Compiles a function for a device. Errors in the source are thrown here, as DiagnosticErrors. */
 export function compile(source: Source, options: CompileOptions = {}): CompiledKernel {
+  checkOptions(options, ["device", "target", "entry", "gpu", "specialize", "simulator"]);
   const { device = "cuda", specialize = true } = options;
   if (!deviceNames.includes(device))
     throw new UsageError(`unknown device '${device}'; use ${deviceNames.join(", ")}`);
@@ -126,7 +128,12 @@ export function compile(source: Source, options: CompileOptions = {}): CompiledK
   }
 
   function withOutputs(args: readonly CallArgument[]): CallValue[] {
+    if (!Array.isArray(args)) throw new UsageError("the arguments must be given as one array");
     checkArgumentCount(name, parameters, args.length);
+    const stranger = args.findIndex(
+      (value) => value instanceof Object && !isTensor(value) && !(value instanceof Output),
+    );
+    if (stranger >= 0) refuse(parameters[stranger], "is an object, but not a HostTensor or a CudaTensor");
     const home = args.some((value) => value instanceof HostTensor) ? undefined : gpu;
     return args.map((value, i) => (value instanceof Output ? allocate(parameters[i], value, home) : value));
   }

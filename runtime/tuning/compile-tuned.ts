@@ -18,9 +18,9 @@ export interface TunedOptions extends CompileOptions {
 export function compileTuned(
   kernel: string,
   parameters: Settings = {},
-  options: TunedOptions = {},
+  { tuning, ...options }: TunedOptions = {},
 ): CompiledKernel {
-  const winners = loadWinners(options.tuning);
+  const winners = loadWinners(tuning);
   const wanted = { kernel, parameters, options: options.passOptions ?? {} };
   const compiled = new Map<string, CompiledKernel>();
   const compileChoice = (choice: KernelChoice): CompiledKernel => {

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { readPtxasLog } from "../../backends/cubin/ptxas.ts";
-import { compile, HostTensor, output } from "../../runtime/index.ts";
+import { build, compile, compileAsync, HostTensor, output } from "../../runtime/index.ts";
 import { example, gpu } from "../support/check-kernel.ts";
 
 describe.each(["sim", "interp", ...(gpu ? ["cuda" as const] : [])] as const)("compile for %s", (device) => {
@@ -55,4 +55,16 @@ ptxas info    : Used 255 registers, used 1 barriers`;
     "ptxas: (C7510) Potential Performance Loss: wgmma.mma_async instructions are serialized",
     "ptxas: 'b' spills 20 bytes per thread beyond its 255 registers",
   ]);
+});
+
+it("names the mistakes that plain JavaScript allows", async () => {
+  const source = example("handoff");
+  const options = { device: "interp" };
+  expect(() => compile(source, { ...options, taget: "sm_80" })).toThrow("did you mean 'target'");
+  expect(() => compile(Buffer.from(source), options)).toThrow("must be IR as a string");
+  expect(() => compile(source, { ...options, plugins: ["./p.js"] })).toThrow("must list imported plugins");
+  expect(() => compile(source, { ...options, passOptions: ["a.b=1"] })).toThrow("must be an object");
+  expect(() => compile(source, options)(new Int32Array(1), output())).toThrow(/'in' .* not a HostTensor/);
+  await expect(build(source, { target: "sm_80", emit: "ptx", cach: false })).rejects.toThrow("'cache'");
+  await expect(compileAsync(source, { ...options, plugins: [{ name: "p" }] })).rejects.toThrow("use compile");
 });

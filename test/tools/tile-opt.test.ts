@@ -95,3 +95,12 @@ it("gives the same PTX for a file saved on Windows, and for its own dumped pipel
     stdout,
   );
 });
+
+it("keeps its exit status when nobody reads the diagnostics", () => {
+  writeFileSync(join(folder, "in.mlir"), "nonsense\n// -----\n".repeat(3000));
+  const script = `"$0" "$1" in.mlir --split-input-file 2>&1 >/dev/null | true; exit \${PIPESTATUS[0]}`;
+  const { status } = spawnSync("bash", ["-c", script, process.execPath, resolve("dist/tile-opt.js")], {
+    cwd: folder,
+  });
+  expect(status).toBe(1);
+});

@@ -73,6 +73,8 @@ export function reportFailure(name: string, error: unknown): number {
 export function runMain(name: string, main: (args: string[]) => number | Promise<number>): void {
   const abort = (error: unknown): never => process.exit(reportFailure(name, error));
   process.on("uncaughtException", abort);
+  // With nobody left to read the diagnostics, the exit status must still tell the outcome.
+  process.stderr.on("error", () => {});
   process.stdout.on("error", (error: NodeJS.ErrnoException) => {
     // The reader has seen enough, as with `| head`.
     if (error.code === "EPIPE") process.exit();
