@@ -45,19 +45,23 @@ export function sourceText(name: string): string | undefined {
 
 const BYTECODE_MAGIC = Buffer.from("ML\xefR", "latin1");
 
+/** Like `readBytes`, for a file that will be decoded and parsed. */
+export function readTextBytes(path: string): Buffer {
+  const bytes = readBytes(path);
+  if (bytes.length <= MAX_TEXT_BYTES) return bytes;
+  throw new InputError(`'${displayName(path)}' is longer than the limit of ${MAX_TEXT_BYTES / 2 ** 20} MiB`);
+}
+
+/** Every reader takes LF and CRLF as the end of a line; this adds a lone CR. */
+export function withLineFeeds(text: string): string {
+  return text.replace(/\r(?!\n)/g, "\n");
+}
+
 /** Reads UTF-8 text, without its byte order mark. */
 export function readText(path: string): string {
-  const bytes = readBytes(path);
-  if (bytes.length > MAX_TEXT_BYTES) {
-    throw new InputError(
-      `'${displayName(path)}' is longer than the limit of ${MAX_TEXT_BYTES / 2 ** 20} MiB`,
-    );
-  }
-  if (bytes.subarray(0, 4).equals(BYTECODE_MAGIC)) {
-    throw new InputError(`'${displayName(path)}' is MLIR bytecode; turn it into text with mlir-opt`);
-  }
+  const bytes = readTextBytes(path);
   try {
-    const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    const text = withLineFeeds(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
     textsRead.set(displayName(path), text);
     return text;
   } catch {

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Option } from "commander";
-import { displayName, readBytes } from "../support/files.ts";
+import { displayName, readTextBytes, withLineFeeds } from "../support/files.ts";
 import { collect, commandLine, positiveInteger, runMain, withDoubleDashes } from "../support/main.ts";
 import { defaultOptions, type FileCheckOptions, fileCheck, type NamedText } from "./filecheck.ts";
 
@@ -18,7 +18,7 @@ function collectList(value: string, earlier: readonly string[] = []): string[] {
 
 /** A tool's output may hold any bytes, so nothing is refused here. */
 function read(path: string): NamedText {
-  return { name: displayName(path), text: new TextDecoder().decode(readBytes(path)) };
+  return { name: displayName(path), text: new TextDecoder().decode(readTextBytes(path)) };
 }
 
 runMain("tile-filecheck", (args) => {
@@ -58,12 +58,17 @@ runMain("tile-filecheck", (args) => {
     { from: "user" },
   );
   const flags = command.opts<Flags>();
-  const { status, messages } = fileCheck(read(command.processedArgs[0]), read(flags.inputFile), {
-    ...flags,
-    prefixes: [...(flags.checkPrefix ?? []), ...(flags.checkPrefixes ?? [])],
-    definitions: flags.D ?? defaultOptions.definitions,
-    allowDagOverlap: flags.allowDeprecatedDagOverlap ?? false,
-  });
+  const checks = read(command.processedArgs[0]);
+  const { status, messages } = fileCheck(
+    { ...checks, text: withLineFeeds(checks.text) },
+    read(flags.inputFile),
+    {
+      ...flags,
+      prefixes: [...(flags.checkPrefix ?? []), ...(flags.checkPrefixes ?? [])],
+      definitions: flags.D ?? defaultOptions.definitions,
+      allowDagOverlap: flags.allowDeprecatedDagOverlap ?? false,
+    },
+  );
   process.stderr.write(messages);
   return status;
 });

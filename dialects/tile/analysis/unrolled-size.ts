@@ -7,7 +7,7 @@ import type { Grid } from "./scope.ts";
 /** Code is unrolled over a thread's elements, so this bounds its size. A thread has only 255 registers. */
 export const MAX_ELEMENTS_PER_THREAD = 2048;
 
-/** Roughly in instructions. Attention takes about 5,000. */
+/** Roughly in instructions. */
 export const MAX_UNROLLED_SIZE = 250_000;
 
 /** A `math` function is a short routine for each element. */
