@@ -14,13 +14,16 @@ const FILL_CACHE = `
   const { runtime, text, options } = require("node:worker_threads").workerData;
   import(runtime).then(({ compile }) => compile(text, options)).catch(() => {});`;
 
+function suitsAnotherThread({ plugins, registry, cache }: CompileOptions): boolean {
+  return !plugins?.length && !registry && cache !== false;
+}
+
 /** Like `compile`, but another thread does the work and hands it over through the disk cache. */
 export async function compileAsync(
   source: Source,
   options: Omit<CompileOptions, "plugins" | "registry" | "cache"> & { readonly cache?: CacheOptions } = {},
 ): Promise<CompiledKernel> {
-  const { plugins, registry, cache }: CompileOptions = options;
-  if (plugins?.length || registry || cache === false)
+  if (!suitsAnotherThread(options))
     throw new UsageError("compileAsync needs the cache, and cannot send plugins to its thread; use compile");
   const given = textOrModule(source);
   const text = typeof given === "string" ? given : printOp(given, { locations: true });
