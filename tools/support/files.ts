@@ -43,8 +43,6 @@ export function sourceText(name: string): string | undefined {
   return textsRead.get(name);
 }
 
-const BYTECODE_MAGIC = Buffer.from("ML\xefR", "latin1");
-
 /** Like `readBytes`, for a file that will be decoded and parsed. */
 export function readTextBytes(path: string): Buffer {
   const bytes = readBytes(path);
@@ -57,9 +55,14 @@ export function withLineFeeds(text: string): string {
   return text.replace(/\r(?!\n)/g, "\n");
 }
 
+const BYTECODE_MAGIC = Buffer.from("ML\xefR", "latin1");
+
 /** Reads UTF-8 text, without its byte order mark. */
 export function readText(path: string): string {
   const bytes = readTextBytes(path);
+  if (bytes.subarray(0, 4).equals(BYTECODE_MAGIC)) {
+    throw new InputError(`'${displayName(path)}' is MLIR bytecode; turn it into text with mlir-opt`);
+  }
   try {
     const text = withLineFeeds(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
     textsRead.set(displayName(path), text);
