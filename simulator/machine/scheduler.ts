@@ -24,10 +24,12 @@ export class Scheduler {
     const { grid } = this;
     const clusters = volume(grid.clusterCounts);
     let idlePolls = 0;
-    while (grid.reporter.errors === 0 && (this.resident.length > 0 || grid.nextCluster < clusters)) {
+    while (this.resident.length > 0 || grid.nextCluster < clusters) {
       const { progress } = grid;
       for (const cluster of this.resident) cluster.run();
       this.retireFinished();
+      // Stop before another cluster starts or a poll wakes: only warps that wait may be left.
+      if (grid.reporter.errors > 0) break;
       if (grid.progress !== progress) idlePolls = 0;
       const hasRoom = (this.resident.length + 1) * volume(grid.clusterShape) <= LIMITS.residentBlocks;
       const allSpin = this.resident.every((cluster) => cluster.isPolling("memory poll"));

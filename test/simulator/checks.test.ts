@@ -488,6 +488,12 @@ describe("reports", () => {
     expect(new Set(reportsBySeed).size).toBe(2);
   });
 
+  it("do not call the blocks after a faulty one deadlocked", () => {
+    const report = reportOf(simulate(kernel("st.shared.b32 [%s], %t;", { blocks: 3 })));
+    expect(report).toContain("race");
+    expect(report).not.toContain("deadlock");
+  });
+
   it("are left out without checks", () => {
     expect(simulate(racy, { checks: false }).diagnostics).toEqual([]);
   });
