@@ -13,7 +13,7 @@ export interface FlagChain {
   readonly release: { readonly cluster: number; readonly seen: Clock } | null;
   readonly parents: readonly (FlagChain | null)[];
   /** Everything in the chain, by cluster. Worked out only when the ordinary clock fails to order two accesses. */
-  flattened?: ReadonlyMap<number, Clock>;
+  flattened?: Map<number, Clock>;
 }
 
 export interface Knowledge {
@@ -93,14 +93,23 @@ export function learn(knowledge: Knowledge, agent: number, time: number): Knowle
   return { ...knowledge, seen };
 }
 
-function flatten(root: FlagChain): ReadonlyMap<number, Clock> {
-  const clocks = new Map<number, Clock>();
+/** Takes over the first table that it meets, so that a flag handed from block to block costs each a single step. */
+function flatten(root: FlagChain): Map<number, Clock> {
+  let inherited: Map<number, Clock> | undefined;
+  const releases: NonNullable<FlagChain["release"]>[] = [];
   const visited = new Set([root]);
-  for (const { release, parents } of visited) {
-    if (release)
-      clocks.set(release.cluster, joinClocks(release.seen, clocks.get(release.cluster) ?? NO_CLOCK));
-    for (const parent of parents) if (parent) visited.add(parent);
+  for (const link of visited) {
+    if (link.flattened && !inherited) {
+      inherited = link.flattened;
+      link.flattened = undefined;
+      continue;
+    }
+    if (link.release) releases.push(link.release);
+    for (const parent of link.parents) if (parent) visited.add(parent);
   }
+  const clocks = inherited ?? new Map<number, Clock>();
+  for (const { cluster, seen } of releases)
+    clocks.set(cluster, joinClocks(seen, clocks.get(cluster) ?? NO_CLOCK));
   return clocks;
 }
 

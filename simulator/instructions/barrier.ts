@@ -5,6 +5,7 @@ import type { BarrierRequest } from "../machine/named-barrier.ts";
 import type { Warp } from "../machine/warp.ts";
 import type { Decoder, InstructionTable } from "../program/decoder.ts";
 import { ALIGNED, type Run } from "../program/program.ts";
+import { SYNC_STEPS } from "./load-store.ts";
 
 const BARRIERS = 16;
 
@@ -36,6 +37,7 @@ function namedBarrier(decoder: Decoder, alwaysAligned: boolean): Run {
     action === "arrive" || decoder.operandCount > 2 * first + 1 ? decoder.source(first + 1) : null;
   return (warp, mask) => {
     const { block, instruction } = warp;
+    warp.charge(SYNC_STEPS);
     const id = warp.uniform(idSlot, mask, "the barrier's id");
     const count = countSlot === null ? null : warp.uniform(countSlot, mask, "the barrier's count");
     if (id < 0 || id >= BARRIERS)
@@ -52,6 +54,7 @@ function warpBarrier(decoder: Decoder): Run {
   const memberSlot = decoder.source(0);
   return (warp, mask) => {
     warp.memberMask(memberSlot, mask);
+    warp.charge(SYNC_STEPS);
     const { order } = warp;
     for (let rest = mask; rest !== 0; ) {
       const members = warp.ints[memberSlot + firstLane(rest)];
@@ -73,7 +76,10 @@ export const BARRIER_INSTRUCTIONS: InstructionTable = {
   "barrier.cluster.arrive"(decoder) {
     const relaxed = decoder.take("release", "relaxed") === "relaxed";
     if (decoder.flag("aligned")) decoder.members = ALIGNED;
-    return (warp, mask) => warp.block.cluster.barrier.arrive(warp, mask, relaxed);
+    return (warp, mask) => {
+      warp.charge(SYNC_STEPS);
+      warp.block.cluster.barrier.arrive(warp, mask, relaxed);
+    };
   },
   "barrier.cluster.wait"(decoder) {
     decoder.flag("acquire");

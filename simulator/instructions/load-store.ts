@@ -19,6 +19,8 @@ import { extendResult } from "./move.ts";
 
 /** The steps that a memory instruction counts for, beyond the first. */
 export const MEMORY_STEPS = 15;
+/** The same for a barrier, an arrival or a wait, whose cost is in the checker's clocks. */
+export const SYNC_STEPS = 100;
 
 /** The registers of one access, cut into units of one, two or four bytes in the order of their addresses. */
 export class Transfer {

@@ -9,7 +9,7 @@ import type { Warp } from "../machine/warp.ts";
 import { B64, type Decoder, type InstructionTable } from "../program/decoder.ts";
 import { type Run, SLOT } from "../program/program.ts";
 import { lanewise } from "./lanewise.ts";
-import { MEMORY_STEPS } from "./load-store.ts";
+import { SYNC_STEPS } from "./load-store.ts";
 import { takeSemantics, takeWideScope } from "./memory-order.ts";
 
 const BARRIER_BYTES = 8;
@@ -141,7 +141,7 @@ function arrive(decoder: Decoder, drops: boolean): Run {
       ints[token + lane] = phase;
       ints[token + SLOT + lane] = pending;
     }
-    warp.charge(MEMORY_STEPS);
+    warp.charge(SYNC_STEPS);
   };
 }
 
@@ -206,7 +206,7 @@ function wait(decoder: Decoder, takesTimeLimit: boolean): Run {
         warp.suspend(lanes, barrier.waitFor(warp));
       else warp.yield();
     }
-    warp.charge(MEMORY_STEPS);
+    warp.charge(SYNC_STEPS);
   };
 }
 

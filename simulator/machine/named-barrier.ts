@@ -48,7 +48,8 @@ export class NamedBarrier {
   /** The warp arrives as one. Returns what it must wait for. */
   arrive(warp: Warp, lanes: number, request: BarrierRequest): Wait | null {
     const { order } = warp;
-    const arrival = { ...request, warp, lanes, time: order?.now ?? 0 };
+    const { instruction, action, count, votes, onRelease } = request;
+    const arrival = { instruction, action, count, votes, onRelease, warp, lanes, time: order?.now ?? 0 };
     if (order) {
       const released = order.release(lanes);
       this.check(arrival, released);
