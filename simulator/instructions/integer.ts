@@ -66,8 +66,15 @@ function withCarry(
   };
 }
 
-function addWithCarry(decoder: Decoder, usesCarry: boolean, sign: bigint): Run {
-  return withCarry(decoder, 2, usesCarry, ([a, b], carry) => a + sign * (b + carry));
+/** A subtraction adds the complement, so its flag is set when it does not borrow. nvcc's 128-bit division relies on that. */
+function addWithCarry(decoder: Decoder, usesCarry: boolean, subtracts: boolean): Run {
+  if (!subtracts) return withCarry(decoder, 2, usesCarry, ([a, b], carry) => a + b + carry);
+  return withCarry(
+    decoder,
+    2,
+    usesCarry,
+    ([a, b], carry, bits) => a + BigInt.asUintN(bits, ~b) + (usesCarry ? carry : 1n),
+  );
 }
 
 function multiplyAddWithCarry(decoder: Decoder, usesCarry: boolean): Run {
@@ -83,7 +90,7 @@ function setsCarry(decoder: Decoder): boolean {
 }
 
 function addOrSubtract(decoder: Decoder, subtracts: boolean): Run {
-  if (setsCarry(decoder)) return addWithCarry(decoder, false, subtracts ? -1n : 1n);
+  if (setsCarry(decoder)) return addWithCarry(decoder, false, subtracts);
   const type = decoder.type(`${INTEGERS} u16x2 s16x2`);
   if (type.bits === 64) return lanewise(decoder, "l=ll", subtracts ? subtract64 : add64);
   if (type.name === "s32" && decoder.flag("sat"))
@@ -205,8 +212,8 @@ function dotProduct(decoder: Decoder, count: number): Run {
 export const INTEGER_INSTRUCTIONS: InstructionTable = {
   add: (decoder) => addOrSubtract(decoder, false),
   sub: (decoder) => addOrSubtract(decoder, true),
-  addc: (decoder) => addWithCarry(decoder, true, 1n),
-  subc: (decoder) => addWithCarry(decoder, true, -1n),
+  addc: (decoder) => addWithCarry(decoder, true, false),
+  subc: (decoder) => addWithCarry(decoder, true, true),
   mul: (decoder) => multiply(decoder, false),
   mad: (decoder) => multiply(decoder, true),
   madc: (decoder) => multiplyAddWithCarry(decoder, true),

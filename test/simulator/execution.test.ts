@@ -158,6 +158,10 @@ it("computes Blackwell's packed, three-input and mixed-precision floats", () => 
   expect(perThread(body, { target: "sm_100a", threads: 1 })[0] | 0).toBe(-70);
 });
 
+it("leaves the carry flag set after a subtraction that does not borrow", () => {
+  expect(perThread("sub.cc.u32 %r1, %t, 2; addc.u32 %r0, 0, 0;", { threads: 4 })).toEqual([0, 0, 1, 1]);
+});
+
 describe("printing", () => {
   it("captures vprintf", () => {
     const text = [...Buffer.from("é %d: %.2f %lld\n\0")];
