@@ -11,7 +11,7 @@ import {
   type ValuesOf,
   warps,
 } from "./definition.ts";
-import { absorb, maskedIf, normalized, startRunning } from "./online-softmax.ts";
+import { absorb, masked, normalized, startRunning } from "./online-softmax.ts";
 
 const parameters = {
   type: halfType,
@@ -46,19 +46,18 @@ function attend(p: ValuesOf<typeof parameters>, head: Head): t.Expr {
   t.copy(head.queries, q);
 
   const end = causal ? m.add(tileM).min(keyCount) : keyCount;
-  const seenByAll = causal ? m.add(1).min(keyCount) : keyCount;
+  // The compiler drops these comparisons from the steps in which they hide nothing.
   const visible = (n: t.Expr): t.Expr => {
     const key = t.iota(block, 1, n);
-    const last = keyCount.sub(1).to(t.i32);
-    return key.le(causal ? t.iota([tileM], 0, m).min(last).broadcast(1, tileN) : last);
+    const exists = key.lt(keyCount.to(t.i32));
+    return causal ? exists.and(key.le(t.iota(block, 0, m))) : exists;
   };
   const carry = startRunning(tileM, dim);
   const finished = t.loop({ to: end, step: tileN, stages: p.stages, carry }, (n, running) => {
     t.copy(head.keys(n), k);
     t.copy(head.values(n), v);
     const raw = t.gemm(q, k, t.zeros(block, t.f32), { transposeB: true });
-    const scores = maskedIf(n.add(tileN).gt(seenByAll), raw, scale, () => visible(n));
-    return absorb(running, scores, v);
+    return absorb(running, masked(raw, scale, visible(n)), v);
   });
   return normalized(finished);
 }

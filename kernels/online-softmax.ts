@@ -15,29 +15,17 @@ export function startRunning(queries: number, dim: number): Running {
   };
 }
 
-/** The exponents of a block are `scores * factor`; the factor is positive. */
-export type Scores = t.State<"scores" | "factor">;
-
 /** Hidden keys get -infinity. That must come after the scale, which may be zero or negative. */
-export function masked(scores: t.Expr, scale: t.Expr, visible: t.Expr): Scores {
-  return { scores: visible.select(scores.mul(scale), -Infinity), factor: t.constant(1, t.f32) };
-}
-
-/** Most blocks hide nothing. For those, the scale waits for the multiply-add that subtracts the peak. */
-export function maskedIf(hidesSome: t.Expr, scores: t.Expr, scale: t.Expr, visible: () => t.Expr): Scores {
-  return t.choose(
-    hidesSome.or(scale.le(0)),
-    () => masked(scores, scale, visible()),
-    () => ({ scores, factor: scale }),
-  );
+export function masked(scores: t.Expr, scale: t.Expr, visible: t.Expr): t.Expr {
+  return visible.select(scores.mul(scale, "contract"), -Infinity);
 }
 
 /** Takes in one block. Every query must have seen a key by the end of its first block. */
-export function absorb(running: Running, { scores, factor }: Scores, values: t.Region): Running {
+export function absorb(running: Running, scores: t.Expr, values: t.Region): Running {
   const [, keys] = scores.shape;
   const [, dim] = running.total.shape;
-  const peak = running.peak.max(scores.reduce("max", 1).mul(factor));
-  const weights = scores.fma(factor, peak.neg().broadcast(1, keys)).exp2("afn");
+  const peak = running.peak.max(scores.reduce("max", 1));
+  const weights = scores.sub(peak.broadcast(1, keys), "contract").exp2("afn");
   const decay = running.peak.sub(peak).exp2("afn");
   const norm = running.norm.fma(decay, weights.reduce("add", 1), "reassoc", "contract");
   const total = t.gemm(weights.to(values.element), values, running.total.mul(decay.broadcast(1, dim)));

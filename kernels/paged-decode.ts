@@ -51,7 +51,7 @@ export const pagedDecode = defineKernel({
             const page = pageTable.at(b, i).get();
             t.copy(K.at(page, keyHead), k);
             t.copy(V.at(page, keyHead), v);
-            return absorb(running, { scores: scoresOf(k).mul(scale2), factor: t.constant(1, t.f32) }, v);
+            return absorb(running, scoresOf(k).mul(scale2), v);
           });
 
           // The rest of the last page may hold anything, NaN included, so it is never read.
