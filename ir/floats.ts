@@ -143,11 +143,6 @@ export function floatBits(name: FloatName, value: number): bigint {
   return typeof parts === "number" ? pack(name, value < 0, describe(name).sign) : roundFinite(name, parts);
 }
 
-/** Rounds an integer once, however long it is. */
-export function floatBitsOfInteger(name: FloatName, value: bigint): bigint {
-  return roundFinite(name, { negative: value < 0n, significand: value < 0n ? -value : value, exponent: 0 });
-}
-
 /** Exact, except for f80 and f128. */
 export function floatValue(name: FloatName, bits: bigint): number {
   if (name === "f64" || name === "f32") return floatFromBits(name, bits);

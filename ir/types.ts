@@ -181,6 +181,11 @@ export function bitWidth(type: Type): number {
   throw new Error(`${type} has no bit width`);
 }
 
+/** The bytes that an integer, float or index takes in memory; an i1 takes one. */
+export function byteWidth(type: Type): number {
+  return Math.ceil(bitWidth(type) / 8);
+}
+
 export function isStaticShape(shape: readonly number[]): boolean {
   return !shape.includes(DYNAMIC);
 }

@@ -1,6 +1,7 @@
 /** How a library kernel declares its parameters. */
 import * as t from "../frontend/index.ts";
 import { didYouMean, UsageError } from "../ir/index.ts";
+import { isPowerOfTwo } from "../numerics/integers.ts";
 
 export type Setting = string | number | boolean;
 
@@ -98,7 +99,7 @@ export const align: Parameter<number> = {
     "rows start at multiples of this many bytes; less than 16 allows any shape, but rules out TMA",
   ),
   expects: "a power of two",
-  accepts: (given) => typeof given === "number" && given >= 1 && Number.isInteger(Math.log2(given)),
+  accepts: (given) => typeof given === "number" && isPowerOfTwo(given),
 };
 
 /** A tensor whose rows start at multiples of `bytes`. With 16, it can be moved by TMA or in whole vectors. */

@@ -1,5 +1,6 @@
 /** The layout of a tensor that no instruction constrains: wide, coalesced accesses and little padding. */
 import { LANES, type RegisterLayout, registerLayout } from "./registers.ts";
+import { LINE_BYTES } from "./shared.ts";
 
 export interface BlockedOptions {
   readonly warps: number;
@@ -11,9 +12,9 @@ export interface BlockedOptions {
   readonly order?: readonly number[];
 }
 
-const WIDEST_ACCESS_BYTES = 16;
+/** The most that one thread loads or stores with one instruction. */
+export const WIDEST_ACCESS_BYTES = 16;
 const SECTOR_BYTES = 32;
-const LINE_BYTES = 128;
 
 export function blockedLayout(shape: readonly number[], options: BlockedOptions): RegisterLayout {
   const { warps, elementBytes, order = [...shape.keys()] } = options;

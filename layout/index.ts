@@ -1,4 +1,4 @@
-export { type BlockedOptions, blockedLayout, primeFactors } from "./blocked.ts";
+export { type BlockedOptions, blockedLayout, primeFactors, WIDEST_ACCESS_BYTES } from "./blocked.ts";
 export * from "./digits.ts";
 export * from "./fragments.ts";
 export * from "./layout.ts";

@@ -1,4 +1,6 @@
 /** Layouts of shared memory: a map from an offset to an element, and a swizzle of the resulting address. */
+
+import { alignUp } from "../numerics/integers.ts";
 import { Layout } from "./layout.ts";
 
 /** The width of a slab in bytes. The three widest are swizzled; 0 is plain row-major order. */
@@ -36,7 +38,7 @@ export class SharedLayout {
       const rowAxis = shape.length - 2;
       offsets = offsets
         .repeat("offset", rowAxis + 1, slabBytes / elementBytes)
-        .repeat("offset", rowAxis, Math.ceil(shape[rowAxis] / ROW_GROUP) * ROW_GROUP);
+        .repeat("offset", rowAxis, alignUp(shape[rowAxis], ROW_GROUP));
     }
     this.offsets = shape.reduceRight(
       (covered, extent, axis) => covered.cover("offset", axis, extent),
@@ -65,11 +67,6 @@ export class SharedLayout {
   /** The distance from one slab to the next. */
   get slabStrideBytes(): number {
     return this.offsets.extents[this.shape.length - 2] * this.slabBytes;
-  }
-
-  /** How many elements along the last axis are neighbours in memory, starting from any multiple of it. */
-  get contiguousElements(): number {
-    return this.slabBytes > 0 ? CHUNK_BYTES / this.elementBytes : (this.shape.at(-1) ?? 1);
   }
 
   /** The offset that TMA and descriptors take: they apply the swizzle themselves. */

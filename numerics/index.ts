@@ -1,4 +1,5 @@
 export * from "./elements.ts";
 export * from "./float-formats.ts";
 export * from "./fma.ts";
+export * from "./integers.ts";
 export * from "./npy.ts";

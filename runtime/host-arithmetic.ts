@@ -5,7 +5,7 @@ import {
   type OperationName,
   operandSignedness,
 } from "../backends/plan/format.ts";
-import { elementBits, elementCodec, type Scalar } from "../numerics/index.ts";
+import { ceilDivide, elementBits, elementCodec, floorDivide, type Scalar } from "../numerics/index.ts";
 import { LaunchError } from "./errors.ts";
 
 type Operation = (operands: readonly Scalar[]) => Scalar | boolean;
@@ -18,13 +18,8 @@ function floats(compute: (a: number, b: number) => number | boolean): Operation 
   return ([a, b]) => compute(Number(a), Number(b));
 }
 
-function floorDivide(a: bigint, b: bigint): bigint {
-  return a / b - (a % b !== 0n && a < 0n !== b < 0n ? 1n : 0n);
-}
-
 // Operands arrive as the operation reads them, so one function serves both signednesses.
 const divide = integers((a, b) => a / b);
-const ceilDivide = integers((a, b) => -floorDivide(-a, b));
 const remainder = integers((a, b) => a % b);
 const minimum: Operation = (operands) => operands[operands[0] < operands[1] ? 0 : 1];
 const maximum: Operation = (operands) => operands[operands[0] > operands[1] ? 0 : 1];
@@ -49,8 +44,8 @@ const operations: Record<OperationName, Operation> = {
   shrui: shiftRight,
   divsi: divide,
   divui: divide,
-  ceildivsi: ceilDivide,
-  ceildivui: ceilDivide,
+  ceildivsi: integers(ceilDivide),
+  ceildivui: integers(ceilDivide),
   floordivsi: integers(floorDivide),
   remsi: remainder,
   remui: remainder,

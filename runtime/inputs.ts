@@ -1,7 +1,7 @@
 /** Argument values from short descriptions, as commands and tests give them. */
 import type { Argument, ScalarArgument, TensorArgument } from "../backends/plan/format.ts";
 import { didYouMean, UsageError } from "../ir/index.ts";
-import { elementBytes, isIntegerElement, type Scalar } from "../numerics/index.ts";
+import { alignUp, elementBytes, isIntegerElement, type Scalar } from "../numerics/index.ts";
 import { formatShape } from "./arguments.ts";
 import { HostTensor } from "./tensor.ts";
 
@@ -58,7 +58,7 @@ export function inDeclaredLayout(
   for (let axis = shape.length - 1; axis >= 0; axis--) {
     if (declared[axis] !== null) continue;
     const unit = axis === shape.length - 1 ? 1 : ROW_ALIGNMENT / elementBytes(type);
-    strides[axis] = Math.ceil(span / unit) * unit;
+    strides[axis] = alignUp(span, unit);
     span = strides[axis] * Math.max(shape[axis], 1);
   }
   return tensor.withStrides(strides);

@@ -4,9 +4,8 @@ import type { TensorArgument } from "../backends/plan/format.ts";
 import { entryBlock, FuncOp } from "../dialects/func/index.ts";
 import { hostAttribute } from "../dialects/launch/index.ts";
 import { ALIGN_ATTRIBUTE, alignmentPromise, memrefAlignment } from "../dialects/tile/analysis/alignment.ts";
-import { greatestCommonDivisor } from "../dialects/tile/analysis/index-facts.ts";
 import { integerAttr, type Operation } from "../ir/index.ts";
-import { elementBytes, rowMajorStrides } from "../numerics/index.ts";
+import { elementBytes, gcd, rowMajorStrides } from "../numerics/index.ts";
 import type { TensorLayout } from "./tensor.ts";
 
 /** No access is wider, so nothing gains from more. */
@@ -19,7 +18,7 @@ export function alignmentOf(argument: TensorArgument, tensor?: TensorLayout): nu
   const strides = argument.strides?.map((stride, axis) => stride ?? free(axis)) ?? rowMajorStrides(shape);
   const bytes = elementBytes(argument.type);
   return [tensor?.offset ?? 0, ...strides.slice(0, -1)].reduce(
-    (alignment, elements) => greatestCommonDivisor(alignment, elements * bytes || 0),
+    (alignment, elements) => gcd(alignment, elements * bytes || 0),
     BEST_ALIGNMENT,
   );
 }

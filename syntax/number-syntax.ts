@@ -3,6 +3,7 @@ import {
   type Attribute,
   bitWidth,
   boolAttr,
+  byteWidth,
   ComplexType,
   denseArrayOf,
   denseAttr,
@@ -144,7 +145,7 @@ function decodeHex(hex: string, scalar: Type, count: number, splatCount: number)
       integerAttr((bytes[i >> 3] >> (i & 7)) & 1, scalar),
     );
   }
-  const stride = Math.ceil(bitWidth(scalar) / 8);
+  const stride = byteWidth(scalar);
   if (bytes.length !== stride * count && bytes.length !== stride * splatCount) return undefined;
   return Array.from({ length: bytes.length / stride }, (_, i) => {
     const bits = bytes

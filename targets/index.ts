@@ -1,4 +1,5 @@
 /** What each chip can do and how much it holds. Passes ask for features, never for a chip's name. */
+import { alignUp } from "../numerics/integers.ts";
 
 export const targetNames = ["sm_80", "sm_89", "sm_90a", "sm_100a", "sm_120"] as const;
 export type TargetName = (typeof targetNames)[number];
@@ -37,13 +38,25 @@ export const limits = {
   warpsPerBlock: 32,
   registersPerSm: 65536,
   registersPerThread: 255,
+  /** A thread gets registers in multiples of this. */
+  registerStep: 8,
   reservedSharedBytesPerBlock: 1024,
   namedBarriers: 16,
   blocksPerCluster: 8,
+  tensorMapRank: 5,
+  tensorMapBoxExtent: 256,
   tmemLanes: 128,
   tmemColumns: 512,
   maxDimension: 2 ** 31 - 1,
 } as const;
+
+/**
+ * Each thread's share of the register file, unrounded, when a multiprocessor holds so many blocks of so many
+ * warps. Its four quarters each hold a warp of every warpgroup, whole or not.
+ */
+export function registerShare(warps: number, blocks = 1): number {
+  return limits.registersPerSm / (alignUp(warps, limits.warpsPerWarpgroup) * limits.warpSize * blocks);
+}
 
 function chip(
   name: TargetName,

@@ -20,19 +20,11 @@ import {
   type Type,
   type Value,
 } from "../../ir/index.ts";
+import { ceilDivide, floorDivide } from "../../numerics/integers.ts";
 import { uniformConstant } from "./constant.ts";
 import { IntegerLike } from "./constraints.ts";
 import { type OverflowFlag, overflow, overflowFormat } from "./flags.ts";
-import {
-  ceilDivide,
-  division,
-  floorDivide,
-  type IntegerFunction,
-  shift,
-  signed,
-  unsigned,
-  wrapInteger,
-} from "./integer-semantics.ts";
+import { division, type IntegerFunction, shift, signed, unsigned, wrapInteger } from "./integer-semantics.ts";
 import { constantOfType, foldConstants, ScalarSemantics } from "./scalars.ts";
 
 export interface BinaryView {

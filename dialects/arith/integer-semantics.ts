@@ -26,15 +26,6 @@ export function shift(compute: OnWidth<bigint>): IntegerFunction {
   return (lhs, rhs, width) => (rhs < 0n || rhs >= BigInt(width) ? undefined : compute(lhs, rhs, width));
 }
 
-export function floorDivide(lhs: bigint, rhs: bigint): bigint {
-  const quotient = lhs / rhs;
-  return lhs % rhs !== 0n && lhs < 0n !== rhs < 0n ? quotient - 1n : quotient;
-}
-
-export function ceilDivide(lhs: bigint, rhs: bigint): bigint {
-  return -floorDivide(-lhs, rhs);
-}
-
 export const integerPredicates = [
   "eq",
   "ne",

@@ -19,14 +19,14 @@ import {
   type VerifyContext,
   variadic,
 } from "../../ir/index.ts";
+import { isPowerOfTwo } from "../../numerics/integers.ts";
+import { limits } from "../../targets/index.ts";
 
 /** On a function whose grids have become launches. */
 export const hostAttribute = "launch.host";
 /** On a memref argument that nothing writes. */
 export const readOnlyAttribute = "launch.read_only";
 
-const MAX_MAP_RANK = 5;
-const MAX_BOX_EXTENT = 256;
 export const tensorMapAlignment = 16;
 
 function verifyAxis(buffer: Value<MemRefType>, axis: number, context: VerifyContext): void {
@@ -47,8 +47,7 @@ export const LaunchAddressOp = defineOp({
   format: "$buffer `align` `(` $align `)` attr-dict `:` type($result)",
   inferResults: () => ({ result: i64 }),
   verify({ align }, context) {
-    if (!Number.isInteger(Math.log2(align)) || align < 1)
-      context.error(`align(${align}) is not a power of two`);
+    if (!isPowerOfTwo(align)) context.error(`align(${align}) is not a power of two`);
   },
 });
 
@@ -88,14 +87,14 @@ export const LaunchTensorMapOp = defineOp({
   verify({ buffer, axes, box, swizzle, wide }, context) {
     if (wide && swizzle !== 128)
       context.error(`can be wide only with swizzle(128), but has swizzle(${swizzle})`);
-    if (axes.length < 1 || axes.length > MAX_MAP_RANK || box.length !== axes.length) {
+    if (axes.length < 1 || axes.length > limits.tensorMapRank || box.length !== axes.length) {
       context.error(
-        `needs 1 to ${MAX_MAP_RANK} axes and as many box extents, but has ${axes.length} and ${box.length}`,
+        `needs 1 to ${limits.tensorMapRank} axes and as many box extents, but has ${axes.length} and ${box.length}`,
       );
     }
     for (const axis of axes) verifyAxis(buffer, axis, context);
-    if (box.some((extent) => extent < 1 || extent > MAX_BOX_EXTENT)) {
-      context.error(`box [${box.join(", ")}] has an extent outside 1 to ${MAX_BOX_EXTENT}`);
+    if (box.some((extent) => extent < 1 || extent > limits.tensorMapBoxExtent)) {
+      context.error(`box [${box.join(", ")}] has an extent outside 1 to ${limits.tensorMapBoxExtent}`);
     }
     const inner = axes[axes.length - 1];
     const stride = stridesOf(buffer.type)?.strides[inner] ?? DYNAMIC;

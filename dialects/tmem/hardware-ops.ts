@@ -1,5 +1,6 @@
 /** What placement turns `tmem.alloc` and `tmem.dealloc` into: one reservation, and views of its columns. */
 import { attr, defineOp, exactly, i32, Pure, type VerifyContext } from "../../ir/index.ts";
+import { isPowerOfTwo } from "../../numerics/integers.ts";
 import { limits } from "../../targets/index.ts";
 import { Collective, effectOn, SharedType, whole } from "../tile/index.ts";
 import { TmemBufferType } from "./types.ts";
@@ -7,11 +8,7 @@ import { TmemBufferType } from "./types.ts";
 export const LEAST_RESERVED_COLUMNS = 32;
 
 function verifyColumns(columns: number, context: VerifyContext): void {
-  if (
-    columns < LEAST_RESERVED_COLUMNS ||
-    columns > limits.tmemColumns ||
-    !Number.isInteger(Math.log2(columns))
-  ) {
+  if (columns < LEAST_RESERVED_COLUMNS || columns > limits.tmemColumns || !isPowerOfTwo(columns)) {
     context.error(
       `takes a power of two from ${LEAST_RESERVED_COLUMNS} to ${limits.tmemColumns} columns, but got ${columns}`,
     );

@@ -4,7 +4,7 @@ import * as nvgpu from "../../dialects/nvgpu/index.ts";
 import { roleGroups } from "../../dialects/tile/analysis/scope.ts";
 import * as tile from "../../dialects/tile/index.ts";
 import { type Block, type Operation, ScalarType, type ViewOf } from "../../ir/index.ts";
-import { countElements, type Scalar, unflatten } from "../../numerics/index.ts";
+import { alignUp, countElements, type Scalar, unflatten } from "../../numerics/index.ts";
 import { limits } from "../../targets/index.ts";
 import { type Agent, defineRule, ThreadBlock } from "../agent.ts";
 import { Progress, Rendezvous, type Task, together } from "../scheduling.ts";
@@ -29,7 +29,7 @@ defineRule(tile.GridOp, function* ({ bounds, steps, warps, cluster: size = 1, bo
   if (strides.some((stride) => stride < 1))
     throw new Fault(`has the steps (${strides.join(", ")}), not all positive`);
   const counts = bounds.map((bound, axis) => Math.max(0, Math.ceil(agent.index(bound) / strides[axis])));
-  counts[0] = Math.ceil(counts[0] / size) * size;
+  counts[0] = alignUp(counts[0], size);
   const total = countElements(counts);
   if (total > limits.maxDimension) throw new Fault(`has more than ${limits.maxDimension} points`);
   const originsOf = (point: number): bigint[] =>

@@ -1,5 +1,5 @@
 import { type Access, describeAccess, shortName } from "../checks/access.ts";
-import { type Knowledge, NO_KNOWLEDGE } from "../checks/knowledge.ts";
+import { type Knowledge } from "../checks/knowledge.ts";
 import { PhaseOrder } from "../checks/phase-order.ts";
 import { SimulatorError } from "../diagnostics.ts";
 import type { Instruction } from "../program/program.ts";
@@ -22,17 +22,6 @@ export interface Signal {
   readonly known: Knowledge;
   /** What a waiter learns from it. */
   readonly published: Knowledge;
-}
-
-export function uncheckedSignal(warp: Warp, lane: number): Signal {
-  return {
-    warp,
-    lane,
-    instruction: warp.instruction,
-    use: null,
-    known: NO_KNOWLEDGE,
-    published: NO_KNOWLEDGE,
-  };
 }
 
 const SIGNALLING = /^(mbarrier\.(arrive|complete_tx)|tcgen05\.commit|cp\.async\.mbarrier)|complete_tx/;

@@ -11,6 +11,7 @@ import {
   type Type,
   type Value,
 } from "../../../ir/index.ts";
+import { ceilDivide } from "../../../numerics/integers.ts";
 import { limits } from "../../../targets/index.ts";
 import * as ptx from "../../ptx/index.ts";
 import * as scf from "../../scf/index.ts";
@@ -44,7 +45,6 @@ function unsigned(range: Range, type: Type): Range {
 
 /** Division by zero is undefined, so a divisor that is not negative is positive. */
 const positive = ([min, max]: Range): Range => [most(min, 1n), most(max, 1n)];
-const ceilDivide = (x: bigint, y: bigint): bigint => (x + y - 1n) / y;
 const shiftCount = ([min, max]: Range): Range => (min < 0n ? [0n, 63n] : [least(min, 63n), least(max, 63n)]);
 const allBits = (a: Range, b: Range): Range => [0n, (1n << BigInt(most(a[1], b[1]).toString(2).length)) - 1n];
 

@@ -1,5 +1,5 @@
 /** `nvgpu.mma_sync`: a product of tensors as a grid of m16n8 instructions in each warp. */
-import { FloatType, f32, type TensorType, type Value, type ViewOf } from "../../../ir/index.ts";
+import { byteWidth, FloatType, f32, type TensorType, type Value, type ViewOf } from "../../../ir/index.ts";
 import {
   accumulatorFragment,
   lhsFragment,
@@ -10,7 +10,7 @@ import {
 } from "../../../layout/index.ts";
 import * as ptx from "../../ptx/index.ts";
 import { convertFloat } from "../../tile/support/access/moves.ts";
-import { elementBytes, type LayoutContext, LayoutNeeds, layoutOf } from "../../tile/support/layout-needs.ts";
+import { type LayoutContext, LayoutNeeds, layoutOf } from "../../tile/support/layout-needs.ts";
 import { type ThreadBuilder, threadPattern } from "../../tile/support/thread/index.ts";
 import { MmaSyncOp } from "../index.ts";
 import { K_STEP_BYTES, mmaTypes } from "../support/mma-types.ts";
@@ -37,7 +37,7 @@ function warpsAlongM(m: number, n: number, { warps, keepRowsWhole }: LayoutConte
 LayoutNeeds.attach(MmaSyncOp, (view) => ({
   tensors(context) {
     const { m, n, k } = extentsOf(view);
-    const bytes = elementBytes(view.a.type.element);
+    const bytes = byteWidth(view.a.type.element);
     const alongM = warpsAlongM(m, n, context);
     const alongN = context.warps / alongM;
     const columns = Math.ceil(n / (COLUMNS * alongN));

@@ -1,12 +1,12 @@
 /** Whether TMA can move a region, and the boxes that do it. */
 import { bf16, DYNAMIC, f16, f32, i32, i64, MemRefType, stridesOf, type Type } from "../../../ir/index.ts";
 import { CHUNK_BYTES, LINE_BYTES, ROW_GROUP, type SharedLayout } from "../../../layout/index.ts";
-import { greatestCommonDivisor, type IndexFacts } from "../../tile/analysis/index-facts.ts";
+import { gcd } from "../../../numerics/integers.ts";
+import { limits } from "../../../targets/index.ts";
+import type { IndexFacts } from "../../tile/analysis/index-facts.ts";
 import { keptSizes, type ResolvedRegion, sizesText } from "../../tile/index.ts";
 import { bytesPerElement, misalignment, objectionToEveryLayout, staticSizes } from "./offsets.ts";
 
-const MAX_RANK = 5;
-const MAX_BOX_EXTENT = 256;
 /** Past this many instructions for one region, threads do better. */
 const MAX_BOXES = 128;
 
@@ -72,8 +72,8 @@ export function tmaGlobalObjection(copy: TmaCopy, { facts, alignment }: TmaConte
   if (innerStride !== 1 || global.kept.at(-1) !== inner || shared.kept.at(-1) !== shared.shape.length - 1) {
     return "TMA needs the region's rows to be contiguous in both memories";
   }
-  if (describedAxes(global).length > MAX_RANK)
-    return `TMA takes at most ${MAX_RANK} axes, but ${type} has more`;
+  if (describedAxes(global).length > limits.tensorMapRank)
+    return `TMA takes at most ${limits.tensorMapRank} axes, but ${type} has more`;
   if (alignment % CHUNK_BYTES !== 0) {
     return `TMA needs rows aligned to 16 bytes, but ${type} is known to have only ${alignment}; see tile.align`;
   }
@@ -99,7 +99,9 @@ function largestBox(shared: ResolvedRegion, layout: SharedLayout): number[] {
   let whole = true;
   for (const axis of shared.kept.toReversed()) {
     const limit =
-      box.length === 0 && layout.slabBytes > 0 ? layout.slabBytes / layout.elementBytes : MAX_BOX_EXTENT;
+      box.length === 0 && layout.slabBytes > 0
+        ? layout.slabBytes / layout.elementBytes
+        : limits.tensorMapBoxExtent;
     whole &&= strideBytes(layout, axis) === filled;
     box.unshift(whole ? Math.min(sizes[axis], limit) : 1);
     filled *= box[0];
@@ -148,10 +150,7 @@ export function tmaLayoutObjection(
   if (layout.alignment % boundary !== 0)
     return `${rule}, but ${shared.buffer.type} is aligned to ${layout.alignment}`;
   for (const axis of shared.shape.keys()) {
-    const multiple =
-      axis === inner && slab > 0
-        ? slab
-        : boundary / greatestCommonDivisor(boundary, strideBytes(layout, axis));
+    const multiple = axis === inner && slab > 0 ? slab : boundary / gcd(boundary, strideBytes(layout, axis));
     const unaligned = misalignment("the shared region", shared, axis, multiple, facts);
     if (unaligned) return `${rule}, but ${unaligned}`;
     const step = largest[shared.kept.indexOf(axis)] ?? 1;

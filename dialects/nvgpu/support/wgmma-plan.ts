@@ -1,7 +1,8 @@
 /** Whether wgmma can compute a product, and how the warpgroups share it. */
 import { accumulatorFragment, lhsFragment, type RegisterLayout } from "../../../layout/index.ts";
-import { limits } from "../../../targets/index.ts";
-import { greatestCommonDivisor, type IndexFacts } from "../../tile/analysis/index-facts.ts";
+import { gcd } from "../../../numerics/integers.ts";
+import { limits, registerShare } from "../../../targets/index.ts";
+import type { IndexFacts } from "../../tile/analysis/index-facts.ts";
 import { type MatrixOperand, majors, operandsObjection, type Product, pieces } from "./matrix-operand.ts";
 import { K_STEP_BYTES, type MmaTypes, mmaTypes } from "./mma-types.ts";
 
@@ -37,7 +38,7 @@ export function splitWarpgroups(m: number, n: number, warps: number): WarpgroupS
   if (!Number.isInteger(warpgroups))
     return `wgmma runs on whole warpgroups of 4 warps, but there are ${warps} warps`;
   if (m % WGMMA_ROWS !== 0) return `wgmma needs M to be a multiple of ${WGMMA_ROWS}, but it is ${m}`;
-  const alongM = greatestCommonDivisor(warpgroups, m / WGMMA_ROWS);
+  const alongM = gcd(warpgroups, m / WGMMA_ROWS);
   const alongN = warpgroups / alongM;
   if (n % (8 * alongN) === 0) return { alongM, alongN };
   return `wgmma on ${warps} warps needs N to be a multiple of ${8 * alongN} when M is ${m}, but it is ${n}`;
@@ -63,9 +64,7 @@ export function lhsLayout({ m, k, transposeA }: Product, plan: WgmmaPlan): Regis
 
 /** The widest instruction whose accumulators fit in the registers that so many warps can have. */
 function widestInstruction(warps: number): number {
-  const registers =
-    limits.registersPerSm /
-    (Math.ceil(warps / limits.warpsPerWarpgroup) * limits.warpsPerWarpgroup * limits.warpSize);
+  const registers = registerShare(warps);
   let columns = MAX_COLUMNS;
   while (columns / 2 + SPARE_REGISTERS > registers) columns -= WGMMA_ROWS;
   return columns;
@@ -95,7 +94,7 @@ export function planWgmma(
   if (types.d === "s32" && columns.some(([, size]) => size > 32 && size % 16 !== 0)) {
     return `wgmma on i8 needs a multiple of 16 columns for each warpgroup, but they have ${width}`;
   }
-  const stepB = greatestCommonDivisor(split.alongN > 1 ? width : 0, columns[1]?.[0] ?? 0);
+  const stepB = gcd(split.alongN > 1 ? width : 0, columns[1]?.[0] ?? 0);
   const a = product.a && { name: "A", region: product.a, major: major.a, step: WGMMA_ROWS };
   return { ...split, types, columns, a, b: { name: "B", region: product.b, major: major.b, step: stepB } };
 }

@@ -1,6 +1,7 @@
 /** Register budgets, aborts and printing. */
 
 import { anyOf, attr, exactly, f64, variadic } from "../../../ir/index.ts";
+import { alignUp } from "../../../numerics/integers.ts";
 import { asm, registerKind } from "../assembly.ts";
 import { defineInstruction, guard, I32, I64 } from "../instruction.ts";
 
@@ -42,7 +43,7 @@ export const PrintfOp = defineInstruction({
     const stores = values.map((value) => {
       const kind = registerKind(value.type);
       const size = kind === "b32" ? 4 : 8;
-      end = Math.ceil(end / size) * size + size;
+      end = alignUp(end, size) + size;
       return asm`st.local.${kind} [arguments+${end - size}], ${value};`;
     });
     return {

@@ -2,7 +2,7 @@
 import {
   ArrayAttr,
   type Attribute,
-  bitWidth,
+  byteWidth,
   DictionaryAttr,
   DYNAMIC,
   IntegerAttr,
@@ -11,7 +11,7 @@ import {
   StridedLayoutAttr,
   type Value,
 } from "../../../ir/index.ts";
-import { greatestCommonDivisor } from "./index-facts.ts";
+import { gcd } from "../../../numerics/integers.ts";
 
 export const ALIGN_ATTRIBUTE = "tile.align";
 const DEFAULT_ALIGNMENT = 16;
@@ -36,11 +36,11 @@ function provenMultiples({ shape, layout }: MemRefType): number[] {
 export function memrefAlignment(func: Operation, memref: Value): number {
   const { type } = memref;
   if (!MemRefType.is(type)) throw new TypeError(`${type} is not a memref`);
-  const bytes = Math.ceil(bitWidth(type.element) / 8);
+  const bytes = byteWidth(type.element);
   const promise = alignmentPromise(func, memref);
   if (IntegerAttr.is(promise)) return Math.max(bytes, Number(promise.value));
   return provenMultiples(type).reduce(
-    (alignment, elements) => greatestCommonDivisor(alignment, elements * bytes),
+    (alignment, elements) => gcd(alignment, elements * bytes),
     DEFAULT_ALIGNMENT,
   );
 }

@@ -1,7 +1,7 @@
 /** The memory that an access may touch, and whether two such can overlap. */
 import { defineInterface, type Value } from "../../../ir/index.ts";
+import { gcd } from "../../../numerics/integers.ts";
 import { type BarrierSlot, isAxisExtent, type MemorySpace, type ResolvedRegion } from "../index.ts";
-import { greatestCommonDivisor } from "./index-facts.ts";
 import { combine, type LinearForm, type LinearForms, type Recurrence } from "./linear-form.ts";
 
 /** Bytes of shared memory, or columns of TMEM: from `begin` to just before `end`. */
@@ -121,6 +121,6 @@ export class Footprints {
   #areOtherSlots(a: Ring, b: Ring): boolean {
     if (a.base !== b.base || a.pitch !== b.pitch || a.slots !== b.slots) return false;
     const { constant, slack } = this.forms.loosen(combine(a.turn, b.turn, -1));
-    return constant % greatestCommonDivisor(a.slots, slack.divisor) !== 0;
+    return constant % gcd(a.slots, slack.divisor) !== 0;
   }
 }

@@ -10,6 +10,7 @@ import {
   terminatorOf,
   type Value,
 } from "../../../ir/index.ts";
+import { gcd } from "../../../numerics/integers.ts";
 import { limits } from "../../../targets/index.ts";
 import { GridOp, type Index, PerThreadOp, RoleOp, ShapeOp } from "../index.ts";
 
@@ -28,11 +29,6 @@ const UNKNOWN: Fact = { min: -Infinity, max: Infinity, divisor: 1 };
 /** Stands for "any", where a caller needs a positive divisor. */
 const LARGEST_DIVISOR = 2 ** 30;
 
-export function greatestCommonDivisor(a: number, b: number): number {
-  return b === 0 ? Math.abs(a) : greatestCommonDivisor(b, a % b);
-}
-
-const gcd = greatestCommonDivisor;
 const exactly = (value: number): Fact => ({ min: value, max: value, divisor: Math.abs(value) });
 const positiveConstant = (fact: Fact): boolean => fact.min === fact.max && fact.min > 0;
 const product = (a: number, b: number): number => (a === 0 || b === 0 ? 0 : a * b);

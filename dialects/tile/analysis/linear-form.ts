@@ -3,9 +3,10 @@
  * Index arithmetic is taken not to wrap: no buffer is large enough for an offset that does.
  */
 import { index as indexType, type Operation, terminatorOf, type Value } from "../../../ir/index.ts";
+import { alignUp, gcd, isPowerOfTwo } from "../../../numerics/integers.ts";
 import { ForOp } from "../../scf/index.ts";
 import type { Index } from "../index.ts";
-import { greatestCommonDivisor, type IndexFacts } from "./index-facts.ts";
+import type { IndexFacts } from "./index-facts.ts";
 
 /** Some multiple of `divisor` from `min` to `max`; nothing more is known of it. */
 export interface Slack {
@@ -36,7 +37,7 @@ function addSlack(a: Slack, b: Slack, factor: number): Slack {
   return {
     min: a.min + low * factor,
     max: a.max + high * factor,
-    divisor: greatestCommonDivisor(a.divisor, b.divisor * factor),
+    divisor: gcd(a.divisor, b.divisor * factor),
   };
 }
 
@@ -124,7 +125,7 @@ export class LinearForms {
   mayLieWithin(form: LinearForm, min: number, max: number): boolean {
     const { constant, slack } = form.terms.size === 0 ? form : this.loosen(form);
     const [low, high] = [Math.max(min - constant, slack.min), Math.min(max - constant, slack.max)];
-    return slack.divisor === 0 ? low <= high : Math.ceil(low / slack.divisor) * slack.divisor <= high;
+    return slack.divisor === 0 ? low <= high : alignUp(low, slack.divisor) <= high;
   }
 
   /** `value` as `form mod modulus`, if it is such a remainder. */
@@ -134,7 +135,7 @@ export class LinearForms {
     if (!op || operand === undefined || operand < 1) return undefined;
     const modulus = op.name === "arith.andi" ? operand + 1 : operand;
     const form = this.of(op.operands[0]);
-    const powerOfTwo = Number.isInteger(Math.log2(modulus));
+    const powerOfTwo = isPowerOfTwo(modulus);
     if (op.name === "arith.andi") return powerOfTwo ? { form, modulus } : undefined;
     if (op.name === "arith.remui" && powerOfTwo) return { form, modulus };
     const isRemainder = op.name === "arith.remui" || op.name === "arith.remsi";

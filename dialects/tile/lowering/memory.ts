@@ -1,5 +1,5 @@
 /** Loads, stores, copies and atomics on global and shared memory. */
-import { hasType, index, TensorType, type Value } from "../../../ir/index.ts";
+import { byteWidth, hasType, index, TensorType, type Value } from "../../../ir/index.ts";
 import {
   LANES,
   type RegisterLayout,
@@ -36,7 +36,7 @@ import { BoundedMath } from "../support/access/bounded.ts";
 import { addTile, convertFloat, readTile, writeTile } from "../support/access/moves.ts";
 import { forEachChunk } from "../support/access/transfers.ts";
 import { adjust, type Window, windowOf } from "../support/access/window.ts";
-import { elementBytes, layoutOf } from "../support/layout-needs.ts";
+import { layoutOf } from "../support/layout-needs.ts";
 import { type ThreadBuilder, threadPattern } from "../support/thread/index.ts";
 import { assemble, lookup } from "./rearrangements.ts";
 
@@ -102,7 +102,7 @@ function flatWindow(t: ThreadBuilder, buffer: Value, { shape, element }: TensorT
     element,
     axes,
     pairs: [...shape.keys()],
-    layout: new SharedLayout(shape, elementBytes(element), 0),
+    layout: new SharedLayout(shape, byteWidth(element), 0),
   };
 }
 

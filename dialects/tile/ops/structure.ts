@@ -22,7 +22,7 @@ import { Synchronizes } from "../accesses.ts";
 import { type Index, IndexList, parseIndex, printIndices } from "../operands.ts";
 import { TileType } from "../types.ts";
 
-const ROLE_REGISTERS = { least: 24, most: 256, step: 8 } as const;
+const ROLE_REGISTERS = { least: 24, most: 256, step: limits.registerStep } as const;
 
 /** `keyword(N)` */
 function parseClause(parser: OpParser, keyword: string): number {

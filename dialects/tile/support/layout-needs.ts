@@ -1,5 +1,5 @@
 /** How an op tells layout inference what its instructions can take. */
-import { bitWidth, defineInterface, TensorType, type Type, type Value } from "../../../ir/index.ts";
+import { defineInterface, TensorType, type Value, type Type } from "../../../ir/index.ts";
 import type { RegisterLayout, SharedLayout } from "../../../layout/index.ts";
 import type { IndexFacts } from "../analysis/index-facts.ts";
 import { encodedLayout } from "../layout-attrs.ts";
@@ -53,9 +53,4 @@ export function layoutOf(type: Type): RegisterLayout {
   const layout = TensorType.is(type) ? encodedLayout(type) : undefined;
   if (!layout) throw new Error(`${type} has no layout`);
   return layout;
-}
-
-/** The bytes that an element takes in memory; an i1 takes one. */
-export function elementBytes(element: Type): number {
-  return Math.ceil(bitWidth(element) / 8);
 }

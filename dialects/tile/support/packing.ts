@@ -1,4 +1,5 @@
 /** Places buffers in a linear memory, so that those that are live together do not overlap. */
+import { alignUp } from "../../../numerics/integers.ts";
 
 export interface Packable {
   readonly size: number;
@@ -12,10 +13,6 @@ export interface Packable {
 export interface Packing<T> {
   readonly offsets: ReadonlyMap<T, number>;
   readonly total: number;
-}
-
-export function alignUp(offset: number, alignment: number): number {
-  return Math.ceil(offset / alignment) * alignment;
 }
 
 interface Placed<T> {

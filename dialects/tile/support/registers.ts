@@ -1,23 +1,20 @@
 /** The registers that a block starts with, which its roles then share out with `setmaxnreg`. */
 import { IntegerAttr } from "../../../ir/index.ts";
-import { limits } from "../../../targets/index.ts";
+import { alignUp } from "../../../numerics/integers.ts";
+import { limits, registerShare } from "../../../targets/index.ts";
 import type { Grid, Role } from "../analysis/scope.ts";
-
-/** Registers are handed out in multiples of this many for each thread. */
-const REGISTER_STEP = 8;
 
 function pinned(grid: Grid, name: string): number | undefined {
   const attribute = grid.op.attributes[name];
   return IntegerAttr.is(attribute) && attribute.value > 0 ? Number(attribute.value) : undefined;
 }
 
-/** For each thread. A multiprocessor's four quarters each hold a warp of every warpgroup, whole or not. */
+/** For each thread. */
 export function entryRegisters(grid: Grid): number {
-  const threads =
-    Math.ceil(grid.warps / limits.warpsPerWarpgroup) * limits.warpsPerWarpgroup * limits.warpSize;
-  const share = limits.registersPerSm / (threads * (pinned(grid, "min_blocks") ?? 1));
+  const step = limits.registerStep;
+  const share = registerShare(grid.warps, pinned(grid, "min_blocks"));
   const most = Math.min(pinned(grid, "max_registers") ?? Infinity, limits.registersPerThread);
-  return Math.min(Math.floor(share / REGISTER_STEP), Math.ceil(most / REGISTER_STEP)) * REGISTER_STEP;
+  return Math.min(Math.floor(share / step), Math.ceil(most / step)) * step;
 }
 
 /** Some whole warpgroups, with the registers that their roles ask for. */
@@ -33,7 +30,7 @@ export function registerSpans(group: readonly Role[], grid: Grid): RegisterSpan[
   const size = limits.warpsPerWarpgroup;
   for (const role of group.toSorted((a, b) => a.firstWarp - b.firstWarp)) {
     const last = spans.at(-1);
-    const endWarp = Math.min(grid.warps, Math.ceil(role.endWarp / size) * size);
+    const endWarp = Math.min(grid.warps, alignUp(role.endWarp, size));
     if (last && role.firstWarp < last.endWarp) spans[spans.length - 1] = { ...last, endWarp };
     else if (role.registers !== undefined) {
       spans.push({ firstWarp: role.firstWarp - (role.firstWarp % size), endWarp, registers: role.registers });

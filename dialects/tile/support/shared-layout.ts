@@ -1,9 +1,9 @@
 /** The layout, size and alignment of a shared buffer. */
 import type { Type } from "../../../ir/index.ts";
+import { byteWidth } from "../../../ir/index.ts";
 import { LINE_BYTES, rankedSlabWidths, SharedLayout } from "../../../layout/index.ts";
 import { SharedLayoutAttr } from "../layout-attrs.ts";
 import { SharedType } from "../types.ts";
-import { elementBytes } from "./layout-needs.ts";
 
 const choices = new WeakMap<Type, readonly SharedLayout[]>();
 
@@ -12,7 +12,7 @@ export function sharedLayoutChoices(type: Type): readonly SharedLayout[] {
   if (!SharedType.is(type)) throw new Error(`${type} is not a shared buffer`);
   let layouts = choices.get(type);
   if (!layouts) {
-    const bytes = elementBytes(type.element);
+    const bytes = byteWidth(type.element);
     const { shape, layout: pinned } = type;
     if (SharedLayoutAttr.is(pinned) && shape.length > 1) {
       layouts = [new SharedLayout(shape, bytes, pinned.slabBytes, pinned.wideChunks)];

@@ -1,5 +1,6 @@
 /** Gives each `tile.sync` a hardware barrier that the user's code cannot name, or else an mbarrier. */
 import { IntegerAttr, integerAttr, type Operation } from "../../../ir/index.ts";
+import { alignUp } from "../../../numerics/integers.ts";
 import { definePass } from "../../../pass-manager/index.ts";
 import { limits, type Target, targets } from "../../../targets/index.ts";
 import { FuncOp } from "../../func/index.ts";
@@ -8,7 +9,6 @@ import { type IndexFacts, indexFacts } from "../analysis/index-facts.ts";
 import { type Grid, mapGrids } from "../analysis/scope.ts";
 import { type Step, StepEdits, stepsOf } from "../analysis/steps.ts";
 import { RoleOp, SyncOp } from "../index.ts";
-import { alignUp } from "../support/packing.ts";
 import { targetOption } from "../support/target-option.ts";
 import { doesNotFitError, SHARED_BYTES } from "./place-shared.ts";
 

@@ -1,5 +1,6 @@
 /** Gives shared buffers and mbarriers their offsets. Buffers that are never live together share bytes. */
 import { IntegerAttr, integerAttr, type Note, type Operation } from "../../../ir/index.ts";
+import { alignUp } from "../../../numerics/integers.ts";
 import { DoesNotFitError, definePass } from "../../../pass-manager/index.ts";
 import { type Target, targets } from "../../../targets/index.ts";
 import { FuncOp } from "../../func/index.ts";
@@ -8,7 +9,7 @@ import { type Lifetime, lifetimesOf, livesOverlap } from "../analysis/lifetimes.
 import { mapGrids } from "../analysis/scope.ts";
 import { type Step, StepEdits, stepsOf } from "../analysis/steps.ts";
 import { AllocOp, sharedType } from "../index.ts";
-import { alignUp, type Packable, pack } from "../support/packing.ts";
+import { type Packable, pack } from "../support/packing.ts";
 import { sharedLayoutOf } from "../support/shared-layout.ts";
 import { targetOption } from "../support/target-option.ts";
 

@@ -1,5 +1,6 @@
 /** The layouts in which `tcgen05.ld` and `tcgen05.st` can hand a tile to threads. */
 import { along, type RegisterLayout, registerLayout, replicated } from "../../../layout/index.ts";
+import { alignUp } from "../../../numerics/integers.ts";
 import { CELL_BYTES, LANES_PER_WARP } from "./cells.ts";
 
 export interface TmemTile {
@@ -13,7 +14,7 @@ export interface TmemTile {
 /** What one warp holds of `columns` columns after one instruction, for each of the five shapes. */
 function warpFragments(perCell: number, columns: number): RegisterLayout[] {
   const cell = along(1, perCell, 1);
-  const half = Math.ceil(columns / 2 / perCell) * perCell;
+  const half = alignUp(columns / 2, perCell);
   // An odd number of cells cannot be halved, so then both halves of the warp move them all.
   const halves = 2 * half === columns ? along(1, 2, half) : replicated(2);
   const lowerRows = along(0, 2, 8);
@@ -65,7 +66,7 @@ function splits({ rows, rowsPerBlock, warpgroups }: TmemTile): Split[] {
 /** Layouts over (row, column), best first. They never reach past the cell that holds the last column. */
 export function tileLayouts(tile: TmemTile): RegisterLayout[] {
   const perCell = CELL_BYTES / tile.elementBytes;
-  const paddedColumns = Math.ceil(tile.columns / perCell) * perCell;
+  const paddedColumns = alignUp(tile.columns, perCell);
   const rowsPerWarp = tile.rowsPerBlock / 4;
   return splits(tile).flatMap((split) => {
     const columns = paddedColumns / split.columns;

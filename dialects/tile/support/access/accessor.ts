@@ -1,17 +1,19 @@
 /** Where each register of a tile lies in a window, whether it lies inside, and how wide an access can be. */
-import { DYNAMIC, i32, i64, MemRefType, stridesOf, type Value } from "../../../../ir/index.ts";
-import { contiguousRun, type RegisterLayout, type SharedLayout } from "../../../../layout/index.ts";
+import { byteWidth, DYNAMIC, i32, i64, MemRefType, stridesOf, type Value } from "../../../../ir/index.ts";
+import {
+  contiguousRun,
+  type RegisterLayout,
+  type SharedLayout,
+  WIDEST_ACCESS_BYTES,
+} from "../../../../layout/index.ts";
 import * as arith from "../../../arith/index.ts";
 import { LaunchAddressOp, LaunchStrideOp } from "../../../launch/index.ts";
-import { elementBytes } from "../layout-needs.ts";
 import { sharedLayoutOf } from "../shared-layout.ts";
 import { Int } from "../thread/int.ts";
 import { type Condition, MAX_INT } from "../thread/scalars.ts";
 import type { ThreadBuilder } from "../thread/thread-builder.ts";
 import { type Bounded, BoundedMath, isKnown } from "./bounded.ts";
 import type { Window } from "./window.ts";
-
-export const WIDEST_ACCESS_BYTES = 16;
 
 export interface Address {
   readonly address: Value;
@@ -42,7 +44,7 @@ export class Accessor {
   ) {
     const math = new BoundedMath(t);
     this.math = math;
-    this.elementBytes = elementBytes(window.element);
+    this.elementBytes = byteWidth(window.element);
     this.origin = t.origin(layout);
     this.shared =
       window.space === "shared" ? (window.layout ?? sharedLayoutOf(window.buffer.type)) : undefined;

@@ -1,7 +1,7 @@
 /** Arithmetic on `index` values that keeps track of their range and divisibility, and folds by them. */
 import { index, type Value } from "../../../../ir/index.ts";
+import { gcd } from "../../../../numerics/integers.ts";
 import * as arith from "../../../arith/index.ts";
-import { greatestCommonDivisor as gcd } from "../../analysis/index-facts.ts";
 import type { Int } from "../thread/int.ts";
 import type { ThreadBuilder } from "../thread/thread-builder.ts";
 

@@ -21,6 +21,7 @@ import {
   REPLICATED,
   type RegisterLayout,
   registerAt,
+  WIDEST_ACCESS_BYTES,
   without,
 } from "../../../../layout/index.ts";
 import * as arith from "../../../arith/index.ts";
@@ -28,7 +29,7 @@ import * as ptx from "../../../ptx/index.ts";
 import * as scf from "../../../scf/index.ts";
 import type { Condition } from "../thread/scalars.ts";
 import type { ThreadBuilder } from "../thread/thread-builder.ts";
-import { Accessor, type Address, WIDEST_ACCESS_BYTES } from "./accessor.ts";
+import { Accessor, type Address } from "./accessor.ts";
 import type { Window } from "./window.ts";
 
 /** One instruction's worth of a thread's elements. */

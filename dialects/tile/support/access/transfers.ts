@@ -1,5 +1,5 @@
 /** Work on whole regions by all the threads of a role: a chunk at a time, each in a layout that suits the memories. */
-import { bitWidth, type Value } from "../../../../ir/index.ts";
+import { bitWidth, byteWidth, type Value } from "../../../../ir/index.ts";
 import {
   blockedLayout,
   LANES,
@@ -7,11 +7,11 @@ import {
   type RegisterLayout,
   registerLayout,
   transposingLayout,
+  WIDEST_ACCESS_BYTES,
 } from "../../../../layout/index.ts";
 import * as ptx from "../../../ptx/index.ts";
-import { elementBytes } from "../layout-needs.ts";
 import type { ThreadBuilder } from "../thread/thread-builder.ts";
-import { Accessor, WIDEST_ACCESS_BYTES } from "./accessor.ts";
+import { Accessor } from "./accessor.ts";
 import { type Bounded, BoundedMath, isKnown } from "./bounded.ts";
 import { atBestWidth, groupsOf, guardOf, readTile, writeTile } from "./moves.ts";
 import { narrow, type Window } from "./window.ts";
@@ -39,7 +39,7 @@ export function forEachChunk(
   const global = windows.findLastIndex(({ space }) => space === "global");
   const inner = inners[global] ?? inners.find((axis) => axis !== undefined) ?? overlap.length - 1;
   const order = [...overlap.keys()].toSorted((a, b) => Number(a === inner) - Number(b === inner));
-  const sizes = windows.map(({ element }) => elementBytes(element));
+  const sizes = windows.map(({ element }) => byteWidth(element));
   const perThread = Math.min(CHUNK_ELEMENTS_PER_THREAD, CHUNK_BYTES_PER_THREAD / Math.max(...sizes));
   const shape = chunkShape(overlap, order, perThread * LANES * t.warps);
 

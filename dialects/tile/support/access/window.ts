@@ -1,10 +1,9 @@
 /** A region of global or shared memory, seen as a tile of a static shape. */
-import { DYNAMIC, MemRefType, type Type, type Value } from "../../../../ir/index.ts";
+import { byteWidth, DYNAMIC, MemRefType, type Type, type Value } from "../../../../ir/index.ts";
 import type { SharedLayout } from "../../../../layout/index.ts";
 import { limits } from "../../../../targets/index.ts";
 import { LaunchExtentOp } from "../../../launch/index.ts";
 import { isAxisExtent, type ResolvedRegion, type Size } from "../../region.ts";
-import { elementBytes } from "../layout-needs.ts";
 import type { ThreadBuilder } from "../thread/thread-builder.ts";
 import { type Bounded, BoundedMath, isKnown } from "./bounded.ts";
 
@@ -35,7 +34,7 @@ export function globalExtent(t: ThreadBuilder, buffer: Value, axis: number): Bou
   if (type.shape[axis] !== DYNAMIC) return math.of(type.shape[axis]);
   // In row-major order the last extent is also a stride, so the promise about strides covers it.
   const isStride = !type.layout && axis > 0 && axis === type.shape.length - 1;
-  const divisor = isStride ? Math.max(1, t.scope.alignmentOf(buffer) / elementBytes(type.element)) : 1;
+  const divisor = isStride ? Math.max(1, t.scope.alignmentOf(buffer) / byteWidth(type.element)) : 1;
   return math.make(0, limits.maxDimension, divisor, () =>
     t.once(`extent ${buffer.id} ${axis}`, () => t.create(LaunchExtentOp, { buffer, axis }).result),
   );

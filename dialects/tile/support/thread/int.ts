@@ -4,7 +4,7 @@
  * away, and the constant is left over for an instruction's immediate offset.
  */
 import type { Value } from "../../../../ir/index.ts";
-import { greatestCommonDivisor as gcd } from "../../analysis/index-facts.ts";
+import { gcd } from "../../../../numerics/integers.ts";
 
 /** A run-time i32 in [0, max]. `order` sorts sums, so that equal sums are built, and numbered, alike. */
 export interface Source {

@@ -15,9 +15,9 @@ import {
   type Type,
   type Value,
 } from "../../../../ir/index.ts";
+import { gcd, isPowerOfTwo } from "../../../../numerics/integers.ts";
 import * as arith from "../../../arith/index.ts";
 import * as scf from "../../../scf/index.ts";
-import { greatestCommonDivisor as gcd } from "../../analysis/index-facts.ts";
 import { Int, type IntLike, type Source, type Term, wraps } from "./int.ts";
 
 export const MAX_INT = 2 ** 31 - 1;
@@ -260,10 +260,6 @@ export class ScalarBuilder {
       ? this.binary(shift, value, Math.log2(factor))
       : this.binary(general, value, factor);
   }
-}
-
-function isPowerOfTwo(value: number): boolean {
-  return value > 0 && (value & (value - 1)) === 0;
 }
 
 function keyOf(int: Int): string {

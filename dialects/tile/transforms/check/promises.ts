@@ -1,6 +1,6 @@
 /** The `tile.align` promises on a function's arguments. */
 import {
-  bitWidth,
+  byteWidth,
   DiagnosticError,
   DYNAMIC,
   IntegerAttr,
@@ -8,6 +8,7 @@ import {
   type Operation,
   stridesOf,
 } from "../../../../ir/index.ts";
+import { isPowerOfTwo } from "../../../../numerics/integers.ts";
 import { ALIGN_ATTRIBUTE, alignmentPromise } from "../../analysis/alignment.ts";
 
 export function checkAlignmentPromises(func: Operation): void {
@@ -21,10 +22,10 @@ export function checkAlignmentPromises(func: Operation): void {
       ? argument.type
       : refuse(`applies to a memref, but got ${argument.type}`);
     const bytes = IntegerAttr.is(promise) ? Number(promise.value) : 0;
-    if (!Number.isInteger(Math.log2(bytes))) {
+    if (!isPowerOfTwo(bytes)) {
       refuse(`must be a power of two, but got ${IntegerAttr.is(promise) ? promise.value : promise}`);
     }
-    const elementBytes = Math.ceil(bitWidth(type.element) / 8);
+    const elementBytes = byteWidth(type.element);
     const outerStrides = stridesOf(type)?.strides.slice(0, -1) ?? [];
     const broken = outerStrides.find((stride) => stride !== DYNAMIC && (stride * elementBytes) % bytes !== 0);
     if (broken !== undefined) {

@@ -1,5 +1,6 @@
 /** Copies, transposes and atomic additions that threads cannot do directly. */
 import {
+  byteWidth,
   elementCount,
   erase,
   noMatch,
@@ -12,7 +13,6 @@ import { ROW_GROUP } from "../../../../layout/index.ts";
 import { type ConversionRewriter, defineConversion } from "../../../../rewrites/index.ts";
 import * as arith from "../../../arith/index.ts";
 import * as tile from "../../index.ts";
-import { elementBytes } from "../../support/layout-needs.ts";
 import { convert } from "./convert.ts";
 import { boundingShape, inTmem, provablyApart, sizeValue } from "./regions.ts";
 import { CHUNK_ELEMENTS, isShift, shiftInChunks } from "./shifts.ts";
@@ -105,8 +105,7 @@ const stageTranspose = defineConversion({
     if (!global || sizes.some((size) => typeof size !== "number" || size < ROW_GROUP)) {
       return noMatch("it is between shared buffers, thin, or of run-time size");
     }
-    if (elementCount(shape) * elementBytes(global.element) > MAX_STAGED_BYTES)
-      return noMatch("it is too large");
+    if (elementCount(shape) * byteWidth(global.element) > MAX_STAGED_BYTES) return noMatch("it is too large");
     const staged = global === source ? shape : [...shape.slice(0, -2), ...shape.slice(-2).reverse()];
     const scratch = tile.whole(
       rewriter.create(tile.AllocOp, { result: tile.sharedType(staged, global.element) }, { name: "scratch" })

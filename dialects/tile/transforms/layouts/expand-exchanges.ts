@@ -3,6 +3,7 @@
  * from it. Placement and sync insertion then treat scratch like any other buffer.
  */
 import {
+  byteWidth,
   elementCount,
   emitRemark,
   hasType,
@@ -44,7 +45,7 @@ import {
   sharedType,
   withLayout,
 } from "../../index.ts";
-import { elementBytes, layoutOf } from "../../support/layout-needs.ts";
+import { layoutOf } from "../../support/layout-needs.ts";
 import { staysInThreads } from "../../support/rearrange.ts";
 import { sharedLayoutOf } from "../../support/shared-layout.ts";
 import type { Tensor } from "./tensor-graph.ts";
@@ -108,7 +109,7 @@ function resized(type: TensorType, shape: readonly number[]): TensorType {
 
 /** The axis and the extent along it of the largest rounds that fit the scratch and split both layouts' registers evenly. */
 function rounds(from: TensorType, to: TensorType): { axis: number; extent: number } {
-  const bytes = elementCount(from.shape) * elementBytes(from.element);
+  const bytes = elementCount(from.shape) * byteWidth(from.element);
   let best = { axis: 0, extent: from.shape[0], bytes };
   for (const [axis, whole] of from.shape.entries()) {
     for (let count = 2; count <= whole && best.bytes > SCRATCH_BYTES; count++) {

@@ -3,10 +3,10 @@
  * the graph's links, large tensors first, so that disagreements end up on small ones. What is left takes
  * the blocked layout that suits its loads and stores.
  */
-import { elementCount, type Operation, type Value } from "../../../../ir/index.ts";
+import { byteWidth, elementCount, type Operation, type Value } from "../../../../ir/index.ts";
 import { blockedLayout, type RegisterLayout } from "../../../../layout/index.ts";
 import { accessesOf, encodedLayout, ScanOp } from "../../index.ts";
-import { elementBytes, LayoutNeeds, type TensorNeed } from "../../support/layout-needs.ts";
+import { LayoutNeeds, type TensorNeed } from "../../support/layout-needs.ts";
 import { type Tensor, type TensorGraph, tensorsAmong } from "./tensor-graph.ts";
 
 export class Preferences {
@@ -59,14 +59,14 @@ export class Preferences {
   /** With `wholeAxis`, no two warps hold different parts of a line along that axis. */
   blocked(value: Tensor, wholeAxis?: number): RegisterLayout {
     const { shape, element } = value.type;
-    const bytes = this.memoryBytes.get(shape.join()) ?? Math.min(4, elementBytes(element));
+    const bytes = this.memoryBytes.get(shape.join()) ?? Math.min(4, byteWidth(element));
     return blockedLayout(shape, { warps: this.graph.contextOf(value).warps, elementBytes: bytes, wholeAxis });
   }
 
   private noteMemoryWidths(op: Operation): void {
     for (const { type } of tensorsAmong([...op.operands, ...op.results])) {
       const key = type.shape.join();
-      this.memoryBytes.set(key, Math.min(this.memoryBytes.get(key) ?? 8, elementBytes(type.element)));
+      this.memoryBytes.set(key, Math.min(this.memoryBytes.get(key) ?? 8, byteWidth(type.element)));
     }
   }
 

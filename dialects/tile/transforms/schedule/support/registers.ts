@@ -1,9 +1,8 @@
 /** How a block's registers are shared out when a warpgroup that only loads joins those that compute. */
 import { bitWidth, elementCount, type TensorType } from "../../../../../ir/index.ts";
-import { limits, type Target } from "../../../../../targets/index.ts";
+import { limits, registerShare, type Target } from "../../../../../targets/index.ts";
 
 const REGISTER_BITS = 32;
-const STEP = 8;
 /** Enough for a loader that works out its tile's coordinates. */
 const LEAST_LOADER_REGISTERS = 32;
 
@@ -14,12 +13,12 @@ export interface RegisterSplit {
   readonly handOver?: { readonly loader: number; readonly worker: number };
 }
 
-const roundDown = (registers: number): number => Math.floor(registers / STEP) * STEP;
+const roundDown = (registers: number): number =>
+  Math.floor(registers / limits.registerStep) * limits.registerStep;
 
 /** The most registers that each thread of so many warps can start with. */
 export function registersAtEntry(warps: number): number {
-  const threads = Math.ceil(warps / limits.warpsPerWarpgroup) * limits.warpsPerWarpgroup * limits.warpSize;
-  return Math.min(limits.registersPerThread, roundDown(limits.registersPerSm / threads));
+  return Math.min(limits.registersPerThread, roundDown(registerShare(warps)));
 }
 
 export function splitRegisters(workerWarps: number, target: Target): RegisterSplit {
