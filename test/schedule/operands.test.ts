@@ -45,3 +45,17 @@ test("a chip without fp8 refuses the product, not an op that the user never wrot
   const source = gemm.replace(/(\?x\?|x64)xbf16>(?! \{tile.align = 16\}\))/g, "$1xf8E4M3FN>");
   expectRefusal(source, /'tile.gemm' op needs fp8, which sm_80 lacks/, "tile.gemm", "sm_80");
 });
+
+test("a product that falls back to mma.sync on Hopper keeps its registers", () => {
+  const source = gemm
+    .replace(/(\?x\?|x64)xbf16>(?! \{tile.align = 16\}\))/g, "$1xi8>")
+    .replace(/%b = .*/, "%b = tile.alloc : !tile.shared<64x128xi8>")
+    .replace("%B[%n, %k]", "%B[%k, %n]")
+    .replace(" transpose_b", "")
+    .replace("warps(8)", "warps(4)")
+    .replace(/%out = .*\n.*%out/, "tile.store %sum")
+    .replace("dense<0.0>", "dense<0>")
+    .replaceAll(/xf32|xbf16/g, "xi32");
+  const shapes = { A: "random:130x80", B: "random:80x48", C: "zeros:130x48" };
+  expect(checkKernel(source, { target: "sm_90a", args: shapes }).ptx).toContain("mma.sync");
+});

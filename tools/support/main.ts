@@ -80,6 +80,8 @@ export function runMain(name: string, main: (args: string[]) => number | Promise
     if (error.code === "EPIPE") process.exit();
     abort(new CommandError(`cannot write to standard output: ${error.message}`, ExitStatus.badUsage));
   });
+  // With nobody left to read the diagnostics, the exit status must still tell the outcome.
+  process.stderr.on("error", () => {});
   Promise.resolve(process.argv.slice(2))
     .then(main)
     .catch((error: unknown) => reportFailure(name, error))

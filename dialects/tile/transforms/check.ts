@@ -5,6 +5,7 @@ import { indexFacts } from "../analysis/index-facts.ts";
 import { gridsOf } from "../analysis/scope.ts";
 import { GridTouches } from "../analysis/touches.ts";
 import { checkUnrolledSize } from "../analysis/unrolled-size.ts";
+import { warnOfIgnoredAttributes } from "./check/attributes.ts";
 import { checkBounds } from "./check/bounds.ts";
 import { checkGridBody, checkHostPart } from "./check/placement-of-ops.ts";
 import { checkAlignmentPromises } from "./check/promises.ts";
@@ -20,6 +21,7 @@ export const checkPass = definePass({
     const grids = gridsOf(func);
     // A private function without grids is a helper, and is checked wherever it is inlined.
     if (grids.length === 0 && FuncOp.view(func).sym_visibility === "private") return func;
+    warnOfIgnoredAttributes(func);
     checkAlignmentPromises(func);
     checkHostPart(func, grids.length > 0);
     for (const grid of grids) checkUnrolledSize(grid);

@@ -299,3 +299,16 @@ func.func @alignment_of_scalar(%x: f32 {tile.align = 16}) {
 func.func @impossible_alignment(%g: memref<?x6xf32> {tile.align = 16}) {
   return
 }
+
+// -----
+
+// expected-warning @+1 {{attribute 'tile.aligned' is ignored: it is unknown; did you mean 'tile.align'?}}
+func.func @stray_hints(%g: memref<?xf32> {tile.aligned = 16}, %n: index) {
+  // expected-warning @+1 {{attribute 'tile.stages' is ignored: it belongs on 'scf.for'}}
+  tile.grid (%block) to (1) step (1) warps(4) {
+    // expected-warning @+1 {{attribute 'tile.stage' is ignored: it is unknown; did you mean 'tile.stages'?}}
+    scf.for %i = %block to %n step %n {
+    } {tile.stage = 2}
+  } {tile.stages = 2}
+  return
+}

@@ -3,7 +3,8 @@ import { bitWidth, collect, elementCount } from "../../../../ir/index.ts";
 import { limits } from "../../../../targets/index.ts";
 import type { Grid } from "../../analysis/scope.ts";
 import { GemmOp } from "../../index.ts";
-import { productOfGemm } from "./products/instruction.ts";
+import { productOfGemm, staged } from "./products/instruction.ts";
+import { wgmma } from "./products/wgmma.ts";
 import type { Context } from "./support/grid-pass.ts";
 import { bestSharing } from "./support/multicast.ts";
 import { registersAtEntry, registersFor, splitRegisters } from "./support/registers.ts";
@@ -51,8 +52,11 @@ export function defaultMulticast(grid: Grid, streams: readonly Stream[], context
 }
 
 /** One warpgroup leaves the tensor cores idle during its epilogue, and leaves registers for a second. */
-export function paysToDouble(grid: Grid): boolean {
+export function paysToDouble(grid: Grid, context: Context): boolean {
   const products = collect(grid.body, GemmOp);
   if (grid.warps !== limits.warpsPerWarpgroup || products.length !== 1) return false;
+  // mma.sync needs a team's spare registers for its operands.
+  const site = { ...context, grid, warps: { first: 0, count: grid.warps } };
+  if (wgmma.objection(staged(products[0], wgmma.stages(products[0])), site)) return false;
   return elementCount(products[0].c.type.shape) <= MOST_TEAM_SUMS * grid.warps * limits.warpSize;
 }

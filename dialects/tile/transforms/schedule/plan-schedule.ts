@@ -130,7 +130,7 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
   );
 
   const canDouble = specialize && persistent && features.has("wgmma") && 2 * grid.warps <= MOST_WORKER_WARPS;
-  const teams = canDouble && (pinned(gridPins.teams, chosen.teams) ?? paysToDouble(grid));
+  const teams = canDouble && (pinned(gridPins.teams, chosen.teams) ?? paysToDouble(grid, context));
   const stagesStores = !explicit && (specialize || chosen.staging !== undefined);
   const changed = planMemory(
     grid,

@@ -1,0 +1,47 @@
+/** A hint that is misspelt, or stands on the wrong op, would otherwise be ignored in silence. */
+import {
+  ArrayAttr,
+  DictionaryAttr,
+  didYouMean,
+  emitWarning,
+  type Location,
+  type Operation,
+  walk,
+} from "../../../../ir/index.ts";
+import { MbarrierAllocOp } from "../../../mbarrier/index.ts";
+import { ForOp } from "../../../scf/index.ts";
+import { ALIGN_ATTRIBUTE } from "../../analysis/alignment.ts";
+import { AllocOp, GridOp, StoreOp } from "../../index.ts";
+import { gridPins, pointsPin, slackPin, slotsPin, stagesPin, stagingPin } from "../schedule/support/pins.ts";
+
+const ARGUMENT = "an argument";
+const quoted = ({ name }: { readonly name: string }): string => `'${name}'`;
+
+/** Where each attribute has a meaning. */
+const places = new Map<string, string>([
+  [ALIGN_ATTRIBUTE, ARGUMENT],
+  ...Object.values(gridPins).map(({ name }) => [name, quoted(GridOp)] as const),
+  [stagesPin.name, quoted(ForOp)],
+  [pointsPin.name, quoted(ForOp)],
+  [slotsPin.name, quoted(AllocOp)],
+  [stagingPin.name, quoted(StoreOp)],
+  [slackPin.name, quoted(MbarrierAllocOp)],
+]);
+
+function checkNames(attributes: object, place: string, location: Location): void {
+  for (const name of Object.keys(attributes)) {
+    const proper = places.get(name);
+    if (!name.startsWith("tile.") || proper === place) continue;
+    const reason = proper ? `it belongs on ${proper}` : `it is unknown${didYouMean(name, places.keys())}`;
+    emitWarning(location, `attribute '${name}' is ignored: ${reason}`);
+  }
+}
+
+export function warnOfIgnoredAttributes(func: Operation): void {
+  const all = func.attributes.arg_attrs;
+  for (const [position, attributes] of (ArrayAttr.is(all) ? all.elements : []).entries()) {
+    const location = func.regions[0].blocks[0]?.arguments[position].location ?? func.location;
+    if (DictionaryAttr.is(attributes)) checkNames(attributes.entries, ARGUMENT, location);
+  }
+  walk(func, (op) => checkNames(op.attributes, quoted(op), op.location));
+}
