@@ -18,6 +18,8 @@ const UNUSED_PHASE = "in this launch nothing depends on that barrier's phases";
 const IMPLIED_WAIT = "the phase is over already: a later commit of the same thread has been seen";
 const NO_REFILL = "in this launch the loads that it guards are switched off";
 const ONE_LANE = "only one lane of the warp acts on both sides, and it runs the wait itself";
+const COLLECTIVE =
+  "no lane's ordinary access comes before it, and an elect.sync or an aligned wait joins the lanes anyway";
 
 /** The one reason that is not a redundancy. */
 export const MASKED = "NOT REDUNDANT: it is one more breach of a rule that the original draws a warning for";
@@ -133,6 +135,22 @@ export const EXPLANATIONS: Record<string, Explanation[]> = {
     [[237], OWN_WAIT],
     [[83, 302, 317], SAME_THREAD],
     [[383], NOTHING_FOLLOWS],
+  ],
+  "gemm-hopper-sm_90a": [
+    [/^bar.warp/, COLLECTIVE],
+    [/^wgmma.fence/, "only wgmmas have touched the accumulator since the last fence"],
+  ],
+  "gemm-roles-sm_100a": [
+    [/^bar.warp/, COLLECTIVE],
+    [/^tcgen05.fence::after/, NO_TMEM],
+  ],
+  "chained-gemm-sm_100a": [
+    [
+      /^bar.sync/,
+      "it keeps waiters from falling behind an mbarrier that has only one phase, or that another barrier guards too",
+    ],
+    [/^tcgen05.fence::after/, NO_TMEM],
+    [/^tcgen05.wait::ld/, LATER_WAIT],
   ],
   "gemm-sm_80": [[/^cp.async.wait_group/, "the last wait covers only empty groups"]],
 };

@@ -14,7 +14,7 @@ import { redundancyOf } from "./redundancy.ts";
 const compiled: Parameters<typeof compiledCase>[] = [
   ["transpose", "sm_80", { A: "random:70x77", B: "zeros:77x70" }],
   ["gemm", "sm_80", gemmArguments(40, 72, 448)],
-  ["gemm-hopper", "sm_90a", gemmArguments(264, 264, 192)],
+  ["gemm-hopper", "sm_90a", gemmArguments(256, 512, 320)],
   ["gemm-roles", "sm_100a", gemmArguments(100, 72, 448)],
   ["chained-gemm", "sm_100a"],
 ];
