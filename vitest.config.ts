@@ -8,5 +8,6 @@ export default defineConfig({
     testTimeout: 120_000 * Math.max(1, Number(process.env.TILE_TEST_RUNS) || 1),
     hookTimeout: 120_000,
     isolate: false,
+    maxWorkers: "100%",
   },
 });
