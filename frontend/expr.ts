@@ -48,7 +48,7 @@ export function valueOfType(operand: Operand, type: Type): Value {
 }
 
 /** Values of one type: that of the first tensor among them, or else of the first scalar. */
-export function unify(operands: readonly Operand[], shape: readonly number[] = []): Value[] {
+function unify(operands: readonly Operand[], shape: readonly number[] = []): Value[] {
   const typed = operands.filter((operand) => operand instanceof Expr);
   const model = typed.find(({ type }) => TensorType.is(type)) ?? typed[0];
   if (!model) fail("at least one operand must have a type; write constant(value, type)");

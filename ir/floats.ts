@@ -42,7 +42,7 @@ export function floatWidth(name: FloatName): number {
 }
 
 /** Bits in the significand, the hidden one included. */
-export function floatPrecision(name: FloatName): number {
+function floatPrecision(name: FloatName): number {
   return FORMATS[name][1] + 1;
 }
 

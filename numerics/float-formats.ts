@@ -62,7 +62,7 @@ function roundMagnitude(magnitude: number, rounding: Rounding, negative: boolean
 }
 
 /** A sign, exponent and fraction format with subnormals. */
-export function binaryFormat(spec: BinaryFormatSpec): FloatFormat {
+function binaryFormat(spec: BinaryFormatSpec): FloatFormat {
   const { exponentBits, fractionBits, specials, padding = 0 } = spec;
   const signShift = exponentBits + fractionBits;
   const allOnes = 2 ** signShift - 1;

@@ -26,7 +26,7 @@ export interface ParseOptions {
   readonly allowUnregistered?: boolean;
 }
 
-export const ALLOW_UNREGISTERED_HINT = " (--allow-unregistered-dialect accepts it unchecked)";
+const ALLOW_UNREGISTERED_HINT = " (--allow-unregistered-dialect accepts it unchecked)";
 
 export class AttributeParser extends Scanner implements Parser {
   readonly typeAliases = new Map<string, Type>();

@@ -1,7 +1,7 @@
 /** The attributes that relax an op's meaning. Views and builders hold them as lists of names. */
 import { type AttributeDefinition, type AttributeSpec, attr, defineAttribute, i32 } from "../../ir/index.ts";
 
-export const fastMathFlags = ["reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"] as const;
+const fastMathFlags = ["reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"] as const;
 export type FastMathFlag = (typeof fastMathFlags)[number];
 export type OverflowFlag = "nsw" | "nuw";
 
@@ -73,7 +73,7 @@ export const overflow = defineFlagSet<OverflowFlag>({
 export const fastMathFormat = "(`fastmath` `` $fastmath^)?";
 export const overflowFormat = "(`overflow` `` $overflowFlags^)?";
 
-export const roundingModes = [
+const roundingModes = [
   "to_nearest_even",
   "downward",
   "upward",

@@ -25,7 +25,7 @@ import { NeedsFeatures } from "../tile/support/features.ts";
 
 export const MBARRIER_BYTES = 8;
 /** The most arrivals, and the most bytes, that one phase can wait for. */
-export const MAX_MBARRIER_COUNT = 2 ** 20 - 1;
+const MAX_MBARRIER_COUNT = 2 ** 20 - 1;
 const MAX_GROUP_SIZE = 1024;
 
 export const MbarrierGroupType = defineType<{ size: number }>({

@@ -50,7 +50,7 @@ export function isKernel(op: Operation): boolean {
 }
 
 /** A name in the letters that PTX allows. Any other byte becomes `$` and its code, so names stay distinct. */
-export function ptxSymbol(name: string): string {
+function ptxSymbol(name: string): string {
   const escaped = (text: string): string => Buffer.from(text).toString("hex").replace(/../g, "$$$&");
   return name.replace(/^\d|^_$|\W/gu, escaped);
 }
@@ -68,7 +68,7 @@ function argumentAttributes({ attributes }: Operation, position: number): Attrib
   return DictionaryAttr.is(dictionary) ? dictionary.entries : {};
 }
 
-export function parametersOf(op: Operation): KernelParameter[] {
+function parametersOf(op: Operation): KernelParameter[] {
   return (blocksOf(op)[0]?.arguments ?? []).map((value, position) => {
     const attributes = argumentAttributes(op, position);
     const range = attributes[kernelAttributes.range];

@@ -13,7 +13,7 @@ interface Allocation {
   readonly result: Value<Type & { readonly shape: readonly number[]; readonly element: Type }>;
 }
 
-export function allocateBuffer({ result }: Allocation, agent: Agent): [object] {
+function allocateBuffer({ result }: Allocation, agent: Agent): [object] {
   return agent.allocate(result, ArrayMemory.allocate(elementName(result.type.element), result.type.shape));
 }
 

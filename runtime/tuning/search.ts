@@ -34,7 +34,7 @@ export interface Journal {
   record(candidate: KernelChoice, trial: Trial): void;
 }
 
-export function isDropped(outcome: object): outcome is Dropped {
+function isDropped(outcome: object): outcome is Dropped {
   return "dropped" in outcome;
 }
 

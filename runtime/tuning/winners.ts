@@ -12,7 +12,7 @@ import {
 } from "../kernel-choice.ts";
 import { Field } from "./yaml-file.ts";
 
-export const winnersVersion = 1;
+const winnersVersion = 1;
 
 /** Of the tensor arguments, by name. */
 export type Shapes = Readonly<Record<string, readonly number[]>>;

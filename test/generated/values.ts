@@ -27,7 +27,7 @@ export function pickShape(p: Program, dice: Dice, rank = dice.pick([2, 2, 1, 2, 
 }
 
 /** The corner of a tile in a fresh input. It moves with the block, and with the innermost loop. */
-export function inputCorner(
+function inputCorner(
   p: Program,
   dice: Dice,
   shape: number[],

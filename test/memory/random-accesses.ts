@@ -4,7 +4,7 @@ import fc from "fast-check";
 export const ROWS = 4;
 const WIDTH = 64;
 const ROW = `tensor<${WIDTH}xi32>`;
-export const BUFFER = `${ROWS}x${WIDTH}xi32`;
+const BUFFER = `${ROWS}x${WIDTH}xi32`;
 
 interface Scope {
   readonly shared: string[];

@@ -23,6 +23,11 @@ export function collect(value: string, earlier: readonly string[] = []): string[
   return [...earlier, value];
 }
 
+/** The same, where each value may be a list with commas. */
+export function collectList(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, ...value.split(",")];
+}
+
 export function positiveInteger(value: string): number {
   if (!/^[1-9]\d*$/.test(value)) throw new InvalidArgumentError("Expected a positive integer.");
   return Number(value);
@@ -50,7 +55,7 @@ function pluginFrame(error: unknown): string | undefined {
 }
 
 /** Prints what ended the command and gives its exit status. */
-export function reportFailure(name: string, error: unknown): number {
+function reportFailure(name: string, error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? ExitStatus.success : ExitStatus.badUsage;
   if (error instanceof DiagnosticError) {
     for (const diagnostic of error.diagnostics) printDiagnostic(diagnostic);

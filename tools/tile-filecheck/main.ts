@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Option } from "commander";
 import { displayName, readTextBytes, withLineFeeds } from "../support/files.ts";
-import { collect, commandLine, positiveInteger, runMain, withDoubleDashes } from "../support/main.ts";
+import { collect, commandLine, positiveInteger, runMain, withDoubleDashes, collectList } from "../support/main.ts";
 import { defaultOptions, type FileCheckOptions, fileCheck, type NamedText } from "./filecheck.ts";
 
 interface Flags extends Partial<FileCheckOptions> {
@@ -10,10 +10,6 @@ interface Flags extends Partial<FileCheckOptions> {
   readonly checkPrefixes?: string[];
   readonly D?: string[];
   readonly allowDeprecatedDagOverlap?: boolean;
-}
-
-function collectList(value: string, earlier: readonly string[] = []): string[] {
-  return [...earlier, ...value.split(",")];
 }
 
 /** A tool's output may hold any bytes, so nothing is refused here. */

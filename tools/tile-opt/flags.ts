@@ -7,7 +7,7 @@ import {
   refuseUsage,
   type WrittenStep,
 } from "../../pass-manager/index.ts";
-import { collect, commandLine, withDoubleDashes } from "../support/index.ts";
+import { collect, commandLine, withDoubleDashes, collectList } from "../support/index.ts";
 import { addPluginFlags, type PluginFlags } from "../support/plugins.ts";
 
 export interface Flags extends PluginFlags {
@@ -87,10 +87,6 @@ function truth(value: string): boolean {
   return /^(?:true|1)$/i.test(value);
 }
 
-function names(value: string, earlier: readonly string[] = []): string[] {
-  return [...earlier, ...value.split(",")];
-}
-
 function describeCommand(): Command {
   const command = commandLine(
     "tile-opt",
@@ -113,8 +109,8 @@ function describeCommand(): Command {
         "only-expected",
       ]),
     )
-    .option("--mlir-print-ir-before <passes>", "print the IR before these passes", names)
-    .option("--mlir-print-ir-after <passes>", "print the IR after these passes", names)
+    .option("--mlir-print-ir-before <passes>", "print the IR before these passes", collectList)
+    .option("--mlir-print-ir-after <passes>", "print the IR after these passes", collectList)
     .addOption(
       new Option("--mlir-timing-display <mode>", "in order, or summed by pass").choices(["tree", "list"]),
     )

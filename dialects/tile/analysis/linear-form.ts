@@ -27,7 +27,7 @@ const NO_TERMS: ReadonlyMap<Value, number> = new Map();
 /** Deeper expressions count as opaque values, which bounds both time and stack. */
 const MAX_DEPTH = 24;
 
-export function constantForm(constant: number): LinearForm {
+function constantForm(constant: number): LinearForm {
   return { constant, terms: NO_TERMS, slack: NO_SLACK };
 }
 

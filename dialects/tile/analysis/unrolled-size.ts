@@ -8,7 +8,7 @@ import type { Grid } from "./scope.ts";
 export const MAX_ELEMENTS_PER_THREAD = 2048;
 
 /** Roughly in instructions. */
-export const MAX_UNROLLED_SIZE = 250_000;
+const MAX_UNROLLED_SIZE = 250_000;
 
 /** A `math` function is a short routine for each element. */
 const MATH_WEIGHT = 16;

@@ -30,7 +30,7 @@ export function blockObjection(name: string, region: ResolvedRegion, facts: Inde
 }
 
 /** The layouts, over the buffer's axes, in which threads can load or store the region. Best first. */
-export function regionLayouts(region: ResolvedRegion, warps: number): RegisterLayout[] {
+function regionLayouts(region: ResolvedRegion, warps: number): RegisterLayout[] {
   const sizes = staticSizes(region);
   const [rows, columns] = sizes.slice(-2);
   const tiles = asTmemBuffer(region.buffer.type).scales
@@ -49,7 +49,7 @@ export function regionLayouts(region: ResolvedRegion, warps: number): RegisterLa
 }
 
 /** A layout over the buffer's axes as one over the tensor's. A lone narrow column has no axis to pad. */
-export function onTensorAxes(
+function onTensorAxes(
   layout: RegisterLayout,
   { region, tensorAxes }: TensorAccess,
   rank: number,

@@ -5,7 +5,7 @@ import { expecting, product, rowMajor, small } from "../support/expecting.ts";
 const [a, b] = [small(1), small(2)];
 
 /** The descriptor of a K-major tile with the 32-byte swizzle, at the shared address in `address`. */
-export function tileDescriptor(register: string, address: string, family: "wgmma" | "tcgen05"): string {
+function tileDescriptor(register: string, address: string, family: "wgmma" | "tcgen05"): string {
   return `bfe.u32 %r280, ${address}, 4, 14; cvt.u64.u32 ${register}, %r280; or.b64 ${register}, ${register}, 0xc000${family === "wgmma" ? 0 : 4}01000010000;`;
 }
 

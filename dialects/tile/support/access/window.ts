@@ -27,7 +27,7 @@ export interface Window {
   readonly layout?: SharedLayout;
 }
 
-export function globalExtent(t: ThreadBuilder, buffer: Value, axis: number): Bounded {
+function globalExtent(t: ThreadBuilder, buffer: Value, axis: number): Bounded {
   const math = new BoundedMath(t);
   const { type } = buffer;
   if (!MemRefType.is(type)) throw new Error(`${type} is not a memref`);

@@ -44,7 +44,7 @@ export function threadPattern<V extends OpView, F extends object>(
 }
 
 /** A builder for code that stands below `ancestors`, which are in `func`; none outside a grid. */
-export function threadBuilder(
+function threadBuilder(
   builder: Builder & ProducerLookup,
   func: Operation,
   ancestors: readonly Operation[],

@@ -17,7 +17,7 @@ import { liftBarriersOutOfBranches } from "./split-branches.ts";
 import { nameSameElement, runsInOneThread } from "./thread-privacy.ts";
 
 /** On a loop: its iterations, like the points of a grid, meet in global memory only through atomics. */
-export const INDEPENDENT_ITERATIONS = "tile.independent";
+const INDEPENDENT_ITERATIONS = "tile.independent";
 /** Longer lists of touches give up their indices, which keeps the walk linear. */
 const MAX_PRECISE_TOUCHES = 128;
 
