@@ -73,12 +73,6 @@ export const overflow = defineFlagSet<OverflowFlag>({
 export const fastMathFormat = "(`fastmath` `` $fastmath^)?";
 export const overflowFormat = "(`overflow` `` $overflowFlags^)?";
 
-const roundingModes = [
-  "to_nearest_even",
-  "downward",
-  "upward",
-  "toward_zero",
-  "to_nearest_away",
-] as const;
+const roundingModes = ["to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away"] as const;
 export type RoundingMode = (typeof roundingModes)[number];
 export const roundingMode = attr.enum(roundingModes, i32).optional();

@@ -1,7 +1,14 @@
 #!/usr/bin/env node
 import { Option } from "commander";
 import { displayName, readTextBytes, withLineFeeds } from "../support/files.ts";
-import { collect, commandLine, positiveInteger, runMain, withDoubleDashes, collectList } from "../support/main.ts";
+import {
+  collect,
+  collectList,
+  commandLine,
+  positiveInteger,
+  runMain,
+  withDoubleDashes,
+} from "../support/main.ts";
 import { defaultOptions, type FileCheckOptions, fileCheck, type NamedText } from "./filecheck.ts";
 
 interface Flags extends Partial<FileCheckOptions> {

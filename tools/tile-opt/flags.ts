@@ -7,7 +7,7 @@ import {
   refuseUsage,
   type WrittenStep,
 } from "../../pass-manager/index.ts";
-import { collect, commandLine, withDoubleDashes, collectList } from "../support/index.ts";
+import { collect, collectList, commandLine, withDoubleDashes } from "../support/index.ts";
 import { addPluginFlags, type PluginFlags } from "../support/plugins.ts";
 
 export interface Flags extends PluginFlags {

@@ -56,7 +56,7 @@ export function paysToDouble(grid: Grid, context: Context): boolean {
   const products = collect(grid.body, GemmOp);
   if (grid.warps !== limits.warpsPerWarpgroup || products.length !== 1) return false;
   // mma.sync needs a team's spare registers for its operands.
-  const site = { ...context, grid, warps: { first: 0, count: grid.warps } };
+  const site = { ...context, grid, warps: { first: 0, count: grid.warps, blockWarps: grid.warps } };
   if (wgmma.objection(staged(products[0], wgmma.stages(products[0])), site)) return false;
   return elementCount(products[0].c.type.shape) <= MOST_TEAM_SUMS * grid.warps * limits.warpSize;
 }
