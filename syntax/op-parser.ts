@@ -331,7 +331,16 @@ export class OperationParser extends AttributeParser implements OpParser {
     if (!fields)
       this.fail(`'${definition.name}' has no custom syntax; write it as "${definition.name}"(...)`, location);
     if (!open.sawDictionary && !this.peek("{-#")) this.attributeDictionary();
-    return definition.build(fields, location, { attributes: open.attributes, makeResult });
+    const op = definition.build(fields, location, { attributes: open.attributes, makeResult });
+    for (const name in open.attributes) {
+      const [listed, kept] = [open.attributes[name], op.attributes[name]];
+      if (kept && kept !== listed)
+        this.fail(
+          `'${name}' is ${listed} in the dictionary, but the op's own syntax makes it ${kept}`,
+          location,
+        );
+    }
+    return op;
   }
 }
 

@@ -1,12 +1,21 @@
 import { expect, it } from "vitest";
+import * as frontend from "../exports/frontend.ts";
 import * as framework from "../exports/index.ts";
 import * as interpreter from "../exports/interpreter.ts";
+import * as kernels from "../exports/kernels.ts";
+import * as memory from "../exports/memory.ts";
+import * as runtime from "../exports/runtime.ts";
 import { example } from "./support/check-kernel.ts";
 
 it("exports the names that users were promised (add new ones with `vitest -u`; remove none)", async () => {
-  const names = Object.entries({ "tile-opt": framework, "tile-opt/interpreter": interpreter }).flatMap(
-    ([entry, module]) => Object.keys(module).map((name) => `${entry} ${name}\n`),
-  );
+  const names = Object.entries({
+    "tile-opt": framework,
+    "tile-opt/frontend": frontend,
+    "tile-opt/interpreter": interpreter,
+    "tile-opt/kernels": kernels,
+    "tile-opt/memory": memory,
+    "tile-opt/runtime": runtime,
+  }).flatMap(([entry, module]) => Object.keys(module).map((name) => `${entry} ${name}\n`));
   await expect(names.sort().join("")).toMatchFileSnapshot("exported-names.txt");
 });
 

@@ -11,6 +11,12 @@ const cases: Record<string, [script: string, verdict: string]> = {
   paths: [`RUN: cp %s %t && cmp "%t" '%S/paths.test'`, "PASS"],
   continued: ["RUN: echo a \\\r\nRUN: b | grep 'a b' | count 1\r\n", "PASS"],
   settings: ['RUN: test %greeting = "$WORD"', "PASS"],
+  defined: [
+    "DEFINE: %{n} = 1\nDEFINE: %{is} = test %{n} \\\nDEFINE: =\nRUN: %{is} 1\nREDEFINE: %{n} = 2\nRUN: %{is} 2",
+    "PASS",
+  ],
+  "defined-twice": ["DEFINE: %{n} = 1\nDEFINE: %{n} = 2\nRUN: true", "UNRESOLVED"],
+  unfinished: ["RUN: true \\", "UNRESOLVED"],
   "second-line": ["RUN: true\nRUN: false\nRUN: true", "FAIL"],
   "pipe-head": ["RUN: false | cat", "FAIL"],
   negated: ["RUN: not false", "PASS"],

@@ -15,28 +15,61 @@ export interface Script {
   readonly xfail: readonly string[];
 }
 
-export function parseScript(text: string): Script {
-  const runs: RunLine[] = [];
-  const conditions: Record<string, string[]> = { REQUIRES: [], UNSUPPORTED: [], XFAIL: [] };
-  for (const [index, line] of text.split(/\r?\n/).entries()) {
-    const [, keyword, rest = ""] = /(RUN:|REQUIRES:|UNSUPPORTED:|XFAIL:|END\.(?=\s*$))(.*)/.exec(line) ?? [];
-    if (keyword === "END.") break;
-    if (keyword === "RUN:") {
-      const command = rest
-        .trim()
-        .replace(/%\(line(?: *([+-]) *(\d+))?\)/g, (_, sign = "+", by = "0") =>
-          String(index + 1 + Number(sign + by)),
-        );
-      const open = runs.at(-1)?.command.endsWith("\\") ? runs.pop() : undefined;
-      runs.push(
-        open ? { ...open, command: `${open.command.slice(0, -1)} ${command}` } : { line: index + 1, command },
+interface Directive {
+  readonly keyword: string;
+  readonly line: number;
+  readonly text: string;
+}
+
+/** The directives before `END.`, each joined with the lines that continue it. */
+function directivesIn(source: string): Directive[] {
+  const directives: Directive[] = [];
+  const unfinished = ({ keyword, line }: Directive): ScriptError =>
+    new ScriptError(`the '${keyword}:' at line ${line} ends in '\\', but none continues it`);
+  let open: Directive | undefined;
+  for (const [index, line] of source.split(/\r?\n/).entries()) {
+    const [found, keyword, rest] =
+      /(RUN|REQUIRES|UNSUPPORTED|XFAIL|DEFINE|REDEFINE):(.*)|END\.\s*$/.exec(line) ?? [];
+    if (!found) continue;
+    if (!keyword) break;
+    if (open && open.keyword !== keyword) throw unfinished(open);
+    const text = rest
+      .trim()
+      .replace(/%\(line(?: *([+-]) *(\d+))?\)/g, (_, sign = "+", by = "0") =>
+        String(index + 1 + Number(sign + by)),
       );
-    } else if (keyword) {
-      conditions[keyword.slice(0, -1)]?.push(...rest.split(",").filter((condition) => condition.trim()));
-    }
+    const directive = open
+      ? { ...open, text: `${open.text.slice(0, -1)} ${text}` }
+      : { keyword, line: index + 1, text };
+    open = text.endsWith("\\") ? directive : undefined;
+    if (!open) directives.push(directive);
+  }
+  if (open) throw unfinished(open);
+  return directives;
+}
+
+function define(definitions: Map<string, string>, { keyword, line, text }: Directive): void {
+  const [, name, value] = /^(%\{[a-z_][\w:-]*\}) *= *(.*)$/i.exec(text) ?? [];
+  if (!name) throw new ScriptError(`expected '%{name} = text' after the '${keyword}:' at line ${line}`);
+  if (keyword === "DEFINE" && definitions.has(name))
+    throw new ScriptError(`'${name}' is defined again at line ${line}; use 'REDEFINE:'`);
+  definitions.set(name, value);
+}
+
+export function parseScript(source: string): Script {
+  const runs: RunLine[] = [];
+  const definitions = new Map<string, string>();
+  const conditions: Record<string, string[]> = { REQUIRES: [], UNSUPPORTED: [], XFAIL: [] };
+  for (const directive of directivesIn(source)) {
+    const { keyword, line, text } = directive;
+    if (keyword === "RUN") {
+      // The latest first, so that a definition can use earlier ones.
+      const command = [...definitions].reduceRight((run, [name, value]) => run.split(name).join(value), text);
+      runs.push({ line, command });
+    } else if (keyword.endsWith("DEFINE")) define(definitions, directive);
+    else conditions[keyword].push(...text.split(",").filter((condition) => condition.trim()));
   }
   if (runs.length === 0) throw new ScriptError("the test has no 'RUN:' line");
-  if (runs.at(-1)?.command.endsWith("\\")) throw new ScriptError("the last 'RUN:' line ends in '\\'");
   return {
     runs,
     requires: conditions.REQUIRES ?? [],
