@@ -1,5 +1,5 @@
 import { type Access, describeAccess, shortName } from "../checks/access.ts";
-import { type Knowledge } from "../checks/knowledge.ts";
+import type { Knowledge } from "../checks/knowledge.ts";
 import { PhaseOrder } from "../checks/phase-order.ts";
 import { SimulatorError } from "../diagnostics.ts";
 import type { Instruction } from "../program/program.ts";

@@ -1,5 +1,5 @@
 /** How an op tells layout inference what its instructions can take. */
-import { defineInterface, TensorType, type Value, type Type } from "../../../ir/index.ts";
+import { defineInterface, TensorType, type Type, type Value } from "../../../ir/index.ts";
 import type { RegisterLayout, SharedLayout } from "../../../layout/index.ts";
 import type { IndexFacts } from "../analysis/index-facts.ts";
 import { encodedLayout } from "../layout-attrs.ts";
