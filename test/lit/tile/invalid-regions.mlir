@@ -211,7 +211,7 @@ func.func @load_shape(%s: !tile.shared<8x16xf32>) {
 // -----
 
 func.func @dynamic_tensor(%g: memref<?x?xf32>) {
-  // expected-error @+1 {{must be a tensor of scalars with static, positive extents}}
+  // expected-error @+1 {{must be a tensor with static, positive extents}}
   %t = tile.load %g : tensor<?x8xf32>
   return
 }
