@@ -53,7 +53,7 @@ function matrixOf(name: string, operand: RegionOperand | readonly number[]): Mat
   if (!extents) return `needs ${name} to be a matrix, but its region is ${sizesText(sizes)}`;
   if (extents.every((size): size is number => typeof size === "number" && size > 0))
     return { extents, region: operand };
-  return `needs ${name} to have static, positive sizes, but its region is ${sizesText(extents)}`;
+  return `needs ${name} to have static, positive sizes, but its region is ${sizesText(extents)}; a load of it into a tensor is padded with zeros`;
 }
 
 function regionOf({ region }: Matrix, extents: readonly number[]): ResolvedRegion | string | undefined {

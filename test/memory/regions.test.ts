@@ -138,3 +138,15 @@ test("run-time sizes hold in TMEM too", () => {
   const filled = (i) => i < 320 && i % 8 >= 2 && i % 8 < 5;
   expect(tensors.out.toArray()).toEqual(series(1024, (i) => (i >= 800 ? 0 : filled(i) ? 7 : i + 1)));
 });
+
+test("a run-time size of 0 moves nothing, even where only one element could move", () => {
+  const source = kernel(
+    "%x: memref<8xi32>, %n: index",
+    `%s = tile.alloc : !tile.shared<8xi32>
+    tile.copy %x to %s
+    tile.copy %s[7][%n] to %s[0][%n]
+    tile.copy %s to %x`,
+  );
+  const [args, ...moreArgs] = [0, 1, 5].map((n) => ({ x: series(8), n }));
+  expect(checkKernel(source, { target, args, moreArgs }).tensors.x.toArray()).toEqual(series(8));
+});

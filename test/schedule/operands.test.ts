@@ -59,3 +59,13 @@ test("a product that falls back to mma.sync on Hopper keeps its registers", () =
   const shapes = { A: "random:130x80", B: "random:80x48", C: "zeros:130x48" };
   expect(checkKernel(source, { target: "sm_90a", args: shapes }).ptx).toContain("mma.sync");
 });
+
+test("a loader gets the registers that twelve workers' warps leave unused", () => {
+  const source = example("gemm")
+    .replaceAll("128", "192")
+    .replaceAll("256", "176")
+    .replace("warps(8)", "warps(12)");
+  expect(checkKernel(source, { target: "sm_100a", args }).ptx).toContain(
+    "setmaxnreg.dec.sync.aligned.u32 56",
+  );
+});

@@ -22,6 +22,7 @@ import { TmemReleaseOp } from "../../tmem/index.ts";
 import { type Grid, mapGrids, type Role, roleGroups } from "../analysis/scope.ts";
 import { accessesOf, RoleOp, SyncOp } from "../index.ts";
 import { entryRegisters, registerSpans } from "../support/registers.ts";
+import { SYNCHRONIZED } from "./insert-syncs.ts";
 
 function needsRegisters(op: Operation): boolean {
   // A release only counts as an access so that it is ordered after the real ones.
@@ -65,5 +66,8 @@ export const restoreRegistersPass = definePass({
   name: "tile-restore-registers",
   summary: "Has roles that changed their registers hand them back when other work follows.",
   anchor: FuncOp,
-  run: (func) => mapGrids(func, (grid) => mapBlocks(grid.op, (body) => restoreIn(body, grid, false))),
+  run: (func) =>
+    mapGrids(func, (grid) =>
+      grid.op.attributes[SYNCHRONIZED] ? grid.op : mapBlocks(grid.op, (body) => restoreIn(body, grid, false)),
+    ),
 });

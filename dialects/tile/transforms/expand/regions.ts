@@ -4,6 +4,7 @@ import type { ConversionRewriter } from "../../../../rewrites/index.ts";
 import * as arith from "../../../arith/index.ts";
 import { DimOp } from "../../../memref/index.ts";
 import * as tile from "../../index.ts";
+import { Integers } from "../schedule/support/integers.ts";
 
 export const inTmem = ({ buffer }: { buffer: Value }): boolean =>
   tile.bufferInfo(buffer.type)?.space === "tmem";
@@ -14,12 +15,35 @@ export function sizeValue(rewriter: ConversionRewriter, size: tile.Size): Value 
   return rewriter.create(DimOp, { source: size.extentOf, axis: arith.constant(rewriter, size.axis) }).result;
 }
 
+/** A region's size on one axis. A run-time size ends where a shared or TMEM buffer does. */
+function clippedSize(rewriter: ConversionRewriter, region: tile.ResolvedRegion, axis: number): Value {
+  const size = sizeValue(rewriter, region.sizes[axis]);
+  if (region.space === "global" || typeof region.sizes[axis] === "number") return size;
+  const integers = new Integers(rewriter);
+  return integers.min(size, integers.subtract(region.shape[axis], region.offsets[axis]));
+}
+
+/** How many elements two regions have in common on their `pair`th kept axis. */
+export function overlapSize(
+  rewriter: ConversionRewriter,
+  regions: readonly tile.ResolvedRegion[],
+  pair: number,
+): Value {
+  return regions
+    .map((region) => clippedSize(rewriter, region, region.kept[pair]))
+    .reduce((lhs, rhs) => new Integers(rewriter).min(lhs, rhs));
+}
+
 /** The tensor that holds all that the regions' overlap can be, if that is bounded. */
 export function boundingShape(regions: readonly tile.ResolvedRegion[]): number[] | undefined {
   const shape = regions[0].kept.map((_, i) =>
     Math.min(...regions.map((region) => tile.sizeBound(region, region.kept[i]) ?? Infinity)),
   );
-  return shape.every((extent) => Number.isFinite(extent) && extent > 0) ? shape : undefined;
+  if (!shape.every((extent) => Number.isFinite(extent) && extent > 0)) return undefined;
+  // An axis of extent 1 would drop out, and with it a run-time size that may be 0.
+  const isLiteral = (i: number): boolean =>
+    regions.every((region) => tile.staticSize(region, region.kept[i]) !== undefined);
+  return shape.map((extent, i) => (isLiteral(i) ? extent : Math.max(extent, 2)));
 }
 
 export function provablyApart({ source, destination }: tile.RegionPair): boolean {

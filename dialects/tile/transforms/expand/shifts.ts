@@ -12,7 +12,7 @@ import type { ConversionRewriter } from "../../../../rewrites/index.ts";
 import { buildFor } from "../../../scf/index.ts";
 import * as tile from "../../index.ts";
 import { Integers } from "../schedule/support/integers.ts";
-import { sizeValue } from "./regions.ts";
+import { overlapSize } from "./regions.ts";
 
 export const CHUNK_ELEMENTS = 2048;
 
@@ -53,10 +53,7 @@ export function shiftInChunks(
     const axis = kept[starts.length];
     const innermost = axis === kept.at(-1);
     const step = integers.value(innermost ? CHUNK_ELEMENTS : 1);
-    const size = integers.min(
-      sizeValue(rewriter, source.sizes[axis]),
-      sizeValue(rewriter, destination.sizes[axis]),
-    );
+    const size = overlapSize(rewriter, [source, destination], starts.length);
     const backwards = integers.compare("sgt", destination.offsets[axis], source.offsets[axis]);
     buildFor(rewriter, { lowerBound: integers.value(0), upperBound: size, step }, [], (done) => {
       const left = integers.subtract(size, done);

@@ -11,10 +11,9 @@ import {
 } from "../../../../ir/index.ts";
 import { ROW_GROUP } from "../../../../layout/index.ts";
 import { type ConversionRewriter, defineConversion } from "../../../../rewrites/index.ts";
-import * as arith from "../../../arith/index.ts";
 import * as tile from "../../index.ts";
 import { convert } from "./convert.ts";
-import { boundingShape, inTmem, provablyApart, sizeValue } from "./regions.ts";
+import { boundingShape, inTmem, overlapSize, provablyApart } from "./regions.ts";
 import { CHUNK_ELEMENTS, isShift, shiftInChunks } from "./shifts.ts";
 
 /** `region`, cut down to its overlap with `other`. An axis of `shape` that is 1 long drops out on both sides. */
@@ -29,10 +28,7 @@ function overlapOperand(
     if (pair < 0 || shape[pair] === 1) return 1;
     const theirs = other.sizes[other.kept[pair]];
     if (typeof size === "number" && typeof theirs === "number") return size;
-    return rewriter.create(arith.MinSIOp, {
-      lhs: sizeValue(rewriter, size),
-      rhs: sizeValue(rewriter, theirs),
-    }).result;
+    return overlapSize(rewriter, [region, other], pair);
   });
   return { buffer: region.buffer, offsets: region.offsets, sizes };
 }

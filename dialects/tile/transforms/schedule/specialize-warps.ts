@@ -27,7 +27,7 @@ import { type Context, defineGridPass } from "./support/grid-pass.ts";
 import { Integers } from "./support/integers.ts";
 import { canMulticast, shareOf } from "./support/multicast.ts";
 import { gridPins, slackPin, slotsPin } from "./support/pins.ts";
-import { splitRegisters } from "./support/registers.ts";
+import { registersOfLoneProduct, splitRegisters } from "./support/registers.ts";
 import { Cursor, RingBuffer } from "./support/rings.ts";
 import { plannedStreamsOf, runsAhead, type Stream, sliceOf, transportOf } from "./support/streams.ts";
 import { Sweep } from "./support/sweep.ts";
@@ -179,7 +179,11 @@ function specialize(grid: Grid, context: Context): Operation {
   if (streams.length === 0) return unpinned;
 
   const builder = new Builder(grid.op.location);
-  const { warps, handOver } = splitRegisters(grid.warps, context.target);
+  const { warps, handOver } = splitRegisters(
+    grid.warps,
+    context.target,
+    registersOfLoneProduct(grid, context.target),
+  );
   const role = (
     firstWarp: number,
     endWarp: number,
