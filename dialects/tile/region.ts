@@ -196,7 +196,7 @@ export function resolveFrom(
   return { destination: "region" in answer ? answer.region : answer };
 }
 
-function staticSize(region: ResolvedRegion, axis: number): number | undefined {
+export function staticSize(region: ResolvedRegion, axis: number): number | undefined {
   const size = region.sizes[axis];
   return typeof size === "number" ? size : undefined;
 }
