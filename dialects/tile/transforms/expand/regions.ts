@@ -42,7 +42,7 @@ export function boundingShape(regions: readonly tile.ResolvedRegion[]): number[]
   if (!shape.every((extent) => Number.isFinite(extent) && extent > 0)) return undefined;
   // An axis of extent 1 would drop out, and with it a run-time size that may be 0.
   const isLiteral = (i: number): boolean =>
-    regions.every((region) => tile.staticSize(region, region.kept[i]) !== undefined);
+    regions.every((region) => typeof region.sizes[region.kept[i]] === "number");
   return shape.map((extent, i) => (isLiteral(i) ? extent : Math.max(extent, 2)));
 }
 
