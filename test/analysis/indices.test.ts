@@ -119,7 +119,7 @@ test("ranges and divisors hold, and regions that are called disjoint never meet"
     }
     return true;
   });
-  fc.assert(property, { numRuns: runs(1000) });
+  fc.assert(property, { numRuns: runs(1200) });
   expect(provedDisjoint).toBeGreaterThan(200);
 });
 

@@ -165,3 +165,19 @@ it("leaves the products to the workers where their results steer the control flo
     "depends on what the workers compute",
   );
 });
+
+it("waits before exit for a pair's release of an operand that each block loads for itself", () => {
+  // Without the mask's triangle both blocks sweep the same keys, so they pair up; only the queries are their own.
+  const source = example("attention").replace("to %end step", "to %seq step");
+  const args = {
+    ...Object.fromEntries([..."QKVO"].map((name) => [name, "random:1x1x200x128"])),
+    scale: 0.09,
+  };
+  const { ptx } = checkKernel(source, {
+    target,
+    args,
+    passOptions: option("multicast", 2),
+    schedules: [0, 1, 2],
+  });
+  expect(ptx).toContain("tcgen05.mma.cta_group::2");
+});

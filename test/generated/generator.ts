@@ -47,7 +47,14 @@ export const recipes = fc.record({
   steps: stepList(0),
   kernel: fc.noBias(fc.option(fc.array(fc.nat(1_000_000), { minLength: 60, maxLength: 60 }), { freq: 2 })),
   /** Options of the standard pipeline that pin a part of the schedule. */
-  pins: fc.noBias(fc.oneof(fc.constant([]), fc.subarray(PINS, { maxLength: 2 }))),
+  pins: fc.noBias(
+    fc.oneof(
+      fc.constant([]),
+      fc.constant([]),
+      fc.constant(["multicast=2"]),
+      fc.subarray(PINS, { maxLength: 2 }),
+    ),
+  ),
 });
 
 export function buildProgram({ warps, blocks, extents, hasFp8, steps: list, kernel }): Program {

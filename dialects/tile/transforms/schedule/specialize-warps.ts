@@ -130,8 +130,9 @@ function buildLoader(builder: Builder, grid: Grid, rings: readonly Ring[], strea
     return copies.has(op);
   });
   // No block may exit while a peer's release is on its way to it, so the loader waits for the last lap's.
-  for (const [i, { shared, empty, slots }] of rings.entries()) {
-    if (shared.size === 0) continue;
+  // That goes for rings that are not shared too: a pair's products release them in both blocks.
+  if (rings.every(({ shared }) => shared.size === 0)) return;
+  for (const [i, { empty, slots }] of rings.entries()) {
     const [lowerBound, upperBound, step] = [0, slots, 1].map((bound) => new Integers(builder).value(bound));
     buildFor(builder, { lowerBound, upperBound, step }, [], () => {
       builder.create(MbarrierWaitOp, { group: empty, slot: cursors[i].slot(), parity: cursors[i].phase() });
