@@ -53,6 +53,14 @@ function requireResult(
     context.error(`gives ${expected}, but its type is ${withoutEncoding(actual)}`);
 }
 
+/** As in `arith`, the op and not the type says how integers are read. */
+function requireSignless(element: Type, context: VerifyContext): void {
+  if (IntegerType.is(element) && element.signedness === "unsigned")
+    context.error(
+      `reads integers as signed, so it cannot take ${element}; use i${element.width} and arith.extui`,
+    );
+}
+
 function canMultiply(a: Type, b: Type, c: Type): boolean {
   if (IntegerType.is(a))
     return a === b && isStorable(a) && IntegerType.is(c) && c.width >= Math.max(32, a.width);
@@ -84,6 +92,7 @@ export const GemmOp = defineOp({
   verify(view, context) {
     checked(resolveProduct({ ...view, d: view.c.type.shape }), context);
     const [a, b, c] = [elementOf(view.a), elementOf(view.b), view.c.type.element];
+    requireSignless(a, context);
     if (!canMultiply(a, b, c)) context.error(`cannot multiply ${a} by ${b} into ${c}`);
   },
 });
@@ -103,6 +112,7 @@ export const ReduceOp = defineOp({
   format: `$kind $source ${DIM} ${TYPED}`,
   verify({ kind, source: { type }, dim, result }, context) {
     requireAxis(dim, type, context);
+    requireSignless(type.element, context);
     requireResult(
       result.type,
       type.shape.toSpliced(dim, 1),
@@ -121,7 +131,10 @@ export const ScanOp = defineOp({
   traits,
   inferResults: ({ source }) => ({ result: source.type }),
   format: `$kind $source ${DIM} ${TYPED}`,
-  verify: ({ source, dim }, context) => requireAxis(dim, source.type, context),
+  verify({ source: { type }, dim }, context) {
+    requireAxis(dim, type, context);
+    requireSignless(type.element, context);
+  },
 });
 
 export const BroadcastOp = defineOp({

@@ -1,18 +1,22 @@
-import { elementTypeOf, FloatType, type Operation, walk } from "../../../ir/index.ts";
+import { elementTypeOf, FloatType, f8E4M3FN, f8E5M2, type Operation, walk } from "../../../ir/index.ts";
 import { definePass } from "../../../pass-manager/index.ts";
 import { targets } from "../../../targets/index.ts";
+import { ExtFOp, TruncFOp } from "../../arith/index.ts";
 import { bufferInfo, CopyOp, GemmOp, TransposeOp } from "../index.ts";
 import { checkFeatures, requireFeature } from "../support/features.ts";
 import { targetOption } from "../support/target-option.ts";
+
+const CONVERSIONS = [CopyOp, TransposeOp, ExtFOp, TruncFOp];
 
 /** Any chip can move fp8 values; only some can convert or multiply them. */
 function computesWithFp8(op: Operation): boolean {
   const elements = [...op.operands, ...op.results].map(
     ({ type }) => bufferInfo(type)?.element ?? elementTypeOf(type),
   );
-  const converts = (CopyOp.is(op) || TransposeOp.is(op)) && new Set(elements.filter(FloatType.is)).size > 1;
+  const converts =
+    CONVERSIONS.some((definition) => definition.is(op)) && new Set(elements.filter(FloatType.is)).size > 1;
   return (
-    (converts || GemmOp.is(op)) && elements.some((element) => FloatType.is(element) && element.width === 8)
+    (converts || GemmOp.is(op)) && elements.some((element) => element === f8E4M3FN || element === f8E5M2)
   );
 }
 

@@ -198,3 +198,11 @@ func.func @convert_shape(%t: tensor<8x16xf32>) {
   %r = tile.convert_layout %t : tensor<16x8xf32>
   return
 }
+
+// -----
+
+func.func @unsigned_maximum(%t: tensor<8xui8>) {
+  // expected-error @+1 {{reads integers as signed, so it cannot take ui8; use i8 and arith.extui}}
+  %m = tile.reduce max %t dim(0) : tensor<ui8>
+  return
+}
