@@ -220,16 +220,20 @@ export class Warp {
         `an aligned instruction needs the whole warp, but its guard holds only in ${describeLanes(mask)}`,
       );
     }
-    const missing = (): number => members & this.live & ~group.mask;
-    if (missing() === 0) {
+    if ((members & this.live & ~group.mask) === 0) {
       if (mask === this.live) this.order?.converge();
       return true;
     }
+    this.holdFor(group, members);
+    return false;
+  }
+
+  private holdFor(group: LaneGroup, members: number): void {
+    const missing = (): number => members & this.live & ~group.mask;
     group.pc--;
     group.gathering = true;
-    group.waitsAt = instruction;
+    group.waitsAt = this.instruction;
     group.wait = this.waitForLanes(missing, () => missing() === 0);
-    return false;
   }
 
   /** The union of the lanes' member masks, each of which must hold its own lane. */

@@ -4,31 +4,42 @@ import type { Warp } from "../machine/warp.ts";
 import { decodeWord, type ElementType } from "./elements.ts";
 import { A, type AccumulatorName, B, D } from "./product.ts";
 
+/** One register of all the lanes: eight rows of `k` from `corner` on, and 16 bytes of each. */
+function readRegister(
+  ints: Int32Array,
+  slot: number,
+  type: ElementType,
+  out: Float64Array,
+  corner: number,
+  k: number,
+): void {
+  const { bits, table } = type;
+  if (bits !== 16) {
+    for (let lane = 0; lane < 32; lane++)
+      decodeWord(type, ints[slot + lane], out, corner + (lane >> 2) * k + ((lane & 3) * 32) / bits, 1);
+    return;
+  }
+  for (let lane = 0; lane < 32; lane++) {
+    const word = ints[slot + lane];
+    const at = corner + (lane >> 2) * k + 2 * (lane & 3);
+    out[at] = table[word & 0xffff];
+    out[at + 1] = table[word >>> 16];
+  }
+}
+
 /** Register j holds row `group + 8 * (j % 2)`, and the lane's word of the (j / 2)th 16 bytes. */
 export function readFragmentA({ ints }: Warp, slots: Int32Array, type: ElementType, k: number): void {
-  const perWord = 32 / type.bits;
+  const perChunk = (128 / type.bits) | 0;
   for (let register = 0; register < slots.length; register++) {
-    const corner = 8 * (register & 1) * k + 4 * perWord * (register >> 1);
-    const slot = slots[register];
-    for (let lane = 0; lane < 32; lane++)
-      decodeWord(type, ints[slot + lane], A, corner + (lane >> 2) * k + (lane & 3) * perWord, 1);
+    readRegister(ints, slots[register], type, A, 8 * (register & 1) * k + perChunk * (register >> 1), k);
   }
 }
 
 /** Register j holds column `group`, and the lane's word of the jth 16 bytes. */
 export function readFragmentB({ ints }: Warp, slots: Int32Array, type: ElementType, k: number): void {
-  const perWord = 32 / type.bits;
-  for (let register = 0; register < slots.length; register++) {
-    const slot = slots[register];
-    for (let lane = 0; lane < 32; lane++)
-      decodeWord(
-        type,
-        ints[slot + lane],
-        B,
-        4 * perWord * register + (lane >> 2) * k + (lane & 3) * perWord,
-        1,
-      );
-  }
+  const perChunk = (128 / type.bits) | 0;
+  for (let register = 0; register < slots.length; register++)
+    readRegister(ints, slots[register], type, B, perChunk * register, k);
 }
 
 /** Where lane 0's accumulator element `element` is in D, which has `m` rows. */

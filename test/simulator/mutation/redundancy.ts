@@ -44,7 +44,7 @@ export function redundancyOf(ptx: string, { statement, change }: Mutant): string
   }
   if (
     opcode.startsWith("tcgen05.wait") &&
-    after?.every((other) => /^(bar|tcgen05\.(ld|st|wait))/.test(other))
+    after?.every((other) => /^(@\S+ )?(bar|tcgen05\.(ld|st|wait))/.test(other))
   ) {
     return "the same wait follows, with only the warp's own moves, of other cells, and barriers in between";
   }
