@@ -1,4 +1,7 @@
-/** `npm run plant-faults`: plants each fault in a copy of the source, and checks that the tests catch it. */
+/**
+ * `npm run plant-faults [-- PATTERN]`: plants each fault, or each whose name matches, in a copy of the source,
+ * and checks that the tests catch it.
+ */
 import { spawnSync } from "node:child_process";
 import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -32,10 +35,11 @@ function firstFailure(): string | undefined {
     : (/FAIL +(.* > .*)/.exec(stderr)?.[1] ?? `no test, but vitest ended with status ${status}`);
 }
 
+const chosen = faults.filter(({ name }) => name.match(process.argv[2] ?? ""));
 const broken = firstFailure();
 let missed = 0;
 if (broken) console.error(`error: the tests fail before any fault is planted: ${broken}`);
-for (const { name, file, right, wrong } of broken ? [] : faults) {
+for (const { name, file, right, wrong } of broken ? [] : chosen) {
   const source = readFileSync(file, "utf8");
   writeFileSync(join(copy, file), source.replace(right, wrong));
   const failure = firstFailure();
