@@ -6,7 +6,6 @@ import { join } from "node:path";
 
 const folder = mkdtempSync(join(tmpdir(), "tile-scaling-"));
 const gemm = readFileSync("examples/gemm.mlir", "utf8");
-const RUNS = 3;
 
 function repeat(count: number, line: (i: number) => string): string {
   return Array.from({ length: count }, (_, i) => line(i)).join("\n");
@@ -65,19 +64,13 @@ const cases: { name: string; usual: number; command: (size: number) => string[] 
 const REPORT =
   "data:text/javascript,process.on('exit', () => console.log(JSON.stringify(process.resourceUsage())))";
 
-/** The least CPU time and peak memory of a few runs. */
 function measure(command: readonly string[]): { seconds: number; megabytes: number } {
-  const usages = Array.from({ length: RUNS }, (): NodeJS.ResourceUsage => {
-    const { status, stdout, stderr } = spawnSync(process.execPath, ["--import", REPORT, ...command], {
-      encoding: "utf8",
-    });
-    if (status !== 0) throw new Error(`${command.join(" ")} failed:\n${stderr}`);
-    return JSON.parse(stdout.trim().split("\n").at(-1) ?? "");
+  const { status, stdout, stderr } = spawnSync(process.execPath, ["--import", REPORT, ...command], {
+    encoding: "utf8",
   });
-  return {
-    seconds: Math.min(...usages.map((usage) => (usage.userCPUTime + usage.systemCPUTime) / 1e6)),
-    megabytes: Math.min(...usages.map((usage) => usage.maxRSS / 1024)),
-  };
+  if (status !== 0) throw new Error(`${command.join(" ")} failed:\n${stderr}`);
+  const usage: NodeJS.ResourceUsage = JSON.parse(stdout.trim().split("\n").at(-1) ?? "");
+  return { seconds: (usage.userCPUTime + usage.systemCPUTime) / 1e6, megabytes: usage.maxRSS / 1024 };
 }
 
 console.log("| Input | Sizes | CPU time | Peak memory |\n|---|---|---|---|");

@@ -137,6 +137,15 @@ describe("tensors", () => {
     expect([...tensors.I.toArray()].map(Number)).toEqual([0, 5, 0]);
   });
 
+  test("that several threads hold are added to memory once", () => {
+    const body = `%x = tile.load %X : tensor<2x3xi32>
+      %s = tile.reduce add %x dim(1) : tensor<2xi32>
+      tile.atomic_add %s to %Y`;
+    const args = { X: [1, 2, 3, 4, 5, 6], Y: [100, 200] };
+    const { tensors } = run(kernel("%X: memref<2x3xi32>, %Y: memref<2xi32>", body), args);
+    expect([...tensors.Y.toArray()].map(Number)).toEqual([106, 215]);
+  });
+
   test("keep a pinned layout", () => {
     const pinned =
       "tensor<32x8xf32, #tile.layout<rank = 2, register = [(2, 1, 4)], lane = [(32, 0, 1)], warp = [(4, 1, 1)]>>";
