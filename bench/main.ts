@@ -15,7 +15,7 @@ import {
   runMain,
   UsageError,
   writeOutput,
-} from "../tools/support/index.ts";
+} from "../tools/command-line/index.ts";
 import { runCompiler } from "./compile-pool.ts";
 import { formatSuite } from "./report.ts";
 import { type Case, measure } from "./session.ts";

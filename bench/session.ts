@@ -5,7 +5,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { packageFile } from "../backends/package-file.ts";
-import { CommandError, ExitStatus } from "../tools/support/index.ts";
+import { CommandError, ExitStatus } from "../tools/command-line/index.ts";
 import type { Sizes } from "./suites.ts";
 
 export interface Result {

@@ -1,7 +1,7 @@
 import { parse } from "yaml";
 import { isSourceFile, type KernelChoice, libraryKernel, type Setting } from "../runtime/kernel-choice.ts";
 import { type Shapes, type Winner, withTuning } from "../runtime/tuning/winners.ts";
-import { UsageError } from "../tools/support/index.ts";
+import { UsageError } from "../tools/command-line/index.ts";
 import type { Sizes } from "./suites.ts";
 
 export interface Variant extends KernelChoice {

@@ -4,46 +4,47 @@ import { cuteDslBackend } from "../backends/cutedsl/index.ts";
 import { launcherBackends } from "../backends/launchers.ts";
 import { ptxBackend } from "../backends/ptx/index.ts";
 import { upstreamLlvmBackend } from "../backends/upstream-llvm/index.ts";
+import { outlineGridsPass } from "../conversion/grid-to-launch/outline-grids.ts";
+import { mbarrierToPtxPass } from "../conversion/mbarrier-to-ptx/to-ptx.ts";
+import { namedBarrierToPtxPass } from "../conversion/named-barrier-to-ptx/to-ptx.ts";
+import { nvgpuToPtxPass } from "../conversion/nvgpu-to-ptx/to-ptx.ts";
+import { tcgen05ToPtxPass } from "../conversion/tcgen05-to-ptx/to-ptx.ts";
+import { splitCarriedTensorsPass } from "../conversion/tile-to-ptx/carried-tensors.ts";
+import { rolesToScfPass } from "../conversion/tile-to-ptx/roles.ts";
+import { syncsToPtxPass } from "../conversion/tile-to-ptx/syncs.ts";
+import { tileToPtxPass } from "../conversion/tile-to-ptx/tile-to-ptx.ts";
+import { tmemToPtxPass } from "../conversion/tmem-to-ptx/to-ptx.ts";
 import { arithDialect } from "../dialects/arith/index.ts";
 import { cfDialect } from "../dialects/cf/index.ts";
 import { funcDialect } from "../dialects/func/index.ts";
 import { launchDialect } from "../dialects/launch/index.ts";
-import { launchPasses } from "../dialects/launch/passes.ts";
 import { llvmDialect } from "../dialects/llvm/index.ts";
 import { mathDialect } from "../dialects/math/index.ts";
 import { mbarrierDialect } from "../dialects/mbarrier/index.ts";
-import { mbarrierToPtxPass } from "../dialects/mbarrier/lowering/to-ptx.ts";
 import { memrefDialect } from "../dialects/memref/index.ts";
 import { namedBarrierDialect } from "../dialects/named_barrier/index.ts";
-import { namedBarrierToPtxPass } from "../dialects/named_barrier/lowering/to-ptx.ts";
 import { nvgpuDialect } from "../dialects/nvgpu/index.ts";
-import { nvgpuToPtxPass } from "../dialects/nvgpu/lowering/to-ptx.ts";
 import { ptxDialect } from "../dialects/ptx/index.ts";
-import { sinkMmaOperandsPass } from "../dialects/ptx/transforms/sink-mma-operands.ts";
 import { scfDialect } from "../dialects/scf/index.ts";
 import { tcgen05Dialect } from "../dialects/tcgen05/index.ts";
-import { tcgen05ToPtxPass } from "../dialects/tcgen05/lowering/to-ptx.ts";
 import { tileDialect } from "../dialects/tile/index.ts";
-import { splitCarriedTensorsPass } from "../dialects/tile/lowering/carried-tensors.ts";
-import { rolesToScfPass } from "../dialects/tile/lowering/roles.ts";
-import { syncsToPtxPass } from "../dialects/tile/lowering/syncs.ts";
-import { tileToPtxPass } from "../dialects/tile/lowering/tile-to-ptx.ts";
-import { assignBarrierIdsPass } from "../dialects/tile/transforms/assign-barrier-ids.ts";
-import { checkPass } from "../dialects/tile/transforms/check.ts";
-import { checkFeaturesPass } from "../dialects/tile/transforms/check-features.ts";
-import { expandPass } from "../dialects/tile/transforms/expand.ts";
-import { insertSyncsPass } from "../dialects/tile/transforms/insert-syncs.ts";
-import { expandExchangesPass } from "../dialects/tile/transforms/layouts/expand-exchanges.ts";
-import { inferLayoutsPass } from "../dialects/tile/transforms/layouts/infer-layouts.ts";
-import { placeSharedPass } from "../dialects/tile/transforms/place-shared.ts";
-import { rematerializePass } from "../dialects/tile/transforms/rematerialize.ts";
-import { restoreRegistersPass } from "../dialects/tile/transforms/restore-registers.ts";
-import { tileCanonicalizePass, tileCsePass } from "../dialects/tile/transforms/simplify.ts";
 import { tmemDialect } from "../dialects/tmem/index.ts";
-import { tmemToPtxPass } from "../dialects/tmem/lowering/to-ptx.ts";
-import { checkTmemLifetimesPass } from "../dialects/tmem/transforms/check-lifetimes.ts";
-import { placeTmemPass } from "../dialects/tmem/transforms/place.ts";
 import { CompilerRegistry, definePlugin, genericPasses } from "../pass-manager/index.ts";
+import { checkPass } from "../transforms/check/check.ts";
+import { checkFeaturesPass } from "../transforms/check/check-features.ts";
+import { checkTmemLifetimesPass } from "../transforms/check/tmem-lifetimes.ts";
+import { expandPass } from "../transforms/expand/expand.ts";
+import { expandExchangesPass } from "../transforms/layout/expand-exchanges.ts";
+import { inferLayoutsPass } from "../transforms/layout/infer-layouts.ts";
+import { markReadOnlyPass } from "../transforms/memory/mark-read-only.ts";
+import { placeSharedPass } from "../transforms/memory/place-shared.ts";
+import { placeTmemPass } from "../transforms/memory/place-tmem.ts";
+import { restoreRegistersPass } from "../transforms/memory/restore-registers.ts";
+import { sinkMmaOperandsPass } from "../transforms/scalar/sink-mma-operands.ts";
+import { rematerializePass } from "../transforms/simplify/rematerialize.ts";
+import { tileCanonicalizePass, tileCsePass } from "../transforms/simplify/simplify.ts";
+import { assignBarrierIdsPass } from "../transforms/sync/assign-barrier-ids.ts";
+import { insertSyncsPass } from "../transforms/sync/insert-syncs.ts";
 import { toLlvmPasses } from "./scalars-to-llvm.ts";
 import { schedulePasses } from "./schedule.ts";
 import { tileToLlvm, tileToThreads } from "./tile-to-llvm.ts";
@@ -102,7 +103,8 @@ const builtIn = definePlugin({
     sinkMmaOperandsPass,
 
     // Outlining
-    ...launchPasses,
+    markReadOnlyPass,
+    outlineGridsPass,
 
     // Down to llvm
     ...toLlvmPasses,

@@ -1,10 +1,10 @@
-import { arithToLlvmPass } from "../dialects/arith/lowering/to-llvm.ts";
-import { narrowIndexPass } from "../dialects/arith/transforms/narrow-index.ts";
-import { legalizeForPtxPass } from "../dialects/llvm/transforms/legalize.ts";
-import { mathToLlvmPass } from "../dialects/math/lowering/to-llvm.ts";
-import { scfToLlvmPass } from "../dialects/scf/lowering/to-llvm.ts";
-import { targetOption } from "../dialects/tile/support/target-option.ts";
+import { arithToLlvmPass } from "../conversion/arith-to-llvm/to-llvm.ts";
+import { legalizeForPtxPass } from "../conversion/llvm-to-ptx/legalize.ts";
+import { mathToLlvmPass } from "../conversion/math-to-llvm/to-llvm.ts";
+import { scfToLlvmPass } from "../conversion/scf-to-llvm/to-llvm.ts";
 import { csePass, definePipeline } from "../pass-manager/index.ts";
+import { narrowIndexPass } from "../transforms/scalar/narrow-index.ts";
+import { targetOption } from "../transforms/target-option.ts";
 
 export const scalarsToLlvmPipeline = definePipeline({
   name: "scalars-to-llvm",

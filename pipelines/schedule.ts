@@ -1,28 +1,5 @@
 /** From the portable level to the explicit one. docs/scheduling.md describes each step. */
 
-import { targetOption } from "../dialects/tile/support/target-option.ts";
-import { rematerializePass } from "../dialects/tile/transforms/rematerialize.ts";
-import { deferSumsPass } from "../dialects/tile/transforms/schedule/defer-sums.ts";
-import { foldScalesPass } from "../dialects/tile/transforms/schedule/fold-scales.ts";
-import { forwardStoresPass } from "../dialects/tile/transforms/schedule/forward-stores.ts";
-import { evictFirstOption, hintEvictionPass } from "../dialects/tile/transforms/schedule/hint-eviction.ts";
-import { keepAccumulatorsPass } from "../dialects/tile/transforms/schedule/keep-accumulators.ts";
-import { overlapProductsPass } from "../dialects/tile/transforms/schedule/overlap-products.ts";
-import { pipelineLoopsPass } from "../dialects/tile/transforms/schedule/pipeline-loops.ts";
-import { planOptions, planSchedulePass } from "../dialects/tile/transforms/schedule/plan-schedule.ts";
-import { scheduleGridPass } from "../dialects/tile/transforms/schedule/schedule-grid.ts";
-import { selectCopiesPass } from "../dialects/tile/transforms/schedule/select-copies.ts";
-import { selectProductsPass } from "../dialects/tile/transforms/schedule/select-products.ts";
-import { specializeWarpsPass } from "../dialects/tile/transforms/schedule/specialize-warps.ts";
-import { splitIssuersPass } from "../dialects/tile/transforms/schedule/split-issuers.ts";
-import { splitKOption, splitKPass } from "../dialects/tile/transforms/schedule/split-k.ts";
-import { splitMasksPass } from "../dialects/tile/transforms/schedule/split-masks.ts";
-import { splitTeamsPass } from "../dialects/tile/transforms/schedule/split-teams.ts";
-import { stageOperandsPass } from "../dialects/tile/transforms/schedule/stage-operands.ts";
-import { stageStoresPass } from "../dialects/tile/transforms/schedule/stage-stores.ts";
-import { stripEpiloguesPass } from "../dialects/tile/transforms/schedule/strip-epilogues.ts";
-import { takeTurnsPass } from "../dialects/tile/transforms/schedule/take-turns.ts";
-import { tileCanonicalizePass, tileCsePass } from "../dialects/tile/transforms/simplify.ts";
 import {
   boolOption,
   definePipeline,
@@ -31,6 +8,29 @@ import {
   type Step,
 } from "../pass-manager/index.ts";
 import { type TargetName, targets } from "../targets/index.ts";
+import { deferSumsPass } from "../transforms/schedule/defer-sums.ts";
+import { foldScalesPass } from "../transforms/schedule/fold-scales.ts";
+import { forwardStoresPass } from "../transforms/schedule/forward-stores.ts";
+import { evictFirstOption, hintEvictionPass } from "../transforms/schedule/hint-eviction.ts";
+import { keepAccumulatorsPass } from "../transforms/schedule/keep-accumulators.ts";
+import { overlapProductsPass } from "../transforms/schedule/overlap-products.ts";
+import { pipelineLoopsPass } from "../transforms/schedule/pipeline-loops.ts";
+import { planOptions, planSchedulePass } from "../transforms/schedule/plan-schedule.ts";
+import { scheduleGridPass } from "../transforms/schedule/schedule-grid.ts";
+import { selectCopiesPass } from "../transforms/schedule/select-copies.ts";
+import { selectProductsPass } from "../transforms/schedule/select-products.ts";
+import { specializeWarpsPass } from "../transforms/schedule/specialize-warps.ts";
+import { splitIssuersPass } from "../transforms/schedule/split-issuers.ts";
+import { splitKOption, splitKPass } from "../transforms/schedule/split-k.ts";
+import { splitMasksPass } from "../transforms/schedule/split-masks.ts";
+import { splitTeamsPass } from "../transforms/schedule/split-teams.ts";
+import { stageOperandsPass } from "../transforms/schedule/stage-operands.ts";
+import { stageStoresPass } from "../transforms/schedule/stage-stores.ts";
+import { stripEpiloguesPass } from "../transforms/schedule/strip-epilogues.ts";
+import { takeTurnsPass } from "../transforms/schedule/take-turns.ts";
+import { rematerializePass } from "../transforms/simplify/rematerialize.ts";
+import { tileCanonicalizePass, tileCsePass } from "../transforms/simplify/simplify.ts";
+import { targetOption } from "../transforms/target-option.ts";
 
 /** The options of `tile-to-llvm` that pin or disable a part of the schedule. */
 export const scheduleOptions = {

@@ -1,32 +1,16 @@
 /** The standard pipeline, from a portable tile program down to the `llvm` and `ptx` ops that print as PTX. */
 
-import { markReadOnlyPass, outlineGridsPass } from "../dialects/launch/passes.ts";
-import { mbarrierToPtxPass } from "../dialects/mbarrier/lowering/to-ptx.ts";
-import { namedBarrierToPtxPass } from "../dialects/named_barrier/lowering/to-ptx.ts";
-import { nvgpuToPtxPass } from "../dialects/nvgpu/lowering/to-ptx.ts";
-import { sinkMmaOperandsPass } from "../dialects/ptx/transforms/sink-mma-operands.ts";
-import { scfToLlvmPass } from "../dialects/scf/lowering/to-llvm.ts";
-import { tcgen05ToPtxPass } from "../dialects/tcgen05/lowering/to-ptx.ts";
-import { splitCarriedTensorsPass } from "../dialects/tile/lowering/carried-tensors.ts";
-import { rolesToScfPass } from "../dialects/tile/lowering/roles.ts";
-import { syncsToPtxPass } from "../dialects/tile/lowering/syncs.ts";
-import { tileToPtxPass } from "../dialects/tile/lowering/tile-to-ptx.ts";
-import { targetOption } from "../dialects/tile/support/target-option.ts";
-import { assignBarrierIdsPass } from "../dialects/tile/transforms/assign-barrier-ids.ts";
-import { checkPass } from "../dialects/tile/transforms/check.ts";
-import { checkFeaturesPass } from "../dialects/tile/transforms/check-features.ts";
-import { expandPass } from "../dialects/tile/transforms/expand.ts";
-import { insertSyncsPass } from "../dialects/tile/transforms/insert-syncs.ts";
-import { expandExchangesPass } from "../dialects/tile/transforms/layouts/expand-exchanges.ts";
-import { inferLayoutsPass } from "../dialects/tile/transforms/layouts/infer-layouts.ts";
-import { placeSharedPass } from "../dialects/tile/transforms/place-shared.ts";
-import { rematerializePass } from "../dialects/tile/transforms/rematerialize.ts";
-import { restoreRegistersPass } from "../dialects/tile/transforms/restore-registers.ts";
-import { takeTurnsPass } from "../dialects/tile/transforms/schedule/take-turns.ts";
-import { tileCanonicalizePass, tileCsePass } from "../dialects/tile/transforms/simplify.ts";
-import { tmemToPtxPass } from "../dialects/tmem/lowering/to-ptx.ts";
-import { checkTmemLifetimesPass } from "../dialects/tmem/transforms/check-lifetimes.ts";
-import { placeTmemPass } from "../dialects/tmem/transforms/place.ts";
+import { outlineGridsPass } from "../conversion/grid-to-launch/outline-grids.ts";
+import { mbarrierToPtxPass } from "../conversion/mbarrier-to-ptx/to-ptx.ts";
+import { namedBarrierToPtxPass } from "../conversion/named-barrier-to-ptx/to-ptx.ts";
+import { nvgpuToPtxPass } from "../conversion/nvgpu-to-ptx/to-ptx.ts";
+import { scfToLlvmPass } from "../conversion/scf-to-llvm/to-llvm.ts";
+import { tcgen05ToPtxPass } from "../conversion/tcgen05-to-ptx/to-ptx.ts";
+import { splitCarriedTensorsPass } from "../conversion/tile-to-ptx/carried-tensors.ts";
+import { rolesToScfPass } from "../conversion/tile-to-ptx/roles.ts";
+import { syncsToPtxPass } from "../conversion/tile-to-ptx/syncs.ts";
+import { tileToPtxPass } from "../conversion/tile-to-ptx/tile-to-ptx.ts";
+import { tmemToPtxPass } from "../conversion/tmem-to-ptx/to-ptx.ts";
 import {
   definePipeline,
   extensionPoint,
@@ -35,6 +19,23 @@ import {
   type Step,
 } from "../pass-manager/index.ts";
 import type { TargetName } from "../targets/index.ts";
+import { checkPass } from "../transforms/check/check.ts";
+import { checkFeaturesPass } from "../transforms/check/check-features.ts";
+import { checkTmemLifetimesPass } from "../transforms/check/tmem-lifetimes.ts";
+import { expandPass } from "../transforms/expand/expand.ts";
+import { expandExchangesPass } from "../transforms/layout/expand-exchanges.ts";
+import { inferLayoutsPass } from "../transforms/layout/infer-layouts.ts";
+import { markReadOnlyPass } from "../transforms/memory/mark-read-only.ts";
+import { placeSharedPass } from "../transforms/memory/place-shared.ts";
+import { placeTmemPass } from "../transforms/memory/place-tmem.ts";
+import { restoreRegistersPass } from "../transforms/memory/restore-registers.ts";
+import { sinkMmaOperandsPass } from "../transforms/scalar/sink-mma-operands.ts";
+import { takeTurnsPass } from "../transforms/schedule/take-turns.ts";
+import { rematerializePass } from "../transforms/simplify/rematerialize.ts";
+import { tileCanonicalizePass, tileCsePass } from "../transforms/simplify/simplify.ts";
+import { assignBarrierIdsPass } from "../transforms/sync/assign-barrier-ids.ts";
+import { insertSyncsPass } from "../transforms/sync/insert-syncs.ts";
+import { targetOption } from "../transforms/target-option.ts";
 import { scalarsToLlvmPipeline } from "./scalars-to-llvm.ts";
 import { scheduleOptions, schedulesToTry } from "./schedule.ts";
 

@@ -1,7 +1,8 @@
 /** One compiled function on each kind of device. */
+
+import { signatureProblem } from "../analysis/host/host-part.ts";
 import type { HostFunction, Program } from "../backends/plan/format.ts";
 import { FuncOp } from "../dialects/func/index.ts";
-import { signatureProblem } from "../dialects/launch/support/host-part.ts";
 import { type Operation, opError } from "../ir/index.ts";
 import type { Scalar } from "../numerics/index.ts";
 import { refuse } from "./arguments.ts";

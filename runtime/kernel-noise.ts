@@ -1,6 +1,7 @@
 /** How far a correct compilation of a program may stray from the interpreter, beyond what f32 sums explain. */
+
+import { elementNameOf } from "../analysis/host/host-operations.ts";
 import { TruncFOp } from "../dialects/arith/index.ts";
-import { elementNameOf } from "../dialects/launch/support/host-operations.ts";
 import * as nvgpu from "../dialects/nvgpu/index.ts";
 import { Tcgen05MmaOp } from "../dialects/tcgen05/index.ts";
 import * as tile from "../dialects/tile/index.ts";

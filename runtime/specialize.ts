@@ -1,9 +1,9 @@
 /** Fits a function's alignment promises to the tensors of one call. */
 
+import { ALIGN_ATTRIBUTE, alignmentPromise, memrefAlignment } from "../analysis/alignment.ts";
 import type { TensorArgument } from "../backends/plan/format.ts";
 import { entryBlock, FuncOp } from "../dialects/func/index.ts";
 import { hostAttribute } from "../dialects/launch/index.ts";
-import { ALIGN_ATTRIBUTE, alignmentPromise, memrefAlignment } from "../dialects/tile/analysis/alignment.ts";
 import { integerAttr, type Operation } from "../ir/index.ts";
 import { elementBytes, gcd, rowMajorStrides } from "../numerics/index.ts";
 import type { TensorLayout } from "./tensor.ts";

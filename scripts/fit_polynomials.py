@@ -1,4 +1,4 @@
-"""Prints dialects/math/lowering/polynomials.json, the fits behind the math expansions.
+"""Prints conversion/math-to-llvm/polynomials.json, the fits behind the math expansions.
 
 Each is the Chebyshev interpolant of lowest degree that meets its tolerance, in powers of
 (x - centre), highest first. Needs mpmath.

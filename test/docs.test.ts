@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { loadModule } from "../pipelines/index.ts";
 import { escapeRegex } from "../tools/tile-filecheck/posix-regex.ts";
-import { userProject } from "./support/project.ts";
+import { userProject } from "./harness/project.ts";
 
 const pages = [".", "docs"].flatMap((folder) =>
   readdirSync(folder)

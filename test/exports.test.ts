@@ -5,7 +5,7 @@ import * as interpreter from "../exports/interpreter.ts";
 import * as kernels from "../exports/kernels.ts";
 import * as memory from "../exports/memory.ts";
 import * as runtime from "../exports/runtime.ts";
-import { example } from "./support/check-kernel.ts";
+import { example } from "./harness/check-kernel.ts";
 
 it("exports the names that users were promised (add new ones with `vitest -u`; remove none)", async () => {
   const names = Object.entries({

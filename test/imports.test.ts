@@ -6,10 +6,12 @@ import { expect, it } from "vitest";
 import { createRegistry } from "../pipelines/index.ts";
 
 const framework = ["ir", "syntax", "rewrites", "pass-manager"];
-const belowDialects = [...framework, "layout", "targets"];
-const compiler = [...belowDialects, "dialects", "backends", "pipelines"];
+const belowInterfaces = [...framework, "layout", "targets"];
+const definitions = [...belowInterfaces, "interfaces", "dialects"];
+const passes = [...definitions, "analysis", "transforms", "conversion"];
+const compiler = [...passes, "backends", "pipelines"];
 
-/** Besides itself and numerics. "definitions" is the dialects without their passes. */
+/** Besides itself and numerics. */
 const mayImport: Record<string, string[]> = {
   numerics: [],
   ir: [],
@@ -18,14 +20,18 @@ const mayImport: Record<string, string[]> = {
   "pass-manager": ["ir", "syntax", "rewrites"],
   layout: [],
   targets: [],
-  dialects: [...belowDialects, "definitions"],
-  backends: [...belowDialects, "dialects"],
+  interfaces: belowInterfaces,
+  dialects: definitions,
+  analysis: definitions,
+  transforms: [...definitions, "analysis"],
+  conversion: [...definitions, "analysis", "transforms"],
+  backends: passes,
   pipelines: compiler,
-  interpreter: ["ir", "targets", "definitions"],
+  interpreter: ["ir", "targets", "interfaces", "dialects"],
   simulator: [],
   runtime: [...compiler, "interpreter", "simulator", "frontend", "kernels"],
-  frontend: ["ir", "syntax", "definitions"],
-  kernels: ["ir", "definitions", "frontend"],
+  frontend: ["ir", "syntax", "dialects"],
+  kernels: ["ir", "dialects", "frontend"],
 };
 
 const files = Object.keys(mayImport).flatMap((folder) =>
@@ -43,29 +49,25 @@ const imports = files.flatMap((from) =>
 const folderOf = (path: string) => path.split("/")[0];
 /** Each dialect is a unit of its own. */
 const unitOf = (path: string) => path.split("/", folderOf(path) === "dialects" ? 2 : 1).join("/");
-const isPassCode = (path: string) => /^dialects\/\w+\/(transforms\/|lowering\/|passes\.ts)/.test(path);
 
 it("keeps to the table", () => {
   expect(imports.length).toBeGreaterThan(1000);
-  const forbidden = imports.filter(({ from, to }) => {
-    const allowed = ["numerics", ...mayImport[folderOf(from)]];
-    if (unitOf(from) === unitOf(to) || allowed.includes(folderOf(to))) return false;
-    return !(allowed.includes("definitions") && folderOf(to) === "dialects" && !isPassCode(to));
-  });
+  const forbidden = imports.filter(
+    ({ from, to }) => !["numerics", folderOf(from), ...mayImport[folderOf(from)]].includes(folderOf(to)),
+  );
   expect(forbidden).toEqual([]);
 });
 
-it("has dialect definitions that reach no pass and form no cycle", () => {
+it("has dialects that define no pass and form no cycle", () => {
   const dialects = new Graph();
-  const reached = new Set(files.filter((path) => /^dialects\/\w+\/index\.ts$/.test(path)));
-  for (const path of reached) {
-    for (const { to } of imports.filter(({ from }) => from === path)) {
-      if (folderOf(to) !== "dialects") continue;
-      reached.add(to);
-      if (unitOf(to) !== unitOf(path)) dialects.setEdge(unitOf(path), unitOf(to));
-    }
+  for (const { from, to } of imports) {
+    const betweenDialects = folderOf(from) === "dialects" && folderOf(to) === "dialects";
+    if (betweenDialects && unitOf(from) !== unitOf(to)) dialects.setEdge(unitOf(from), unitOf(to));
   }
-  expect([...reached].filter(isPassCode)).toEqual([]);
+  expect(dialects.edgeCount()).toBeGreaterThan(10);
+  expect(
+    imports.filter(({ from, to }) => folderOf(from) === "dialects" && folderOf(to) === "pass-manager"),
+  ).toEqual([]);
   expect(alg.findCycles(dialects)).toEqual([]);
   expect(() => createRegistry().dialectsInOrder()).not.toThrow();
 });

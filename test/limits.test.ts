@@ -2,8 +2,8 @@
 import { describe, expect, it } from "vitest";
 import { DiagnosticError } from "../ir/index.ts";
 import { loadModule, lowerModule } from "../pipelines/index.ts";
-import { checkKernel, interpretKernel } from "./support/check-kernel.ts";
-import { userProject } from "./support/project.ts";
+import { checkKernel, interpretKernel } from "./harness/check-kernel.ts";
+import { userProject } from "./harness/project.ts";
 
 function kernel(body: string, host = ""): string {
   return `func.func @f(%A: memref<4x4xf32>, %s: f32) {\n${host} tile.grid (%i) to (1) step (1) warps(4) {\n${body}\n }\n return\n}\n`;

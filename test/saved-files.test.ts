@@ -4,8 +4,8 @@ import { writeFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { formatNpy } from "../numerics/index.ts";
 import { build, HostTensor, tensorFromNpy } from "../runtime/index.ts";
-import { checkKernel, example } from "./support/check-kernel.ts";
-import { userProject } from "./support/project.ts";
+import { checkKernel, example } from "./harness/check-kernel.ts";
+import { userProject } from "./harness/project.ts";
 
 /** With a byte order mark, a non-ASCII comment, no final newline, and tabs where the format allows them. */
 function saved(text: string, comment: string | undefined, lineEnd: string): string {

@@ -3,7 +3,6 @@
 import * as llvm from "../../dialects/llvm/index.ts";
 import type { Kernel } from "../../dialects/ptx/index.ts";
 import { type Instruction, InstructionInterface, requireSupport } from "../../dialects/ptx/instruction.ts";
-import { inlineAssembly } from "../../dialects/ptx/support/inline-assembly.ts";
 import * as scf from "../../dialects/scf/index.ts";
 import {
   type Block,
@@ -17,6 +16,7 @@ import {
   type ViewOf,
 } from "../../ir/index.ts";
 import type { Target } from "../../targets/index.ts";
+import { inlineAssembly } from "../inline-assembly.ts";
 import { indent } from "../plan/source-text.ts";
 import { quote } from "../python/host-code.ts";
 import { dslCalls } from "./dsl-calls.ts";

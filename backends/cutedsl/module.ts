@@ -1,8 +1,8 @@
 /** The whole Python module: helpers, kernels, and the launcher that `--emit=python` has too. */
 
 import { readFileSync } from "node:fs";
+import { requireLowered } from "../../analysis/llvm-legality.ts";
 import { llvmDialect } from "../../dialects/llvm/index.ts";
-import { requireLowered } from "../../dialects/llvm/support/legality.ts";
 import { type Kernel, kernelsOf } from "../../dialects/ptx/index.ts";
 import type { Operation } from "../../ir/index.ts";
 import type { Target } from "../../targets/index.ts";

@@ -1,10 +1,11 @@
 /** Reads the launch plan off the host functions of an outlined module. */
+
+import { hostOperationOf } from "../../analysis/host/host-operations.ts";
+import { hostPartProblem, signatureProblem } from "../../analysis/host/host-part.ts";
 import { ConstantOp } from "../../dialects/arith/index.ts";
 import { AssertOp } from "../../dialects/cf/index.ts";
 import { entryBlock, FuncOp } from "../../dialects/func/index.ts";
 import * as launch from "../../dialects/launch/index.ts";
-import { hostOperationOf } from "../../dialects/launch/support/host-operations.ts";
-import { hostPartProblem, signatureProblem } from "../../dialects/launch/support/host-part.ts";
 import { AllocOp } from "../../dialects/memref/index.ts";
 import { isKernel, kernelOf } from "../../dialects/ptx/index.ts";
 import { ForOp, IfOp, yieldedBy } from "../../dialects/scf/index.ts";

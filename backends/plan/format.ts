@@ -2,7 +2,7 @@
  * The launch plan: what a host must do to call each function of a module, as plain JSON data.
  * Launchers read it and know nothing of tiles.
  */
-import type { HostType, OperationName } from "../../dialects/launch/support/host-operations.ts";
+import type { HostType, OperationName } from "../../analysis/host/host-operations.ts";
 import { type ElementName, elementBytes } from "../../numerics/index.ts";
 import type { TargetName } from "../../targets/index.ts";
 

@@ -1,8 +1,9 @@
 /** What a caller must pass to a function. */
+
+import { elementNameOf } from "../../analysis/host/host-operations.ts";
+import { isReadOnly } from "../../analysis/read-only.ts";
 import { entryBlock, FuncOp } from "../../dialects/func/index.ts";
-import { isReadOnly } from "../../dialects/launch/analysis/read-only.ts";
 import { LaunchAddressOp, LaunchTensorMapOp, tensorMapAlignment } from "../../dialects/launch/index.ts";
-import { elementNameOf } from "../../dialects/launch/support/host-operations.ts";
 import {
   DiagnosticError,
   DYNAMIC,

@@ -1,4 +1,4 @@
-import { requireLowered } from "../../dialects/llvm/support/legality.ts";
+import { requireLowered } from "../../analysis/llvm-legality.ts";
 import { DYNAMIC_SHARED_SYMBOL, formatSymbol, kernelsOf, PrintfOp } from "../../dialects/ptx/index.ts";
 import { collect, type Operation } from "../../ir/index.ts";
 import type { Target } from "../../targets/index.ts";

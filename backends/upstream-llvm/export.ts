@@ -1,12 +1,11 @@
 /** A module's kernels in nothing but upstream's llvm dialect, for `mlir-translate` and `llc`. */
 
+import { requireLowered } from "../../analysis/llvm-legality.ts";
+import { Scalars } from "../../conversion/llvm-builder/scalars.ts";
 import * as llvm from "../../dialects/llvm/index.ts";
-import { requireLowered } from "../../dialects/llvm/support/legality.ts";
-import { Scalars } from "../../dialects/llvm/support/scalars.ts";
 import { registerKind } from "../../dialects/ptx/assembly.ts";
 import { type Kernel, kernelsOf } from "../../dialects/ptx/index.ts";
 import { type Instruction, InstructionInterface } from "../../dialects/ptx/instruction.ts";
-import { inlineAssembly } from "../../dialects/ptx/support/inline-assembly.ts";
 import {
   type Attributes,
   arrayAttr,
@@ -30,6 +29,7 @@ import {
   Value,
 } from "../../ir/index.ts";
 import type { Target } from "../../targets/index.ts";
+import { inlineAssembly } from "../inline-assembly.ts";
 import { tensorMapBytes } from "../plan/format.ts";
 import { moduleDeclarations } from "../ptx/emit.ts";
 

@@ -1,3 +1,4 @@
+import { NeedsFeatures } from "../../interfaces/features.ts";
 import {
   attr,
   defineDialect,
@@ -10,6 +11,7 @@ import {
   type VerifyContext,
 } from "../../ir/index.ts";
 import { limits } from "../../targets/index.ts";
+import { verifyRank } from "../tile/cluster.ts";
 import {
   type BarrierSlot,
   Collective,
@@ -20,8 +22,6 @@ import {
   RoleOp,
   Synchronizes,
 } from "../tile/index.ts";
-import { verifyRank } from "../tile/support/cluster.ts";
-import { NeedsFeatures } from "../tile/support/features.ts";
 
 export const MBARRIER_BYTES = 8;
 /** The most arrivals, and the most bytes, that one phase can wait for. */

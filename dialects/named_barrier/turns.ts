@@ -2,8 +2,8 @@
 import { attr, blocksOf, defineOp, findOp, type Operation, type VerifyContext } from "../../ir/index.ts";
 import { limits } from "../../targets/index.ts";
 import { synchronizing } from "../mbarrier/index.ts";
-import { warpsOf } from "../tile/analysis/scope.ts";
 import { Collective, Synchronizes, syncEffectsOf } from "../tile/index.ts";
+import { warpsOf } from "../tile/scope.ts";
 
 /** The warpgroup that passes the token, and the one that takes it. */
 export const TURN_THREADS = 2 * limits.warpsPerWarpgroup * limits.warpSize;

@@ -1,3 +1,4 @@
+import { NeedsFeatures } from "../../interfaces/features.ts";
 import {
   attr,
   bitWidth,
@@ -28,7 +29,8 @@ import {
   TRANSPOSE_FORMAT,
   transposeFlags,
 } from "../nvgpu/index.ts";
-import { isFp8, mmaTypes } from "../nvgpu/support/mma-types.ts";
+import { isFp8, mmaTypes } from "../nvgpu/mma-types.ts";
+import { verifyMulticast, verifyPair } from "../tile/cluster.ts";
 import {
   type Access,
   Collective,
@@ -49,8 +51,6 @@ import {
   Synchronizes,
   sizesText,
 } from "../tile/index.ts";
-import { verifyMulticast, verifyPair } from "../tile/support/cluster.ts";
-import { NeedsFeatures } from "../tile/support/features.ts";
 import { TmemBufferType, TmemRegion } from "../tmem/index.ts";
 
 /** One scale serves this many values of k. */

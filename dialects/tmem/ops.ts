@@ -1,4 +1,6 @@
 /** The ops that mark the lifetimes of TMEM buffers and move tensors in and out of them. */
+
+import { NeedsFeatures } from "../../interfaces/features.ts";
 import { defineOp, type TensorType, type VerifyContext } from "../../ir/index.ts";
 import {
   Collective,
@@ -13,7 +15,6 @@ import {
   TileType,
   tensorAccess,
 } from "../tile/index.ts";
-import { NeedsFeatures } from "../tile/support/features.ts";
 import { TmemBufferType } from "./types.ts";
 
 export const TmemRegion = MemoryRegion(["tmem"]);

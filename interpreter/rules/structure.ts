@@ -1,8 +1,8 @@
 /** Grids, roles, single threads, and the barriers among them. */
 import { NamedBarrierArriveOp, NamedBarrierSyncOp } from "../../dialects/named_barrier/index.ts";
 import * as nvgpu from "../../dialects/nvgpu/index.ts";
-import { roleGroups } from "../../dialects/tile/analysis/scope.ts";
 import * as tile from "../../dialects/tile/index.ts";
+import { roleGroups } from "../../dialects/tile/scope.ts";
 import { type Block, type Operation, ScalarType, type ViewOf } from "../../ir/index.ts";
 import { alignUp, countElements, type Scalar, unflatten } from "../../numerics/index.ts";
 import { limits } from "../../targets/index.ts";

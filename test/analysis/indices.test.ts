@@ -1,14 +1,14 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { memrefAlignment } from "../../analysis/alignment.ts";
+import { indexFacts } from "../../analysis/index-facts.ts";
+import { GridTouches } from "../../analysis/touches.ts";
 import { ScalarSemantics } from "../../dialects/arith/index.ts";
 import { ForOp } from "../../dialects/scf/index.ts";
-import { memrefAlignment } from "../../dialects/tile/analysis/alignment.ts";
-import { indexFacts } from "../../dialects/tile/analysis/index-facts.ts";
-import { gridsOf } from "../../dialects/tile/analysis/scope.ts";
-import { GridTouches } from "../../dialects/tile/analysis/touches.ts";
+import { gridsOf } from "../../dialects/tile/scope.ts";
 import { collect, constantOf, ModuleOp, type Operation } from "../../ir/index.ts";
 import { loadModule } from "../../pipelines/index.ts";
-import { runs } from "../support/sampling.ts";
+import { runs } from "../harness/sampling.ts";
 
 const firstFunction = (text: string) => ModuleOp.view(loadModule(text)).body.operations[0];
 

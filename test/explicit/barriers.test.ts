@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { checkKernel, example } from "../support/check-kernel.ts";
+import { checkKernel, example } from "../harness/check-kernel.ts";
 import { kernel } from "./kernels.ts";
 
 /** Eight warps fill a ring of two slots with no TMA, and one warp sums it. */

@@ -1,9 +1,9 @@
 import { describe, expect, it } from "vitest";
-import { descriptorWords, matrixStrides } from "../../dialects/nvgpu/support/matrix-descriptor.ts";
-import { instructionDescriptor } from "../../dialects/tcgen05/support/instruction-descriptor.ts";
-import { planAccesses } from "../../dialects/tmem/support/access-shapes.ts";
-import { tmemLayout } from "../../dialects/tmem/support/cells.ts";
-import { tileLayouts } from "../../dialects/tmem/support/register-layouts.ts";
+import { descriptorWords, matrixStrides } from "../../analysis/instructions/matrix-descriptor.ts";
+import { tmemLayout } from "../../analysis/tmem/cells.ts";
+import { tileLayouts } from "../../analysis/tmem/register-layouts.ts";
+import { instructionDescriptor } from "../../conversion/tcgen05-to-ptx/instruction-descriptor.ts";
+import { planAccesses } from "../../conversion/tmem-to-ptx/access-shapes.ts";
 import { SharedLayout } from "../../layout/index.ts";
 
 // The expected words are what CuTe's make_umma_desc and make_instr_desc give.

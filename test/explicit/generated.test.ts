@@ -2,8 +2,8 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import { DiagnosticError } from "../../ir/index.ts";
-import { checkKernel } from "../support/check-kernel.ts";
-import { runs } from "../support/sampling.ts";
+import { checkKernel } from "../harness/check-kernel.ts";
+import { runs } from "../harness/sampling.ts";
 import { kernel } from "./kernels.ts";
 
 const numRuns = runs(8);

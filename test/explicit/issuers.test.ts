@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { checkKernel, example } from "../support/check-kernel.ts";
+import { checkKernel, example } from "../harness/check-kernel.ts";
 
 const target = "sm_100a";
 

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { checkKernel, example, HostTensor } from "../support/check-kernel.ts";
+import { checkKernel, example, HostTensor } from "../harness/check-kernel.ts";
 import { kernel, named, product } from "./kernels.ts";
 
 const target = "sm_100a";

@@ -1,5 +1,5 @@
 import { it } from "vitest";
-import { checkKernel } from "../support/check-kernel.ts";
+import { checkKernel } from "../harness/check-kernel.ts";
 import { kernel, named } from "./kernels.ts";
 
 const target = "sm_90a";

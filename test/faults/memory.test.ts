@@ -3,8 +3,8 @@ import { describe, expect, test } from "vitest";
 import { loadModule, lowerModule } from "../../pipelines/index.ts";
 import { HostTensor, output } from "../../runtime/index.ts";
 import { printOp } from "../../syntax/index.ts";
+import { checkKernel, example } from "../harness/check-kernel.ts";
 import { blockBarriers, expectRefusal, kernel, series, simulate } from "../memory/kernels.ts";
-import { checkKernel, example } from "../support/check-kernel.ts";
 
 const target = "sm_90a";
 

@@ -1,7 +1,7 @@
 /** Faults that other tile compilers shipped, in pipelines and warp specialisation. Each names its public report. */
 import { expect, test } from "vitest";
+import { checkKernel } from "../harness/check-kernel.ts";
 import { kernel, series } from "../memory/kernels.ts";
-import { checkKernel } from "../support/check-kernel.ts";
 
 test.each([
   [1, "sm_90a"],

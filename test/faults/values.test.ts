@@ -9,8 +9,8 @@ import { loadModule } from "../../pipelines/index.ts";
 import { compile, HostTensor, output } from "../../runtime/index.ts";
 import { DeviceMemory, launch, loadPtx } from "../../simulator/index.ts";
 import { printOp } from "../../syntax/index.ts";
+import { checkKernel } from "../harness/check-kernel.ts";
 import { kernel, series } from "../memory/kernels.ts";
-import { checkKernel } from "../support/check-kernel.ts";
 
 const target = "sm_90a";
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import * as t from "../../frontend/index.ts";
 import { HostTensor } from "../../runtime/tensor.ts";
-import { interpretKernel } from "../support/check-kernel.ts";
+import { interpretKernel } from "../harness/check-kernel.ts";
 import { load } from "../syntax/support.ts";
 
 const X = [-2.5, 0.25, 1, 4];

@@ -11,8 +11,8 @@ import { loadPtx, SimulatorError } from "../../simulator/index.ts";
 import { printOp } from "../../syntax/index.ts";
 import { targetNames, targets } from "../../targets/index.ts";
 import { fileCheck } from "../../tools/tile-filecheck/filecheck.ts";
-import { compiledCase } from "../simulator/support/compiled.ts";
-import { example } from "../support/check-kernel.ts";
+import { example } from "../harness/check-kernel.ts";
+import { compiledCase } from "../simulator/harness/compiled.ts";
 
 /** The errors that commands report with exit status 1 or 2. */
 const REFUSALS = [DiagnosticError, UsageError, CommandError, SimulatorError, CaseError, NpyError];

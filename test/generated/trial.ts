@@ -2,7 +2,7 @@
 import fc from "fast-check";
 import { DoesNotFitError } from "../../pass-manager/index.ts";
 import { type TargetName, targets } from "../../targets/index.ts";
-import { checkKernel, gpu, HostTensor } from "../support/check-kernel.ts";
+import { checkKernel, gpu, HostTensor } from "../harness/check-kernel.ts";
 import { buildProgram, recipes } from "./generator.ts";
 import type { Program } from "./program.ts";
 

@@ -1,7 +1,7 @@
 /** The GEMM example at full size, and with its tiles, warps, type and transposes changed. */
 import { describe, expect, it } from "vitest";
 import { compareTensors, compile, HostTensor } from "../../runtime/index.ts";
-import { example, gpu } from "../support/check-kernel.ts";
+import { example, gpu } from "../harness/check-kernel.ts";
 
 const SAMPLES = 4000;
 

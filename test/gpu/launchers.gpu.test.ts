@@ -4,8 +4,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, describe, expect, it } from "vitest";
 import { build, CudaTensor, compile, HostTensor, output } from "../../runtime/index.ts";
+import { example, gpu } from "../harness/check-kernel.ts";
 import { cc, cudaInclude } from "../runtime/launch-log.ts";
-import { example, gpu } from "../support/check-kernel.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "tile-gpu-"));
 afterAll(() => rmSync(folder, { recursive: true }));

@@ -2,7 +2,7 @@
 import { expect, it } from "vitest";
 import { bf16 } from "../../numerics/index.ts";
 import { compareTensors } from "../../runtime/compare.ts";
-import { example, HostTensor, interpretKernel } from "../support/check-kernel.ts";
+import { example, HostTensor, interpretKernel } from "../harness/check-kernel.ts";
 
 /** A times the transpose of B. */
 function product(a: readonly number[], b: readonly number[], k: number): number[] {

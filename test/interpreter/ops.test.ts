@@ -6,7 +6,7 @@ import { Terminator } from "../../ir/index.ts";
 import { createRegistry, loadModule } from "../../pipelines/index.ts";
 import { findEntry } from "../../runtime/entry.ts";
 import { interpretCall } from "../../runtime/host-call.ts";
-import { example, HostTensor, interpretKernel } from "../support/check-kernel.ts";
+import { example, HostTensor, interpretKernel } from "../harness/check-kernel.ts";
 
 function kernel(signature: string, body: string, grid = "(%b) to (1) step (1) warps(2)") {
   return `func.func @f(${signature}) {\n tile.grid ${grid} {\n${body}\n }\n return\n}`;

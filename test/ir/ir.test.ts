@@ -6,7 +6,7 @@ import * as scf from "../../dialects/scf/index.ts";
 import * as ir from "../../ir/index.ts";
 import { floatFormats } from "../../numerics/index.ts";
 import { printOp } from "../../syntax/index.ts";
-import { runs } from "../support/sampling.ts";
+import { runs } from "../harness/sampling.ts";
 import { load } from "../syntax/support.ts";
 
 const module = load(`

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { library } from "../../kernels/index.ts";
-import { checkKernel, interpretKernel } from "../support/check-kernel.ts";
+import { checkKernel, interpretKernel } from "../harness/check-kernel.ts";
 import { cases } from "./cases.ts";
 
 const TOLERANCES = { bf16: 2 ** -6, f16: 2 ** -9, f32: 1e-5, i32: 0, i8: 0 };

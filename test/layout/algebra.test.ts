@@ -18,7 +18,7 @@ import {
   splitElements,
   transposingLayout,
 } from "../../layout/index.ts";
-import { runs } from "../support/sampling.ts";
+import { runs } from "../harness/sampling.ts";
 
 const extent = fc.constantFrom(1, 2, 3, 8, 16, 24, 48, 64, 229);
 const shapes = fc.array(extent, { minLength: 1, maxLength: 3 }).filter((shape) => product(shape) <= 8192);

@@ -5,4 +5,4 @@ tools:
   mlir-translate: [mlir-translate-22, /usr/lib/llvm-22/bin/mlir-translate]
   llc: [llc-22, /usr/lib/llvm-22/bin/llc]
 substitutions:
-  "%{examples}": "%S/../../../examples"
+  "%{examples}": "%S/../../../../examples"

@@ -1,6 +1,6 @@
 /** The examples that only move data, as written, against values worked out here. */
 import { expect, test } from "vitest";
-import { checkKernel, example, HostTensor } from "../support/check-kernel.ts";
+import { checkKernel, example, HostTensor } from "../harness/check-kernel.ts";
 import { series } from "./kernels.ts";
 
 const targets = ["sm_80", "sm_90a", "sm_100a"] as const;

@@ -2,8 +2,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { DiagnosticError } from "../../ir/index.ts";
-import { checkKernel, interpretKernel } from "../support/check-kernel.ts";
-import { runs } from "../support/sampling.ts";
+import { checkKernel, interpretKernel } from "../harness/check-kernel.ts";
+import { runs } from "../harness/sampling.ts";
 import { randomAccesses } from "./random-accesses.ts";
 
 const settings = (usual: number) => ({

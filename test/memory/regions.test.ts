@@ -1,6 +1,6 @@
 /** What copies, atomics and transposes cover, with the expected elements spelled out. */
 import { expect, test } from "vitest";
-import { checkKernel, HostTensor } from "../support/check-kernel.ts";
+import { checkKernel, HostTensor } from "../harness/check-kernel.ts";
 import { expectRefusal, kernel, series } from "./kernels.ts";
 
 const target = "sm_90a";

@@ -1,7 +1,7 @@
 /** The hand-written GEMM has no barrier but its own in its loops, and each slip in those is traced to a line. */
 import { expect, test } from "vitest";
 import { HostTensor, output } from "../../runtime/index.ts";
-import { checkKernel, example } from "../support/check-kernel.ts";
+import { checkKernel, example } from "../harness/check-kernel.ts";
 import { blockBarriers, expectRefusal, kernel, linesOf, series, simulate } from "./kernels.ts";
 
 const source = example("gemm-roles");

@@ -1,6 +1,6 @@
 /** Block and cluster barriers obey one rule in a loop that asks for stages, with or without TMA. */
 import { expect, test } from "vitest";
-import { checkKernel } from "../support/check-kernel.ts";
+import { checkKernel } from "../harness/check-kernel.ts";
 import { series } from "./kernels.ts";
 
 test.each([

@@ -1,6 +1,6 @@
 /** Scalar code whose threads exchange values, with no barrier of its own. */
 import { expect, test } from "vitest";
-import { checkKernel } from "../support/check-kernel.ts";
+import { checkKernel } from "../harness/check-kernel.ts";
 import { blockBarriers, kernel, series } from "./kernels.ts";
 
 const target = "sm_90a";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { checkKernel } from "../support/check-kernel.ts";
+import { checkKernel } from "../harness/check-kernel.ts";
 import { expectRefusal, kernel } from "./kernels.ts";
 
 /** All the buffers are written, then all are read back. */

@@ -22,7 +22,7 @@ import {
 import { parsePipelineFile } from "../../pass-manager/pipeline-file.ts";
 import { createRegistry, loadModule, runPasses } from "../../pipelines/index.ts";
 import { printOp } from "../../syntax/index.ts";
-import { runs } from "../support/sampling.ts";
+import { runs } from "../harness/sampling.ts";
 
 const grow = definePass({
   name: "grow",

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { DiagnosticError } from "../../ir/index.ts";
 import { createRegistry, loadModule, lowerModule, runPasses } from "../../pipelines/index.ts";
-import { example } from "../support/check-kernel.ts";
+import { example } from "../harness/check-kernel.ts";
 
 const passes = [...createRegistry().passes.values()].filter(({ kind }) => kind === "pass");
 const levels = ["tile-select-products", "tile-infer-layouts", "nvgpu-to-ptx", "convert-scf-to-llvm"];

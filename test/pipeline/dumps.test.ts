@@ -6,7 +6,7 @@ import { type PassRun, printPass } from "../../pass-manager/index.ts";
 import { loadModule, lowerModule, runPasses } from "../../pipelines/index.ts";
 import { printOp } from "../../syntax/index.ts";
 import { type TargetName, targets } from "../../targets/index.ts";
-import { example } from "../support/check-kernel.ts";
+import { example } from "../harness/check-kernel.ts";
 
 // TILE_DUMP_CASES="attention:sm_90a,transpose:sm_80" checks others.
 const cases = (process.env.TILE_DUMP_CASES ?? "gemm:sm_90a,gemm:sm_100a,transpose:sm_90a")

@@ -5,8 +5,8 @@ import { emitPtx } from "../../backends/ptx/index.ts";
 import { loadModule, lowerModule } from "../../pipelines/index.ts";
 import { DeviceMemory, launch, loadPtx } from "../../simulator/index.ts";
 import { targets } from "../../targets/index.ts";
-import { checkKernel, example, HostTensor } from "../support/check-kernel.ts";
-import { runs } from "../support/sampling.ts";
+import { checkKernel, example, HostTensor } from "../harness/check-kernel.ts";
+import { runs } from "../harness/sampling.ts";
 
 /** Each of 32 threads runs `body` with its own `%x`, and stores the i64 values that it names. */
 function perThread(body: string, results: readonly string[]): string {

@@ -4,7 +4,7 @@ import { assemble } from "../../backends/cubin/ptxas.ts";
 import type { ElementName, Scalar } from "../../numerics/index.ts";
 import { compile, HostTensor, output } from "../../runtime/index.ts";
 import { type TargetName, targets } from "../../targets/index.ts";
-import { gpu } from "../support/check-kernel.ts";
+import { gpu } from "../harness/check-kernel.ts";
 
 export interface Input {
   readonly type: ElementName;

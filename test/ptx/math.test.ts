@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import koffi from "koffi";
 import { describe, expect, it } from "vitest";
 import { floatToBits, floatWidth, roundFloat } from "../../numerics/index.ts";
-import { gpu } from "../support/check-kernel.ts";
-import { runs } from "../support/sampling.ts";
+import { gpu } from "../harness/check-kernel.ts";
+import { runs } from "../harness/sampling.ts";
 import { type Case, pairs, runCases, uniform } from "./elementwise.ts";
 
 const manual = readFileSync(new URL("../../docs/numerics.md", import.meta.url), "utf8");

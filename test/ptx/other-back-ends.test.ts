@@ -11,8 +11,8 @@ import { withDiagnosticHandler } from "../../ir/index.ts";
 import { loadModule, lowerModule } from "../../pipelines/index.ts";
 import { printOp } from "../../syntax/index.ts";
 import { type TargetName, targets } from "../../targets/index.ts";
-import { checkKernel, example, HostTensor } from "../support/check-kernel.ts";
-import { findLlvmTool, findOracle } from "../support/oracle.ts";
+import { checkKernel, example, HostTensor } from "../harness/check-kernel.ts";
+import { findLlvmTool, findOracle } from "../harness/oracle.ts";
 import { elementwiseSource } from "./elementwise.ts";
 import { instructionForms } from "./instruction-forms.ts";
 

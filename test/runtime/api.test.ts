@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { readPtxasLog } from "../../backends/cubin/ptxas.ts";
 import { build, compile, compileAsync, HostTensor, output } from "../../runtime/index.ts";
-import { example, gpu } from "../support/check-kernel.ts";
+import { example, gpu } from "../harness/check-kernel.ts";
 
 describe.each(["sim", "interp", ...(gpu ? ["cuda" as const] : [])] as const)("compile for %s", (device) => {
   it("allocates outputs, and serves tensors of any alignment", () => {

@@ -9,7 +9,7 @@ import { requirePtxas } from "../../backends/cubin/ptxas.ts";
 import { packageFile } from "../../backends/package-file.ts";
 import { ArtifactCache } from "../../runtime/cache.ts";
 import { build, compile, output } from "../../runtime/index.ts";
-import { example } from "../support/check-kernel.ts";
+import { example } from "../harness/check-kernel.ts";
 
 let folder: string;
 beforeEach(() => {

@@ -2,7 +2,7 @@ import { expect, it } from "vitest";
 import { loadModule } from "../../pipelines/index.ts";
 import { compareTensors } from "../../runtime/compare.ts";
 import { kernelNoise } from "../../runtime/kernel-noise.ts";
-import { example, HostTensor, interpretKernel } from "../support/check-kernel.ts";
+import { example, HostTensor, interpretKernel } from "../harness/check-kernel.ts";
 
 function mismatches(type: HostTensor["type"], got: (number | bigint)[], want: (number | bigint)[]): number {
   return compareTensors(HostTensor.from(type, [got.length], got), HostTensor.from(type, [want.length], want))

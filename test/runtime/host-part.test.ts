@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { checkKernel, HostTensor } from "../support/check-kernel.ts";
+import { checkKernel, HostTensor } from "../harness/check-kernel.ts";
 
 it("visits each point of a three-axis grid once, with run-time bounds and steps", () => {
   const source = `func.func @f(%seen: memref<7x5x3xi32>, %x: index, %y: index, %step: index) {

@@ -11,7 +11,7 @@ import { elementBytes } from "../../numerics/index.ts";
 import type { TensorView } from "../../runtime/arguments.ts";
 import { LaunchError } from "../../runtime/errors.ts";
 import { executePlan, type LaunchParameter } from "../../runtime/execute-plan.ts";
-import { findOracle } from "../support/oracle.ts";
+import { findOracle } from "../harness/oracle.ts";
 
 export type Call = readonly (TensorView | bigint | number)[];
 

@@ -8,7 +8,7 @@ import { Compiler } from "../../runtime/build.ts";
 import { findEntry } from "../../runtime/entry.ts";
 import { interpretCall } from "../../runtime/host-call.ts";
 import type { TargetName } from "../../targets/index.ts";
-import { example } from "../support/check-kernel.ts";
+import { example } from "../harness/check-kernel.ts";
 import { type Call, cc, cLog, cudaInclude, nodeLog, pythonLog, standInDriver } from "./launch-log.ts";
 
 const compiler = new Compiler({ cache: false });

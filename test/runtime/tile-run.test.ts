@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { afterAll, expect, it } from "vitest";
 import { packageFile } from "../../backends/package-file.ts";
 import { formatNpy, npyValues, parseNpy } from "../../numerics/index.ts";
-import { example, gpu } from "../support/check-kernel.ts";
+import { example, gpu } from "../harness/check-kernel.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "tile-run-"));
 afterAll(() => rmSync(folder, { recursive: true }));

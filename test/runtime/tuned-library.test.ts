@@ -3,7 +3,7 @@ import { expect, it } from "vitest";
 import { kernelSource } from "../../runtime/kernel-choice.ts";
 import { loadWinners, type Winner } from "../../runtime/tuning/winners.ts";
 import type { TargetName } from "../../targets/index.ts";
-import { type Args, checkKernel } from "../support/check-kernel.ts";
+import { type Args, checkKernel } from "../harness/check-kernel.ts";
 
 /** Ragged, and with more tiles than the simulated device has blocks. */
 function smallArguments({ kernel, parameters }: Winner): Args {

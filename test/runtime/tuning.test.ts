@@ -11,7 +11,7 @@ import { type Laboratory, search } from "../../runtime/tuning/search.ts";
 import { parseSpace } from "../../runtime/tuning/space.ts";
 import { formatWinners, loadWinners, parseWinners, withTuning } from "../../runtime/tuning/winners.ts";
 import { openJournal } from "../../tools/tile-tune/journal.ts";
-import { gpu } from "../support/check-kernel.ts";
+import { gpu } from "../harness/check-kernel.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "tile-tune-"));
 afterAll(() => rmSync(folder, { recursive: true }));

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { test } from "vitest";
 import { HostTensor } from "../../runtime/index.ts";
-import { checkKernel } from "../support/check-kernel.ts";
-import { runs } from "../support/sampling.ts";
+import { checkKernel } from "../harness/check-kernel.ts";
+import { runs } from "../harness/sampling.ts";
 import { pinned } from "./programs.ts";
 
 type Statement =

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { checkKernel, checkRewrite } from "../support/check-kernel.ts";
+import { checkKernel, checkRewrite } from "../harness/check-kernel.ts";
 import { gemm, gemmArgs, pinned } from "./programs.ts";
 
 /** Adds 1 to its own cell, in a loop whose trip count is `trips`, so a point run twice or never shows. */

@@ -1,7 +1,7 @@
 /** Ways of filling a product's operands, and of starting its sum, that the examples do not use. */
 import { expect, test } from "vitest";
+import { checkKernel, example } from "../harness/check-kernel.ts";
 import { expectRefusal, kernel, series } from "../memory/kernels.ts";
-import { checkKernel, example } from "../support/check-kernel.ts";
 
 const gemm = example("gemm").replaceAll("256", "128");
 const args = { A: "random:130x72", B: "random:72x72", C: "zeros:130x72" };

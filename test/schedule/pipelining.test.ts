@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { checkKernel, checkRewrite, example } from "../support/check-kernel.ts";
+import { checkKernel, checkRewrite, example } from "../harness/check-kernel.ts";
 import { gemm, gemmArgs, pinned } from "./programs.ts";
 
 /** A loop over the first %n rows of %X, with a shared row %s and a carried sum and row number. */

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { HostTensor } from "../../runtime/index.ts";
-import { checkKernel } from "../support/check-kernel.ts";
+import { checkKernel } from "../harness/check-kernel.ts";
 import { gemm, gemmArgs } from "./programs.ts";
 
 const remarksOf = ({ diagnostics }: ReturnType<typeof checkKernel>) =>

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { checkKernel, checkRewrite } from "../support/check-kernel.ts";
+import { checkKernel, checkRewrite } from "../harness/check-kernel.ts";
 import { attention, attentionArgs, pinned } from "./programs.ts";
 
 test.each(["sm_80", "sm_89", "sm_90a", "sm_100a", "sm_120"] as const)(

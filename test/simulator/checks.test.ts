@@ -1,6 +1,16 @@
 /** Each check, on a right kernel with one thing changed or on a kernel of a few lines. */
 import { describe, expect, it } from "vitest";
 import { SWITCHES } from "../../simulator/index.ts";
+import {
+  type Case,
+  input,
+  type KernelSpec,
+  kernelCase,
+  output,
+  reportOf,
+  simulate,
+  waitOn,
+} from "./harness/cases.ts";
 import { AFTER, tmemChain, tmemPair, wgmmaPipeline } from "./kernels/tensor-cores.ts";
 import {
   blockExchange,
@@ -11,16 +21,6 @@ import {
   namedHandoff,
   warpExchange,
 } from "./kernels/threads.ts";
-import {
-  type Case,
-  input,
-  type KernelSpec,
-  kernelCase,
-  output,
-  reportOf,
-  simulate,
-  waitOn,
-} from "./support/cases.ts";
 
 function changed(kernel: Case, from: string | RegExp, to = ""): Case {
   const ptx = kernel.ptx.replace(from, to);

@@ -12,7 +12,7 @@ import {
   resultOf,
   simulate,
   waitOn,
-} from "./support/cases.ts";
+} from "./harness/cases.ts";
 
 /** What each thread leaves in %r0. */
 function perThread(body: string, spec: Partial<KernelSpec> = {}): number[] {

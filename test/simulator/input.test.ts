@@ -3,11 +3,11 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { CaseError, parseLaunchCase } from "../../simulator/cases/index.ts";
 import { SimulatorError } from "../../simulator/index.ts";
+import { type Case, kernelCase, range, reportOf, simulate } from "./harness/cases.ts";
 import { handWrittenKernels } from "./kernels/index.ts";
 import { blockExchange } from "./kernels/threads.ts";
 import { scalarProbe } from "./probes/scalar.ts";
 import { EXACT_FORMS } from "./probes/scalar-forms.ts";
-import { type Case, kernelCase, range, reportOf, simulate } from "./support/cases.ts";
 
 function outcome(testCase: Case): string {
   try {

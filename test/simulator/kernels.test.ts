@@ -1,11 +1,11 @@
 import { describe, expect, it } from "vitest";
 import { assemble } from "../../backends/cubin/ptxas.ts";
-import { checkKernel, example } from "../support/check-kernel.ts";
+import { checkKernel, example } from "../harness/check-kernel.ts";
+import { range, reportOf, simulate } from "./harness/cases.ts";
+import { gemmArguments } from "./harness/compiled.ts";
+import { foreignCases, foreignFolder } from "./harness/foreign.ts";
 import { handWrittenKernels } from "./kernels/index.ts";
 import { survivorsOf } from "./mutation/mutants.ts";
-import { range, reportOf, simulate } from "./support/cases.ts";
-import { gemmArguments } from "./support/compiled.ts";
-import { foreignCases, foreignFolder } from "./support/foreign.ts";
 
 const SEEDS = range(5);
 

@@ -1,8 +1,8 @@
 import { expect, it } from "vitest";
+import { reportOf, simulate } from "./harness/cases.ts";
 import { probes } from "./probes/index.ts";
 import { digests } from "./probes/probe.ts";
 import recorded from "./probes/recorded.json" with { type: "json" };
-import { reportOf, simulate } from "./support/cases.ts";
 
 it.each(probes)(`$name gives the bits that an ${recorded.gpu} gave`, (probe) => {
   const result = simulate(probe, { exactMma: true, checks: !probe.launch.buffers.has("table") });

@@ -1,7 +1,6 @@
 /** No GPU has confirmed these: they hold the simulator to the ISA's layouts. */
 import { describe, expect, it } from "vitest";
 import { e2m1, e2m3, e3m2, e4m3, type FloatFormat, f16, f32 } from "../../numerics/index.ts";
-import { AFTER, BEFORE } from "./kernels/tensor-cores.ts";
 import {
   type Case,
   copyShared,
@@ -14,8 +13,9 @@ import {
   resultOf,
   simulate,
   waitOn,
-} from "./support/cases.ts";
-import { product, small } from "./support/expecting.ts";
+} from "./harness/cases.ts";
+import { product, small } from "./harness/expecting.ts";
+import { AFTER, BEFORE } from "./kernels/tensor-cores.ts";
 
 const COLUMNS = 128;
 const IMAGE_BYTES = 0x8000;

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { afterAll, expect, it } from "vitest";
 import { formatNpy, npyValues, parseNpy } from "../../numerics/index.ts";
-import { bytesIn, kernelCase, output, range } from "./support/cases.ts";
+import { bytesIn, kernelCase, output, range } from "./harness/cases.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "tile sim "));
 afterAll(() => rmSync(folder, { recursive: true }));

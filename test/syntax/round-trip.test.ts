@@ -9,7 +9,7 @@ import {
   sourcePosition,
 } from "../../ir/index.ts";
 import { parseAttribute, parseType, printOp } from "../../syntax/index.ts";
-import { runs } from "../support/sampling.ts";
+import { runs } from "../harness/sampling.ts";
 import { mlirOpt, throughMlirOpt } from "../upstream/mlir-opt.ts";
 import { attribute, genericModule, type } from "./arbitraries.ts";
 import { load, registry } from "./support.ts";

@@ -1,6 +1,6 @@
 /** Runs the corners of the tile language that generated programs do not reach. */
 import { describe, expect, test } from "vitest";
-import { checkKernel, HostTensor } from "../support/check-kernel.ts";
+import { checkKernel, HostTensor } from "../harness/check-kernel.ts";
 
 const kernel = (parameters: string, body: string, warps = 4) =>
   `func.func @k(${parameters}) {\n tile.grid (%block) to (1) step (1) warps(${warps}) {\n${body}\n }\n return\n}`;

@@ -5,8 +5,8 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, describe, expect, it } from "vitest";
 import { type FileCheckOptions, fileCheck } from "../../tools/tile-filecheck/filecheck.ts";
-import { findLlvmTool } from "../support/oracle.ts";
-import { runs } from "../support/sampling.ts";
+import { findLlvmTool } from "../harness/oracle.ts";
+import { runs } from "../harness/sampling.ts";
 
 const check = (checks: string, input: string, options: Partial<FileCheckOptions> = {}) =>
   fileCheck({ name: "checks", text: checks }, { name: "input", text: input }, options);

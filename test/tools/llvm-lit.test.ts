@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { expect, it } from "vitest";
 import { findTests } from "../../tools/tile-lit/runner.ts";
-import { findLlvmTool } from "../support/oracle.ts";
+import { findLlvmTool } from "../harness/oracle.ts";
 
 const lit = findLlvmTool("lit");
 

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { userProject } from "../support/project.ts";
+import { userProject } from "../harness/project.ts";
 
 const announcing = (name: string, more = "") => `
   import { definePass, definePlugin, emitRemark } from "tile-opt";

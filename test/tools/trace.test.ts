@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { type Browser, chromium } from "playwright-core";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { findOracle } from "../support/oracle.ts";
+import { findOracle } from "../harness/oracle.ts";
 
 const executablePath = findOracle("chromium", "chromium-browser", "google-chrome");
 

@@ -5,7 +5,7 @@ import { interpret } from "../../interpreter/index.ts";
 import { symbolsOf } from "../../ir/index.ts";
 import { runPasses } from "../../pipelines/index.ts";
 import { printOp } from "../../syntax/index.ts";
-import { runs } from "../support/sampling.ts";
+import { runs } from "../harness/sampling.ts";
 import { load } from "../syntax/support.ts";
 import { mlirOpt, throughMlirOpt } from "./mlir-opt.ts";
 import { argumentLists, program } from "./programs.ts";

@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { findLlvmTool } from "../support/oracle.ts";
+import { findLlvmTool } from "../harness/oracle.ts";
 
 export const mlirOpt = findLlvmTool("mlir-opt");
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Option } from "commander";
-import { displayName, readTextBytes, withLineFeeds } from "../support/files.ts";
+import { displayName, readTextBytes, withLineFeeds } from "../command-line/files.ts";
 import {
   collect,
   collectList,
@@ -8,7 +8,7 @@ import {
   positiveInteger,
   runMain,
   withDoubleDashes,
-} from "../support/main.ts";
+} from "../command-line/main.ts";
 import { defaultOptions, type FileCheckOptions, fileCheck, type NamedText } from "./filecheck.ts";
 
 interface Flags extends Partial<FileCheckOptions> {

@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { parse } from "yaml";
-import { findExecutable, messageOf, readText, UsageError } from "../support/index.ts";
+import { findExecutable, messageOf, readText, UsageError } from "../command-line/index.ts";
 
 export interface Suite {
   readonly name: string;

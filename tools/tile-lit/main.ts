@@ -11,7 +11,7 @@ import {
   positiveInteger,
   runMain,
   UsageError,
-} from "../support/index.ts";
+} from "../command-line/index.ts";
 import { findTests, isFailure, runTest, type Test, type TestResult, type Verdict } from "./runner.ts";
 
 interface Flags {

@@ -1,7 +1,7 @@
 /** Finds tests and runs one. */
 import { mkdirSync, readdirSync, statSync } from "node:fs";
 import { basename, delimiter, dirname, join, relative, resolve } from "node:path";
-import { InputError, readText, UsageError } from "../support/index.ts";
+import { InputError, readText, UsageError } from "../command-line/index.ts";
 import { loadSuite, type Suite } from "./config.ts";
 import { holds, parseScript, type Script, ScriptError } from "./script.ts";
 import { runShell, shellQuote, substitutePaths, writeCommands } from "./shell.ts";

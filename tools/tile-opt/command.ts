@@ -1,4 +1,4 @@
-import { runMain } from "../support/index.ts";
+import { runMain } from "../command-line/index.ts";
 import { tileOpt } from "./driver.ts";
 
 runMain("tile-opt", tileOpt);

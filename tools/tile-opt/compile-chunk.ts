@@ -10,7 +10,7 @@ import {
 import { type Artifact, type PassRun, runSchedule, type Schedule } from "../../pass-manager/index.ts";
 import { printReproducer } from "../../pass-manager/reproducer.ts";
 import { parseModule, printOp } from "../../syntax/index.ts";
-import { messageOf, writeOutput } from "../support/index.ts";
+import { messageOf, writeOutput } from "../command-line/index.ts";
 import type { Chunk } from "./chunks.ts";
 import type { Instruments } from "./instruments.ts";
 import type { Job } from "./job.ts";

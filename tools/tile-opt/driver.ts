@@ -9,8 +9,8 @@ import {
   readText,
   UsageError,
   writeOutput,
-} from "../support/index.ts";
-import { registryWithPlugins } from "../support/plugins.ts";
+} from "../command-line/index.ts";
+import { registryWithPlugins } from "../command-line/plugins.ts";
 import { type Chunk, splitChunks } from "./chunks.ts";
 import { compileChunk } from "./compile-chunk.ts";
 import { compareWithExpected } from "./expected-diagnostics.ts";

@@ -7,8 +7,8 @@ import {
   refuseUsage,
   type WrittenStep,
 } from "../../pass-manager/index.ts";
-import { collect, collectList, commandLine, withDoubleDashes } from "../support/index.ts";
-import { addPluginFlags, type PluginFlags } from "../support/plugins.ts";
+import { collect, collectList, commandLine, withDoubleDashes } from "../command-line/index.ts";
+import { addPluginFlags, type PluginFlags } from "../command-line/plugins.ts";
 
 export interface Flags extends PluginFlags {
   readonly o: string;

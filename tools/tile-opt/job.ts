@@ -14,7 +14,7 @@ import {
 import type { Reproducer } from "../../pass-manager/reproducer.ts";
 import { STANDARD_PIPELINE } from "../../pipelines/index.ts";
 import { targetNames } from "../../targets/index.ts";
-import { displayName, readText } from "../support/index.ts";
+import { displayName, readText } from "../command-line/index.ts";
 import type { Flags } from "./flags.ts";
 
 export interface Job {

@@ -1,6 +1,6 @@
 import { packageFile } from "../../backends/package-file.ts";
 import { type CompilerRegistry, optionFlag } from "../../pass-manager/index.ts";
-import { readText } from "../support/index.ts";
+import { readText } from "../command-line/index.ts";
 
 export function describeVersion(): string {
   return `tile-opt ${JSON.parse(readText(packageFile("package.json"))).version}\n`;

@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option } from "commander";
 import { type DeviceName, deviceNames } from "../../runtime/compile.ts";
-import { commandLine, positiveInteger } from "../support/index.ts";
-import { addPluginFlags, type PluginFlags } from "../support/plugins.ts";
+import { commandLine, positiveInteger } from "../command-line/index.ts";
+import { addPluginFlags, type PluginFlags } from "../command-line/plugins.ts";
 
 export type Assignment = readonly [name: string, value: string];
 

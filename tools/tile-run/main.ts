@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { runMain } from "../support/index.ts";
+import { runMain } from "../command-line/index.ts";
 import { tileRun } from "./run.ts";
 
 runMain("tile-run", tileRun);

@@ -33,8 +33,8 @@ import {
   readText,
   UsageError,
   writeOutput,
-} from "../support/index.ts";
-import { registryWithPlugins } from "../support/plugins.ts";
+} from "../command-line/index.ts";
+import { registryWithPlugins } from "../command-line/plugins.ts";
 import { type Flags, parseCommandLine } from "./flags.ts";
 
 const PREVIEW_ELEMENTS = 8;

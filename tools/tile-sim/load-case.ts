@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { type LaunchCase, parseLaunchCase } from "../../simulator/cases/index.ts";
-import { displayName, readBytes, readText, UsageError } from "../support/index.ts";
+import { displayName, readBytes, readText, UsageError } from "../command-line/index.ts";
 
 export interface LoadedCase {
   readonly ptxName: string;

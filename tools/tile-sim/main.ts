@@ -27,7 +27,7 @@ import {
   runMain,
   UsageError,
   writeOutput,
-} from "../support/index.ts";
+} from "../command-line/index.ts";
 import { loadCase } from "./load-case.ts";
 
 const NAME = "tile-sim";

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { appendFileSync, existsSync } from "node:fs";
 import type { KernelChoice } from "../../runtime/kernel-choice.ts";
 import type { Journal, Trial } from "../../runtime/tuning/search.ts";
-import { messageOf, readText, UsageError } from "../support/index.ts";
+import { messageOf, readText, UsageError } from "../command-line/index.ts";
 
 /** `context` is all else that a trial depends on. Lines of another context, and a line cut short, are ignored. */
 export function openJournal(path: string, context: unknown): Journal {

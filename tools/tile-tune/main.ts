@@ -18,8 +18,8 @@ import {
   runMain,
   UsageError,
   writeOutput,
-} from "../support/index.ts";
-import { addPluginFlags, type PluginFlags, registryWithPlugins } from "../support/plugins.ts";
+} from "../command-line/index.ts";
+import { addPluginFlags, type PluginFlags, registryWithPlugins } from "../command-line/plugins.ts";
 import { openJournal } from "./journal.ts";
 import { openLaboratory, serve, WORKER_FLAG } from "./workers.ts";
 

@@ -6,8 +6,8 @@ import type { KernelChoice } from "../../runtime/kernel-choice.ts";
 import { type Built, Experiments } from "../../runtime/tuning/experiments.ts";
 import type { Dropped, Laboratory } from "../../runtime/tuning/search.ts";
 import type { TargetName } from "../../targets/index.ts";
-import { messageOf } from "../support/index.ts";
-import { type PluginFlags, registryWithPlugins } from "../support/plugins.ts";
+import { messageOf } from "../command-line/index.ts";
+import { type PluginFlags, registryWithPlugins } from "../command-line/plugins.ts";
 
 export const WORKER_FLAG = "--worker";
 

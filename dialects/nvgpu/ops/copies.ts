@@ -1,4 +1,6 @@
 /** Asynchronous copies between global and shared memory: TMA and cp.async. */
+
+import { NeedsFeatures } from "../../../interfaces/features.ts";
 import { attr, defineOp, type Effect, optional, type VerifyContext } from "../../../ir/index.ts";
 import {
   BARRIER_FORMAT,
@@ -8,6 +10,7 @@ import {
   verifyBarrier,
   verifyClusterBarrier,
 } from "../../mbarrier/index.ts";
+import { verifyMulticast, verifyPair } from "../../tile/cluster.ts";
 import {
   Collective,
   checked,
@@ -22,8 +25,6 @@ import {
   Synchronizes,
   sizesText,
 } from "../../tile/index.ts";
-import { verifyMulticast, verifyPair } from "../../tile/support/cluster.ts";
-import { NeedsFeatures } from "../../tile/support/features.ts";
 
 const GlobalRegion = MemoryRegion(["global"]);
 const SharedRegion = MemoryRegion(["shared"]);

@@ -1,4 +1,6 @@
 /** Matrix products on the tensor cores of sm_80 to sm_90a. */
+
+import { NeedsFeatures } from "../../../interfaces/features.ts";
 import {
   anyOf,
   attr,
@@ -27,9 +29,8 @@ import {
   TileType,
   whole,
 } from "../../tile/index.ts";
-import { NeedsFeatures } from "../../tile/support/features.ts";
 import { AccumulatorType, accumulatorOf, verifySingleUse } from "../accumulator.ts";
-import { type MmaTypes, mmaTypes } from "../support/mma-types.ts";
+import { type MmaTypes, mmaTypes } from "../mma-types.ts";
 import { verifyPending } from "./copies.ts";
 
 export const transposeFlags = { transposeA: attr.flag, transposeB: attr.flag };

@@ -1,6 +1,6 @@
 /** Right kernels for wgmma and tcgen05. Every synchronisation in them is needed. */
-import { input, kernelCase, moveRegisters, range, registers, waitOn } from "../support/cases.ts";
-import { expecting, product, rowMajor, small } from "../support/expecting.ts";
+import { input, kernelCase, moveRegisters, range, registers, waitOn } from "../harness/cases.ts";
+import { expecting, product, rowMajor, small } from "../harness/expecting.ts";
 
 const [a, b] = [small(1), small(2)];
 

@@ -1,6 +1,6 @@
 /** Right kernels in which threads and blocks hand data to each other. Every synchronisation in them is needed. */
-import { input, kernelCase, range, waitOn } from "../support/cases.ts";
-import { expecting } from "../support/expecting.ts";
+import { input, kernelCase, range, waitOn } from "../harness/cases.ts";
+import { expecting } from "../harness/expecting.ts";
 
 const sum = (count: number, term: (index: number) => number) => range(count, term).reduce((a, b) => a + b, 0);
 

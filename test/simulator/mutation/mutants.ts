@@ -1,5 +1,5 @@
 /** Deletes or alters one barrier, wait, commit, fence or count in PTX text. */
-import { type Case, simulate } from "../support/cases.ts";
+import { type Case, simulate } from "../harness/cases.ts";
 
 export interface Statement {
   readonly start: number;

@@ -2,10 +2,11 @@
  * Mutation test of the checker: `npx tsx test/simulator/mutation/run.ts [PATTERN]`, for the kernels whose names
  * match. Fails if a mutant is neither reported nor explained as redundant.
  */
+
+import type { Case } from "../harness/cases.ts";
+import { compiledCase, gemmArguments } from "../harness/compiled.ts";
+import { foreignCases } from "../harness/foreign.ts";
 import { handWrittenKernels } from "../kernels/index.ts";
-import type { Case } from "../support/cases.ts";
-import { compiledCase, gemmArguments } from "../support/compiled.ts";
-import { foreignCases } from "../support/foreign.ts";
 import { EXPLANATIONS, MASKED } from "./explanations.ts";
 import { type Mutant, survivorsOf } from "./mutants.ts";
 import { redundancyOf } from "./redundancy.ts";

@@ -2,7 +2,7 @@
 import type { CaseTypeName } from "../../../simulator/cases/index.ts";
 import type { TensorMapSpec } from "../../../simulator/index.ts";
 import { TENSOR_MAP_TYPES } from "../../../simulator/machine/tensor-map.ts";
-import { copyShared, kernelCase, output, randomInput, waitOn } from "../support/cases.ts";
+import { copyShared, kernelCase, output, randomInput, waitOn } from "../harness/cases.ts";
 import { wholeOutput } from "./probe.ts";
 
 type Layout = Omit<TensorMapSpec, "address">;

@@ -8,7 +8,7 @@ import {
   randomInput,
   range,
   registers,
-} from "../support/cases.ts";
+} from "../harness/cases.ts";
 import { wholeOutput } from "./probe.ts";
 
 const STORED: Record<string, CaseTypeName> = {

@@ -1,6 +1,6 @@
 /** Kernels that try one form of instruction after another, so that the simulator can be held to a GPU's results. */
 import { createHash } from "node:crypto";
-import type { Case } from "../support/cases.ts";
+import type { Case } from "../harness/cases.ts";
 
 export interface Probe extends Case {
   /** The bytes that each form gave, from the buffer `out`. */

@@ -1,7 +1,7 @@
 /** On a Hopper GPU, `npx tsx test/simulator/probes/record.ts` rewrites recorded.json with what the probes give there. */
 import { writeFileSync } from "node:fs";
 import { Gpu } from "../../../runtime/cuda/gpu.ts";
-import { runOnGpu } from "../support/on-gpu.ts";
+import { runOnGpu } from "../harness/on-gpu.ts";
 import { probes } from "./index.ts";
 import { digests } from "./probe.ts";
 

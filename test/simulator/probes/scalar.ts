@@ -1,6 +1,6 @@
 import { bf16, type FloatFormat, f16, f32, floatFromBits, floatToBits } from "../../../numerics/index.ts";
 import { seededRandom } from "../../../simulator/machine/grid.ts";
-import { bytesIn, kernelCase, output, range } from "../support/cases.ts";
+import { bytesIn, kernelCase, output, range } from "../harness/cases.ts";
 import type { Probe } from "./probe.ts";
 import { EXACT_FORMS } from "./scalar-forms.ts";
 

@@ -1,5 +1,5 @@
 import { encodedLayout, SharedType } from "../../../dialects/tile/index.ts";
-import { sharedLayoutOf } from "../../../dialects/tile/support/shared-layout.ts";
+import { sharedLayoutOf } from "../../../dialects/tile/shared-layout.ts";
 import { type Operation, TensorType, type Type, walk } from "../../../ir/index.ts";
 import type { LayoutPicture } from "./data.ts";
 

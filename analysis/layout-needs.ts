@@ -1,0 +1,57 @@
+/** How an op tells layout inference what its instructions can take. */
+
+import { encodedLayout } from "../dialects/tile/layout-attrs.ts";
+import { defineInterface, TensorType, type Type, type Value } from "../ir/index.ts";
+import type { RegisterLayout, SharedLayout } from "../layout/index.ts";
+import type { IndexFacts } from "./index-facts.ts";
+
+export interface LayoutContext {
+  /** Of the role or grid that runs the op. */
+  readonly warps: number;
+  /** The role reduces rows or chains products, so splitting a row over warps would cost an exchange. */
+  readonly keepRowsWhole: boolean;
+  readonly facts: IndexFacts;
+}
+
+export interface TensorNeed {
+  /** An operand or a result. */
+  readonly value: Value;
+  /** Inference gives the value one of these: a neighbour's layout if it is listed, else the first. */
+  readonly choices: readonly RegisterLayout[];
+}
+
+export interface SharedNeed {
+  readonly buffer: Value;
+  /** Why the op cannot use the buffer in this layout, if it cannot. */
+  objection(layout: SharedLayout): string | undefined;
+}
+
+export const LayoutNeeds = defineInterface<{
+  tensors?(context: LayoutContext): readonly TensorNeed[];
+  shared?(context: LayoutContext): readonly SharedNeed[];
+}>("LayoutNeeds");
+
+/** Another dialect's type that is spread over registers as a tensor is, with a layout that its warps decide. */
+export interface DistributedType {
+  /** The tensor, with its layout, whose registers a value of `type` has. */
+  tensorOf(type: Type, warps: number): TensorType | undefined;
+}
+
+const distributedTypes: DistributedType[] = [];
+
+export function defineDistributedType(definition: DistributedType): void {
+  distributedTypes.push(definition);
+}
+
+/** The tensor that a type is, or stands for, in a role of `warps` warps. */
+export function distributedTensor(type: Type, warps: number): TensorType | undefined {
+  if (TensorType.is(type)) return type;
+  return distributedTypes.map((definition) => definition.tensorOf(type, warps)).find(Boolean);
+}
+
+/** The layout of a tensor that inference has seen. */
+export function layoutOf(type: Type): RegisterLayout {
+  const layout = TensorType.is(type) ? encodedLayout(type) : undefined;
+  if (!layout) throw new Error(`${type} has no layout`);
+  return layout;
+}

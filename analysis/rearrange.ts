@@ -1,0 +1,89 @@
+/** How layouts pass through the ops that move elements about, and when that needs no exchange between threads. */
+
+import {
+  BitcastOp,
+  BroadcastOp,
+  ConcatOp,
+  ConvertLayoutOp,
+  GatherOp,
+  PermuteOp,
+  ReduceOp,
+  ReshapeOp,
+  SliceOp,
+  UnpackOp,
+} from "../dialects/tile/index.ts";
+import { bitWidth, defineInterface, type Operation } from "../ir/index.ts";
+import {
+  joinElements,
+  type RegisterLayout,
+  removeAxis,
+  resize,
+  sameThreads,
+  splitElements,
+  threadPeriod,
+} from "../layout/index.ts";
+import { layoutOf } from "./layout-needs.ts";
+
+/** For an op with one result: the layouts that let each thread work on its own registers. */
+export interface Transfer {
+  /** The result's layout, given that of the tensor operands. */
+  forward?(operand: RegisterLayout): RegisterLayout | undefined;
+  backward?(result: RegisterLayout): RegisterLayout | undefined;
+}
+
+export const LayoutTransfer = defineInterface<Transfer>("LayoutTransfer");
+
+LayoutTransfer.attach(ReduceOp, ({ dim }) => ({ forward: (operand) => removeAxis(operand, dim) }));
+LayoutTransfer.attach(BroadcastOp, ({ dim }) => ({ backward: (result) => removeAxis(result, dim) }));
+LayoutTransfer.attach(GatherOp, () => ({ backward: (result) => removeAxis(result, 1) }));
+
+LayoutTransfer.attach(PermuteOp, ({ order }) => ({
+  forward: (operand) => operand.permute(order),
+  backward: (result) => result.permute(order.map((_, axis) => order.indexOf(axis))),
+}));
+
+LayoutTransfer.attach(ReshapeOp, ({ source, result }) => ({
+  forward: (operand) => operand.reshape(source.type.shape, result.type.shape),
+  backward: (layout) => layout.reshape(result.type.shape, source.type.shape),
+}));
+
+/** Each operand element becomes `ratio` result elements along the last axis. */
+function rescaling(ratio: number): Transfer {
+  const scale = (layout: RegisterLayout, by: number): RegisterLayout | undefined => {
+    if (by === 1) return layout;
+    return by > 1
+      ? splitElements(layout, layout.rank - 1, by)
+      : joinElements(layout, layout.rank - 1, 1 / by);
+  };
+  return { forward: (operand) => scale(operand, ratio), backward: (result) => scale(result, 1 / ratio) };
+}
+
+LayoutTransfer.attach(BitcastOp, ({ source, result }) =>
+  rescaling(bitWidth(source.type.element) / bitWidth(result.type.element)),
+);
+LayoutTransfer.attach(UnpackOp, () => rescaling(2));
+
+LayoutTransfer.attach(SliceOp, ({ source, offsets, result }) => {
+  const resized =
+    (shape: readonly number[]) =>
+    (layout: RegisterLayout): RegisterLayout | undefined =>
+      offsets.every((offset, axis) => typeof offset === "number" && offset % threadPeriod(layout, axis) === 0)
+        ? resize(layout, shape)
+        : undefined;
+  return { forward: resized(result.type.shape), backward: resized(source.type.shape) };
+});
+
+LayoutTransfer.attach(ConcatOp, ({ sources: [{ type }], dim, result }) => {
+  const resized =
+    (shape: readonly number[]) =>
+    (layout: RegisterLayout): RegisterLayout | undefined =>
+      type.shape[dim] % threadPeriod(layout, dim) === 0 ? resize(layout, shape) : undefined;
+  return { forward: resized(result.type.shape), backward: resized(type.shape) };
+});
+
+/** Whether a conversion, slice, concatenation or reshape finds each result element in the thread that needs it. */
+export function staysInThreads(op: Operation): boolean {
+  const operand = layoutOf(op.operands[0].type);
+  const natural = ConvertLayoutOp.is(op) ? operand : LayoutTransfer.of(op)?.forward?.(operand);
+  return natural !== undefined && sameThreads(natural, layoutOf(op.results[0].type));
+}

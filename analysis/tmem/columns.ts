@@ -1,0 +1,29 @@
+/** How much of tensor memory a buffer takes. */
+
+import { TmemBufferType } from "../../dialects/tmem/types.ts";
+import { bitWidth, type Type } from "../../ir/index.ts";
+import { CELL_BYTES, type TmemLayout, tmemLayout } from "./cells.ts";
+
+export function asTmemBuffer(type: Type): TmemBufferType {
+  if (!TmemBufferType.is(type)) throw new TypeError(`${type} is not a TMEM buffer`);
+  return type;
+}
+
+export function elementsPerCell(type: Type): number {
+  return (CELL_BYTES * 8) / bitWidth(asTmemBuffer(type).element);
+}
+
+export function tmemLayoutOf(type: Type): TmemLayout {
+  const { shape, element, scales } = asTmemBuffer(type);
+  return tmemLayout({ shape, elementBytes: bitWidth(element) / 8, scales });
+}
+
+export function tmemColumns(type: Type): number {
+  return tmemLayoutOf(type).size("slot") / elementsPerCell(type);
+}
+
+/** What the buffer's first column must be a multiple of. The ISA names no rule; these are in common use. */
+export function tmemColumnAlignment(type: Type): number {
+  if (asTmemBuffer(type).scales) return 4;
+  return tmemColumns(type) < 32 ? 8 : 32;
+}

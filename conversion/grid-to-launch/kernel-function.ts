@@ -1,0 +1,144 @@
+/** Turns a block that uses the host's values into a kernel function that takes them as parameters. */
+
+import { elementNameOf, hostOperationOf } from "../../analysis/host/host-operations.ts";
+import { type IndexFacts, indexFacts } from "../../analysis/index-facts.ts";
+import { ExtUIOp, TruncIOp } from "../../dialects/arith/index.ts";
+import { FuncOp, ReturnOp } from "../../dialects/func/index.ts";
+import { LaunchKernelOp, LaunchTensorMapOp } from "../../dialects/launch/index.ts";
+import { kernelAttributes, SetmaxnregOp } from "../../dialects/ptx/index.ts";
+import { GridOp } from "../../dialects/tile/index.ts";
+import type { Grid } from "../../dialects/tile/scope.ts";
+import {
+  type Attribute,
+  type Attributes,
+  Block,
+  Builder,
+  ConstantLike,
+  denseArrayAttr,
+  findOp,
+  freeValues,
+  functionType,
+  IntegerAttr,
+  i1,
+  i32,
+  i64,
+  integerAttr,
+  NoMemoryEffect,
+  type Operation,
+  opError,
+  Region,
+  substitute,
+  typesOf,
+  UseIndex,
+  unitAttr,
+  Value,
+  walk,
+} from "../../ir/index.ts";
+import { limits } from "../../targets/index.ts";
+import { isQuery } from "./host-queries.ts";
+
+function integerOf(grid: Grid, name: string): number | undefined {
+  const attribute: Attribute | undefined = grid.op.attributes[name];
+  if (attribute === undefined) return undefined;
+  if (IntegerAttr.is(attribute) && attribute.value >= 0) return Number(attribute.value);
+  throw opError(grid.op, `needs '${name}' to be a non-negative integer, but got ${attribute}`);
+}
+
+function launchAttributes(grid: Grid): Attributes {
+  // Without a bound on the blocks per multiprocessor, ptxas ignores setmaxnreg.
+  const movesRegisters = findOp(grid.body, (op) => SetmaxnregOp.is(op)) !== undefined;
+  const counts = {
+    [kernelAttributes.threads]: grid.warps * limits.warpSize,
+    [kernelAttributes.cluster]: grid.cluster === 1 ? undefined : grid.cluster,
+    [kernelAttributes.minBlocks]: integerOf(grid, "min_blocks") ?? (movesRegisters ? 1 : undefined),
+    [kernelAttributes.maxRegisters]: integerOf(grid, "max_registers"),
+  };
+  const given = Object.entries(counts).flatMap(([name, count]) =>
+    count === undefined ? [] : [[name, integerAttr(count)]],
+  );
+  return { [kernelAttributes.kernel]: unitAttr, ...Object.fromEntries(given) };
+}
+
+export class KernelExtractor {
+  readonly #uses: UseIndex;
+  readonly #facts: IndexFacts;
+  /** The host part's ops that launchers cannot compute, or that depend on one, with their places in program order. */
+  readonly #deviceOnly = new Map<Operation | undefined, number>();
+
+  /** `func` is the host part alone: its grids are empty, and their queries have been hoisted. */
+  constructor(func: Operation) {
+    this.#uses = UseIndex.of(func);
+    this.#facts = indexFacts(func);
+    walk(func, (op) => {
+      if (!op.hasTrait(NoMemoryEffect) || op.hasTrait(ConstantLike) || isQuery(op)) return undefined;
+      const follows = op.operands.some((operand) => this.#deviceOnly.has(this.#uses.definingOp(operand)));
+      return (follows || !hostOperationOf(op)) && this.#deviceOnly.set(op, this.#deviceOnly.size);
+    });
+  }
+
+  /** What a kernel that uses these values must compute itself, in order, and the values that it then needs. */
+  #workFor(used: readonly Value[]): { ops: Operation[]; inputs: Value[] } {
+    const values = new Set(used);
+    const ops = new Set<Operation>();
+    const inputs: Value[] = [];
+    for (const value of values) {
+      const producer = this.#uses.definingOp(value);
+      if (!producer || !(producer.hasTrait(ConstantLike) || this.#deviceOnly.has(producer))) {
+        inputs.push(value);
+        continue;
+      }
+      ops.add(producer);
+      for (const operand of producer.operands) values.add(operand);
+    }
+    const placeOf = (op: Operation): number => this.#deviceOnly.get(op) ?? -1;
+    return { ops: [...ops].sort((a, b) => placeOf(a) - placeOf(b)), inputs };
+  }
+
+  #parameterAttributes(value: Value): Attributes {
+    if (this.#uses.producer(value, LaunchTensorMapOp)) return { [kernelAttributes.tensorMap]: unitAttr };
+    const { min, max } = this.#facts.range(value);
+    return Number.isFinite(min - max) && value.type !== i1
+      ? { [kernelAttributes.range]: denseArrayAttr([min, max], i64) }
+      : {};
+  }
+
+  /** Gives the kernel, and leaves its launch in `host`. */
+  extract(grid: Grid, name: string, blocks: Value, host: Builder): Operation {
+    const kernel = new Builder(grid.op.location);
+    const mapping = new Map<Value, Value>();
+    const parameters: { inner: Value; outer: Value; attributes: Attributes }[] = [];
+
+    const work = this.#workFor(freeValues(grid.body));
+    for (const value of work.inputs) {
+      if (!elementNameOf(value.type)) {
+        const user = findOp(grid.body, (op) => op.operands.includes(value)) ?? grid.op;
+        throw opError(
+          user,
+          `uses a ${value.type} of the host, but kernels take only scalars; lower it to threads first`,
+        );
+      }
+      const isFlag = value.type === i1;
+      const outer = isFlag ? host.create(ExtUIOp, { source: value, result: i32 }).result : value;
+      const inner = new Value(outer.type, value.name);
+      parameters.push({ inner, outer, attributes: this.#parameterAttributes(value) });
+      mapping.set(value, isFlag ? kernel.create(TruncIOp, { source: inner, result: i1 }).result : inner);
+    }
+    for (const op of work.ops) kernel.clone(op, mapping);
+    kernel.insertAll(GridOp.view(substitute(grid.op, mapping)).body.operations);
+    kernel.create(ReturnOp, { values: [] });
+    host.create(LaunchKernelOp, {
+      kernel: name,
+      blocks,
+      parameters: parameters.map(({ outer }) => outer),
+      shared_bytes: integerOf(grid, "shared_bytes") ?? 0,
+    });
+    const inputs = parameters.map(({ inner }) => inner);
+    const fields = {
+      sym_name: name,
+      function_type: functionType(typesOf(inputs), []),
+      arg_attrs: parameters.map(({ attributes }) => attributes),
+      body: new Region([new Block(inputs, kernel.take())]),
+    };
+    return FuncOp.build(fields, grid.op.location, { attributes: launchAttributes(grid) });
+  }
+}

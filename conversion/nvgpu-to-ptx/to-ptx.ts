@@ -1,0 +1,26 @@
+import { FuncOp } from "../../dialects/func/index.ts";
+import { definePass } from "../../pass-manager/index.ts";
+import { targets } from "../../targets/index.ts";
+import { targetOption } from "../../transforms/target-option.ts";
+import { lowerToThreads } from "../thread/index.ts";
+import { clusterPatterns } from "./cluster.ts";
+import { cpAsyncPatterns } from "./cp-async.ts";
+import { lowerMmaSync } from "./mma-sync.ts";
+import { checkPendingGroups } from "./pending-groups.ts";
+import { prefetchTensorMaps } from "./prefetch-maps.ts";
+import { tmaPatterns } from "./tma.ts";
+import { wgmmaPatterns } from "./wgmma.ts";
+
+const patterns = [...tmaPatterns, ...wgmmaPatterns, ...cpAsyncPatterns, lowerMmaSync, ...clusterPatterns];
+
+export const nvgpuToPtxPass = definePass({
+  name: "nvgpu-to-ptx",
+  summary: "Lowers nvgpu ops to the instructions of one thread.",
+  anchor: FuncOp,
+  options: { target: targetOption },
+  run(func, { target }) {
+    checkPendingGroups(func);
+    const lowered = lowerToThreads(func, patterns, targets[target]);
+    return lowered === func ? func : prefetchTensorMaps(lowered);
+  },
+});

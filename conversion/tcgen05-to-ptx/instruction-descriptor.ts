@@ -1,0 +1,47 @@
+/** The 32-bit word that tells `tcgen05.mma` its shape, types and major-ness. */
+import type { MmaInput } from "../../dialects/nvgpu/mma-types.ts";
+
+export type MmaKind = "f16" | "tf32" | "f8f6f4" | "i8" | "mxf8f6f4";
+
+/** A type's code is its position within its kind, so different kinds reuse codes. */
+const inputs: Readonly<Record<MmaInput, { readonly kind: MmaKind; readonly code: number }>> = {
+  f16: { kind: "f16", code: 0 },
+  bf16: { kind: "f16", code: 1 },
+  tf32: { kind: "tf32", code: 2 },
+  e4m3: { kind: "f8f6f4", code: 0 },
+  e5m2: { kind: "f8f6f4", code: 1 },
+  s8: { kind: "i8", code: 1 },
+};
+
+export interface MmaInstruction {
+  /** Rows and columns of D; for a pair of blocks, those of the whole pair. */
+  readonly m: number;
+  readonly n: number;
+  readonly a: MmaInput;
+  readonly b: MmaInput;
+  readonly aIsMnMajor: boolean;
+  readonly bIsMnMajor: boolean;
+  /** For a block-scaled product: which byte of their TMEM cells holds the scales of A and of B. */
+  readonly scaleBytes?: readonly [number, number];
+}
+
+export function mmaKind({ a, scaleBytes }: MmaInstruction): MmaKind {
+  return scaleBytes ? "mxf8f6f4" : inputs[a].kind;
+}
+
+export function instructionDescriptor(mma: MmaInstruction): number {
+  const shared =
+    (inputs[mma.a].code << 7) |
+    (inputs[mma.b].code << 10) |
+    (Number(mma.aIsMnMajor) << 15) |
+    (Number(mma.bIsMnMajor) << 16) |
+    ((mma.n >> 3) << 17) |
+    ((mma.m >> 4) << 24);
+  if (!mma.scaleBytes) {
+    const accumulatorCode = mma.a === "s8" ? 2 : 1;
+    return shared | (accumulatorCode << 4);
+  }
+  const [byteOfA, byteOfB] = mma.scaleBytes;
+  const scalesArePowersOfTwo = 1 << 23;
+  return shared | (byteOfB << 4) | scalesArePowersOfTwo | (byteOfA << 29);
+}

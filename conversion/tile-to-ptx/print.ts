@@ -1,0 +1,49 @@
+/** `tile.print`: one line for the text and its scalars, then one for each element of each tensor. */
+
+import { layoutOf } from "../../analysis/layout-needs.ts";
+import * as ptx from "../../dialects/ptx/index.ts";
+import { PrintOp } from "../../dialects/tile/index.ts";
+import { bitWidth, FloatType, f64, hasType, i1, i32, i64, TensorType, type Value } from "../../ir/index.ts";
+import { registerOffsets } from "../../layout/index.ts";
+import { convertFloat, guardOf } from "../thread/access/moves.ts";
+import { type ThreadBuilder, threadPattern } from "../thread/index.ts";
+
+function formatted(t: ThreadBuilder, value: Value): { format: string; value: Value } {
+  if (FloatType.is(value.type)) return { format: "%.9g", value: convertFloat(t, value, f64) };
+  if (value.type === i1) return { format: "%d", value: t.select(value, t.constant(1), t.constant(0)) };
+  return bitWidth(value.type) > 32
+    ? { format: "%lld", value: t.cast(value, i64) }
+    : { format: "%d", value: t.cast(value, i32) };
+}
+
+export const lowerPrint = threadPattern(PrintOp, ({ text, values }, t) => {
+  const label = text.replaceAll("%", "%%");
+  const tensors = values.filter((value) => hasType(value, TensorType));
+  const scalars = values.filter((value) => !hasType(value, TensorType)).map((value) => formatted(t, value));
+  if (scalars.length > 0 || tensors.length === 0) {
+    t.create(ptx.PrintfOp, {
+      text: `${[label, ...scalars.map(({ format }) => format)].join(" ")}\n`,
+      values: scalars.map(({ value }) => value),
+      guard: t.perThread ? undefined : t.leader(),
+    });
+  }
+  for (const tensor of tensors) {
+    const layout = layoutOf(tensor.type);
+    const [origin, registers] = [t.origin(layout), t.registers(tensor)];
+    for (const [register, offset] of registerOffsets(layout).entries()) {
+      const at = origin.map((start, axis) => start.plus(offset[axis]));
+      const inside = at.map(
+        (coordinate, axis) =>
+          coordinate.max < tensor.type.shape[axis] || t.less(coordinate, tensor.type.shape[axis]),
+      );
+      const shown = t.all([t.ownsElements(layout), ...inside]);
+      if (!shown) continue;
+      const { format, value } = formatted(t, registers[register]);
+      t.create(ptx.PrintfOp, {
+        text: `${label} [${at.map(() => "%d").join(", ")}] ${format}\n`,
+        values: [...at.map((coordinate) => t.i32(coordinate)), value],
+        guard: guardOf(shown),
+      });
+    }
+  }
+});

@@ -1,0 +1,169 @@
+/** Reductions and scans within a warp: over each thread's registers, then between lanes by butterfly shuffles. */
+
+import { layoutOf } from "../../analysis/layout-needs.ts";
+import * as arith from "../../dialects/arith/index.ts";
+import * as ptx from "../../dialects/ptx/index.ts";
+import { PartialReduceOp, ReduceOp, ScanOp } from "../../dialects/tile/index.ts";
+import {
+  bitWidth,
+  FloatType,
+  i1,
+  i32,
+  i64,
+  integerType,
+  type TensorType,
+  type Type,
+  type Value,
+} from "../../ir/index.ts";
+import {
+  type PlacedDigit,
+  type RegisterInput,
+  registerAt,
+  registerOffsets,
+  removeAxis,
+} from "../../layout/index.ts";
+import { type ThreadBuilder, threadPattern } from "../thread/index.ts";
+import { assemble, lookup } from "./rearrangements.ts";
+
+type Kind = "add" | "max" | "min";
+
+const FLOAT_OPS = { add: arith.AddFOp, max: arith.MaxNumFOp, min: arith.MinNumFOp };
+const INTEGER_OPS = { add: arith.AddIOp, max: arith.MaxSIOp, min: arith.MinSIOp };
+/** False is less than true, so max is "any" and min is "all". */
+const BOOLEAN_OPS = { add: arith.XOrIOp, max: arith.OrIOp, min: arith.AndIOp };
+
+function combine(t: ThreadBuilder, kind: Kind, a: Value, b: Value): Value {
+  if (a.type === i1) return t.binary(BOOLEAN_OPS[kind], a, b);
+  return t.binary((FloatType.is(a.type) ? FLOAT_OPS : INTEGER_OPS)[kind], a, b);
+}
+
+/** NaN is what max and min skip, and only -0 leaves every float as it is when added. */
+function identity(t: ThreadBuilder, kind: Kind, type: Type): Value {
+  if (FloatType.is(type)) return t.constant(kind === "add" ? -0 : Number.NaN, type);
+  if (type === i1) return t.predicate(kind === "min");
+  const half = 1n << BigInt(bitWidth(type) - 1);
+  return t.constant({ add: 0n, max: -half, min: half - 1n }[kind], type);
+}
+
+/** The value held by the lane whose number differs in the bits of `mask`. */
+function exchange(t: ThreadBuilder, value: Value, mask: number): Value {
+  const shuffle = (word: Value): Value =>
+    t.create(ptx.ShflOp, { value: word, lane: t.constant(mask), mode: "bfly" }).result;
+  return t.once(`exchange ${value.id} ${mask}`, () => {
+    const { type } = value;
+    const bits = bitWidth(type);
+    if (bits === 32) return shuffle(value);
+    const asInteger = FloatType.is(type)
+      ? t.create(arith.BitcastOp, { source: value, result: integerType(bits) }).result
+      : value;
+    const moved =
+      bits < 32
+        ? shuffle(t.cast(asInteger, i32))
+        : t.pack(t.unpack(t.cast(asInteger, i64), i32).map(shuffle));
+    const narrowed = t.cast(moved, asInteger.type);
+    return FloatType.is(type)
+      ? t.create(arith.BitcastOp, { source: narrowed, result: type }).result
+      : narrowed;
+  });
+}
+
+function laneMasks({ input, place, size }: PlacedDigit<RegisterInput>): number[] {
+  return input === "lane" ? Array.from({ length: Math.log2(size) }, (_, bit) => place << bit) : [];
+}
+
+/** A few chains keep the adders busy without holding many partial results. */
+const CHAINS = 4;
+
+function fold(t: ThreadBuilder, kind: Kind, values: readonly Value[]): Value {
+  const chains = values.slice(0, CHAINS);
+  for (let i = CHAINS; i < values.length; i++)
+    chains[i % CHAINS] = combine(t, kind, chains[i % CHAINS], values[i]);
+  while (chains.length > 1) chains.push(combine(t, kind, ...(chains.splice(0, 2) as [Value, Value])));
+  return chains[0];
+}
+
+/** Each warp's result for each line along `dim`, found by its offset with that axis left out. */
+function reduceInWarps(
+  t: ThreadBuilder,
+  kind: Kind,
+  source: Value<TensorType>,
+  dim: number,
+): ReturnType<typeof lookup> {
+  const layout = layoutOf(source.type);
+  const reduced = removeAxis(layout, dim);
+  const [registers, start, extent] = [t.registers(source), t.origin(layout)[dim], source.type.shape[dim]];
+  const lines = Array.from({ length: reduced.size("register") }, (): Value[] => []);
+  for (const [register, offset] of registerOffsets(layout).entries()) {
+    if (offset[dim] >= extent) continue;
+    const inside = start.max + offset[dim] < extent || t.less(start, extent - offset[dim]);
+    const value =
+      inside === true
+        ? registers[register]
+        : t.select(inside, registers[register], identity(t, kind, source.type.element));
+    lines[registerAt(reduced, offset.toSpliced(dim, 1)) ?? -1].push(value);
+  }
+  let totals = lines.map((line) => fold(t, kind, line));
+  for (const mask of layout.digitsAlong(dim).flatMap(laneMasks)) {
+    totals = totals.map((total) => combine(t, kind, total, exchange(t, total, mask)));
+  }
+  return lookup(totals, reduced);
+}
+
+function requireOneWarp(t: ThreadBuilder, source: Value, dim: number): void {
+  if (
+    layoutOf(source.type)
+      .digitsAlong(dim)
+      .some(({ input }) => input === "warp")
+  ) {
+    t.fail(
+      `axis ${dim} is split over warps; run tile-infer-layouts and tile-expand-exchanges before lowering to threads`,
+    );
+  }
+}
+
+const lowerReduce = threadPattern(ReduceOp, ({ kind, source, dim, result }, t) => {
+  if (kind === "argmax" || kind === "argmin")
+    return t.fail(`run tile-expand before lowering ${kind} to threads`);
+  requireOneWarp(t, source, dim);
+  return assemble(t, result.type, reduceInWarps(t, kind, source, dim));
+});
+
+const lowerPartialReduce = threadPattern(PartialReduceOp, ({ kind, source, dim, result }, t) => {
+  const totals = reduceInWarps(t, kind, source, dim);
+  return assemble(t, result.type, (offset) => totals(offset.toSpliced(dim, 1)));
+});
+
+/**
+ * Takes the axis's digits from the least significant up. After each, every element knows its prefix within
+ * its block so far and that block's total; the next digit adds the totals of the blocks before it.
+ * Padding lies beyond every real element, so it reaches no real prefix.
+ */
+const lowerScan = threadPattern(ScanOp, ({ kind, source, dim, result }, t) => {
+  requireOneWarp(t, source, dim);
+  const layout = layoutOf(source.type);
+  let prefixes = t.registers(source);
+  let totals = prefixes;
+  for (const digit of layout.digitsAlong(dim)) {
+    for (const mask of laneMasks(digit)) {
+      const isLater = t.compare("ne", t.binary(arith.AndIOp, t.i32(t.lane), mask), 0);
+      const others = totals.map((total) => exchange(t, total, mask));
+      prefixes = prefixes.map((prefix, i) => t.select(isLater, combine(t, kind, others[i], prefix), prefix));
+      totals = totals.map((total, i) => combine(t, kind, total, others[i]));
+    }
+    if (digit.input !== "register") continue;
+    const { place, size } = digit;
+    const position = (register: number): number => Math.floor(register / place) % size;
+    const running = [...totals];
+    for (const register of running.keys()) {
+      if (position(register) > 0)
+        running[register] = combine(t, kind, running[register - place], totals[register]);
+    }
+    prefixes = prefixes.map((prefix, register) =>
+      position(register) > 0 ? combine(t, kind, running[register - place], prefix) : prefix,
+    );
+    totals = running.map((_, register) => running[register + (size - 1 - position(register)) * place]);
+  }
+  return t.tensor(prefixes, result.type);
+});
+
+export const reductionPatterns = [lowerReduce, lowerPartialReduce, lowerScan];

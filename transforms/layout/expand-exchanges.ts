@@ -1,0 +1,250 @@
+/**
+ * Spells out every exchange of elements between warps or lanes as a store to a scratch buffer and a load
+ * from it. Placement and sync insertion then treat scratch like any other buffer.
+ */
+
+import { layoutOf } from "../../analysis/layout-needs.ts";
+import { staysInThreads } from "../../analysis/rearrange.ts";
+import * as arith from "../../dialects/arith/index.ts";
+import { FuncOp } from "../../dialects/func/index.ts";
+import {
+  AllocOp,
+  ConcatOp,
+  ConvertLayoutOp,
+  encodedLayout,
+  type Index,
+  LoadFlatOp,
+  LoadOp,
+  PartialReduceOp,
+  ReduceOp,
+  ReshapeOp,
+  SharedLayoutAttr,
+  SliceOp,
+  StoreFlatOp,
+  StoreOp,
+  sharedType,
+  withLayout,
+} from "../../dialects/tile/index.ts";
+import { sharedLayoutOf } from "../../dialects/tile/shared-layout.ts";
+import {
+  byteWidth,
+  elementCount,
+  emitRemark,
+  hasType,
+  i1,
+  i8,
+  i64,
+  index,
+  noMatch,
+  type Operation,
+  type RewriteResult,
+  replaceWith,
+  TensorType,
+  type Type,
+  tensorType,
+  type Value,
+  withElementType,
+  withoutEncoding,
+} from "../../ir/index.ts";
+import { along, removeAxis, replicated, resize, threadPeriod } from "../../layout/index.ts";
+import { definePass } from "../../pass-manager/index.ts";
+import { applyConversion, type ConversionRewriter, defineConversion } from "../../rewrites/index.ts";
+import type { Tensor } from "./tensor-graph.ts";
+
+/** A larger conversion goes in rounds, where its layouts allow, to leave shared memory to the pipeline. */
+const SCRATCH_BYTES = 16 * 1024;
+
+/** A scratch buffer, which holds i1 and index elements as the integers that memory has. */
+class Scratch {
+  private readonly element: Type;
+  readonly buffer: Value;
+
+  constructor(
+    private readonly rewriter: ConversionRewriter,
+    shape: readonly number[],
+    element: Type,
+  ) {
+    this.element = element === i1 ? i8 : element === index ? i64 : element;
+    const { slabBytes } = sharedLayoutOf(sharedType(shape, this.element));
+    this.buffer = rewriter.create(
+      AllocOp,
+      { result: sharedType(shape, this.element, SharedLayoutAttr.get({ slabBytes })) },
+      { name: "scratch" },
+    ).result;
+  }
+
+  storable(source: Value): Value {
+    const result = withElementType(source.type, this.element);
+    return result === source.type
+      ? source
+      : this.rewriter.create(this.element === i8 ? arith.ExtUIOp : arith.IndexCastOp, { source, result })
+          .result;
+  }
+
+  restored(result: Type, load: (type: Type) => Value): Value {
+    const source = load(withElementType(result, this.element));
+    return result === source.type
+      ? source
+      : this.rewriter.create(this.element === i8 ? arith.TruncIOp : arith.IndexCastOp, { source, result })
+          .result;
+  }
+
+  store(value: Value, offsets: readonly Index[] = []): void {
+    this.rewriter.create(StoreOp, {
+      value: this.storable(value),
+      destination: { buffer: this.buffer, offsets },
+    });
+  }
+
+  load(type: Type, offsets: readonly Index[] = []): Value {
+    return this.restored(
+      type,
+      (result) => this.rewriter.create(LoadOp, { source: { buffer: this.buffer, offsets }, result }).result,
+    );
+  }
+}
+
+function resized(type: TensorType, shape: readonly number[]): TensorType {
+  return withLayout(tensorType(shape, type.element), resize(layoutOf(type), shape));
+}
+
+/** The axis and the extent along it of the largest rounds that fit the scratch and split both layouts' registers evenly. */
+function rounds(from: TensorType, to: TensorType): { axis: number; extent: number } {
+  const bytes = elementCount(from.shape) * byteWidth(from.element);
+  let best = { axis: 0, extent: from.shape[0], bytes };
+  for (const [axis, whole] of from.shape.entries()) {
+    for (let count = 2; count <= whole && best.bytes > SCRATCH_BYTES; count++) {
+      const extent = whole / count;
+      const even = [from, to].every((type) => extent % threadPeriod(layoutOf(type), axis) === 0);
+      if (even && bytes / count < best.bytes) best = { axis, extent, bytes: bytes / count };
+    }
+  }
+  return best;
+}
+
+function convertThroughShared(rewriter: ConversionRewriter, source: Tensor, to: TensorType): Value {
+  const { axis, extent } = rounds(source.type, to);
+  const shape = to.shape.with(axis, extent);
+  const scratch = new Scratch(rewriter, shape, to.element);
+  if (extent === to.shape[axis]) {
+    scratch.store(source);
+    return scratch.load(to);
+  }
+  const sources = Array.from({ length: to.shape[axis] / extent }, (_, round) => {
+    const offsets = shape.map((_, at) => (at === axis ? round * extent : 0));
+    scratch.store(rewriter.create(SliceOp, { source, offsets, result: resized(source.type, shape) }).result);
+    return scratch.load(resized(to, shape));
+  });
+  return rewriter.create(ConcatOp, { sources, dim: axis, result: to }).result;
+}
+
+function hasLayouts(op: Operation): boolean {
+  return [...op.operands, ...op.results].every(
+    (value) => !hasType(value, TensorType) || encodedLayout(value.type),
+  );
+}
+
+function exchanged(op: Operation, what: string, build: () => Value): RewriteResult {
+  if (!hasLayouts(op) || staysInThreads(op)) return noMatch("each thread already holds what it needs");
+  emitRemark(
+    op.location,
+    `${what} ${withoutEncoding(op.operands[0].type)} goes through shared memory, because its elements move between threads`,
+  );
+  return replaceWith(build());
+}
+
+const expandConversion = defineConversion({
+  name: "convert-layout-through-shared",
+  root: ConvertLayoutOp,
+  rewrite: ({ op, source, result }, rewriter) =>
+    exchanged(op, "converting the layout of", () => convertThroughShared(rewriter, source, result.type)),
+});
+
+const expandSlice = defineConversion({
+  name: "slice-through-shared",
+  root: SliceOp,
+  rewrite: ({ op, source, offsets, result }, rewriter) =>
+    exchanged(op, "slicing", () => {
+      const scratch = new Scratch(rewriter, source.type.shape, source.type.element);
+      scratch.store(source);
+      return scratch.load(result.type, offsets);
+    }),
+});
+
+const expandConcat = defineConversion({
+  name: "concat-through-shared",
+  root: ConcatOp,
+  rewrite: ({ op, sources, dim, result: { type } }, rewriter) =>
+    exchanged(op, "joining", () => {
+      const scratch = new Scratch(rewriter, type.shape, type.element);
+      for (const [part, source] of sources.entries()) {
+        scratch.store(
+          source,
+          source.type.shape.map((extent, axis) => (axis === dim ? part * extent : 0)),
+        );
+      }
+      return scratch.load(type);
+    }),
+});
+
+const expandReshape = defineConversion({
+  name: "reshape-through-shared",
+  root: ReshapeOp,
+  rewrite: ({ op, source, result: { type } }, rewriter) =>
+    exchanged(op, "reshaping", () => {
+      const scratch = new Scratch(rewriter, [elementCount(type.shape)], type.element);
+      const { buffer } = scratch;
+      rewriter.create(StoreFlatOp, { value: scratch.storable(source), buffer });
+      return scratch.restored(type, (result) => rewriter.create(LoadFlatOp, { buffer, result }).result);
+    }),
+});
+
+/** Each warp reduces its part of a line; then every thread that needs the line reads all the parts. */
+const expandReduction = defineConversion({
+  name: "reduce-across-warps",
+  root: ReduceOp,
+  rewrite({ op, kind, source, dim, result }, rewriter) {
+    if (!hasLayouts(op) || kind === "argmax" || kind === "argmin")
+      return noMatch("it is not ready to be lowered");
+    const layout = layoutOf(source.type);
+    let warps = 1;
+    const partialLayout = layout.mapDigits(layout.rank, (digit, input) => {
+      if (digit.axis !== dim) return digit;
+      if (input !== "warp") return input === "lane" ? replicated(digit.size) : [];
+      warps *= digit.size;
+      return along(dim, digit.size, warps / digit.size);
+    });
+    if (warps === 1) return noMatch("each line lies in one warp");
+    const parts = tensorType(source.type.shape.with(dim, warps), source.type.element);
+    const partial = rewriter.create(PartialReduceOp, {
+      kind,
+      source,
+      dim,
+      result: withLayout(parts, partialLayout),
+    }).result;
+    const gathered = withLayout(
+      parts,
+      removeAxis(layout, dim).insertAxis(dim).repeat("register", dim, warps),
+    );
+    return replaceWith(
+      rewriter.create(ReduceOp, {
+        kind,
+        source: convertThroughShared(rewriter, partial, gathered),
+        dim,
+        result: result.type,
+      }).result,
+    );
+  },
+});
+
+export const expandExchangesPass = definePass({
+  name: "tile-expand-exchanges",
+  summary:
+    "Turns layout conversions and reductions that cross threads into stores and loads of scratch buffers.",
+  anchor: FuncOp,
+  run: (func) =>
+    applyConversion(func, {
+      patterns: [expandConversion, expandSlice, expandConcat, expandReshape, expandReduction],
+      illegal: () => false,
+    }),
+});

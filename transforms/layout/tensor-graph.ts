@@ -1,0 +1,179 @@
+/** The tensors of one grid, and the ways in which an op would like their layouts to agree. */
+
+import type { IndexFacts } from "../../analysis/index-facts.ts";
+import { type LayoutContext, LayoutNeeds } from "../../analysis/layout-needs.ts";
+import { LayoutTransfer } from "../../analysis/rearrange.ts";
+import {
+  BroadcastOp,
+  encodedLayout,
+  GemmOp,
+  IotaOp,
+  PermuteOp,
+  ReduceOp,
+  RoleOp,
+  ScanOp,
+  SplatOp,
+} from "../../dialects/tile/index.ts";
+import type { Grid } from "../../dialects/tile/scope.ts";
+import {
+  blocksOf,
+  CarriesValues,
+  ConstantLike,
+  Elementwise,
+  hasType,
+  type Operation,
+  TensorType,
+  terminatorOf,
+  type Value,
+} from "../../ir/index.ts";
+import type { RegisterLayout } from "../../layout/index.ts";
+
+export type Tensor = Value<TensorType>;
+
+export interface Link {
+  readonly to: Tensor;
+  /** Absent where both want the very same layout. */
+  readonly map?: (layout: RegisterLayout) => RegisterLayout | undefined;
+}
+
+/** One position of a loop or branch: the values that it takes in, and those that stand for them. */
+export interface Carried {
+  readonly incoming: readonly { readonly user: Operation; readonly position: number }[];
+  readonly holders: readonly Tensor[];
+}
+
+export function tensorsAmong(values: readonly Value[]): Tensor[] {
+  return values.filter((value) => hasType(value, TensorType));
+}
+
+/** Whether an op's tensor operands all have the layout of its result. */
+export function keepsLayout(op: Operation): boolean {
+  return (
+    op.hasTrait(Elementwise) || ScanOp.is(op) || (GemmOp.is(op) && tensorsAmong(op.operands).length === 1)
+  );
+}
+
+export class TensorGraph {
+  /** In program order, parents first. */
+  readonly operations: Operation[] = [];
+  readonly tensors: Tensor[] = [];
+  readonly links = new Map<Value, Link[]>();
+  readonly carried: Carried[] = [];
+  /** Tensors that follow from scalars alone, with their ops. Each use gets its own copy, in the layout it wants. */
+  readonly rebuildable = new Map<Value, Operation>();
+  private readonly contexts = new Map<Operation | Value, { warps: number; keepRowsWhole: boolean }>();
+  private readonly fromProducts = new Set<Value>();
+
+  constructor(
+    grid: Grid,
+    private readonly facts: IndexFacts,
+  ) {
+    this.enter(grid.op, { warps: grid.warps, keepRowsWhole: false });
+  }
+
+  contextOf(item: Operation | Value): LayoutContext {
+    const context = this.contexts.get(item);
+    if (!context) throw new Error("a tensor enters a grid or role from outside");
+    return { ...context, facts: this.facts };
+  }
+
+  private enter(parent: Operation, context: { warps: number; keepRowsWhole: boolean }): void {
+    const define = (values: readonly Value[]): void => {
+      for (const tensor of tensorsAmong(values)) {
+        this.tensors.push(tensor);
+        this.contexts.set(tensor, context);
+      }
+    };
+    for (const block of blocksOf(parent)) {
+      define(block.arguments);
+      for (const op of block.operations) {
+        this.operations.push(op);
+        this.contexts.set(op, context);
+        const role = RoleOp.match(op);
+        this.enter(op, role ? { warps: role.endWarp - role.firstWarp, keepRowsWhole: false } : context);
+        define(op.results);
+        this.linkValues(op);
+        if (this.wantsWholeRows(op)) context.keepRowsWhole = true;
+      }
+    }
+  }
+
+  private wantsWholeRows(op: Operation): boolean {
+    const multiplies = LayoutNeeds.of(op)?.tensors !== undefined;
+    const chained = op.operands.some(
+      (operand, position) => (!multiplies || position === 0) && this.fromProducts.has(operand),
+    );
+    if (multiplies || (chained && op.hasTrait(Elementwise)))
+      for (const result of op.results) this.fromProducts.add(result);
+    return (multiplies && chained) || ReduceOp.match(op)?.dim === 1 || ScanOp.match(op)?.dim === 1;
+  }
+
+  private linkValues(op: Operation): void {
+    this.linkCarried(op);
+    const [result] = tensorsAmong(op.results);
+    if (!result) return;
+    const operands = tensorsAmong(op.operands);
+    const cheap =
+      op.hasTrait(Elementwise) ||
+      op.hasTrait(ConstantLike) ||
+      [SplatOp, IotaOp, BroadcastOp, PermuteOp].some((kind) => kind.is(op));
+    if (
+      cheap &&
+      op.results.length === 1 &&
+      !encodedLayout(result.type) &&
+      operands.every((operand) => this.rebuildable.has(operand))
+    ) {
+      this.rebuildable.set(result, op);
+      return;
+    }
+    const transfer = LayoutTransfer.of(op);
+    for (const operand of operands) {
+      if (transfer?.forward) this.link(operand, { to: result, map: transfer.forward });
+      if (transfer?.backward) this.link(result, { to: operand, map: transfer.backward });
+    }
+    if (keepsLayout(op)) this.linkAll([...tensorsAmong(op.results), ...operands]);
+  }
+
+  private linkCarried(op: Operation): void {
+    for (const flow of CarriesValues.of(op) ?? []) {
+      const blocks = op.regions.map((region) => region.blocks[0]);
+      const holders = [
+        ...(flow.results === undefined ? [] : [op.results.slice(flow.results)]),
+        ...(flow.arguments ?? []).flatMap((start, region) =>
+          start === undefined ? [] : [blocks[region].arguments.slice(start)],
+        ),
+      ];
+      const senders = [
+        ...(flow.operands === undefined ? [] : [{ user: op, start: flow.operands }]),
+        ...(flow.yields ?? []).flatMap((start, region) => {
+          const user = blocks[region] && terminatorOf(blocks[region]);
+          return start === undefined || !user ? [] : [{ user, start }];
+        }),
+      ];
+      for (const i of holders[0]?.keys() ?? []) {
+        const tensors = tensorsAmong(holders.map((list) => list[i]));
+        if (tensors.length === 0) continue;
+        const incoming = senders.map(({ user, start }) => ({ user, position: start + i }));
+        this.carried.push({ incoming, holders: tensors });
+        this.linkAll([
+          ...tensors,
+          ...tensorsAmong(incoming.map(({ user, position }) => user.operands[position])),
+        ]);
+      }
+    }
+  }
+
+  private linkAll([first, ...others]: readonly Tensor[]): void {
+    for (const other of others) {
+      this.link(first, { to: other });
+      this.link(other, { to: first });
+    }
+  }
+
+  private link(from: Tensor, link: Link): void {
+    if (this.rebuildable.has(from) || this.rebuildable.has(link.to)) return;
+    const links = this.links.get(from);
+    if (links) links.push(link);
+    else this.links.set(from, [link]);
+  }
+}

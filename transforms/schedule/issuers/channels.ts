@@ -1,0 +1,106 @@
+/**
+ * A channel is a buffer that both the workers and the tensor cores use, with the points of the serial program
+ * at which it changes hands. The tensor cores have it for a stretch: some neighbouring ops of one block that
+ * use it only in products.
+ */
+
+import { Tcgen05MmaOp } from "../../../dialects/tcgen05/index.ts";
+import {
+  type Block,
+  blocksOf,
+  bodyOf,
+  findOp,
+  LoopLike,
+  type Operation,
+  type UseIndex,
+  type Value,
+} from "../../../ir/index.ts";
+
+export interface Stretch {
+  readonly first: Operation;
+  readonly last: Operation;
+  /** The workers give the buffer up before this op, which is as early as they can in its block. */
+  readonly handOver: Operation;
+}
+
+/** One allocation's use of a channel. */
+export interface Life {
+  readonly alloc: Operation;
+  readonly buffer: Value;
+  readonly stretches: readonly Stretch[];
+  /** The workers' ops that use the buffer and hold no product of it, in order. */
+  readonly accesses: readonly Operation[];
+  /** Before these ops, the workers may not have the buffer back yet. */
+  readonly takes: readonly Operation[];
+  /** The tensor cores fill the buffer and then the workers finish with it, so the next life can have another slot. */
+  readonly oneWay: boolean;
+  readonly repeats: boolean;
+}
+
+/** Lives that never overlap and are alike share their storage and barriers. */
+export type Channel = readonly Life[];
+
+function holds(op: Operation, test: (op: Operation) => boolean): boolean {
+  return test(op) || findOp(op, test) !== undefined;
+}
+
+export function lifeOf(alloc: Operation, uses: UseIndex): Life {
+  const [buffer] = alloc.results;
+  const multiplies = (op: Operation): boolean =>
+    holds(op, (it) => Tcgen05MmaOp.is(it) && it.operands.includes(buffer));
+  const accesses = (op: Operation): boolean =>
+    holds(op, (it) => !Tcgen05MmaOp.is(it) && it.operands.includes(buffer));
+  const [stretches, own, takes]: [Stretch[], Operation[], Operation[]] = [[], [], []];
+
+  function visit(operations: readonly Operation[]): void {
+    let [handOver] = operations;
+    let [open, held] = [false, false];
+    for (const [i, op] of operations.entries()) {
+      if (accesses(op)) {
+        const mixed = multiplies(op);
+        if (mixed) for (const block of blocksOf(op)) visit(bodyOf(block));
+        else own.push(op);
+        if (!mixed && !held) takes.push(op);
+        held = !mixed;
+        handOver = operations[i + 1];
+        open = false;
+      } else if (multiplies(op)) {
+        const first = open ? (stretches.pop()?.first ?? op) : op;
+        stretches.push({ first, last: op, handOver });
+        if (!open && !held) takes.push(handOver);
+        [open, held] = [true, false];
+      }
+    }
+  }
+
+  const operations = uses.placeOf(alloc)?.block.operations ?? [];
+  visit(operations.slice(operations.indexOf(alloc) + 1));
+  const filled = stretches.length === 1 ? operations.indexOf(stretches[0].last) : -1;
+  const oneWay = filled >= 0 && own.length > 0 && own.every((op) => operations.indexOf(op) > filled);
+  return {
+    alloc,
+    buffer,
+    stretches,
+    accesses: own,
+    takes,
+    oneWay,
+    repeats: uses.ancestors(alloc).some((op) => op.hasTrait(LoopLike)),
+  };
+}
+
+export function channelsOf(lives: readonly Life[], uses: UseIndex): Channel[] {
+  const blocksAround = ({ alloc }: Life): (Block | undefined)[] =>
+    [alloc, ...uses.ancestors(alloc)].map((op) => uses.placeOf(op)?.block);
+  const canShare = (a: Life, b: Life): boolean =>
+    a.buffer.type === b.buffer.type &&
+    a.oneWay === b.oneWay &&
+    !blocksAround(a).includes(blocksAround(b)[0]) &&
+    !blocksAround(b).includes(blocksAround(a)[0]);
+  const channels: Life[][] = [];
+  for (const life of lives) {
+    const channel = channels.find((others) => others.every((other) => canShare(life, other)));
+    if (channel) channel.push(life);
+    else channels.push([life]);
+  }
+  return channels;
+}

@@ -1,0 +1,188 @@
+/** What it takes to move the products of a grid's workers to warps of their own, or why they cannot move. */
+
+import { tmemColumns } from "../../../analysis/tmem/columns.ts";
+import { MbarrierArriveOp, MbarrierWaitOp } from "../../../dialects/mbarrier/index.ts";
+import { TmaLoadOp } from "../../../dialects/nvgpu/index.ts";
+import { Tcgen05CommitOp, type Tcgen05Mma, Tcgen05MmaOp } from "../../../dialects/tcgen05/index.ts";
+import { accessesOf, elementOf, RoleOp } from "../../../dialects/tile/index.ts";
+import type { Grid, Role } from "../../../dialects/tile/scope.ts";
+import { TmemAllocOp, TmemBufferType } from "../../../dialects/tmem/index.ts";
+import {
+  collect,
+  findOp,
+  type Operation,
+  ScalarType,
+  UseIndex,
+  type Value,
+  type ViewOf,
+} from "../../../ir/index.ts";
+import { limits } from "../../../targets/index.ts";
+import { Dependences, type Item } from "../loops/dependences.ts";
+import { type Channel, channelsOf, lifeOf } from "./channels.ts";
+
+/** Buffers that the loader fills, with their two barriers. */
+export interface Ring {
+  readonly full: Value;
+  readonly empty: Value;
+  readonly loads: readonly ViewOf<typeof TmaLoadOp>[];
+  /** The workers' waits for a slot, and the first of their arrivals each time that they free one. */
+  readonly waits: readonly Operation[];
+  readonly releases: readonly Operation[];
+  /** An op other than a product reads it. */
+  readonly readByWorkers: boolean;
+}
+
+export interface Issuer {
+  readonly products: readonly Tcgen05Mma[];
+  readonly channels: readonly Channel[];
+  readonly rings: readonly Ring[];
+  /** All of the workers' program that it repeats. */
+  readonly slice: ReadonlySet<Item>;
+}
+
+export interface IssuePlan {
+  readonly workers: Role;
+  /** The last role with work to do. The issuers take the warps after it, in the same warpgroup. */
+  readonly lastHelper: Role;
+  readonly rings: readonly Ring[];
+  readonly issuers: readonly Issuer[];
+  readonly slots: ReadonlyMap<Channel, number>;
+  /** The commits and waits by which the workers have so far waited for each product. */
+  readonly waiting: ReadonlySet<Operation>;
+}
+
+function buffersOf({ op }: Tcgen05Mma): Value[] {
+  return accessesOf(op).map(({ region }) => region.buffer);
+}
+
+function ringsOf(workers: Role, loader: Role, uses: UseIndex): Ring[] {
+  const loads = collect(loader.op, TmaLoadOp);
+  const [waits, arrivals] = [collect(workers.op, MbarrierWaitOp), collect(workers.op, MbarrierArriveOp)];
+  return [...new Set(loads.map(({ group }) => group))].map((full) => {
+    const own = loads.filter(({ group }) => group === full);
+    const siblings = uses.placeOf(own[0].op)?.block.operations ?? [];
+    const [empty] =
+      siblings.slice(0, siblings.indexOf(own[0].op)).findLast((op) => MbarrierWaitOp.is(op))?.operands ?? [];
+    const readers = own.flatMap(({ destination }) => uses.users(destination.buffer));
+    return {
+      full,
+      empty,
+      loads: own,
+      waits: waits.filter(({ group }) => group === full).map(({ op }) => op),
+      releases: arrivals.filter(({ group, remote }) => group === empty && !remote).map(({ op }) => op),
+      readByWorkers: readers.some((op) => !TmaLoadOp.is(op) && !Tcgen05MmaOp.is(op)),
+    };
+  });
+}
+
+/** Products that share a channel must be issued in order; any others can run ahead of each other. */
+function groupChannels(
+  channels: readonly Channel[],
+  products: readonly Tcgen05Mma[],
+  most: number,
+): Channel[][] {
+  let groups = channels.map((channel) => [channel]);
+  for (const buffers of products.map(buffersOf)) {
+    const joined = groups.filter((group) => group.flat().some(({ buffer }) => buffers.includes(buffer)));
+    groups = groups.flatMap((group) =>
+      group === joined[0] ? [joined.flat()] : joined.includes(group) ? [] : [group],
+    );
+  }
+  const count = Math.min(groups.length, most);
+  return Array.from({ length: count }, (_, issuer) => groups.filter((_, i) => i % count === issuer).flat());
+}
+
+function issuerOf(
+  channels: readonly Channel[],
+  all: readonly Tcgen05Mma[],
+  allRings: readonly Ring[],
+  workers: Role,
+  grid: Grid,
+): Issuer | undefined {
+  const uses = UseIndex.of(grid.op);
+  const dependences = Dependences.of(grid.op);
+  const products = all.filter(({ d }) => channels.flat().some(({ buffer }) => buffer === d.buffer));
+  const buffers = products.flatMap(buffersOf);
+  const rings = allRings.filter(({ loads }) =>
+    loads.some(({ destination }) => buffers.includes(destination.buffer)),
+  );
+  const own = [
+    ...products.map(({ op }) => op),
+    ...rings.flatMap(({ waits, releases }) => [...waits, ...releases]),
+  ];
+  const inputs = own.flatMap((op) => [
+    ...op.operands.filter(({ type }) => ScalarType.is(type)),
+    ...uses.ancestors(op).slice(0, 1),
+  ]);
+  const slice = dependences.sliceOf(inputs, (item) => item === workers.op || item === grid.op);
+  const repeatable = [...slice].every(
+    (item) => !uses.ancestors(item).includes(workers.op) || dependences.isRepeatable(item),
+  );
+  return repeatable ? { products, channels, rings, slice: new Set([...slice, ...own]) } : undefined;
+}
+
+/** Only products of one kind into one accumulator are ordered without a wait. */
+function needsWaitBetween(first: Tcgen05Mma, second: Tcgen05Mma): boolean {
+  const sameSum = first.d.buffer === second.d.buffer;
+  return first.d.buffer === second.a.buffer || (sameSum && elementOf(first.a) !== elementOf(second.a));
+}
+
+/** A second slot for each one-way channel, while TMEM lasts. Undefined if it does not hold even one of each. */
+function slotsOf(channels: readonly Channel[], others: readonly Value[]): Map<Channel, number> | undefined {
+  const columnsOf = ({ type }: Value): number =>
+    TmemBufferType.is(type) ? Math.ceil(tmemColumns(type) / 32) * 32 : 0;
+  let free = [...channels.map(([{ buffer }]) => buffer), ...others].reduce(
+    (left, buffer) => left - columnsOf(buffer),
+    Number(limits.tmemColumns),
+  );
+  if (free < 0) return undefined;
+  return new Map(
+    channels.map((channel) => {
+      const [{ buffer, oneWay }] = channel;
+      const doubled = oneWay && channel.some(({ repeats }) => repeats) && columnsOf(buffer) <= free;
+      if (doubled) free -= columnsOf(buffer);
+      return [channel, doubled ? 2 : 1];
+    }),
+  );
+}
+
+export function planIssuers(grid: Grid): IssuePlan | string {
+  const uses = UseIndex.of(grid.op);
+  const roles = collect(grid.op, RoleOp);
+  const workers = roles.find(({ op }) => findOp(op, (it) => Tcgen05MmaOp.is(it)));
+  const loader = roles.find((role) => role !== workers && findOp(role.op, (it) => TmaLoadOp.is(it)));
+  if (!workers || !loader) return "the grid has no loader";
+  const lastHelper = roles.findLast(({ body }) => body.operations.length > 0) ?? loader;
+  const spareWarps = loader.firstWarp + limits.warpsPerWarpgroup - lastHelper.endWarp;
+  if (spareWarps < 1) return "the loader's warpgroup has no warp to spare";
+  const products = collect(workers.op, Tcgen05MmaOp);
+  if (products.some((first) => products.some((second) => needsWaitBetween(first, second)))) {
+    return "one product must be complete before another starts";
+  }
+  const rings = ringsOf(workers, loader, uses);
+  const loaded = rings.flatMap(({ loads }) => loads.map(({ destination }) => destination.buffer));
+  const handed = [...new Set(products.flatMap(buffersOf))].filter((buffer) => !loaded.includes(buffer));
+  const isAsynchronous = (op: Operation): boolean =>
+    !Tcgen05MmaOp.is(op) && accessesOf(op).some(({ completion }) => completion);
+  if (
+    handed.some(
+      (buffer) => uses.users(buffer).some(isAsynchronous) || !uses.ancestors(buffer).includes(workers.op),
+    )
+  ) {
+    return "the workers copy an operand asynchronously";
+  }
+  const lives = handed.flatMap((buffer) => uses.definingOp(buffer) ?? []).map((alloc) => lifeOf(alloc, uses));
+  const channels = channelsOf(lives, uses);
+  const others = collect(workers.op, TmemAllocOp).flatMap(({ result }) =>
+    handed.includes(result) ? [] : [result],
+  );
+  const slots = slotsOf(channels, others);
+  if (!slots) return "TMEM cannot hold all their operands at once";
+  const issuers = groupChannels(channels, products, spareWarps).map((group) =>
+    issuerOf(group, products, rings, workers, grid),
+  );
+  if (!issuers.every((issuer) => issuer !== undefined))
+    return "their control flow depends on what the workers compute";
+  const waiting = new Set(collect(workers.op, Tcgen05CommitOp).flatMap(({ group }) => uses.users(group)));
+  return { workers, lastHelper, rings, issuers, slots, waiting };
+}

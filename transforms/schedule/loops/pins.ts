@@ -1,0 +1,102 @@
+/**
+ * The choices of a schedule, as attributes. A user may write any of them; `tile-plan-schedule` fills in the
+ * rest, and the pass that carries one out removes it.
+ */
+import {
+  type Attribute,
+  type Attributes,
+  boolAttr,
+  IntegerAttr,
+  i1,
+  integerAttr,
+  type Operation,
+  opError,
+  unitAttr,
+} from "../../../ir/index.ts";
+
+export class Pin<T> {
+  constructor(
+    readonly name: string,
+    private readonly expected: string,
+    private readonly decode: (attribute: Attribute) => T | undefined,
+    private readonly encode: (value: T) => Attribute,
+  ) {}
+
+  of(op: Operation): T | undefined {
+    const attribute = op.attributes[this.name];
+    const value = attribute && this.decode(attribute);
+    if (!attribute || value !== undefined) return value;
+    throw opError(op, `attribute '${this.name}' must be ${this.expected}, but got ${attribute}`);
+  }
+
+  /** Undefined removes the attribute. */
+  set(op: Operation, value: T | undefined): Operation {
+    return op.withAttribute(this.name, value === undefined ? undefined : this.encode(value));
+  }
+
+  /** For an op that is being built. */
+  attributes(value: T | undefined): Attributes {
+    return value === undefined ? {} : { [this.name]: this.encode(value) };
+  }
+}
+
+function flag(name: string): Pin<boolean> {
+  const decode = (attribute: Attribute): boolean | undefined =>
+    attribute === unitAttr || attribute === boolAttr(true)
+      ? true
+      : attribute === boolAttr(false)
+        ? false
+        : undefined;
+  return new Pin(name, "true or false", decode, (value) => (value ? unitAttr : boolAttr(false)));
+}
+
+function count(name: string, least: number, most = 2 ** 31 - 1): Pin<number> {
+  const decode = (attribute: Attribute): number | undefined =>
+    IntegerAttr.is(attribute) && attribute.type !== i1 && attribute.value >= least && attribute.value <= most
+      ? Number(attribute.value)
+      : undefined;
+  return new Pin(name, `an integer from ${least} to ${most}`, decode, (value) => integerAttr(value));
+}
+
+/** On a `tile.grid`. */
+export const gridPins = {
+  /** The choices are made, so planning leaves the grid alone. */
+  planned: flag("tile.planned"),
+  specialize: flag("tile.specialize"),
+  persistent: flag("tile.persistent"),
+  /** Blocks in a cluster that shares loads. */
+  multicast: count("tile.multicast", 1, 8),
+  /** The width, in tiles, of the bands in which points are visited. */
+  band: count("tile.band", 0),
+  splitK: count("tile.split_k", 0),
+  /** A warp of its own issues the stores by TMA. */
+  storer: flag("tile.storer"),
+  /** What does not fit in the staging buffers waits in registers until the next point is under way. */
+  holdStores: flag("tile.hold_stores"),
+  /** The axis along which such a cluster lies. */
+  multicastAxis: count("tile.multicast_axis", 0),
+  /** Two teams of workers take the points in turn. */
+  teams: flag("tile.teams"),
+  pingPong: flag("tile.ping_pong"),
+  overlap: flag("tile.overlap"),
+  /** tcgen05 products get warps of their own. */
+  issuers: flag("tile.issuers"),
+  /** A cluster of two multiplies as a pair, each block holding half of B. */
+  pair: flag("tile.pair"),
+  splitMasks: flag("tile.split_masks"),
+} as const;
+
+/** On an `scf.for`: how many iterations' loads may be under way. */
+export const stagesPin = count("tile.stages", 1);
+
+/** On an `scf.for` whose iterations are points of a grid, and so conflict only through atomics. */
+export const pointsPin = flag("tile.independent");
+
+/** On a `tile.alloc`: the buffer becomes a ring of this many slots, which its copies fill ahead of time. */
+export const slotsPin = count("tile.slots", 1);
+
+/** On a `tile.store`: it goes out by TMA, through at most this many bytes of shared memory. */
+export const stagingPin = count("tile.staging", 0);
+
+/** On an `mbarrier.alloc`: its waits and arrivals may move into the next iteration, and nothing will hang. */
+export const slackPin = flag("tile.slack");

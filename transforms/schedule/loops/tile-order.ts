@@ -1,0 +1,145 @@
+/**
+ * The order in which a grid's points are visited, as arithmetic from a position to coordinates.
+ *
+ *    across ->  0  1  2 | 15 16 17        Bands keep the tiles in flight close together, so that
+ *    along      3  4  5 | 12 13 14        they share rows and columns in L2. Every other band
+ *      v        6  7  8 |  9 10 11        runs backwards, to start where the last one ended.
+ */
+
+import * as arith from "../../../dialects/arith/index.ts";
+import { ForOp } from "../../../dialects/scf/index.ts";
+import type { Grid } from "../../../dialects/tile/scope.ts";
+import { type Builder, i32, type Operation, UseIndex, type Value } from "../../../ir/index.ts";
+import type { Context } from "./grid-pass.ts";
+import { Integers } from "./integers.ts";
+import { type Stream, sliceOf } from "./streams.ts";
+
+export interface Order {
+  /** The axes that are cut into bands, as one. */
+  readonly across: readonly number[];
+  readonly along: number;
+  /** Whether the work of a point rises (1) or falls (-1) along a band; 0 if it is even. */
+  readonly trend: number;
+}
+
+/** Whether a value never falls (1) or never rises (-1) as `origin` grows. 0 if neither is known. */
+function trendOf(value: Value, origin: Value, grid: Operation, context: Context): number {
+  if (value === origin) return 1;
+  const op = UseIndex.of(grid).definingOp(value);
+  const [first, second] = op?.operands.map((operand) => trendOf(operand, origin, grid, context)) ?? [];
+  const is = (...definitions: readonly { is(op: Operation | undefined): boolean }[]): boolean =>
+    definitions.some((it) => it.is(op));
+  if (is(arith.AddIOp, arith.MinSIOp, arith.MinUIOp, arith.MaxSIOp, arith.MaxUIOp))
+    return Math.sign(first + second);
+  if (is(arith.SubIOp)) return Math.sign(first - second);
+  if (is(arith.IndexCastOp, arith.IndexCastUIOp)) return first;
+  const scales = is(
+    arith.MulIOp,
+    arith.DivUIOp,
+    arith.DivSIOp,
+    arith.CeilDivUIOp,
+    arith.CeilDivSIOp,
+    arith.FloorDivSIOp,
+  );
+  return scales &&
+    op?.operands.every((operand, i) => [first, second][i] || context.facts.range(operand).min >= 0)
+    ? Math.sign(first + second)
+    : 0;
+}
+
+/** The bands for a grid whose loops load these streams; undefined if the plain order is as good as any. */
+export function orderOf(grid: Grid, streams: readonly Stream[], context: Context): Order | undefined {
+  const origins = grid.body.arguments;
+  const axes = [...origins.keys()];
+  const looped = streams.filter(({ parent }) => parent !== grid.op);
+  for (const loop of looped.flatMap(({ parent }) => ForOp.match(parent) ?? [])) {
+    for (const along of axes) {
+      const [from, to] = [loop.lowerBound, loop.upperBound].map((bound) =>
+        trendOf(bound, origins[along], grid.op, context),
+      );
+      if (to !== from)
+        return { across: axes.filter((axis) => axis !== along), along, trend: Math.sign(to - from) };
+    }
+  }
+  const slices = looped.map((stream) => sliceOf([stream], grid));
+  const reusedAlong = (axis: number, other: number): boolean =>
+    slices.some((slice) => !slice.has(origins[axis]) && slice.has(origins[other]));
+  return axes.length > 1 && reusedAlong(0, 1) && reusedAlong(1, 0)
+    ? { across: [0], along: 1, trend: 0 }
+    : undefined;
+}
+
+/** Decodes positions. The constructor's arithmetic does not depend on the position, and runs on the host. */
+export class TileOrder {
+  readonly #integers: Integers;
+  readonly #bands?: {
+    readonly order: Order;
+    readonly across: Value;
+    readonly width: Value;
+    readonly last: Value;
+  };
+
+  /** `counts` and `width` are positive i32 values. */
+  constructor(
+    builder: Builder,
+    private readonly counts: readonly Value[],
+    order: Order | undefined,
+    width: Value,
+  ) {
+    const integers = new Integers(builder, i32);
+    this.#integers = integers;
+    if (!order) return;
+    const across = order.across.reduce(
+      (product, axis) => integers.multiply(product, counts[axis]),
+      integers.value(1),
+    );
+    const bands = integers.ceilDivide(across, width);
+    this.#bands = {
+      order,
+      across,
+      width: integers.ceilDivide(across, bands),
+      last: integers.subtract(bands, 1),
+    };
+  }
+
+  coordinates(position: Value): Value[] {
+    const integers = this.#integers;
+    const { counts } = this;
+    const axes = [...counts.keys()];
+    const coordinates: Value[] = [];
+    const spread = (flat: Value, over: readonly number[]): void => {
+      let rest = flat;
+      for (const [i, axis] of over.entries()) {
+        [rest, coordinates[axis]] = i === over.length - 1 ? [rest, rest] : this.#divide(rest, counts[axis]);
+      }
+    };
+    if (!this.#bands) {
+      spread(position, axes);
+      return coordinates;
+    }
+    const { order, across, width, last } = this.#bands;
+    const length = counts[order.along];
+    const outer = axes.filter((axis) => axis !== order.along && !order.across.includes(axis));
+    const [plane, inPlane] =
+      outer.length > 0 ? this.#divide(position, integers.multiply(across, length)) : [position, position];
+    spread(plane, outer);
+    const [band, inBand] = this.#divide(inPlane, integers.multiply(width, length));
+    const start = integers.multiply(band, width);
+    const [step, column] = this.#divide(inBand, integers.min(width, integers.subtract(across, start)));
+    spread(integers.add(start, column), order.across);
+    // The last band ends with the least work, which evens out the blocks.
+    const backwards = integers.isOdd(integers.add(integers.subtract(last, band), order.trend > 0 ? 1 : 0));
+    coordinates[order.along] = integers.select(
+      backwards,
+      integers.subtract(integers.subtract(length, 1), step),
+      step,
+    );
+    return coordinates;
+  }
+
+  #divide(dividend: Value, divisor: Value): [quotient: Value, remainder: Value] {
+    const integers = this.#integers;
+    const quotient = integers.divide(dividend, divisor);
+    return [quotient, integers.subtract(dividend, integers.multiply(quotient, divisor))];
+  }
+}

@@ -1,0 +1,134 @@
+/** Which engine can carry a copy between global and shared memory. */
+
+import { memrefAlignment } from "../../../analysis/alignment.ts";
+import { tmaLayoutObjection, tmaObjection } from "../../../analysis/instructions/tma-plan.ts";
+import {
+  CopyOp,
+  GemmOp,
+  keptSizes,
+  type RegionOperand,
+  type RegionPair,
+  type ResolvedRegion,
+  resolveCopy,
+  resolved,
+} from "../../../dialects/tile/index.ts";
+import type { Grid } from "../../../dialects/tile/scope.ts";
+import { sharedLayoutChoices } from "../../../dialects/tile/shared-layout.ts";
+import {
+  bitWidth,
+  effectsOf,
+  emitRemark,
+  type Location,
+  LoopLike,
+  MemRefType,
+  type Operation,
+  stridesOf,
+  UseIndex,
+  type Value,
+} from "../../../ir/index.ts";
+import type { SharedLayout } from "../../../layout/index.ts";
+import type { Context } from "./grid-pass.ts";
+import { pointsPin } from "./pins.ts";
+
+export type Transport = "tma" | "cp.async";
+
+export interface Regions {
+  readonly source: RegionOperand;
+  readonly destination: RegionOperand;
+}
+
+/** The narrowest `cp.async`. */
+const LEAST_ASYNC_BYTES = 4;
+
+export function pairOf({ source, destination }: Regions): RegionPair {
+  return resolved(resolveCopy(source, destination));
+}
+
+export function isLoad({ source, destination }: RegionPair): boolean {
+  return source.space === "global" && destination.space === "shared";
+}
+
+/** Of a copy whose sizes are all literals. */
+export function bytesOf({ destination }: RegionPair): number {
+  return keptSizes(destination).reduce<number>(
+    (bytes, size) => bytes * Number(size),
+    bitWidth(destination.element) / 8,
+  );
+}
+
+function ownObjection(pair: RegionPair, { func, facts }: Context): string | undefined {
+  const { source, destination } = pair;
+  const copy = isLoad(pair)
+    ? ({ global: source, shared: destination, direction: "load" } as const)
+    : ({ global: destination, shared: source, direction: "store" } as const);
+  return tmaObjection(copy, { facts, alignment: memrefAlignment(func, copy.global.buffer) });
+}
+
+const sharedSide = (pair: RegionPair): ResolvedRegion => (isLoad(pair) ? pair.destination : pair.source);
+
+const agreed = new WeakMap<Operation, Map<Value, readonly SharedLayout[]>>();
+
+/** The layouts left to a buffer once its products, and then each copy that TMA can still serve, have had their say. */
+function agreedLayouts(buffer: Value, context: Context): readonly SharedLayout[] {
+  const known = agreed.get(context.func) ?? new Map<Value, readonly SharedLayout[]>();
+  agreed.set(context.func, known);
+  let layouts = known.get(buffer);
+  if (layouts) return layouts;
+  const narrow = (from: readonly SharedLayout[], accepts: (layout: SharedLayout) => boolean) =>
+    from.some(accepts) ? from.filter(accepts) : from;
+  const users = UseIndex.of(context.func).users(buffer);
+  layouts = sharedLayoutChoices(buffer.type);
+  if (users.some((op) => GemmOp.is(op))) layouts = narrow(layouts, ({ slabBytes }) => slabBytes > 0);
+  for (const pair of users.flatMap((op) => CopyOp.match(op) ?? []).map(pairOf)) {
+    const crosses = [pair.source, pair.destination].some(({ space }) => space === "global");
+    if (!crosses || ownObjection(pair, context)) continue;
+    layouts = narrow(layouts, (layout) => !tmaLayoutObjection(sharedSide(pair), layout, context.facts));
+  }
+  known.set(buffer, layouts);
+  return layouts;
+}
+
+export function objectionToTma(pair: RegionPair, context: Context): string | undefined {
+  const own = ownObjection(pair, context);
+  if (own) return own;
+  const shared = sharedSide(pair);
+  const objections = agreedLayouts(shared.buffer, context).map((layout) =>
+    tmaLayoutObjection(shared, layout, context.facts),
+  );
+  return objections.includes(undefined) ? undefined : objections[0];
+}
+
+export function canCopyAsync({ source, destination }: RegionPair, { func, facts }: Context): boolean {
+  const { type } = source.buffer;
+  const bytes = bitWidth(source.element) / 8;
+  const hasAlignedRows = ({ shape, kept, offsets, sizes }: RegionPair["source"]): boolean => {
+    const inner = shape.length - 1;
+    const multiples = [facts.divisor(offsets[inner]), Number(sizes[inner])];
+    return (
+      kept.at(-1) === inner && multiples.every((elements) => (elements * bytes) % LEAST_ASYNC_BYTES === 0)
+    );
+  };
+  return (
+    source.element === destination.element &&
+    [source, destination].flatMap(keptSizes).every((size) => typeof size === "number" && size > 0) &&
+    MemRefType.is(type) &&
+    stridesOf(type)?.strides.at(-1) === 1 &&
+    memrefAlignment(func, source.buffer) % LEAST_ASYNC_BYTES === 0 &&
+    (destination.shape[destination.shape.length - 1] * bytes) % LEAST_ASYNC_BYTES === 0 &&
+    [source, destination].every(hasAlignedRows)
+  );
+}
+
+export function remarkWithoutTma(location: Location, instead: "cp.async" | "threads", reason: string): void {
+  emitRemark(location, `this copy uses ${instead}, not TMA: ${reason}`);
+}
+
+/** Why a write may not be left under way until the block ends, if anything else could touch its elements. */
+export function objectionToLateWrite(op: Operation, memref: Value, grid: Grid): string | undefined {
+  const uses = UseIndex.of(grid.op);
+  if (uses.users(memref).some((other) => other !== op && effectsOf(other)?.length !== 0)) {
+    return "another op of the grid uses its destination";
+  }
+  const repeats = uses.ancestors(op).some((outer) => outer.hasTrait(LoopLike) && !pointsPin.of(outer));
+  return repeats ? "a later iteration might write the same elements" : undefined;
+}

@@ -1,0 +1,63 @@
+/** When a part of the schedule pays, for grids that do not say. */
+
+import { GemmOp } from "../../dialects/tile/index.ts";
+import type { Grid } from "../../dialects/tile/scope.ts";
+import { bitWidth, collect, elementCount } from "../../ir/index.ts";
+import { limits } from "../../targets/index.ts";
+import type { Context } from "./loops/grid-pass.ts";
+import { bestSharing } from "./loops/multicast.ts";
+import { registersAtEntry, registersFor, splitRegisters } from "./loops/registers.ts";
+import type { Stream } from "./loops/streams.ts";
+import { bytesOf, pairOf } from "./loops/transports.ts";
+import { productOfGemm, staged } from "./products/instruction.ts";
+import { wgmma } from "./products/wgmma.ts";
+
+/** Past this, a loader's warpgroup leaves the workers too few registers. */
+export const MOST_WORKER_WARPS = 16;
+/** With fewer points than this along its axis, a cluster's idle block costs more than multicast saves. */
+const LEAST_POINTS_TO_PAD = 16;
+/** For each thread of a team. */
+const MOST_TEAM_SUMS = 128;
+/** Above this many 16-bit operations for each byte loaded, L2 keeps up, and a cluster only couples its blocks. */
+const AMPLE_INTENSITY = 120;
+/** Left for addresses and counters beside a sum. */
+const SPARE_REGISTERS = 24;
+
+/** Whether a loader's warpgroup can join without making the workers spill. */
+export function hasRoomForLoader(grid: Grid, { target }: Context): boolean {
+  const isWhole = grid.warps % limits.warpsPerWarpgroup === 0;
+  if (!target.features.has("setmaxnreg") || !isWhole || grid.warps > MOST_WORKER_WARPS) return false;
+  const sums = collect(grid.body, GemmOp).map(({ c }) => registersFor([c.type], grid.warps));
+  const needed = Math.max(0, ...sums) + SPARE_REGISTERS;
+  const { warps, handOver } = splitRegisters(grid.warps, target);
+  const fitsBeside = needed <= (handOver?.worker ?? registersAtEntry(warps));
+  return target.features.has("tcgen05") || fitsBeside || needed > registersAtEntry(grid.warps);
+}
+
+export function strainsL2(grid: Grid, streams: readonly Stream[]): boolean {
+  const products = collect(grid.body, GemmOp).map(productOfGemm);
+  const copies = streams.filter(({ parent }) => parent !== grid.op).flatMap((stream) => stream.copies);
+  const operations = products.reduce(
+    (sum, { m, n, k, elements }) => sum + (m * n * k * bitWidth(elements.a)) / 8,
+    0,
+  );
+  return operations < AMPLE_INTENSITY * copies.reduce((sum, copy) => sum + bytesOf(pairOf(copy)), 0);
+}
+
+export function defaultMulticast(grid: Grid, streams: readonly Stream[], context: Context): number {
+  const sharing = bestSharing(grid, streams, 2, context);
+  if (!sharing) return 1;
+  const [bound, step] = [grid.bounds, grid.steps].map((list) => context.facts.constant(list[sharing.axis]));
+  const points = bound !== undefined && step !== undefined ? Math.ceil(bound / step) : Infinity;
+  return points % 2 === 1 && points < LEAST_POINTS_TO_PAD ? 1 : 2;
+}
+
+/** One warpgroup leaves the tensor cores idle during its epilogue, and leaves registers for a second. */
+export function paysToDouble(grid: Grid, context: Context): boolean {
+  const products = collect(grid.body, GemmOp);
+  if (grid.warps !== limits.warpsPerWarpgroup || products.length !== 1) return false;
+  // mma.sync needs a team's spare registers for its operands.
+  const site = { ...context, grid, warps: { first: 0, count: grid.warps, blockWarps: grid.warps } };
+  if (wgmma.objection(staged(products[0], wgmma.stages(products[0])), site)) return false;
+  return elementCount(products[0].c.type.shape) <= MOST_TEAM_SUMS * grid.warps * limits.warpSize;
+}

@@ -1,0 +1,180 @@
+/** Makes every choice of a grid's schedule that neither its attributes nor the options have made. */
+
+import { FuncOp } from "../../dialects/func/index.ts";
+import { bufferInfo, GemmOp, RoleOp, StoreOp, syncEffectsOf } from "../../dialects/tile/index.ts";
+import { type Grid, mapGrids } from "../../dialects/tile/scope.ts";
+import { collect, findOp, mapOps, type Operation, type Value, walk } from "../../ir/index.ts";
+import {
+  boolOption,
+  definePass,
+  intOption,
+  type OptionValues,
+  optionalOption,
+} from "../../pass-manager/index.ts";
+import { limits } from "../../targets/index.ts";
+import { targetOption } from "../target-option.ts";
+import { streamsToHalve } from "./issuers/pairs.ts";
+import { type Context, contextOf } from "./loops/grid-pass.ts";
+import { gridPins, type Pin, stagesPin } from "./loops/pins.ts";
+import { canStage } from "./loops/staging.ts";
+import { type Stream, streamsOf } from "./loops/streams.ts";
+import { canPipeline } from "./pipeline-loops.ts";
+import {
+  defaultMulticast,
+  hasRoomForLoader,
+  MOST_WORKER_WARPS,
+  paysToDouble,
+  strainsL2,
+} from "./plan-defaults.ts";
+import { hintedStages, planMemory } from "./plan-memory.ts";
+import { canLoadInRole } from "./specialize-warps.ts";
+
+/** A loader's block has its multiprocessor to itself, so it may as well use the shared memory. */
+const LOADER_STAGES = 8;
+/** Other blocks leave room for their neighbours. */
+const SOFTWARE_STAGES = 3;
+/** A band is this many elements wide, which makes the tiles in flight about square. */
+const BAND_EXTENT = 2048;
+
+export const planOptions = {
+  stages: optionalOption(
+    intOption(1, "The depth of loops without tile.stages; 1 turns pipelining off", { min: 1 }),
+  ),
+  specialize: optionalOption(boolOption(true, "Give the loads to a warp of their own")),
+  persistent: optionalOption(
+    boolOption(true, "Launch one block for each multiprocessor, and loop over points"),
+  ),
+  multicast: optionalOption(
+    intOption(1, "Blocks in a cluster that shares loads; 1 for none", {
+      min: 1,
+      max: limits.blocksPerCluster,
+    }),
+  ),
+  band: optionalOption(
+    intOption(0, "Visit points in bands this many tiles wide; 0 for the plain order", { min: 0 }),
+  ),
+  staging: optionalOption(
+    intOption(0, "Most bytes of shared memory for each store by TMA; 0 stores from registers", { min: 0 }),
+  ),
+  storer: optionalOption(boolOption(true, "Give the stores by TMA to a warp of their own")),
+  holdStores: boolOption(
+    true,
+    "Keep what does not fit in the staging buffers in registers until the next point is under way",
+  ),
+  multicastAxis: optionalOption(intOption(0, "The grid axis along which clusters lie", { min: 0 })),
+  teams: optionalOption(boolOption(true, "Double the workers, and have the two teams take points in turn")),
+  overlap: boolOption(true, "Keep products in flight across iterations and other work"),
+  issuers: boolOption(true, "Give tcgen05 products to warps of their own"),
+  pair: boolOption(true, "Have clusters of two blocks multiply as a pair, where tcgen05 can"),
+  splitMasks: optionalOption(boolOption(true, "Split loops where a mask hides nothing")),
+  pingPong: boolOption(true, "Have warpgroups take turns on the tensor cores in loops with two products"),
+};
+
+const options = {
+  target: targetOption,
+  ...planOptions,
+  reserve: intOption(0, "Bytes of shared memory to leave for the scratch space of later passes", { min: 0 }),
+};
+
+/** Whether the user has taken synchronisation, or some of the hardware, into their own hands. */
+export function isExplicit(op: Operation): boolean {
+  const isHardware = ({ type }: Value): boolean => bufferInfo(type)?.space === "tmem";
+  return (
+    RoleOp.is(op) ||
+    syncEffectsOf(op).length > 0 ||
+    op.definition.dialect === "nvgpu" ||
+    op.results.some(isHardware)
+  );
+}
+
+function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context: Context): Operation {
+  if (gridPins.planned.of(grid.op)) return grid.op;
+  // Reading a hint checks it, even on a loop with nothing to pipeline.
+  walk(grid.body, (op) => stagesPin.of(op));
+  const { features } = context.target;
+  const pinned = <T>(pin: Pin<T>, option: T | undefined): T | undefined => pin.of(grid.op) ?? option;
+  const explicit = findOp(grid.body, isExplicit) !== undefined;
+  const stagesOf = (stream: Stream): number | undefined =>
+    hintedStages(stream, grid) ?? (explicit ? 1 : chosen.stages);
+  const streams = streamsOf(grid).filter((stream) => stagesOf(stream) !== 1);
+  const repeats = ({ parent }: Stream): boolean => parent !== grid.op;
+
+  const canSpecialize = !explicit && features.has("tma") && grid.warps < limits.warpsPerBlock;
+  const loadable = canSpecialize ? streams.filter((stream) => canLoadInRole(stream, grid, context)) : [];
+  const multiplies = findOp(grid.body, (op) => GemmOp.is(op)) !== undefined;
+  const specialize =
+    loadable.length > 0 &&
+    (pinned(gridPins.specialize, chosen.specialize) ??
+      (multiplies && loadable.some(repeats) && hasRoomForLoader(grid, context)));
+  const loaded = specialize ? loadable : [];
+  const pipelined = streams.filter(
+    (stream) => !loaded.includes(stream) && canPipeline(stream, grid, context),
+  );
+
+  const portable = <T>(option: T | undefined, fallback: T): T | undefined =>
+    explicit ? undefined : (option ?? fallback);
+  const persistent =
+    pinned(gridPins.persistent, portable(chosen.persistent, specialize && !grid.cluster)) ?? false;
+  const canShare = specialize && features.has("multicast") && !grid.cluster;
+  const issuers = specialize && features.has("tcgen05") && pinned(gridPins.issuers, chosen.issuers);
+  const halvable =
+    canShare && issuers && pinned(gridPins.pair, chosen.pair) ? streamsToHalve(grid, loaded, context) : [];
+  const paysToShare = (features.has("wgmma") && strainsL2(grid, loaded)) || halvable.length > 0;
+  const multicast = canShare
+    ? (pinned(gridPins.multicast, chosen.multicast) ??
+      (paysToShare ? defaultMulticast(grid, halvable.length > 0 ? halvable : loaded, context) : 1))
+    : 1;
+  const halved = multicast === 2 ? halvable.map(({ buffer }) => buffer) : [];
+  const band = pinned(
+    gridPins.band,
+    portable(chosen.band, Math.ceil(BAND_EXTENT / (context.facts.constant(grid.steps[0]) ?? BAND_EXTENT))),
+  );
+
+  const canDouble = specialize && persistent && features.has("wgmma") && 2 * grid.warps <= MOST_WORKER_WARPS;
+  const teams = canDouble && (pinned(gridPins.teams, chosen.teams) ?? paysToDouble(grid, context));
+  const stagesStores = !explicit && (specialize || chosen.staging !== undefined);
+  const changed = planMemory(
+    grid,
+    {
+      repeated: [...loaded.filter(repeats), ...pipelined],
+      perPoint: loaded.filter((stream) => !repeats(stream)),
+      stores: stagesStores
+        ? collect(grid.body, StoreOp).filter((store) => canStage(store, grid, context))
+        : [],
+      halved,
+      persistent,
+      teams: teams ? 2 : 1,
+      stages: chosen.stages ?? (specialize ? LOADER_STAGES : SOFTWARE_STAGES),
+      mostStagingBytes: chosen.staging ?? Infinity,
+      reservedBytes: chosen.reserve,
+    },
+    context,
+  );
+  const planned = mapOps(grid.op, (op) => changed.get(op));
+  const attributes = {
+    ...gridPins.planned.attributes(true),
+    ...gridPins.holdStores.attributes(specialize && pinned(gridPins.holdStores, chosen.holdStores)),
+    ...gridPins.multicastAxis.attributes(pinned(gridPins.multicastAxis, chosen.multicastAxis)),
+    ...gridPins.teams.attributes(teams),
+    ...gridPins.storer.attributes(specialize && !teams && (pinned(gridPins.storer, chosen.storer) ?? true)),
+    ...gridPins.splitMasks.attributes(pinned(gridPins.splitMasks, portable(chosen.splitMasks, multiplies))),
+    ...gridPins.specialize.attributes(specialize),
+    ...gridPins.persistent.attributes(persistent),
+    ...gridPins.multicast.attributes(multicast),
+    ...gridPins.band.attributes(grid.cluster ? 0 : band),
+    ...gridPins.issuers.attributes(issuers),
+    ...gridPins.pair.attributes(halved.length > 0),
+    ...gridPins.overlap.attributes(specialize && pinned(gridPins.overlap, chosen.overlap)),
+    ...gridPins.pingPong.attributes(specialize && pinned(gridPins.pingPong, chosen.pingPong)),
+  };
+  return planned.with({ attributes: { ...planned.attributes, ...attributes } });
+}
+
+export const planSchedulePass = definePass({
+  name: "tile-plan-schedule",
+  summary:
+    "Chooses each grid's schedule and shares out its shared memory, as attributes that the next passes carry out.",
+  anchor: FuncOp,
+  options,
+  run: (func, chosen) => mapGrids(func, (grid) => planSchedule(grid, chosen, contextOf(func, chosen.target))),
+});

@@ -1,0 +1,91 @@
+/**
+ * For a loop whose products only feed each other: its accumulators stay in flight from one iteration to the next,
+ * and each iteration releases the slots of the one before.
+ *
+ *   for { wait full; wgmma; wait pending(0); arrive }   =>   for { wait full; wgmma; wait pending(1); arrive (previous) }
+ *                                                            wait pending(0); arrive (last)
+ */
+
+import { constant } from "../../../dialects/arith/index.ts";
+import { MbarrierArriveOp } from "../../../dialects/mbarrier/index.ts";
+import { WgmmaBeginOp, WgmmaWaitOp } from "../../../dialects/nvgpu/index.ts";
+import { buildFor, buildWhen, yieldedBy } from "../../../dialects/scf/index.ts";
+import { isValueOperand } from "../../../dialects/tile/index.ts";
+import {
+  type Builder,
+  bodyOf,
+  discardableAttributes,
+  i1,
+  type Operation,
+  type Value,
+} from "../../../ir/index.ts";
+import { Variable } from "../loops/variables.ts";
+import type { ProductLoop } from "./product-loop.ts";
+
+/** The positions of the carried values that pass through products alone, if every product is on such a path. */
+function accumulatorLanes({ body, products, uses }: ProductLoop): number[] | undefined {
+  const yielded = yieldedBy(body);
+  let covered = 0;
+  const lanes = [...yielded.keys()].filter((lane) => {
+    let value = body.arguments[lane + 1];
+    for (let length = 0; uses.users(value).length === 1; length++) {
+      if (value === yielded[lane]) {
+        covered += length;
+        return length > 0;
+      }
+      const product = products.find(({ wgmma }) => wgmma.c === value);
+      if (!product) break;
+      value = product.result;
+    }
+    return false;
+  });
+  return covered === products.length ? lanes : undefined;
+}
+
+export function keepInFlight(loop: ProductLoop, builder: Builder): readonly Value[] | undefined {
+  const { body, products } = loop;
+  const lanes = accumulatorLanes(loop);
+  // ptxas cannot keep the registers of an A from being reloaded under a product in flight.
+  if (!lanes || products.some(({ wgmma }) => isValueOperand(wgmma.a))) return undefined;
+  const afterFirst = body.operations.slice(body.operations.indexOf(products[0].wait));
+  const releases = afterFirst.filter((op) => MbarrierArriveOp.is(op));
+  const changing = [...new Set(releases.flatMap(({ operands }) => operands))].filter((value) =>
+    loop.uses.ancestors(value).includes(loop.op),
+  );
+  const previous = new Map(
+    changing.map((value) => [value, new Variable(builder, constant(builder, 0, value.type), "previous")]),
+  );
+  const started = new Variable(builder, constant(builder, 0, i1), "started");
+  const releasePrevious = (): void =>
+    buildWhen(builder, started.get(builder), () => {
+      const mapping = new Map([...previous].map(([value, variable]) => [value, variable.get(builder)]));
+      for (const release of releases) builder.clone(release, mapping);
+    });
+
+  const inits = loop.inits.map((source, lane) =>
+    lanes.includes(lane) ? builder.create(WgmmaBeginOp, { source }).result : source,
+  );
+  const iterate = (induction: Value, carried: readonly Value[]): Value[] => {
+    const mapping = new Map(body.arguments.map((argument, i) => [argument, [induction, ...carried][i]]));
+    const current = (value: Value): Value => mapping.get(value) ?? value;
+    const copy = (op: Operation): void => {
+      const product = products.find(({ wait }) => wait === op);
+      if (product) mapping.set(product.result, current(product.wgmma.result));
+      else if (!releases.includes(op)) builder.clone(op, mapping);
+      if (product !== products[0]) return;
+      builder.create(WgmmaWaitOp, { pending: 1 }, { location: op.location });
+      releasePrevious();
+    };
+    bodyOf(body).forEach(copy);
+    for (const [value, variable] of previous) variable.set(builder, current(value));
+    started.set(builder, constant(builder, 1, i1));
+    return yieldedBy(body).map(current);
+  };
+  const results = buildFor(builder, loop, inits, iterate, { attributes: discardableAttributes(loop.op) });
+  const sums = builder.create(WgmmaWaitOp, {
+    pending: 0,
+    accumulators: lanes.map((lane) => results[lane]),
+  }).results;
+  releasePrevious();
+  return results.map((result, lane) => sums[lanes.indexOf(lane)] ?? result);
+}

@@ -1,0 +1,71 @@
+import { pieces } from "../../../analysis/instructions/matrix-operand.ts";
+import { splitWarpgroups, wgmmaObjection } from "../../../analysis/instructions/wgmma-plan.ts";
+import { AddFOp, constant } from "../../../dialects/arith/index.ts";
+import { WgmmaOp, WgmmaWaitOp } from "../../../dialects/nvgpu/index.ts";
+import { ConcatOp, whole } from "../../../dialects/tile/index.ts";
+import { type Builder, i1, tensorType, Value } from "../../../ir/index.ts";
+import { limits } from "../../../targets/index.ts";
+import { registersAtEntry } from "../loops/registers.ts";
+import {
+  alongK,
+  type Gemm,
+  type Instruction,
+  isZero,
+  needsPromotion,
+  partOf,
+  productOfGemm,
+  type Site,
+} from "./instruction.ts";
+
+/** How many fp8 products the tensor cores sum before the sum moves to an f32 register. */
+const PROMOTION_INTERVAL = 128;
+/** Left for addresses and counters beside a sum and its partial sum. */
+const SPARE_REGISTERS = 36;
+
+function multiply(builder: Builder, { a, b, transposeA, transposeB }: Gemm, c: Value, fresh: boolean): Value {
+  const accumulate = fresh ? constant(builder, 0, i1) : undefined;
+  const { result } = builder.create(WgmmaOp, { a, b, c, transposeA, transposeB, accumulate });
+  return builder.create(WgmmaWaitOp, { pending: 0, accumulators: [result] }).results[0];
+}
+
+/** In how many parts of N to promote, so that a partial sum fits in registers beside the whole sum. */
+function promotionParts(gemm: Gemm, { warps }: Site): number {
+  const { m, n } = productOfGemm(gemm);
+  const split = splitWarpgroups(m, n, warps.count);
+  const sum = (m * n) / (warps.count * limits.warpSize);
+  const room = registersAtEntry(warps.count) - sum - SPARE_REGISTERS;
+  if (typeof split === "string" || split.alongN > 1) return 1;
+  return [1, 2, 4].find((parts) => sum / parts <= room && n % (8 * parts) === 0) ?? 1;
+}
+
+function multiplyAndPromote(builder: Builder, gemm: Gemm, site: Site): Value {
+  const { m, n, k, b } = productOfGemm(gemm);
+  const fresh = isZero(gemm.c, site);
+  const sources = pieces(n, n / promotionParts(gemm, site)).map((columns) => {
+    const type = tensorType([m, columns[1]], gemm.c.type.element);
+    const part = { ...gemm, b: partOf(builder, gemm.b, b, gemm.transposeB ? 0 : 1, columns) };
+    let sum = fresh ? undefined : partOf(builder, whole(gemm.c), undefined, 1, columns).buffer;
+    const zero = constant(builder, 0, type);
+    for (const stretch of pieces(k, PROMOTION_INTERVAL)) {
+      const operands = alongK(builder, { ...part, c: new Value(type) }, stretch);
+      const partial = multiply(builder, { ...gemm, ...operands }, zero, true);
+      sum = sum ? builder.create(AddFOp, { lhs: sum, rhs: partial }).result : partial;
+    }
+    return sum ?? zero;
+  });
+  return sources.length === 1
+    ? sources[0]
+    : builder.create(ConcatOp, { sources, dim: 1, result: gemm.c.type }).result;
+}
+
+/** Waits for each product at once. `tile-overlap-products` moves the waits. */
+export const wgmma: Instruction = {
+  name: "wgmma",
+  stages: ({ transposeA }) => ({ a: transposeA, b: true }),
+  objection: (gemm, { warps, facts }) =>
+    wgmmaObjection(productOfGemm(gemm), { warps: warps.count, firstWarp: warps.first }, facts),
+  emit: (gemm, site, { builder }) =>
+    needsPromotion(gemm, site)
+      ? multiplyAndPromote(builder, gemm, site)
+      : multiply(builder, gemm, gemm.c, isZero(gemm.c, site)),
+};

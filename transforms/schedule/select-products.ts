@@ -1,0 +1,87 @@
+/** Gives each `tile.gemm` to the fastest instruction that can take it, and says why when that is not the chip's best. */
+
+import { TruncFOp } from "../../dialects/arith/index.ts";
+import { FuncOp } from "../../dialects/func/index.ts";
+import { isFp8, mmaTypes } from "../../dialects/nvgpu/mma-types.ts";
+import { elementOf, GemmOp, isValueOperand } from "../../dialects/tile/index.ts";
+import { mapGrids } from "../../dialects/tile/scope.ts";
+import { emitRemark, FloatType, f32, hasType, TensorType, type Value } from "../../ir/index.ts";
+import { boolOption, definePass } from "../../pass-manager/index.ts";
+import { targets } from "../../targets/index.ts";
+import { targetOption } from "../target-option.ts";
+import { contextOf } from "./loops/grid-pass.ts";
+import { Sweep } from "./loops/sweep.ts";
+import { type Gemm, type Instruction, type Site, staged, widen } from "./products/instruction.ts";
+import { mmaSync } from "./products/mma-sync.ts";
+import { tcgen05 } from "./products/tcgen05.ts";
+import { wgmma } from "./products/wgmma.ts";
+
+function objectionToTensorCores({ a, b, c, precision }: Gemm, { target }: Site): string | undefined {
+  const types = mmaTypes(elementOf(a), elementOf(b), c.type.element);
+  if (typeof types === "string") return types;
+  if (types.a === "tf32" && !precision) return "f32 inputs stay exact unless the op says precision(tf32)";
+  return isFp8(types.a) && !target.features.has("fp8") ? `${target.name} has no fp8 instructions` : undefined;
+}
+
+/** The same product summed in f32, if that is all that keeps it off the tensor cores. */
+function summedInF32(gemm: Gemm, sweep: Sweep): Gemm | undefined {
+  const [a, b, { element }] = [elementOf(gemm.a), elementOf(gemm.b), gemm.c.type];
+  const helps = typeof mmaTypes(a, b, element) === "string" && typeof mmaTypes(a, b, f32) !== "string";
+  if (!helps || !FloatType.is(element) || element.width >= f32.width) return undefined;
+  const c = widen(sweep.builder, gemm.c, f32);
+  return hasType(c, TensorType) ? { ...gemm, c } : undefined;
+}
+
+/** The result, or undefined if the op is right as it is. */
+function select(
+  gemm: Gemm,
+  instructions: readonly Instruction[],
+  site: Site,
+  sweep: Sweep,
+): Value | undefined {
+  const { builder } = sweep;
+  const { location } = gemm.op;
+  const wider = summedInF32(gemm, sweep);
+  if (wider) {
+    const source = select(wider, instructions, site, sweep) ?? builder.create(GemmOp, wider).result;
+    return builder.create(TruncFOp, { source, result: gemm.c.type }).result;
+  }
+  const objection = objectionToTensorCores(gemm, site);
+  if (objection) {
+    emitRemark(location, `this product uses FMAs, not tensor cores: ${objection}`);
+    if (![gemm.a, gemm.b].some(isValueOperand)) return undefined;
+    return builder.create(GemmOp, staged(gemm, { a: true, b: true }, builder)).result;
+  }
+  const objections = instructions.map((it) => it.objection(staged(gemm, it.stages(gemm)), site));
+  const chosen = instructions[objections.indexOf(undefined)];
+  if (objections[0])
+    emitRemark(location, `this product uses ${chosen.name}, not ${instructions[0].name}: ${objections[0]}`);
+  return chosen.emit(staged(gemm, chosen.stages(gemm), builder), site, sweep);
+}
+
+export const selectProductsPass = definePass({
+  name: "tile-select-products",
+  summary:
+    "Turns each tile.gemm into tcgen05, wgmma or mma.sync, or leaves it for FMAs with its operands in shared memory.",
+  anchor: FuncOp,
+  options: {
+    target: targetOption,
+    asyncMma: boolOption(true, "Use wgmma or tcgen05 where the chip has it"),
+  },
+  run(func, { target, asyncMma }) {
+    const { features } = targets[target];
+    const instructions = [
+      ...(asyncMma && features.has("tcgen05") ? [tcgen05] : []),
+      ...(asyncMma && features.has("wgmma") ? [wgmma] : []),
+      mmaSync,
+    ];
+    return mapGrids(func, (grid) =>
+      Sweep.over(grid, (op, sweep) => {
+        const gemm = GemmOp.match(op);
+        const result =
+          gemm && select(gemm, instructions, { ...contextOf(func, target), grid, warps: sweep.warps }, sweep);
+        return result && sweep.replace(op, [result]);
+      }),
+    );
+  },
+});

@@ -1,0 +1,245 @@
+/**
+ * Moves a grid's tcgen05 products from its workers to issuers: single warps beside the loader, one for each
+ * accumulator, so that a product starts as soon as its own operands allow. Workers that only read a finished
+ * sum become an epilogue, which overlaps the next point's products when TMEM holds two sums.
+ *
+ * Every role runs a part of the same serial program, and waits only for what comes earlier in it, so none can hang.
+ */
+
+import { MbarrierAllocOp, MbarrierArriveOp } from "../../dialects/mbarrier/index.ts";
+import { ClusterRankOp, TmaLoadOp } from "../../dialects/nvgpu/index.ts";
+import { buildWhen } from "../../dialects/scf/index.ts";
+import { Tcgen05CommitOp, Tcgen05MmaOp } from "../../dialects/tcgen05/index.ts";
+import { AllocOp, bufferInfo, GridOp, RoleOp, SharedType } from "../../dialects/tile/index.ts";
+import type { Grid } from "../../dialects/tile/scope.ts";
+import {
+  type Builder,
+  emitRemark,
+  findOp,
+  mapOperands,
+  type Operation,
+  UseIndex,
+  type Value,
+} from "../../ir/index.ts";
+import type { Channel } from "./issuers/channels.ts";
+import { HandOver, Hooks, type Redirect } from "./issuers/hand-over.ts";
+import { halvedAxes, ownHalf } from "./issuers/pairs.ts";
+import { type IssuePlan, type Issuer, planIssuers, type Ring } from "./issuers/plan.ts";
+import { cloneSlice } from "./loops/dependences.ts";
+import { defineGridPass } from "./loops/grid-pass.ts";
+import { Integers } from "./loops/integers.ts";
+import { gridPins } from "./loops/pins.ts";
+import { Sweep } from "./loops/sweep.ts";
+import { bytesOf, pairOf } from "./loops/transports.ts";
+
+class Split {
+  readonly #handOvers = new Map<Channel, HandOver>();
+  readonly #workerHooks = new Hooks();
+  #workerRedirects: Redirect[] = [];
+  /** Each ring of a B that is halved, and what replaces it. */
+  readonly #halves = new Map<Value, Value>();
+  /** The workers' ops that are now the issuers' alone. */
+  readonly #moved: Set<Operation>;
+  readonly #pair: boolean;
+
+  constructor(
+    private readonly grid: Grid,
+    private readonly plan: IssuePlan,
+    private readonly halved: ReadonlyMap<Value, number> | undefined,
+  ) {
+    const uses = UseIndex.of(grid.op);
+    const ringOps = plan.rings.flatMap(({ full, empty, readByWorkers }) =>
+      readByWorkers ? [] : [full, empty].flatMap((group) => uses.users(group)),
+    );
+    this.#moved = new Set([
+      ...plan.waiting,
+      ...plan.issuers.flatMap(({ products, channels }) => [
+        ...products.map(({ op }) => op),
+        ...channels.flat().map(({ alloc }) => alloc),
+      ]),
+      ...ringOps.filter((op) => uses.ancestors(op).includes(plan.workers.op)),
+    ]);
+    this.#pair = halved !== undefined;
+  }
+
+  run(): Operation {
+    const { grid, plan } = this;
+    const warps = Math.max(grid.warps, plan.lastHelper.endWarp + plan.issuers.length);
+    const swept = Sweep.over(grid, (op, sweep) => {
+      if (RoleOp.is(op)) this.#role(op, sweep);
+      else if (!this.#allocation(op, sweep) && !(this.#pair && this.#pairedLoad(op, sweep.builder)))
+        this.#other(op, sweep);
+      return true;
+    });
+    return GridOp.update(swept, { warps });
+  }
+
+  #role(op: Operation, sweep: Sweep): void {
+    const { builder } = sweep;
+    const { workers, lastHelper, issuers, slots } = this.plan;
+    const role = RoleOp.view(op);
+    if (op === workers.op) {
+      for (const [channel, count] of slots) {
+        const warps = workers.endWarp - workers.firstWarp;
+        this.#handOvers.set(
+          channel,
+          sweep.atScopeStart(() => new HandOver(builder, channel, count, warps, this.#pair)),
+        );
+      }
+      this.#workerHooks.before(workers.body.operations[0], () => this.#startWorkers(sweep));
+    }
+    const firstIdle = lastHelper.endWarp + issuers.length;
+    if (role.firstWarp < lastHelper.endWarp) builder.insert(sweep.swept(op));
+    else if (firstIdle < role.endWarp) builder.insert(RoleOp.update(op, { firstWarp: firstIdle }));
+    if (op !== lastHelper.op) return;
+    for (const [i, issuer] of issuers.entries()) {
+      const body = builder.block([], () => this.#issue(issuer, builder));
+      builder.create(RoleOp, {
+        firstWarp: lastHelper.endWarp + i,
+        endWarp: lastHelper.endWarp + i + 1,
+        registers: lastHelper.registers,
+        body,
+      });
+    }
+  }
+
+  #startWorkers(sweep: Sweep): void {
+    const sides = [...this.#handOvers.values()].map((handOver) => handOver.forWorkers(this.#workerHooks));
+    this.#workerRedirects = sides.map(({ redirect }) => redirect);
+    for (const { finish } of sides) sweep.atScopeEnd(finish);
+  }
+
+  #other(op: Operation, sweep: Sweep): void {
+    this.#workerHooks.around(op, () => {
+      if (this.#moved.has(op)) return;
+      sweep.builder.insert(this.#workerRedirects.reduce((user, redirect) => redirect(user), sweep.swept(op)));
+    });
+  }
+
+  /** Changes a ring's barriers to count its new readers, and halves its buffer if that holds the B of a pair. */
+  #allocation(op: Operation, sweep: Sweep): boolean {
+    const { builder } = sweep;
+    const [result] = op.results;
+    const axis = this.halved?.get(result);
+    if (axis !== undefined && SharedType.is(result.type)) {
+      const shape = result.type.shape.with(axis, result.type.shape[axis] / 2);
+      const [half] = builder.insert(
+        AllocOp.update(op, { result: SharedType.get({ ...result.type, shape }) }),
+      ).results;
+      this.#halves.set(result, half);
+      return true;
+    }
+    const ring = this.plan.rings.find(({ full, empty }) => result === full || result === empty);
+    if (!ring) return false;
+    const { count, cluster } = MbarrierAllocOp.view(op);
+    const commits =
+      this.plan.issuers.filter(({ rings }) => rings.includes(ring)).length *
+      (this.#pair ? 1 : this.#loaders(ring));
+    const arrivals = result === ring.full ? count : commits + (ring.readByWorkers ? count : 0);
+    builder.insert(MbarrierAllocOp.update(op, { count: arrivals, cluster: cluster || this.#pair }));
+    return true;
+  }
+
+  /** How many blocks write to each of the ring's slots, or wait for one issuer to free it. */
+  #loaders({ loads }: Ring): number {
+    return this.#pair || loads.some(({ multicast }) => multicast !== undefined)
+      ? (this.grid.cluster ?? 1)
+      : 1;
+  }
+
+  /** The even block's issuers wait for the loads of both blocks, so both count their bytes there. */
+  #pairedLoad(op: Operation, builder: Builder): boolean {
+    const arrive = MbarrierArriveOp.match(op);
+    const ring = this.plan.rings.find(({ full }) => full === arrive?.group);
+    if (ring) {
+      const expect =
+        2 *
+        ring.loads.reduce(
+          (bytes, load) => bytes + (sameBlock(load.op, op, this.grid) ? bytesOf(pairOf(load)) : 0),
+          0,
+        );
+      inEvenBlock(builder, () => builder.insert(MbarrierArriveOp.update(op, { expect })));
+      return true;
+    }
+    const load = TmaLoadOp.match(op);
+    if (!load || !this.plan.rings.some(({ full }) => full === load.group)) return false;
+    const [axis, half] = [
+      this.halved?.get(load.destination.buffer),
+      this.#halves.get(load.destination.buffer),
+    ];
+    const regions = axis !== undefined && half ? ownHalf(builder, load, axis, half) : {};
+    builder.insert(TmaLoadOp.update(op, { ...regions, multicast: undefined, pair: true }));
+    return true;
+  }
+
+  #issue({ channels, rings, slice }: Issuer, builder: Builder): void {
+    const pair = this.#pair;
+    const hooks = new Hooks();
+    const mapping = new Map<Value, Value>();
+    const mapped = (op: Operation): Operation => mapOperands(op, (value) => mapping.get(value) ?? value);
+    const body = (): void => {
+      const redirects = channels.flatMap((channel) => this.#handOvers.get(channel)?.forIssuer(hooks) ?? []);
+      const emit = (op: Operation): void => {
+        const [mma, ring] = [
+          Tcgen05MmaOp.match(mapped(op)),
+          rings.find(({ releases }) => releases.includes(op)),
+        ];
+        if (mma) {
+          const half = this.#halves.get(mma.b.buffer);
+          const b = half ? { buffer: half, offsets: mma.b.offsets.slice(0, matrixAxis(half)) } : mma.b;
+          builder.insert(
+            redirects.reduce((user, redirect) => redirect(user), Tcgen05MmaOp.update(mma.op, { b, pair })),
+          );
+        } else if (ring) {
+          const { group, slot } = MbarrierArriveOp.view(mapped(op));
+          const blocks = this.#loaders(ring);
+          builder.create(Tcgen05CommitOp, {
+            group,
+            slot,
+            pair,
+            multicast: blocks > 1 ? 2 ** blocks - 1 : undefined,
+          });
+        } else cloneSlice(builder, [op], slice, mapping, (nested) => nested !== op && visit(nested));
+      };
+      const visit = (op: Operation): boolean => {
+        hooks.around(op, () => emit(op));
+        return true;
+      };
+      cloneSlice(builder, this.plan.workers.body.operations, slice, mapping, visit);
+    };
+    if (pair) inEvenBlock(builder, body);
+    else body();
+  }
+}
+
+/** The first of a buffer's last two axes. */
+function matrixAxis({ type }: Value): number {
+  return (bufferInfo(type)?.shape.length ?? 0) - 2;
+}
+
+function sameBlock(a: Operation, b: Operation, grid: Grid): boolean {
+  const uses = UseIndex.of(grid.op);
+  return uses.placeOf(a)?.block === uses.placeOf(b)?.block;
+}
+
+function inEvenBlock(builder: Builder, build: () => void): void {
+  buildWhen(builder, new Integers(builder).compare("eq", builder.create(ClusterRankOp, {}).result, 0), build);
+}
+
+function splitIssuers(pinned: Grid): Operation {
+  const { issuers, pair } = gridPins;
+  const grid = GridOp.view(pair.set(issuers.set(pinned.op, undefined), undefined));
+  const product = issuers.of(pinned.op) && findOp(grid.op, (op) => Tcgen05MmaOp.is(op));
+  if (!product) return grid.op;
+  const plan = planIssuers(grid);
+  if (typeof plan !== "string")
+    return new Split(grid, plan, pair.of(pinned.op) ? halvedAxes(plan, grid) : undefined).run();
+  emitRemark(product.location, `the workers issue this grid's products and wait for each, because ${plan}`);
+  return grid.op;
+}
+
+export const splitIssuersPass = defineGridPass(
+  "tile-split-issuers",
+  "In a grid with `tile.issuers`, gives tcgen05 products to warps of their own; with `tile.pair`, to pairs of blocks.",
+  splitIssuers,
+);

@@ -1,0 +1,136 @@
+/**
+ * Ping-pong over points. The workers' role is doubled, and the two teams take the block's points in turn, so that
+ * one team's epilogue runs under the other's products. They share one loader and its rings.
+ *
+ *   for each point {
+ *     if it is ours  { ... the last wait for a slot;  arrive;  the rest ... }
+ *     else           { move the cursors past it;  sync }
+ *   }
+ *
+ * The barrier keeps a team from waiting for a slot a lap early, when its parity would mislead.
+ */
+
+import { MbarrierAllocOp, MbarrierWaitOp } from "../../dialects/mbarrier/index.ts";
+import { NamedBarrierArriveOp, NamedBarrierSyncOp } from "../../dialects/named_barrier/index.ts";
+import { buildFor, buildIf, ForOp, yieldedBy } from "../../dialects/scf/index.ts";
+import { AllocOp, GridOp, RoleOp } from "../../dialects/tile/index.ts";
+import type { Grid, Role } from "../../dialects/tile/scope.ts";
+import {
+  Builder,
+  bodyOf,
+  findOp,
+  freeValues,
+  i32,
+  type Operation,
+  type Value,
+  type ViewOf,
+} from "../../ir/index.ts";
+import { limits } from "../../targets/index.ts";
+import { cloneSlice, Dependences } from "./loops/dependences.ts";
+import { type Context, defineGridPass } from "./loops/grid-pass.ts";
+import { Integers } from "./loops/integers.ts";
+import { gridPins, pointsPin } from "./loops/pins.ts";
+import { splitRegisters } from "./loops/registers.ts";
+
+const FIRST_BARRIER = 1;
+
+function alternate(
+  builder: Builder,
+  loop: ViewOf<typeof ForOp>,
+  team: number,
+  grid: Grid,
+  workers: Role,
+  mapping: Map<Value, Value>,
+): readonly Value[] {
+  const integers = new Integers(builder, i32);
+  const threads = 2 * (workers.endWarp - workers.firstWarp) * limits.warpSize;
+  const operations = bodyOf(loop.body);
+  const lastWait = operations.findLast((op) => findOp(op, (nested) => MbarrierWaitOp.is(nested)));
+  const yielded = yieldedBy(loop.body);
+  const current = (values: readonly Value[], within = mapping): Value[] =>
+    values.map((value) => within.get(value) ?? value);
+  const [lowerBound, upperBound, step] = current([loop.lowerBound, loop.upperBound, loop.step]);
+
+  const iterate = (induction: Value, [owner, ...carried]: readonly Value[]): Value[] => {
+    const bind = (): Map<Value, Value> =>
+      new Map([
+        ...mapping,
+        ...loop.body.arguments.map((argument, i) => [argument, [induction, ...carried][i]] as const),
+      ]);
+    const work = (): Value[] => {
+      const own = bind();
+      for (const op of operations) {
+        builder.clone(op, own);
+        if (op === lastWait) builder.create(NamedBarrierArriveOp, { id: FIRST_BARRIER + team, threads });
+      }
+      return current(yielded, own);
+    };
+    const skip = (): Value[] => {
+      const own = bind();
+      cloneSlice(builder, operations, Dependences.of(grid.op).sliceOf(yielded), own, () => false);
+      builder.create(NamedBarrierSyncOp, { id: FIRST_BARRIER + 1 - team, threads });
+      return current(yielded, own);
+    };
+    return [integers.xor(owner, 1), ...buildIf(builder, integers.compare("eq", owner, team), work, skip)];
+  };
+  const inits = [integers.value(0), ...current(loop.inits)];
+  return buildFor(builder, { lowerBound, upperBound, step }, inits, iterate, {
+    attributes: pointsPin.attributes(true),
+  }).slice(1);
+}
+
+function splitTeams(grid: Grid, context: Context): Operation {
+  const unpinned = gridPins.teams.set(grid.op, undefined);
+  const [workers, loader, ...idle] = grid.body.operations.flatMap((op) => RoleOp.match(op) ?? []);
+  if (!gridPins.teams.of(grid.op) || !loader || idle.some(({ body }) => body.operations.length > 0))
+    return unpinned;
+  const loop = ForOp.match(workers.body.operations.find((op) => pointsPin.of(op)));
+  const [used, shared] = [workers, loader].map(({ op }) => freeValues(op));
+  const isPrivate = ({ results }: Operation): boolean =>
+    results.some((it) => used.includes(it) && !shared.includes(it));
+  // The phase of a barrier that only one team uses must not move with the other's points.
+  if (!loop || grid.body.operations.some((op) => MbarrierAllocOp.is(op) && isPrivate(op))) return unpinned;
+
+  const builder = new Builder(grid.op.location);
+  const size = workers.endWarp;
+  const { warps, handOver } = splitRegisters(2 * size, context.target);
+  const body = builder.block(grid.body.arguments, () => {
+    const prelude = grid.body.operations.slice(0, grid.body.operations.indexOf(workers.op));
+    builder.insertAll(prelude);
+    const mappings = [new Map<Value, Value>(), new Map<Value, Value>()];
+    for (const op of prelude) if (AllocOp.is(op) && isPrivate(op)) builder.clone(op, mappings[1]);
+    for (const [team, mapping] of mappings.entries()) {
+      const work = builder.block([], () => {
+        for (const op of workers.body.operations) {
+          if (op !== loop.op) builder.clone(op, mapping);
+          else
+            for (const [i, result] of alternate(builder, loop, team, grid, workers, mapping).entries())
+              mapping.set(op.results[i], result);
+        }
+      });
+      builder.create(RoleOp, {
+        firstWarp: team * size,
+        endWarp: (team + 1) * size,
+        registers: handOver?.worker,
+        body: work,
+      });
+    }
+    const registers = handOver?.loader;
+    builder.insert(RoleOp.update(loader.op, { firstWarp: 2 * size, endWarp: 2 * size + 1, registers }));
+    if (handOver)
+      builder.create(RoleOp, {
+        firstWarp: 2 * size + 1,
+        endWarp: warps,
+        registers,
+        body: builder.block([], () => {}),
+      });
+    builder.insertAll(grid.body.operations.slice(prelude.length).filter((op) => !RoleOp.is(op)));
+  });
+  return GridOp.update(unpinned, { warps, body });
+}
+
+export const splitTeamsPass = defineGridPass(
+  "tile-split-teams",
+  "In a persistent grid with `tile.teams`, doubles the workers, and has the two teams take points in turn.",
+  splitTeams,
+);

@@ -1,0 +1,82 @@
+/** Which conflicts are between a thread and itself, or within one warp, and so need no wider barrier. */
+
+import type { Footprints, Span } from "../../analysis/footprint.ts";
+import type { LinearForm } from "../../analysis/linear-form.ts";
+import type { Step } from "../../analysis/steps.ts";
+import type { GridTouches, Touch } from "../../analysis/touches.ts";
+import { CmpIOp } from "../../dialects/arith/index.ts";
+import { IfOp } from "../../dialects/scf/index.ts";
+import { encodedLayout } from "../../dialects/tile/layout-attrs.ts";
+import { blocksOf, sameShape, type Value } from "../../ir/index.ts";
+import { REPLICATED } from "../../layout/index.ts";
+
+function threadIndexAt({ perThread }: Step): Value | undefined {
+  return perThread && blocksOf(perThread.op)[0].arguments[0];
+}
+
+function without(form: LinearForm, value: Value): LinearForm {
+  const terms = new Map(form.terms);
+  terms.delete(value);
+  return { ...form, terms };
+}
+
+/** Whether, on some axis, two different threads can never reach the same element. */
+export function staysInOneThread(a: Touch, b: Touch, footprints: Footprints, threads: number): boolean {
+  const [first, second] = [threadIndexAt(a.step), threadIndexAt(b.step)];
+  const [spans, others] = [a.footprint.spans, b.footprint.spans];
+  if (!first || !second || !spans || !others) return false;
+  if (a.footprint.buffer !== b.footprint.buffer || a.step.role !== b.step.role) return false;
+  const separates = (x: Span, y: Span): boolean => {
+    const pitch = x.start.terms.get(first);
+    if (pitch === undefined || pitch !== y.start.terms.get(second)) return false;
+    const rest = footprints.difference(without(x.start, first), without(y.start, second));
+    const loose = footprints.forms.loosen(rest);
+    for (let apart = 1 - threads; apart < threads; apart++) {
+      const gap = apart * pitch;
+      if (apart !== 0 && footprints.forms.mayLieWithin(loose, gap + 1 - x.length, gap + y.length - 1))
+        return false;
+    }
+    return true;
+  };
+  return spans.some((span, axis) => separates(span, others[axis]));
+}
+
+/** Whether two tensors of one layout lie on the same elements, if on any, so that each warp meets only itself. */
+export function staysInOneWarp(a: Touch, b: Touch, footprints: Footprints): boolean {
+  const [x, y, spans, others] = [a.access, b.access, a.footprint.spans, b.footprint.spans];
+  if (!x?.tensor || x.tensor !== y?.tensor || x.region.buffer !== y.region.buffer || !spans || !others)
+    return false;
+  const layout = encodedLayout(x.tensor);
+  if (!layout || !sameShape(layout.extents, x.tensor.shape) || !sameShape(x.region.kept, y.region.kept))
+    return false;
+  if (layout.digits.warp.some(({ axis }) => axis === REPLICATED)) return false;
+  return x.region.kept.every((axis) => {
+    const apart = footprints.difference(spans[axis].start, others[axis].start);
+    return (
+      !footprints.forms.mayLieWithin(apart, -Infinity, -1) &&
+      !footprints.forms.mayLieWithin(apart, 1, Infinity)
+    );
+  });
+}
+
+/** Whether two element accesses spell the same indices, as a thread's read and write of its own element do. */
+export function nameSameElement(a: Touch, b: Touch): boolean {
+  const [x, y] = [a.access?.region, b.access?.region];
+  return (
+    x !== undefined && x.buffer === y?.buffer && x.offsets.every((offset, axis) => offset === y.offsets[axis])
+  );
+}
+
+/** Whether `block` of a branch runs in one thread at most: it is guarded by `%tid == uniform`. */
+export function runsInOneThread(branch: Step, block: readonly Step[], touches: GridTouches): boolean {
+  const condition = IfOp.match(branch.op)?.condition;
+  const test = condition && CmpIOp.match(touches.facts.producer(condition));
+  if (!branch.perThread || test?.predicate !== (block === branch.blocks[0] ? "eq" : "ne")) return false;
+  const thread = threadIndexAt(branch);
+  const isThread = (value: Value): boolean => {
+    const cast = touches.facts.producer(value);
+    return value === thread || (cast?.name === "arith.index_cast" && cast.operands[0] === thread);
+  };
+  const { varying } = touches.divergence;
+  return (isThread(test.lhs) && !varying.has(test.rhs)) || (isThread(test.rhs) && !varying.has(test.lhs));
+}
