@@ -1,6 +1,7 @@
 /** Which waits end an asynchronous access. */
 
-import type { Access, BarrierSlot, Queue } from "../dialects/tile/index.ts";
+import type { Access } from "../interfaces/memory-accesses.ts";
+import type { BarrierSlot, Queue } from "../interfaces/synchronization.ts";
 import type { Value } from "../ir/index.ts";
 import { areSideBySide, contains, loopsAround, mayRunAfter, type Step } from "./steps.ts";
 

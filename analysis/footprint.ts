@@ -1,34 +1,22 @@
 /** The memory that an access may touch, and whether two such can overlap. */
 
-import {
-  type BarrierSlot,
-  isAxisExtent,
-  type MemorySpace,
-  type ResolvedRegion,
-} from "../dialects/tile/index.ts";
-import { defineInterface, type Value } from "../ir/index.ts";
+import { isAxisExtent, type MemorySpace, type ResolvedRegion } from "../dialects/tile/index.ts";
+import { type Extent, Placement } from "../interfaces/buffers.ts";
+import type { BarrierSlot } from "../interfaces/synchronization.ts";
+import type { Value } from "../ir/index.ts";
 import { gcd } from "../numerics/integers.ts";
-import { combine, type LinearForm, type LinearForms, type Recurrence } from "./linear-form.ts";
-
-/** Bytes of shared memory, or columns of TMEM: from `begin` to just before `end`. */
-export interface Extent {
-  readonly begin: number;
-  readonly end: number;
-}
-
-/** Where the buffer that an op defines lies, once it is placed. */
-export const Placement = defineInterface<Extent | undefined>("Placement");
+import { type AffineForm, type AffineForms, combine, type Recurrence } from "./affine.ts";
 
 /** An offset of the form `base + pitch * (turn mod slots)`: a slot of a ring. */
 interface Ring {
   readonly base: number;
   readonly pitch: number;
-  readonly turn: LinearForm;
+  readonly turn: AffineForm;
   readonly slots: number;
 }
 
 export interface Span {
-  readonly start: LinearForm;
+  readonly start: AffineForm;
   /** At most this many elements. */
   readonly length: number;
   readonly ring?: Ring;
@@ -46,7 +34,7 @@ export class Footprints {
 
   /** `varying` holds the values that differ between the threads that take part in one access. */
   constructor(
-    readonly forms: LinearForms,
+    readonly forms: AffineForms,
     readonly varying: ReadonlySet<Value>,
   ) {}
 
@@ -64,7 +52,7 @@ export class Footprints {
     return { buffer: group, space: "barrier", spans: [this.#span(this.forms.of(index), 1)] };
   }
 
-  #span(start: LinearForm, length: number): Span {
+  #span(start: AffineForm, length: number): Span {
     if (start.terms.size !== 1 || start.slack.divisor !== 0) return { start, length };
     const [[value, pitch]] = start.terms;
     const remainder = pitch >= length && !this.varying.has(value) ? this.forms.asRemainder(value) : undefined;
@@ -74,7 +62,7 @@ export class Footprints {
 
   /** The footprint as it was `least` to `most` iterations ago. */
   earlier(footprint: Footprint, recurrence: Recurrence, least: number, most: number): Footprint {
-    const back = (form: LinearForm): LinearForm => this.forms.earlier(form, recurrence, least, most);
+    const back = (form: AffineForm): AffineForm => this.forms.earlier(form, recurrence, least, most);
     const spans = footprint.spans?.map(({ start, length, ring }) => ({
       start: back(start),
       length,
@@ -112,7 +100,7 @@ export class Footprints {
   }
 
   /** a - b, where each is evaluated by a thread of its own. */
-  difference(a: LinearForm, b: LinearForm): LinearForm {
+  difference(a: AffineForm, b: AffineForm): AffineForm {
     if (this.varying.size === 0) return combine(a, b, -1);
     const varies = (value: Value): boolean => this.varying.has(value);
     return combine(this.forms.loosen(a, varies), this.forms.loosen(b, varies), -1);

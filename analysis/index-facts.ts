@@ -1,6 +1,7 @@
 /** What can be proved of each integer in a function: its bounds, and a number that divides it. */
 
 import { GridOp, type Index, PerThreadOp, RoleOp, ShapeOp } from "../dialects/tile/index.ts";
+import type { IndexFacts, Range } from "../interfaces/integer-ranges.ts";
 import {
   bitWidth,
   blocksOf,
@@ -15,11 +16,7 @@ import {
 import { gcd } from "../numerics/integers.ts";
 import { limits } from "../targets/index.ts";
 
-/** Inclusive, and read as signed. An end that is not known is infinite. */
-export interface Range {
-  readonly min: number;
-  readonly max: number;
-}
+export type { IndexFacts, Range };
 
 /** Only the constant zero has divisor 0. */
 interface Fact extends Range {
@@ -145,7 +142,7 @@ function counter(start: Fact, end: Fact, step: Fact): Fact {
   return { min: start.min, max: Math.max(start.min, last), divisor };
 }
 
-export class IndexFacts {
+class Facts implements IndexFacts {
   readonly #facts = new Map<Value, Fact>();
   readonly #producers = new Map<Value, Operation>();
 
@@ -271,7 +268,7 @@ const known = new WeakMap<Operation, IndexFacts>();
 export function indexFacts(root: Operation): IndexFacts {
   let facts = known.get(root);
   if (!facts) {
-    facts = new IndexFacts(root);
+    facts = new Facts(root);
     known.set(root, facts);
   }
   return facts;

@@ -12,7 +12,9 @@ import {
   SliceOp,
   UnpackOp,
 } from "../dialects/tile/index.ts";
-import { bitWidth, defineInterface, type Operation } from "../ir/index.ts";
+import { layoutOf } from "../dialects/tile/layout-attrs.ts";
+import { LayoutTransfer, type Transfer } from "../interfaces/layout-needs.ts";
+import { bitWidth, type Operation } from "../ir/index.ts";
 import {
   joinElements,
   type RegisterLayout,
@@ -22,16 +24,6 @@ import {
   splitElements,
   threadPeriod,
 } from "../layout/index.ts";
-import { layoutOf } from "./layout-needs.ts";
-
-/** For an op with one result: the layouts that let each thread work on its own registers. */
-export interface Transfer {
-  /** The result's layout, given that of the tensor operands. */
-  forward?(operand: RegisterLayout): RegisterLayout | undefined;
-  backward?(result: RegisterLayout): RegisterLayout | undefined;
-}
-
-export const LayoutTransfer = defineInterface<Transfer>("LayoutTransfer");
 
 LayoutTransfer.attach(ReduceOp, ({ dim }) => ({ forward: (operand) => removeAxis(operand, dim) }));
 LayoutTransfer.attach(BroadcastOp, ({ dim }) => ({ backward: (result) => removeAxis(result, dim) }));

@@ -1,15 +1,10 @@
 /** A grid's ops as a tree of numbered steps, for passes that reason about what can run after what. */
 
 import { ForOp } from "../dialects/scf/index.ts";
-import {
-  type Access,
-  accessesOf,
-  PerThreadOp,
-  RoleOp,
-  type SyncEffect,
-  syncEffectsOf,
-} from "../dialects/tile/index.ts";
+import { PerThreadOp, RoleOp } from "../dialects/tile/index.ts";
 import { roleGroups } from "../dialects/tile/scope.ts";
+import { type Access, accessesOf } from "../interfaces/memory-accesses.ts";
+import { type SyncEffect, syncEffectsOf } from "../interfaces/synchronization.ts";
 import { type Block, blocksOf, LoopLike, mapBlocks, NOTHING, type Operation } from "../ir/index.ts";
 import type { IndexFacts } from "./index-facts.ts";
 

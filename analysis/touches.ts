@@ -2,25 +2,18 @@
 
 import * as memref from "../dialects/memref/index.ts";
 import { ForOp } from "../dialects/scf/index.ts";
-import {
-  type Access,
-  AllocOp,
-  type BarrierSlot,
-  bufferInfo,
-  MemoryAccesses,
-  resolved,
-  resolveRegion,
-  type SyncEffect,
-  whole,
-} from "../dialects/tile/index.ts";
+import { AllocOp, bufferInfo, resolved, resolveRegion, whole } from "../dialects/tile/index.ts";
 import { sharedLayoutOf } from "../dialects/tile/shared-layout.ts";
 import { TmemViewOp } from "../dialects/tmem/index.ts";
+import { Placement } from "../interfaces/buffers.ts";
+import { type Access, MemoryAccesses } from "../interfaces/memory-accesses.ts";
+import type { BarrierSlot, SyncEffect } from "../interfaces/synchronization.ts";
 import { effectsOf, NOTHING, type Operation, UseIndex, type Value } from "../ir/index.ts";
+import { AffineForms, type Recurrence } from "./affine.ts";
 import { Completions } from "./completions.ts";
 import { type Divergence, divergenceOf } from "./divergence.ts";
-import { type Footprint, Footprints, Placement } from "./footprint.ts";
+import { type Footprint, Footprints } from "./footprint.ts";
 import type { IndexFacts } from "./index-facts.ts";
-import { LinearForms, type Recurrence } from "./linear-form.ts";
 import { type Step, stepsOf } from "./steps.ts";
 import { tmemColumns } from "./tmem/columns.ts";
 
@@ -84,7 +77,7 @@ export class GridTouches {
     this.steps = stepsOf(grid);
     this.divergence = divergenceOf(this.steps);
     const { varying, divergent } = this.divergence;
-    const forms = new LinearForms(facts);
+    const forms = new AffineForms(facts);
     for (const { op } of divergent) {
       const loop = ForOp.match(op);
       if (loop && varying.has(loop.lowerBound)) forms.unfoldCounter(op);

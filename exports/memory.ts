@@ -1,9 +1,6 @@
 /** `tile-opt/memory`: how a plugin's op takes regions, and tells placement and sync insertion what it does. */
 export {
-  type Access,
-  type BarrierSlot,
   type Index,
-  MemoryAccesses,
   MemoryRegion,
   type RegionOperand,
   type ResolvedRegion,
@@ -11,6 +8,6 @@ export {
   resolved,
   resolveRegion,
   resolveTensorAccess,
-  type SyncEffect,
-  Synchronizes,
 } from "../dialects/tile/index.ts";
+export { type Access, MemoryAccesses } from "../interfaces/memory-accesses.ts";
+export { type BarrierSlot, type SyncEffect, Synchronizes } from "../interfaces/synchronization.ts";

@@ -30,7 +30,7 @@ const mayImport: Record<string, string[]> = {
   interpreter: ["ir", "targets", "interfaces", "dialects"],
   simulator: [],
   runtime: [...compiler, "interpreter", "simulator", "frontend", "kernels"],
-  frontend: ["ir", "syntax", "dialects"],
+  frontend: ["ir", "syntax", "interfaces", "dialects"],
   kernels: ["ir", "dialects", "frontend"],
 };
 

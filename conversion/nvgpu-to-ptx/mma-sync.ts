@@ -1,9 +1,10 @@
 /** `nvgpu.mma_sync`: a product of tensors as a grid of m16n8 instructions in each warp. */
 
-import { type LayoutContext, LayoutNeeds, layoutOf } from "../../analysis/layout-needs.ts";
 import { MmaSyncOp } from "../../dialects/nvgpu/index.ts";
 import { K_STEP_BYTES, mmaTypes } from "../../dialects/nvgpu/mma-types.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
+import { layoutOf } from "../../dialects/tile/layout-attrs.ts";
+import { type LayoutContext, LayoutNeeds } from "../../interfaces/layout-needs.ts";
 import { byteWidth, FloatType, f32, type TensorType, type Value, type ViewOf } from "../../ir/index.ts";
 import {
   accumulatorFragment,

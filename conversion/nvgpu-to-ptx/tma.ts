@@ -9,7 +9,6 @@ import {
   tmaGlobalObjection,
   tmaLayoutObjection,
 } from "../../analysis/instructions/tma-plan.ts";
-import { LayoutNeeds, type SharedNeed } from "../../analysis/layout-needs.ts";
 import * as arith from "../../dialects/arith/index.ts";
 import { LaunchTensorMapOp } from "../../dialects/launch/index.ts";
 import {
@@ -22,6 +21,7 @@ import {
 import * as ptx from "../../dialects/ptx/index.ts";
 import type { Index, ResolvedRegion } from "../../dialects/tile/index.ts";
 import { sharedLayoutOf } from "../../dialects/tile/shared-layout.ts";
+import { LayoutNeeds, type SharedNeed } from "../../interfaces/layout-needs.ts";
 import { i32, index, type Operation, opError, type Value } from "../../ir/index.ts";
 import { CHUNK_BYTES } from "../../layout/index.ts";
 import { limits } from "../../targets/index.ts";

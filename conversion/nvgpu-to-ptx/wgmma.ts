@@ -16,12 +16,12 @@ import {
   WGMMA_ROWS,
   type WgmmaPlan,
 } from "../../analysis/instructions/wgmma-plan.ts";
-import { defineDistributedType, LayoutNeeds, type TensorNeed } from "../../analysis/layout-needs.ts";
 import * as arith from "../../dialects/arith/index.ts";
 import { AccumulatorType, WgmmaBeginOp, WgmmaOp, WgmmaWaitOp } from "../../dialects/nvgpu/index.ts";
 import { K_STEP_BYTES } from "../../dialects/nvgpu/mma-types.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
 import { withLayout } from "../../dialects/tile/layout-attrs.ts";
+import { defineDistributedType, LayoutNeeds, type TensorNeed } from "../../interfaces/layout-needs.ts";
 import { i32, type Operation, opError, tensorType, type Value, type ViewOf } from "../../ir/index.ts";
 import type { RegisterLayout } from "../../layout/index.ts";
 import { limits } from "../../targets/index.ts";

@@ -4,7 +4,6 @@ import type { IndexFacts } from "../../analysis/index-facts.ts";
 import { descriptorWords } from "../../analysis/instructions/matrix-descriptor.ts";
 import { type MatrixOperand, matrixObjection, pieces } from "../../analysis/instructions/matrix-operand.ts";
 import { bytesPerElement, misalignment, staticSizes } from "../../analysis/instructions/offsets.ts";
-import { LayoutNeeds } from "../../analysis/layout-needs.ts";
 import { blockObjection } from "../../analysis/tmem/access-plan.ts";
 import { rowsPerBlock } from "../../analysis/tmem/cells.ts";
 import { K_STEP_BYTES } from "../../dialects/nvgpu/mma-types.ts";
@@ -13,6 +12,7 @@ import { holdsScales, resolveTmemCopy, Tcgen05CpOp } from "../../dialects/tcgen0
 import { type RegionPair, type ResolvedRegion, resolved } from "../../dialects/tile/index.ts";
 import { sharedLayoutOf } from "../../dialects/tile/shared-layout.ts";
 import { SCALE_BLOCK } from "../../dialects/tmem/index.ts";
+import { LayoutNeeds } from "../../interfaces/layout-needs.ts";
 import { opError, type Value } from "../../ir/index.ts";
 import { CHUNK_BYTES, ROW_GROUP, type SharedLayout } from "../../layout/index.ts";
 import { limits } from "../../targets/index.ts";

@@ -11,11 +11,11 @@ import {
 } from "../../analysis/instructions/matrix-descriptor.ts";
 import { type MatrixOperand, matrixObjection } from "../../analysis/instructions/matrix-operand.ts";
 import { staticSizes } from "../../analysis/instructions/offsets.ts";
-import type { SharedNeed } from "../../analysis/layout-needs.ts";
 import * as arith from "../../dialects/arith/index.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
 import type { ResolvedRegion } from "../../dialects/tile/index.ts";
 import { sharedLayoutOf } from "../../dialects/tile/shared-layout.ts";
+import type { SharedNeed } from "../../interfaces/layout-needs.ts";
 import { i64, type Operation, opError, type Value } from "../../ir/index.ts";
 import type { Int, IntLike, ThreadBuilder } from "./index.ts";
 

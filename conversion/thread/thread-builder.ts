@@ -1,12 +1,12 @@
 /** What a lowering from tiles to one thread's program is written with. */
 
 import type { IndexFacts } from "../../analysis/index-facts.ts";
-import { distributedTensor, layoutOf } from "../../analysis/layout-needs.ts";
 import * as arith from "../../dialects/arith/index.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
-import { encodedLayout } from "../../dialects/tile/layout-attrs.ts";
+import { encodedLayout, layoutOf } from "../../dialects/tile/layout-attrs.ts";
 import { AddressOp, WarpIdOp } from "../../dialects/tile/ops/lowered.ts";
 import { sharedLayoutOf } from "../../dialects/tile/shared-layout.ts";
+import { distributedTensor } from "../../interfaces/layout-needs.ts";
 import {
   type Builder,
   bitWidth,

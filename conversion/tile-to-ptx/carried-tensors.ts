@@ -1,9 +1,9 @@
 /** Lets loops and branches carry a thread's registers in place of tensors. */
 
-import { distributedTensor } from "../../analysis/layout-needs.ts";
 import { FuncOp } from "../../dialects/func/index.ts";
 import { encodedLayout, RoleOp } from "../../dialects/tile/index.ts";
 import { mapGrids } from "../../dialects/tile/scope.ts";
+import { distributedTensor } from "../../interfaces/layout-needs.ts";
 import { mapOps, type Operation, type Type } from "../../ir/index.ts";
 import { definePass } from "../../pass-manager/index.ts";
 import { applyConversion } from "../../rewrites/index.ts";

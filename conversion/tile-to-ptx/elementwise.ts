@@ -1,8 +1,8 @@
 /** Tensors that are made or changed one element at a time. */
 
-import { layoutOf } from "../../analysis/layout-needs.ts";
 import * as arith from "../../dialects/arith/index.ts";
 import { IotaOp, SplatOp } from "../../dialects/tile/index.ts";
+import { layoutOf } from "../../dialects/tile/layout-attrs.ts";
 import {
   bitWidth,
   ConstantLike,

@@ -1,6 +1,5 @@
 /** Loads, stores, copies and atomics on global and shared memory. */
 
-import { layoutOf } from "../../analysis/layout-needs.ts";
 import * as memref from "../../dialects/memref/index.ts";
 import {
   AtomicAddOp,
@@ -24,6 +23,7 @@ import {
   StoreOp,
   TransposeOp,
 } from "../../dialects/tile/index.ts";
+import { layoutOf } from "../../dialects/tile/layout-attrs.ts";
 import { byteWidth, hasType, index, TensorType, type Value } from "../../ir/index.ts";
 import {
   LANES,

@@ -1,8 +1,8 @@
 /** `tile.print`: one line for the text and its scalars, then one for each element of each tensor. */
 
-import { layoutOf } from "../../analysis/layout-needs.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
 import { PrintOp } from "../../dialects/tile/index.ts";
+import { layoutOf } from "../../dialects/tile/layout-attrs.ts";
 import { bitWidth, FloatType, f64, hasType, i1, i32, i64, TensorType, type Value } from "../../ir/index.ts";
 import { registerOffsets } from "../../layout/index.ts";
 import { convertFloat, guardOf } from "../thread/access/moves.ts";

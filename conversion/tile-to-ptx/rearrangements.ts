@@ -1,6 +1,5 @@
 /** Ops that only move elements about. With the layouts that inference gave them, they just rename registers. */
 
-import { layoutOf } from "../../analysis/layout-needs.ts";
 import { staysInThreads } from "../../analysis/rearrange.ts";
 import * as arith from "../../dialects/arith/index.ts";
 import {
@@ -13,6 +12,7 @@ import {
   SliceOp,
   UnpackOp,
 } from "../../dialects/tile/index.ts";
+import { layoutOf } from "../../dialects/tile/layout-attrs.ts";
 import {
   bitWidth,
   i8,

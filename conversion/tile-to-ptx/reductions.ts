@@ -1,9 +1,9 @@
 /** Reductions and scans within a warp: over each thread's registers, then between lanes by butterfly shuffles. */
 
-import { layoutOf } from "../../analysis/layout-needs.ts";
 import * as arith from "../../dialects/arith/index.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
 import { PartialReduceOp, ReduceOp, ScanOp } from "../../dialects/tile/index.ts";
+import { layoutOf } from "../../dialects/tile/layout-attrs.ts";
 import {
   bitWidth,
   FloatType,

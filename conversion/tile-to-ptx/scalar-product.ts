@@ -1,9 +1,9 @@
 /** `tile.gemm` by fused multiply-adds: exact for f32, and right for every shape, type and layout. */
 
-import { layoutOf } from "../../analysis/layout-needs.ts";
 import * as arith from "../../dialects/arith/index.ts";
 import { FmaOp } from "../../dialects/math/index.ts";
 import { GemmOp, type ResolvedRegion, resolved, resolveProduct } from "../../dialects/tile/index.ts";
+import { layoutOf } from "../../dialects/tile/layout-attrs.ts";
 import { bitWidth, FloatType, f32, index, type Value } from "../../ir/index.ts";
 import { type RegisterLayout, registerOffsets, removeAxis } from "../../layout/index.ts";
 import { BoundedMath } from "../thread/access/bounded.ts";

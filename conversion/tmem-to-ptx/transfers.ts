@@ -1,7 +1,6 @@
 /** Loads and stores of tensor memory. The tensor's layout decides the shape of the instructions. */
 
 import type { IndexFacts } from "../../analysis/index-facts.ts";
-import { type LayoutContext, LayoutNeeds, layoutOf, type TensorNeed } from "../../analysis/layout-needs.ts";
 import { blockObjection, tensorLayouts, warpgroupObjection } from "../../analysis/tmem/access-plan.ts";
 import { cellAddress, LANES_PER_WARP } from "../../analysis/tmem/cells.ts";
 import { elementsPerCell, tmemLayoutOf } from "../../analysis/tmem/columns.ts";
@@ -12,7 +11,9 @@ import {
   resolveTensorAccess,
   type TensorAccess,
 } from "../../dialects/tile/index.ts";
+import { layoutOf } from "../../dialects/tile/layout-attrs.ts";
 import { TmemLoadOp, TmemStoreOp } from "../../dialects/tmem/index.ts";
+import { type LayoutContext, LayoutNeeds, type TensorNeed } from "../../interfaces/layout-needs.ts";
 import { i32, type Operation, opError, type TensorType, type Value } from "../../ir/index.ts";
 import { LANES, type RegisterInput } from "../../layout/index.ts";
 import { limits } from "../../targets/index.ts";

@@ -1,4 +1,5 @@
 import { NeedsFeatures } from "../../interfaces/features.ts";
+import { type BarrierSlot, Synchronizes } from "../../interfaces/synchronization.ts";
 import {
   attr,
   defineDialect,
@@ -12,16 +13,7 @@ import {
 } from "../../ir/index.ts";
 import { limits } from "../../targets/index.ts";
 import { verifyRank } from "../tile/cluster.ts";
-import {
-  type BarrierSlot,
-  Collective,
-  GridOp,
-  type Index,
-  IndexOperand,
-  PerThreadOp,
-  RoleOp,
-  Synchronizes,
-} from "../tile/index.ts";
+import { Collective, GridOp, type Index, IndexOperand, PerThreadOp, RoleOp } from "../tile/index.ts";
 
 export const MBARRIER_BYTES = 8;
 /** The most arrivals, and the most bytes, that one phase can wait for. */

@@ -1,7 +1,8 @@
+import { Synchronizes } from "../../interfaces/synchronization.ts";
 import { defineDialect, defineOp, IntegerAttr, type VerifyContext } from "../../ir/index.ts";
 import { limits } from "../../targets/index.ts";
 import { synchronizing } from "../mbarrier/index.ts";
-import { GridOp, type Index, IndexOperand, Synchronizes } from "../tile/index.ts";
+import { GridOp, type Index, IndexOperand } from "../tile/index.ts";
 import { PassTurnOp, TakeTurnOp } from "./turns.ts";
 
 export * from "./turns.ts";

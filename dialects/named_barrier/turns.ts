@@ -1,8 +1,10 @@
 /** A token that goes round the warpgroups of a role. It only staggers them in time, so it changes no result. */
+
+import { Synchronizes, syncEffectsOf } from "../../interfaces/synchronization.ts";
 import { attr, blocksOf, defineOp, findOp, type Operation, type VerifyContext } from "../../ir/index.ts";
 import { limits } from "../../targets/index.ts";
 import { synchronizing } from "../mbarrier/index.ts";
-import { Collective, Synchronizes, syncEffectsOf } from "../tile/index.ts";
+import { Collective } from "../tile/index.ts";
 import { warpsOf } from "../tile/scope.ts";
 
 /** The warpgroup that passes the token, and the one that takes it. */

@@ -1,4 +1,6 @@
 import { NeedsFeatures } from "../../interfaces/features.ts";
+import { type Access, MemoryAccesses } from "../../interfaces/memory-accesses.ts";
+import { Synchronizes } from "../../interfaces/synchronization.ts";
 import {
   attr,
   bitWidth,
@@ -32,13 +34,11 @@ import {
 import { isFp8, mmaTypes } from "../nvgpu/mma-types.ts";
 import { verifyMulticast, verifyPair } from "../tile/cluster.ts";
 import {
-  type Access,
   Collective,
   checked,
   elementOf,
   IndexOperand,
   keptSizes,
-  MemoryAccesses,
   MemoryRegion,
   type RegionOperand,
   type RegionPair,
@@ -48,7 +48,6 @@ import {
   resolveProduct,
   resolveRegion,
   resolveWith,
-  Synchronizes,
   sizesText,
 } from "../tile/index.ts";
 import { TmemBufferType, TmemRegion } from "../tmem/index.ts";

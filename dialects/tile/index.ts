@@ -6,7 +6,10 @@ import * as structure from "./ops/structure.ts";
 import * as tensor from "./ops/tensor.ts";
 import { SharedType } from "./types.ts";
 
-export * from "./accesses.ts";
+export * from "../../interfaces/buffers.ts";
+export * from "../../interfaces/memory-accesses.ts";
+export * from "../../interfaces/regions.ts";
+export * from "../../interfaces/synchronization.ts";
 export * from "./layout-attrs.ts";
 export * from "./operands.ts";
 export * from "./ops/lowered.ts";
@@ -14,7 +17,6 @@ export * from "./ops/memory.ts";
 export * from "./ops/structure.ts";
 export * from "./ops/tensor.ts";
 export * from "./product.ts";
-export * from "./region.ts";
 export * from "./types.ts";
 
 export const tileDialect = defineDialect({

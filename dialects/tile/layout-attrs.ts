@@ -1,5 +1,12 @@
 /** The attributes through which a tensor or a shared buffer carries its layout. */
-import { type Attribute, defineAttribute, type Parser, type TensorType, tensorType } from "../../ir/index.ts";
+import {
+  type Attribute,
+  defineAttribute,
+  type Parser,
+  TensorType,
+  type Type,
+  tensorType,
+} from "../../ir/index.ts";
 import {
   along,
   type Digit,
@@ -95,4 +102,11 @@ export function withLayout(type: TensorType, layout: RegisterLayout): TensorType
 /** The layout that the user or inference gave a tensor, if any. */
 export function encodedLayout({ encoding }: TensorType): RegisterLayout | undefined {
   return RegisterLayoutAttr.is(encoding) ? encoding.layout : undefined;
+}
+
+/** The layout of a tensor that inference has seen. */
+export function layoutOf(type: Type): RegisterLayout {
+  const layout = TensorType.is(type) ? encodedLayout(type) : undefined;
+  if (!layout) throw new Error(`${type} has no layout`);
+  return layout;
 }

@@ -1,4 +1,7 @@
 /** Operands that mix values with integer literals: indices, lists of them, and regions of buffers. */
+
+import { bufferInfo, type MemorySpace } from "../../interfaces/buffers.ts";
+import { type Index, type RegionOperand, whole } from "../../interfaces/regions.ts";
 import {
   ArrayAttr,
   type Attribute,
@@ -16,21 +19,6 @@ import {
   type Value,
   type ValueNames,
 } from "../../ir/index.ts";
-import { bufferInfo, type MemorySpace } from "./types.ts";
-
-export type Index = Value | number;
-
-/** `%buffer`, `%buffer[offsets]` or `%buffer[offsets][sizes]`. region.ts says what each means. */
-export interface RegionOperand {
-  readonly buffer: Value;
-  readonly offsets: readonly Index[];
-  readonly sizes?: readonly Index[];
-}
-
-/** All of a buffer. Also wraps the tensor or scalar that some ops take in a region's place. */
-export function whole(buffer: Value): RegionOperand {
-  return { buffer, offsets: [] };
-}
 
 export function isValueOperand(operand: RegionOperand): boolean {
   return bufferInfo(operand.buffer.type) === undefined;

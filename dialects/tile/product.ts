@@ -1,7 +1,15 @@
 /** The shapes of a matrix product whose operands are regions or tensors. */
+
+import type { RegionOperand } from "../../interfaces/regions.ts";
+import {
+  extentsOf,
+  isCorner,
+  type ResolvedRegion,
+  resolveWith,
+  type Size,
+  sizesText,
+} from "../../interfaces/regions.ts";
 import { TensorType } from "../../ir/index.ts";
-import type { RegionOperand } from "./operands.ts";
-import { extentsOf, isCorner, type ResolvedRegion, resolveWith, type Size, sizesText } from "./region.ts";
 
 export interface ProductOperands {
   readonly a: RegionOperand;

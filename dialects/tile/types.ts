@@ -1,3 +1,4 @@
+import { defineBufferType } from "../../interfaces/buffers.ts";
 import {
   type Attribute,
   defineType,
@@ -5,7 +6,6 @@ import {
   FloatType,
   IntegerType,
   isStaticShape,
-  MemRefType,
   ScalarType,
   shapeText,
   TensorType,
@@ -61,29 +61,4 @@ export const TileType: TypeConstraint<TensorType> = typeConstraint(
     ScalarType.is(type.element),
 );
 
-export type MemorySpace = "global" | "shared" | "tmem";
-
-export interface BufferInfo {
-  readonly space: MemorySpace;
-  readonly shape: readonly number[];
-  readonly element: Type;
-}
-
-type BufferConstraint = TypeConstraint<Type & Omit<BufferInfo, "space">>;
-
-const bufferTypes: { readonly family: BufferConstraint; readonly space: MemorySpace }[] = [];
-
-/** Lets regions name the buffers of a family of types. */
-export function defineBufferType(family: BufferConstraint, space: MemorySpace): void {
-  bufferTypes.push({ family, space });
-}
-
-defineBufferType(MemRefType, "global");
 defineBufferType(SharedType, "shared");
-
-export function bufferInfo(type: Type): BufferInfo | undefined {
-  for (const { family, space } of bufferTypes) {
-    if (family.is(type)) return { space, shape: type.shape, element: type.element };
-  }
-  return undefined;
-}

@@ -1,13 +1,13 @@
 /** The ops that mark the lifetimes of TMEM buffers and move tensors in and out of them. */
 
 import { NeedsFeatures } from "../../interfaces/features.ts";
+import { MemoryAccesses } from "../../interfaces/memory-accesses.ts";
 import { defineOp, type TensorType, type VerifyContext } from "../../ir/index.ts";
 import {
   Collective,
   checked,
   effectOn,
   keptSizes,
-  MemoryAccesses,
   MemoryRegion,
   type RegionOperand,
   resolveTensorAccess,

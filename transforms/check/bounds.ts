@@ -1,7 +1,7 @@
 /** Run-time offsets that provably take a region outside its shared or TMEM buffer, or a slot outside its group. */
 
+import type { AffineForm } from "../../analysis/affine.ts";
 import type { Range } from "../../analysis/index-facts.ts";
-import type { LinearForm } from "../../analysis/linear-form.ts";
 import { ancestorsOf, type Step } from "../../analysis/steps.ts";
 import type { GridTouches } from "../../analysis/touches.ts";
 import { MbarrierGroupType } from "../../dialects/mbarrier/index.ts";
@@ -28,7 +28,7 @@ function sweepsAround(step: Step, { facts }: GridTouches): Map<Value, Range> {
 
 /** A value that the offset is sure to reach or pass, upwards for `sign` 1 and downwards for -1. */
 function furthest(
-  offset: LinearForm,
+  offset: AffineForm,
   sign: number,
   sweeps: ReadonlyMap<Value, Range>,
   touches: GridTouches,

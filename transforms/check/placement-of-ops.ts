@@ -4,16 +4,10 @@ import { ancestorsOf } from "../../analysis/steps.ts";
 import type { GridTouches } from "../../analysis/touches.ts";
 import { MbarrierGroupType } from "../../dialects/mbarrier/index.ts";
 import * as memref from "../../dialects/memref/index.ts";
-import {
-  bufferInfo,
-  Collective,
-  GridOp,
-  MemoryAccesses,
-  MultiprocessorsOp,
-  Synchronizes,
-  SyncOp,
-} from "../../dialects/tile/index.ts";
+import { bufferInfo, Collective, GridOp, MultiprocessorsOp, SyncOp } from "../../dialects/tile/index.ts";
 import { TmemViewOp } from "../../dialects/tmem/index.ts";
+import { MemoryAccesses } from "../../interfaces/memory-accesses.ts";
+import { Synchronizes } from "../../interfaces/synchronization.ts";
 import {
   blocksOf,
   effectsOf,

@@ -3,7 +3,6 @@
  * from it. Placement and sync insertion then treat scratch like any other buffer.
  */
 
-import { layoutOf } from "../../analysis/layout-needs.ts";
 import { staysInThreads } from "../../analysis/rearrange.ts";
 import * as arith from "../../dialects/arith/index.ts";
 import { FuncOp } from "../../dialects/func/index.ts";
@@ -25,6 +24,7 @@ import {
   sharedType,
   withLayout,
 } from "../../dialects/tile/index.ts";
+import { layoutOf } from "../../dialects/tile/layout-attrs.ts";
 import { sharedLayoutOf } from "../../dialects/tile/shared-layout.ts";
 import {
   byteWidth,

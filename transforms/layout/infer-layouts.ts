@@ -1,11 +1,11 @@
 /** Writes a layout into the type of every tensor and shared buffer, with conversions where two ops disagree. */
 
 import { indexFacts } from "../../analysis/index-facts.ts";
-import { LayoutTransfer } from "../../analysis/rearrange.ts";
 import { checkUnrolledSize, MAX_ELEMENTS_PER_THREAD } from "../../analysis/unrolled-size.ts";
 import { FuncOp } from "../../dialects/func/index.ts";
 import { ConvertLayoutOp, encodedLayout, TileType, withLayout } from "../../dialects/tile/index.ts";
 import { mapGrids } from "../../dialects/tile/scope.ts";
+import { LayoutTransfer } from "../../interfaces/layout-needs.ts";
 import {
   Block,
   Builder,

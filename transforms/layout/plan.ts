@@ -1,7 +1,7 @@
 /** Settles, op by op, the layout that each tensor is made in and the one that each use takes. */
 
-import { LayoutTransfer } from "../../analysis/rearrange.ts";
 import { BitcastOp, encodedLayout, ScanOp } from "../../dialects/tile/index.ts";
+import { LayoutTransfer } from "../../interfaces/layout-needs.ts";
 import { hasType, type Operation, TensorType, type Value } from "../../ir/index.ts";
 import { type RegisterLayout, sameThreads } from "../../layout/index.ts";
 import { Preferences } from "./preferences.ts";

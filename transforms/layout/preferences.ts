@@ -4,8 +4,9 @@
  * the blocked layout that suits its loads and stores.
  */
 
-import { LayoutNeeds, type TensorNeed } from "../../analysis/layout-needs.ts";
-import { accessesOf, encodedLayout, ScanOp } from "../../dialects/tile/index.ts";
+import { encodedLayout, ScanOp } from "../../dialects/tile/index.ts";
+import { LayoutNeeds, type TensorNeed } from "../../interfaces/layout-needs.ts";
+import { accessesOf } from "../../interfaces/memory-accesses.ts";
 import { byteWidth, elementCount, type Operation, type Value } from "../../ir/index.ts";
 import { blockedLayout, type RegisterLayout } from "../../layout/index.ts";
 import { type Tensor, type TensorGraph, tensorsAmong } from "./tensor-graph.ts";

@@ -1,8 +1,8 @@
 /** Gives each shared buffer the best layout that all the instructions which use it accept. */
 
-import { LayoutNeeds, type SharedNeed } from "../../analysis/layout-needs.ts";
 import { AllocOp, SharedLayoutAttr, sharedType } from "../../dialects/tile/index.ts";
 import { sharedLayoutChoices } from "../../dialects/tile/shared-layout.ts";
+import { LayoutNeeds, type SharedNeed } from "../../interfaces/layout-needs.ts";
 import { DiagnosticError, type Operation, type Type, type Value } from "../../ir/index.ts";
 import type { TensorGraph } from "./tensor-graph.ts";
 

@@ -1,8 +1,6 @@
 /** The tensors of one grid, and the ways in which an op would like their layouts to agree. */
 
 import type { IndexFacts } from "../../analysis/index-facts.ts";
-import { type LayoutContext, LayoutNeeds } from "../../analysis/layout-needs.ts";
-import { LayoutTransfer } from "../../analysis/rearrange.ts";
 import {
   BroadcastOp,
   encodedLayout,
@@ -15,6 +13,7 @@ import {
   SplatOp,
 } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
+import { type LayoutContext, LayoutNeeds, LayoutTransfer } from "../../interfaces/layout-needs.ts";
 import {
   blocksOf,
   CarriesValues,

@@ -9,9 +9,10 @@
 
 import { entryRegisters, registerSpans } from "../../analysis/role-registers.ts";
 import { FuncOp } from "../../dialects/func/index.ts";
-import { accessesOf, RoleOp, SyncOp } from "../../dialects/tile/index.ts";
+import { RoleOp, SyncOp } from "../../dialects/tile/index.ts";
 import { type Grid, mapGrids, type Role, roleGroups } from "../../dialects/tile/scope.ts";
 import { TmemReleaseOp } from "../../dialects/tmem/index.ts";
+import { accessesOf } from "../../interfaces/memory-accesses.ts";
 import {
   type Block,
   Builder,

@@ -4,7 +4,6 @@
  */
 
 import { tmaLayoutObjection } from "../../analysis/instructions/tma-plan.ts";
-import { LayoutNeeds } from "../../analysis/layout-needs.ts";
 import {
   MbarrierAllocOp,
   MbarrierArriveOp,
@@ -23,6 +22,7 @@ import {
 import { accessesOf, CopyOp, type ResolvedRegion, RoleOp, syncEffectsOf } from "../../dialects/tile/index.ts";
 import { type Grid, warpsOf } from "../../dialects/tile/scope.ts";
 import { sharedLayoutChoices } from "../../dialects/tile/shared-layout.ts";
+import { LayoutNeeds } from "../../interfaces/layout-needs.ts";
 import { findOp, LoopLike, type Operation, Terminator, UseIndex } from "../../ir/index.ts";
 import { buffersWrittenBy, Dependences } from "./loops/dependences.ts";
 import { type Context, defineGridPass } from "./loops/grid-pass.ts";

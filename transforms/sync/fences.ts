@@ -7,7 +7,7 @@ import { isLoop, mayRunAfter, type Step, StepEdits } from "../../analysis/steps.
 import { type GridTouches, type Touch, touchesConflict } from "../../analysis/touches.ts";
 import { FenceProxyOp } from "../../dialects/nvgpu/index.ts";
 import { Tcgen05FenceOp } from "../../dialects/tcgen05/index.ts";
-import type { Fence, SyncEffect } from "../../dialects/tile/index.ts";
+import type { Fence, SyncEffect } from "../../interfaces/synchronization.ts";
 import { type Location, NOTHING, type Operation } from "../../ir/index.ts";
 
 interface FenceRule {

@@ -1,7 +1,7 @@
 /** Which conflicts are between a thread and itself, or within one warp, and so need no wider barrier. */
 
+import type { AffineForm } from "../../analysis/affine.ts";
 import type { Footprints, Span } from "../../analysis/footprint.ts";
-import type { LinearForm } from "../../analysis/linear-form.ts";
 import type { Step } from "../../analysis/steps.ts";
 import type { GridTouches, Touch } from "../../analysis/touches.ts";
 import { CmpIOp } from "../../dialects/arith/index.ts";
@@ -14,7 +14,7 @@ function threadIndexAt({ perThread }: Step): Value | undefined {
   return perThread && blocksOf(perThread.op)[0].arguments[0];
 }
 
-function without(form: LinearForm, value: Value): LinearForm {
+function without(form: AffineForm, value: Value): AffineForm {
   const terms = new Map(form.terms);
   terms.delete(value);
   return { ...form, terms };

@@ -1,7 +1,7 @@
 /** A region of global or shared memory, seen as a tile of a static shape. */
 
 import { LaunchExtentOp } from "../../../dialects/launch/index.ts";
-import { isAxisExtent, type ResolvedRegion, type Size } from "../../../dialects/tile/region.ts";
+import { isAxisExtent, type ResolvedRegion, type Size } from "../../../interfaces/regions.ts";
 import { byteWidth, DYNAMIC, MemRefType, type Type, type Value } from "../../../ir/index.ts";
 import type { SharedLayout } from "../../../layout/index.ts";
 import { limits } from "../../../targets/index.ts";

@@ -1,9 +1,10 @@
 /** Ops on a cluster of blocks, and the fence between proxies. */
 
 import { NeedsFeatures } from "../../../interfaces/features.ts";
+import { Synchronizes } from "../../../interfaces/synchronization.ts";
 import { attr, defineOp, defineTrait, exactly, index, Pure } from "../../../ir/index.ts";
 import { synchronizing } from "../../mbarrier/index.ts";
-import { Collective, RoleOp, Synchronizes } from "../../tile/index.ts";
+import { Collective, RoleOp } from "../../tile/index.ts";
 
 /** The hardware's cluster barrier counts every thread, so a role that skipped it would hang the rest. */
 const AllWarps = defineTrait({

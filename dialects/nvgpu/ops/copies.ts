@@ -1,6 +1,8 @@
 /** Asynchronous copies between global and shared memory: TMA and cp.async. */
 
 import { NeedsFeatures } from "../../../interfaces/features.ts";
+import { MemoryAccesses } from "../../../interfaces/memory-accesses.ts";
+import { Synchronizes } from "../../../interfaces/synchronization.ts";
 import { attr, defineOp, type Effect, optional, type VerifyContext } from "../../../ir/index.ts";
 import {
   BARRIER_FORMAT,
@@ -16,13 +18,11 @@ import {
   checked,
   IndexOperand,
   keptSizes,
-  MemoryAccesses,
   MemoryRegion,
   type RegionOperand,
   type RegionPair,
   resolveCopy,
   resolved,
-  Synchronizes,
   sizesText,
 } from "../../tile/index.ts";
 

@@ -1,6 +1,8 @@
 /** Matrix products on the tensor cores of sm_80 to sm_90a. */
 
 import { NeedsFeatures } from "../../../interfaces/features.ts";
+import { MemoryAccesses } from "../../../interfaces/memory-accesses.ts";
+import { Synchronizes } from "../../../interfaces/synchronization.ts";
 import {
   anyOf,
   attr,
@@ -20,12 +22,10 @@ import {
   checked,
   elementOf,
   isValueOperand,
-  MemoryAccesses,
   MemoryRegion,
   type RegionOperand,
   resolved,
   resolveProduct,
-  Synchronizes,
   TileType,
   whole,
 } from "../../tile/index.ts";

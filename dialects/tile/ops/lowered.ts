@@ -1,4 +1,7 @@
 /** Ops that appear on the way from tiles to threads. */
+
+import { type Access, MemoryAccesses } from "../../../interfaces/memory-accesses.ts";
+import { resolved, resolveRegion } from "../../../interfaces/regions.ts";
 import {
   AnyType,
   attr,
@@ -12,8 +15,6 @@ import {
   type Value,
   withoutEncoding,
 } from "../../../ir/index.ts";
-import { type Access, MemoryAccesses } from "../accesses.ts";
-import { resolved, resolveRegion } from "../region.ts";
 import { SharedType, TileType } from "../types.ts";
 import { Collective } from "./structure.ts";
 

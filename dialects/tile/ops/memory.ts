@@ -1,4 +1,20 @@
 /** The ops that allocate, read and write buffers. */
+
+import { bufferInfo } from "../../../interfaces/buffers.ts";
+import { type Access, MemoryAccesses } from "../../../interfaces/memory-accesses.ts";
+import {
+  isCorner,
+  type RegionOperand,
+  type ResolvedRegion,
+  resolveCopy,
+  resolved,
+  resolveFrom,
+  resolveRegion,
+  resolveTensorAccess,
+  resolveTranspose,
+  resolveWith,
+  sizesText,
+} from "../../../interfaces/regions.ts";
 import {
   anyOf,
   attr,
@@ -13,21 +29,8 @@ import {
   typeConstraint,
   type VerifyContext,
 } from "../../../ir/index.ts";
-import { type Access, MemoryAccesses } from "../accesses.ts";
-import { isValueOperand, MemoryRegion, type RegionOperand } from "../operands.ts";
-import {
-  isCorner,
-  type ResolvedRegion,
-  resolveCopy,
-  resolved,
-  resolveFrom,
-  resolveRegion,
-  resolveTensorAccess,
-  resolveTranspose,
-  resolveWith,
-  sizesText,
-} from "../region.ts";
-import { bufferInfo, isStorable, SharedType, TileType } from "../types.ts";
+import { isValueOperand, MemoryRegion } from "../operands.ts";
+import { isStorable, SharedType, TileType } from "../types.ts";
 import { Collective } from "./structure.ts";
 
 const AnyRegion = MemoryRegion();

@@ -1,4 +1,7 @@
 /** The ops that say who runs what: grids, roles, single threads, and the barrier among them. */
+
+import type { Index } from "../../../interfaces/regions.ts";
+import { Synchronizes } from "../../../interfaces/synchronization.ts";
 import {
   anyOf,
   attr,
@@ -18,8 +21,7 @@ import {
   variadic,
 } from "../../../ir/index.ts";
 import { limits } from "../../../targets/index.ts";
-import { Synchronizes } from "../accesses.ts";
-import { type Index, IndexList, parseIndex, printIndices } from "../operands.ts";
+import { IndexList, parseIndex, printIndices } from "../operands.ts";
 import { TileType } from "../types.ts";
 
 const ROLE_REGISTERS = { least: 24, most: 256, step: limits.registerStep } as const;

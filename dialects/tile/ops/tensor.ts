@@ -1,4 +1,7 @@
 /** The ops that compute on tensors in registers. Verifiers compare shapes and element types, never layouts. */
+
+import { MemoryAccesses } from "../../../interfaces/memory-accesses.ts";
+import { resolved } from "../../../interfaces/regions.ts";
 import {
   attr,
   bitWidth,
@@ -23,10 +26,8 @@ import {
   variadic,
   withoutEncoding,
 } from "../../../ir/index.ts";
-import { MemoryAccesses } from "../accesses.ts";
 import { IndexList, IndexOperand, MemoryRegion } from "../operands.ts";
 import { resolveProduct } from "../product.ts";
-import { resolved } from "../region.ts";
 import { isStorable, TileType } from "../types.ts";
 import { checked, effectOn, elementOf } from "./memory.ts";
 import { Collective } from "./structure.ts";

@@ -17,7 +17,7 @@ export interface Slack {
 }
 
 /** constant + sum of coefficient * value + slack */
-export interface LinearForm {
+export interface AffineForm {
   readonly constant: number;
   readonly terms: ReadonlyMap<Value, number>;
   readonly slack: Slack;
@@ -28,7 +28,7 @@ const NO_TERMS: ReadonlyMap<Value, number> = new Map();
 /** Deeper expressions count as opaque values, which bounds both time and stack. */
 const MAX_DEPTH = 24;
 
-function constantForm(constant: number): LinearForm {
+function constantForm(constant: number): AffineForm {
   return { constant, terms: NO_TERMS, slack: NO_SLACK };
 }
 
@@ -43,7 +43,7 @@ function addSlack(a: Slack, b: Slack, factor: number): Slack {
 }
 
 /** a + factor * b */
-export function combine(a: LinearForm, b: LinearForm, factor: number): LinearForm {
+export function combine(a: AffineForm, b: AffineForm, factor: number): AffineForm {
   const terms = new Map(a.terms);
   for (const [value, coefficient] of b.terms) {
     const sum = (terms.get(value) ?? 0) + factor * coefficient;
@@ -59,12 +59,12 @@ export interface Recurrence {
   definesValue(value: Value): boolean;
 }
 
-export class LinearForms {
-  readonly #forms = new Map<Value, LinearForm>();
+export class AffineForms {
+  readonly #forms = new Map<Value, AffineForm>();
 
   constructor(readonly facts: IndexFacts) {}
 
-  of(index: Index, depth = 0): LinearForm {
+  of(index: Index, depth = 0): AffineForm {
     const constant = this.facts.constant(index);
     if (constant !== undefined || typeof index === "number") return constantForm(constant ?? Number(index));
     let form = this.#forms.get(index);
@@ -85,11 +85,11 @@ export class LinearForms {
     this.#forms.set(body.arguments[0], combine(this.of(lowerBound), { ...constantForm(0), slack }, 1));
   }
 
-  #expand(value: Value, depth: number): LinearForm | undefined {
+  #expand(value: Value, depth: number): AffineForm | undefined {
     const op = this.facts.producer(value);
     if (op?.operands.length !== 2) return undefined;
     const [lhs, rhs] = op.operands;
-    const scaled = (operand: Value, factor: number | undefined): LinearForm | undefined =>
+    const scaled = (operand: Value, factor: number | undefined): AffineForm | undefined =>
       factor === undefined ? undefined : combine(constantForm(0), this.of(operand, depth), factor);
     switch (op.name) {
       case "arith.addi":
@@ -107,7 +107,7 @@ export class LinearForms {
   }
 
   /** The same number, with the chosen terms reduced to what their ranges and divisors say. */
-  loosen(form: LinearForm, chosen: (value: Value) => boolean = () => true): LinearForm {
+  loosen(form: AffineForm, chosen: (value: Value) => boolean = () => true): AffineForm {
     const terms = new Map(form.terms);
     let { slack } = form;
     for (const [value, coefficient] of form.terms) {
@@ -123,14 +123,14 @@ export class LinearForms {
   }
 
   /** Whether the form can take a value from `min` to `max`. */
-  mayLieWithin(form: LinearForm, min: number, max: number): boolean {
+  mayLieWithin(form: AffineForm, min: number, max: number): boolean {
     const { constant, slack } = form.terms.size === 0 ? form : this.loosen(form);
     const [low, high] = [Math.max(min - constant, slack.min), Math.min(max - constant, slack.max)];
     return slack.divisor === 0 ? low <= high : alignUp(low, slack.divisor) <= high;
   }
 
   /** `value` as `form mod modulus`, if it is such a remainder. */
-  asRemainder(value: Value): { readonly form: LinearForm; readonly modulus: number } | undefined {
+  asRemainder(value: Value): { readonly form: AffineForm; readonly modulus: number } | undefined {
     const op = this.facts.producer(value);
     const operand = op?.operands.length === 2 ? this.facts.constant(op.operands[1]) : undefined;
     if (!op || operand === undefined || operand < 1) return undefined;
@@ -143,7 +143,7 @@ export class LinearForms {
     return isRemainder && this.#isNonNegative(form) ? { form, modulus } : undefined;
   }
 
-  #isNonNegative(form: LinearForm): boolean {
+  #isNonNegative(form: AffineForm): boolean {
     return !this.mayLieWithin(form, -Infinity, -1);
   }
 
@@ -172,7 +172,7 @@ export class LinearForms {
   }
 
   /** The form's value `least` to `most` iterations ago, in terms of this iteration's values. */
-  earlier(form: LinearForm, recurrence: Recurrence, least: number, most: number): LinearForm {
+  earlier(form: AffineForm, recurrence: Recurrence, least: number, most: number): AffineForm {
     const known = this.loosen(form, (value) => this.#growth(value, recurrence) === undefined);
     let growth = 0;
     for (const [value, coefficient] of known.terms)

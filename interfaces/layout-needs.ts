@@ -1,9 +1,8 @@
 /** How an op tells layout inference what its instructions can take. */
 
-import { encodedLayout } from "../dialects/tile/layout-attrs.ts";
 import { defineInterface, TensorType, type Type, type Value } from "../ir/index.ts";
 import type { RegisterLayout, SharedLayout } from "../layout/index.ts";
-import type { IndexFacts } from "./index-facts.ts";
+import type { IndexFacts } from "./integer-ranges.ts";
 
 export interface LayoutContext {
   /** Of the role or grid that runs the op. */
@@ -31,6 +30,15 @@ export const LayoutNeeds = defineInterface<{
   shared?(context: LayoutContext): readonly SharedNeed[];
 }>("LayoutNeeds");
 
+/** For an op with one result: the layouts that let each thread work on its own registers. */
+export interface Transfer {
+  /** The result's layout, given that of the tensor operands. */
+  forward?(operand: RegisterLayout): RegisterLayout | undefined;
+  backward?(result: RegisterLayout): RegisterLayout | undefined;
+}
+
+export const LayoutTransfer = defineInterface<Transfer>("LayoutTransfer");
+
 /** Another dialect's type that is spread over registers as a tensor is, with a layout that its warps decide. */
 export interface DistributedType {
   /** The tensor, with its layout, whose registers a value of `type` has. */
@@ -47,11 +55,4 @@ export function defineDistributedType(definition: DistributedType): void {
 export function distributedTensor(type: Type, warps: number): TensorType | undefined {
   if (TensorType.is(type)) return type;
   return distributedTypes.map((definition) => definition.tensorOf(type, warps)).find(Boolean);
-}
-
-/** The layout of a tensor that inference has seen. */
-export function layoutOf(type: Type): RegisterLayout {
-  const layout = TensorType.is(type) ? encodedLayout(type) : undefined;
-  if (!layout) throw new Error(`${type} has no layout`);
-  return layout;
 }

@@ -8,9 +8,22 @@
  * Axes whose size is the literal 1 drop out, and the others pair up in order. Each `resolve` function
  * gives its answer, or a string that says what is wrong.
  */
-import { DYNAMIC, TensorType, Value } from "../../ir/index.ts";
-import type { Index, RegionOperand } from "./operands.ts";
-import { type BufferInfo, bufferInfo } from "./types.ts";
+import { DYNAMIC, TensorType, Value } from "../ir/index.ts";
+import { type BufferInfo, bufferInfo } from "./buffers.ts";
+
+export type Index = Value | number;
+
+/** `%buffer`, `%buffer[offsets]` or `%buffer[offsets][sizes]`. */
+export interface RegionOperand {
+  readonly buffer: Value;
+  readonly offsets: readonly Index[];
+  readonly sizes?: readonly Index[];
+}
+
+/** All of a buffer. Also wraps the tensor or scalar that some ops take in a region's place. */
+export function whole(buffer: Value): RegionOperand {
+  return { buffer, offsets: [] };
+}
 
 /** The run-time extent of an axis of a memref. */
 export interface AxisExtent {
