@@ -52,11 +52,12 @@ function arrivingThread(t: ThreadBuilder, per: "warp" | "warpgroup" | undefined)
 }
 
 const arrive = threadPattern(MbarrierArriveOp, (view, t) => {
-  const { expect, remote, per } = view;
+  const { expect, remote, per, scope } = view;
   t.create(ptx.MbarrierArriveOp, {
     ...barrierAddress(t, view, remote === undefined ? undefined : asI32(t, remote)),
     bytes: expect === undefined ? undefined : asI32(t, expect),
     remote: remote !== undefined,
+    scope,
     guard: arrivingThread(t, per),
   });
 });
@@ -67,7 +68,7 @@ const wait = threadPattern(MbarrierWaitOp, (view, t) => {
     typeof whole === "number"
       ? t.constant(Math.abs(whole % 2))
       : t.binary(arith.AndIOp, t.cast(whole, i32), 1);
-  t.create(ptx.MbarrierWaitOp, { ...barrierAddress(t, view), parity });
+  t.create(ptx.MbarrierWaitOp, { ...barrierAddress(t, view), parity, scope: view.scope });
 });
 
 /** The phase cannot end before this thread arrives, so its parity can be read off the barrier first. */

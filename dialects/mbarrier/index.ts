@@ -98,17 +98,21 @@ export const MbarrierInvalidateOp = defineOp({
 });
 Synchronizes.attach(MbarrierInvalidateOp, ({ group }) => [{ kind: "invalidate", group }]);
 
+const scope = attr.enum(["cluster"]).optional();
+const SCOPE_FORMAT = "(`scope` `(` $scope^ `)`)?";
+
 export const MbarrierArriveOp = defineOp({
   name: "mbarrier.arrive",
   summary: "One arrival for the enclosing role, after the earlier accesses of all its threads.",
   description:
     "With `per`, each warp or warpgroup arrives for itself; inside `tile.per_thread`, each thread does. " +
     "Every arrival first adds `expect` to the bytes that the phase waits for. `remote` arrives on the same " +
-    "barrier in the block of that rank; it orders accesses to shared memory and TMEM, but not to global memory.",
+    "barrier in the block of that rank; it orders accesses to shared memory and TMEM, and the compiler adds " +
+    "`scope(cluster)` where that takes it. Write `scope(cluster)` yourself to order global memory too.",
   operands: { ...barrierOperands, expect: optional(IndexOperand), remote: optional(IndexOperand) },
-  attributes: { per: attr.enum(["warp", "warpgroup"]).optional() },
+  attributes: { per: attr.enum(["warp", "warpgroup"]).optional(), scope },
   effects: synchronizing,
-  format: `${BARRIER_FORMAT} (\`expect\` \`(\` $expect^ \`)\`)? (\`per\` \`(\` $per^ \`)\`)? (\`remote\` \`(\` $remote^ \`)\`)? attr-dict`,
+  format: `${BARRIER_FORMAT} (\`expect\` \`(\` $expect^ \`)\`)? (\`per\` \`(\` $per^ \`)\`)? (\`remote\` \`(\` $remote^ \`)\`)? ${SCOPE_FORMAT} attr-dict`,
   verify(view, context) {
     const { expect, per, remote } = view;
     verifyBarrier(view, context);
@@ -131,22 +135,25 @@ export const MbarrierArriveOp = defineOp({
 Synchronizes.attach(MbarrierArriveOp, (view) => [
   { kind: "arrive", barrier: barrierSlot(view), per: view.per ?? "role", remote: view.remote !== undefined },
 ]);
-NeedsFeatures.attach(MbarrierArriveOp, ({ expect, remote }) => [
+NeedsFeatures.attach(MbarrierArriveOp, ({ expect, remote, scope }) => [
   expect !== undefined && "tma",
-  remote !== undefined && "clusters",
+  (remote !== undefined || scope !== undefined) && "clusters",
 ]);
 
 export const MbarrierWaitOp = defineOp({
   name: "mbarrier.wait",
   summary: "Waits until the number of completed phases differs from `parity` in its low bit.",
   description:
-    "So the first phase is awaited with an even parity, and a fresh barrier passes an odd one at once.",
+    "So the first phase is awaited with an even parity, and a fresh barrier passes an odd one at once. " +
+    "The compiler adds `scope(cluster)` if a remote arrival on the group has it.",
   operands: { ...barrierOperands, parity: IndexOperand },
+  attributes: { scope },
   effects: synchronizing,
-  format: `${BARRIER_FORMAT} \`parity\` \`(\` $parity \`)\` attr-dict`,
+  format: `${BARRIER_FORMAT} \`parity\` \`(\` $parity \`)\` ${SCOPE_FORMAT} attr-dict`,
   verify: verifyBarrier,
 });
 Synchronizes.attach(MbarrierWaitOp, (view) => [{ kind: "wait", barrier: barrierSlot(view) }]);
+NeedsFeatures.attach(MbarrierWaitOp, ({ scope }) => [scope !== undefined && "clusters"]);
 
 export const MbarrierSyncOp = defineOp({
   name: "mbarrier.sync",

@@ -3,7 +3,7 @@
  * a fence lowers it, and some steps must not be reached while it is up.
  */
 
-import { isLoop, mayRunAfter, type Step, StepEdits } from "../../analysis/steps.ts";
+import { isLoop, mayRunAfter, type Step, type StepEdits } from "../../analysis/steps.ts";
 import { type GridTouches, type Touch, touchesConflict } from "../../analysis/touches.ts";
 import { FenceProxyOp } from "../../dialects/nvgpu/index.ts";
 import { Tcgen05FenceOp } from "../../dialects/tcgen05/index.ts";
@@ -14,6 +14,8 @@ interface FenceRule {
   readonly fence: Fence;
   raises(step: Step): boolean;
   needs(step: Step): boolean;
+  /** Whether a step that is no fence has the effect of one. */
+  implies?(step: Step): boolean;
   build(location: Location): Operation;
 }
 
@@ -67,6 +69,7 @@ function planFences(body: readonly Step[], rule: FenceRule): Set<Step> {
       if (needs && raised) fences.add(step);
       if (
         fences.has(step) ||
+        rule.implies?.(step) ||
         step.effects.some((effect) => effect.kind === "fence" && effect.fence === rule.fence)
       ) {
         [raised, inherited] = [false, false];
@@ -130,14 +133,20 @@ function tmemRules(all: readonly Touch[]): readonly FenceRule[] {
   const inTmem = all.filter(({ footprint }) => footprint.space === "tmem");
   if (inTmem.length === 0) return NOTHING;
   const users = new Set(inTmem.map(({ step }) => step));
-  // A commit implies the fence for the asynchronous ops before it.
   const synchronous = new Set(inTmem.filter(({ inFlight }) => !inFlight).map(({ step }) => step));
+  const before = {
+    fence: "tcgen05-before",
+    needs: (step: Step) => step.effects.some(releases),
+    build: (location: Location) => Tcgen05FenceOp.build({ side: "before" }, location),
+  } as const;
   return [
+    { ...before, raises: (step) => synchronous.has(step) },
     {
-      fence: "tcgen05-before",
-      raises: (step) => synchronous.has(step),
-      needs: (step) => step.effects.some(releases),
-      build: (location) => Tcgen05FenceOp.build({ side: "before" }, location),
+      ...before,
+      raises: (step) => users.has(step) && !synchronous.has(step),
+      // Only for the MMAs and copies: the other threads' loads and stores are not the issuing thread's to fence.
+      implies: ({ effects }) =>
+        effects.some((effect) => effect.kind === "commit" && effect.queue === "tcgen05"),
     },
     {
       fence: "tcgen05-after",
@@ -149,18 +158,20 @@ function tmemRules(all: readonly Touch[]): readonly FenceRule[] {
 }
 
 /** Expects the barriers to be in place. */
-export function insertFences(touches: GridTouches): Operation {
+export function addFences(touches: GridTouches, edits: StepEdits): void {
   const [grid] = touches.steps;
   const all = touches.within(grid);
-  const edits = new StepEdits();
+  const placed = new Set<string>();
   for (const rule of [
     proxyRule("shared", touches, all),
     proxyRule("global", touches, all),
     ...tmemRules(all),
   ]) {
     if (!rule) continue;
-    for (const step of planFences(grid.blocks[0], rule))
-      edits.insertBefore(step, rule.build(step.op.location));
+    for (const step of planFences(grid.blocks[0], rule)) {
+      const key = `${rule.fence} ${step.start}`;
+      if (!placed.has(key)) edits.insertBefore(step, rule.build(step.op.location));
+      placed.add(key);
+    }
   }
-  return edits.apply(grid);
 }

@@ -1,4 +1,5 @@
 import { type IndexFacts, indexFacts } from "../../analysis/index-facts.ts";
+import { StepEdits } from "../../analysis/steps.ts";
 import { GridTouches } from "../../analysis/touches.ts";
 import { FuncOp } from "../../dialects/func/index.ts";
 import { mapGrids } from "../../dialects/tile/scope.ts";
@@ -6,7 +7,8 @@ import { type Operation, unitAttr } from "../../ir/index.ts";
 import { definePass } from "../../pass-manager/index.ts";
 import { delimitBarrierLifetimes } from "./barrier-lifetimes.ts";
 import { insertBarriers } from "./barriers.ts";
-import { insertFences } from "./fences.ts";
+import { widenScopes } from "./cluster-scopes.ts";
+import { addFences } from "./fences.ts";
 
 /** Marks a grid that has all its barriers. Once some ops are lowered, the rest no longer show that. */
 export const SYNCHRONIZED = "synchronized";
@@ -14,8 +16,11 @@ export const SYNCHRONIZED = "synchronized";
 function insertSyncs(grid: Operation, facts: IndexFacts): Operation {
   if (grid.attributes[SYNCHRONIZED]) return grid;
   const delimited = delimitBarrierLifetimes(grid);
-  const withBarriers = insertBarriers(new GridTouches(delimited, facts));
-  return insertFences(new GridTouches(withBarriers, facts)).withAttribute(SYNCHRONIZED, unitAttr);
+  const touches = new GridTouches(insertBarriers(new GridTouches(delimited, facts)), facts);
+  const edits = new StepEdits();
+  addFences(touches, edits);
+  widenScopes(touches, edits);
+  return edits.apply(touches.steps[0]).withAttribute(SYNCHRONIZED, unitAttr);
 }
 
 export const insertSyncsPass = definePass({
