@@ -17,10 +17,12 @@ from typing import TypedDict
 import torch
 from library_problems import LIBRARY_PROBLEMS
 from problems import PROBLEMS, Problem, Runner, Sizes
+from workload_problems import WORKLOAD_PROBLEMS
 
 FLUSH_BYTES = 256 << 20
 HEAD_START_CYCLES = 2_000_000
 MAX_TRIES = 50
+SUITES = PROBLEMS | LIBRARY_PROBLEMS | WORKLOAD_PROBLEMS
 
 
 class Variant(TypedDict):
@@ -83,24 +85,31 @@ def attempt(contender: Contender) -> torch.Tensor | None:
         return None
 
 
+def mismatch(actual: torch.Tensor, expected: torch.Tensor, problem: Problem) -> str | None:
+    allowed = problem.tolerance * (expected.abs() + expected.square().mean(-1, keepdim=True).sqrt())
+    error = (actual - expected).abs()
+    if wrong := int((~(error <= allowed)).sum()):
+        return f"wrong: {wrong} of {error.numel()} elements, by up to {float(error.max()):.3g}"
+    if problem.mean_tolerance and (share := float(error.norm() / expected.norm())) > problem.mean_tolerance:
+        return f"wrong: by {share:.3g} of its size on average"
+    return None
+
+
 def check(case: Case, problem: Problem, contenders: list[Contender]) -> None:
     expected = problem.reference()
-    allowed = problem.tolerance * (expected.abs() + expected.square().mean(-1, keepdim=True).sqrt())
+    more = [(output, reference()) for output, reference in problem.more_outputs]
     for contender in contenders:
         if contender.kind == "ours":
             torch.cuda.synchronize()
             report(event="trying", id=case["id"], label=contender.label)
-        problem.output.fill_(torch.nan)
+        for output, _ in [(problem.output, expected), *more]:
+            output.fill_(torch.nan)
         result = attempt(contender)
         torch.cuda.synchronize()
         if contender.problem or (contender.kind == "baseline" and not problem.check_baselines):
             continue
-        error = ((problem.output if result is None else result) - expected).abs()
-        wrong = int((~(error <= allowed)).sum())
-        if wrong:
-            contender.problem = (
-                f"wrong: {wrong} of {error.numel()} elements, by up to {float(error.max()):.3g}"
-            )
+        pairs = [(problem.output, expected), *more] if result is None else [(result, expected)]
+        contender.problem = next(filter(None, (mismatch(*pair, problem) for pair in pairs)), None)
 
 
 def enqueue_timed(run: Runner, flush: torch.Tensor) -> tuple[torch.cuda.Event, torch.cuda.Event]:
@@ -135,7 +144,7 @@ def main() -> None:
     report(event="device", name=torch.cuda.get_device_name(), pytorch=torch.__version__)
     flush = torch.empty(FLUSH_BYTES, dtype=torch.uint8, device="cuda")
     cases: list[Case] = job["cases"]
-    problems = [(PROBLEMS | LIBRARY_PROBLEMS)[case["suite"]](case["sizes"]) for case in cases]
+    problems = [SUITES[case["suite"]](case["sizes"]) for case in cases]
     fields = [
         contenders_of(case, problem, job["peers"]) for case, problem in zip(cases, problems, strict=True)
     ]
@@ -152,6 +161,9 @@ def main() -> None:
         check(case, problem, field)
         report(event="timing", id=case["id"])
         time_in_turns([contender for contender in field if not contender.problem], job["runs"], flush)
+        for contender in field:
+            if contender.kind == "baseline" and contender.ms and problem.baseline_work:
+                contender.ms *= problem.work / problem.baseline_work
         results = [
             {key: value for key, value in vars(contender).items() if key != "run"} for contender in field
         ]

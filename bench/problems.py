@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -32,6 +32,12 @@ class Problem:
     tolerance: float = 2**-6
     # A baseline that only moves as many bytes has no result to check.
     check_baselines: bool = True
+    # The work of a baseline that stands for a rate. Its time is scaled to ours.
+    baseline_work: float | None = None
+    # A bound on the root mean square error, as a share of the result's, where single elements may stray far.
+    mean_tolerance: float | None = None
+    # Our kernel's other outputs, each with its reference.
+    more_outputs: Sequence[tuple[torch.Tensor, Callable[[], torch.Tensor]]] = ()
 
 
 def normal(*shape: int, dtype: torch.dtype = torch.bfloat16) -> torch.Tensor:

@@ -61,6 +61,26 @@ function sharedKeys(title: string, kernel: string, ...cases: Sizes[]): Suite {
   };
 }
 
+/** Portable kernels as users write them, compiled with no option, each at a production size. */
+const workloads: readonly (readonly [name: string, unit: Suite["unit"], baseline: string, sizes: Sizes])[] = [
+  ["attention-backward-128", "TFLOP/s", "cuDNN", { batch: 4, heads: 16, length: 4096, dim: 128 }],
+  ["attention-backward-64", "TFLOP/s", "cuDNN", { batch: 4, heads: 32, length: 4096, dim: 64 }],
+  ["mla-decode", "TFLOP/s", "GEMM rate", { batch: 132, heads: 128, length: 8192 }],
+  ["mla-masked-tail", "TFLOP/s", "GEMM rate", { batch: 132, heads: 128, length: 8192 }],
+  ["moe-up", "TFLOP/s", "torch._grouped_mm", { tokens: 8192, dim: 4096, hidden: 2048, experts: 64, top: 8 }],
+  ["conv2d", "TFLOP/s", "cuDNN", { batch: 64, side: 64, channels: 256, filters: 256 }],
+  ["gated-delta-rule", "GB/s", "fla", { batch: 4, length: 8192, heads: 32 }],
+  ["int4-gemv", "GB/s", "copy", { n: 28672, k: 8192 }],
+  ["layernorm-backward", "GB/s", "copy", { rows: 32768, width: 4096 }],
+  ["linear-cross-entropy", "TFLOP/s", "cuBLAS", { tokens: 8192, dim: 4096, words: 128256 }],
+  [
+    "windowed-attention",
+    "TFLOP/s",
+    "GEMM rate",
+    { batch: 2, heads: 16, keyHeads: 8, length: 8192, window: 4096 },
+  ],
+];
+
 export const suites: Readonly<Record<string, Suite>> = {
   gemm: product("bf16 GEMM", products, "library: gemm tuned", "examples/gemm.mlir"),
   fp8: product(
@@ -141,6 +161,13 @@ export const suites: Readonly<Record<string, Suite>> = {
     }),
     unit: "GB/s",
   },
+  ...Object.fromEntries(
+    workloads.map(([name, unit, baseline, sizes]): [string, Suite] => {
+      const file = `bench/workloads/${name.replaceAll("-", "_")}.mlir`;
+      const variants = [`portable: ${file}`];
+      return [name, { title: file, unit, baseline, cases: [sizes], shapes: () => ({}), variants }];
+    }),
+  ),
 };
 
 /** Such as `4096x4096x4096` or `4x16x4096x128-causal`. */
