@@ -81,7 +81,10 @@ export function nest(anchor: OpDefinition, steps: readonly Step[]): Step {
   return { kind: "nest", anchor: anchor.name, steps };
 }
 
-/** Runs each attempt from the same snapshot, until one gets through without a DoesNotFitError. */
+/**
+ * Runs each attempt from the same snapshot, until one gets through without a DoesNotFitError. An error that
+ * offers a revision has the same attempt run again, on the revised snapshot.
+ */
 export function firstThatFits(attempts: readonly (readonly Step[])[]): Step {
   return { kind: "alternatives", attempts };
 }
@@ -92,4 +95,7 @@ export function extensionPoint(name: string): Step {
 }
 
 /** A resource ran out, and other choices by earlier passes might need less of it. */
-export class DoesNotFitError extends DiagnosticError {}
+export class DoesNotFitError extends DiagnosticError {
+  /** Changes the snapshot that the attempt began with, so that it asks for less. It must run out of changes. */
+  revise?: (snapshot: Operation) => Operation;
+}

@@ -108,17 +108,21 @@ class Runner {
     }
   }
 
-  #runFirstThatFits(attempts: readonly Schedule[], op: Operation, place: Place): Operation {
-    for (const [index, attempt] of attempts.entries()) {
+  #runFirstThatFits(attempts: readonly Schedule[], snapshot: Operation, place: Place): Operation {
+    let op = snapshot;
+    for (let index = 0; index < attempts.length; ) {
       const outer = this.#held;
       let held: (() => void)[] = [];
       const hold = (diagnostic: Diagnostic): void => this.#report(() => emitDiagnostic(diagnostic));
       const start = now();
       this.#held = held;
       try {
-        return withDiagnosticHandler(hold, () => this.runSteps(attempt, op, place));
+        return withDiagnosticHandler(hold, () => this.runSteps(attempts[index], op, place));
       } catch (error) {
-        if (!(error instanceof DoesNotFitError) || index === attempts.length - 1) throw error;
+        if (!(error instanceof DoesNotFitError)) throw error;
+        const revised = error.revise?.(op) ?? op;
+        if (revised === op && ++index === attempts.length) throw error;
+        op = revised;
         const milliseconds = now() - start;
         held = this.#held = [];
         this.#notify((observer) => observer.attemptDropped?.(error, milliseconds));

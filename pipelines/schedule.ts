@@ -3,11 +3,13 @@
 import {
   boolOption,
   definePipeline,
+  firstThatFits,
   intOption,
   type OptionValues,
   type Step,
 } from "../pass-manager/index.ts";
 import { type TargetName, targets } from "../targets/index.ts";
+import { closeBudgetsPass, openBudgetsPass } from "../transforms/schedule/budgets.ts";
 import { deferSumsPass } from "../transforms/schedule/defer-sums.ts";
 import { foldScalesPass } from "../transforms/schedule/fold-scales.ts";
 import { forwardStoresPass } from "../transforms/schedule/forward-stores.ts";
@@ -31,6 +33,7 @@ import { takeTurnsPass } from "../transforms/schedule/take-turns.ts";
 import { rematerializePass } from "../transforms/simplify/rematerialize.ts";
 import { tileCanonicalizePass, tileCsePass } from "../transforms/simplify/simplify.ts";
 import { targetOption } from "../transforms/target-option.ts";
+import { tryLayoutPass } from "./lay-out.ts";
 
 /** The options of `tile-to-llvm` that pin or disable a part of the schedule. */
 export const scheduleOptions = {
@@ -56,19 +59,17 @@ function aroundRegisters(target: TargetName): Step[] {
   return [overlapProductsPass, stageStoresPass, splitTeamsPass].map((pass) => pass.with({ target }));
 }
 
-export const schedulePipeline = definePipeline({
-  name: "tile-schedule",
-  summary:
-    "Chooses instructions, pipelines loops, splits warps into roles and schedules grids, all in explicit ops.",
-  options: {
-    target: targetOption,
-    ...scheduleOptions,
-    reserve: intOption(0, "Bytes of shared memory to leave for the scratch space of later passes", {
-      min: 0,
-    }),
-    asyncMma: boolOption(true, "Use wgmma or tcgen05 where the chip has it"),
-  },
-  steps: ({ target, asyncMma, deferSums, foldScales, splitK, evictFirst, ...choices }) => [
+const pipelineOptions = {
+  target: targetOption,
+  ...scheduleOptions,
+  reserve: intOption(0, "Bytes of shared memory to leave for the scratch space of later passes", { min: 0 }),
+  asyncMma: boolOption(true, "Use wgmma or tcgen05 where the chip has it"),
+  fit: boolOption(true, "Lay each kernel out on trial, and revise its plan until it fits"),
+};
+
+function scheduleSteps(options: Omit<OptionValues<typeof pipelineOptions>, "fit">): Step[] {
+  const { target, asyncMma, deferSums, foldScales, splitK, evictFirst, ...choices } = options;
+  return [
     stageOperandsPass,
     ...(choices.staging === 0 || choices.specialize === false ? [] : [forwardStoresPass.with({ target })]),
     splitKPass.with({ splitK }),
@@ -78,7 +79,6 @@ export const schedulePipeline = definePipeline({
     specializeWarpsPass.with({ target }),
     pipelineLoopsPass.with({ target }),
     selectCopiesPass.with({ target }),
-
     selectProductsPass.with({ target, asyncMma }),
     ...(targets[target].features.has("tcgen05") ? aroundTensorMemory(target) : aroundRegisters(target)),
     hintEvictionPass.with({ evictFirst }),
@@ -87,24 +87,24 @@ export const schedulePipeline = definePipeline({
     ...(foldScales ? [foldScalesPass, tileCanonicalizePass] : []),
     tileCsePass,
     rematerializePass,
-  ],
-});
-
-/** Later passes need scratch space of a size that is not known yet, so each schedule leaves more than the last. */
-const RESERVED_KIB = [0, 4, 20, 68, 132];
-
-export function schedulesToTry(target: TargetName, choices: OptionValues<typeof scheduleOptions>): Step[][] {
-  const { sharedBytesPerBlock, features } = targets[target];
-  const plainest = { reserve: sharedBytesPerBlock };
-  return [
-    ...RESERVED_KIB.map((kib) => ({ reserve: kib * 1024 })).filter(
-      ({ reserve }) => reserve < sharedBytesPerBlock,
-    ),
-    plainest,
-    // Sums that do not fit in TMEM together may still fit in registers.
-    ...(features.has("tcgen05") ? [{ ...plainest, asyncMma: false }] : []),
-  ].map((limit) => [schedulePipeline.with({ target, ...choices, ...limit })]);
+  ];
 }
+
+/** Repeats steps that end in placement, with revised plans, until each kernel fits. */
+export function withinBudgets(steps: readonly Step[]): Step[] {
+  return [openBudgetsPass, firstThatFits([steps]), closeBudgetsPass];
+}
+
+export const schedulePipeline = definePipeline({
+  name: "tile-schedule",
+  summary:
+    "Chooses instructions, pipelines loops, splits warps into roles and schedules grids, all in explicit ops.",
+  options: pipelineOptions,
+  steps: ({ fit, ...options }) =>
+    fit
+      ? withinBudgets([...scheduleSteps(options), tryLayoutPass.with({ target: options.target })])
+      : scheduleSteps(options),
+});
 
 export const schedulePasses = [
   stageOperandsPass,
@@ -127,5 +127,8 @@ export const schedulePasses = [
   deferSumsPass,
   splitMasksPass,
   foldScalesPass,
+  openBudgetsPass,
+  closeBudgetsPass,
+  tryLayoutPass,
   schedulePipeline,
 ];

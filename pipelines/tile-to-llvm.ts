@@ -11,24 +11,12 @@ import { rolesToScfPass } from "../conversion/tile-to-ptx/roles.ts";
 import { syncsToPtxPass } from "../conversion/tile-to-ptx/syncs.ts";
 import { tileToPtxPass } from "../conversion/tile-to-ptx/tile-to-ptx.ts";
 import { tmemToPtxPass } from "../conversion/tmem-to-ptx/to-ptx.ts";
-import {
-  definePipeline,
-  extensionPoint,
-  firstThatFits,
-  inlinePass,
-  type Step,
-} from "../pass-manager/index.ts";
+import { definePipeline, extensionPoint, inlinePass, type Step } from "../pass-manager/index.ts";
 import type { TargetName } from "../targets/index.ts";
 import { checkPass } from "../transforms/check/check.ts";
 import { checkFeaturesPass } from "../transforms/check/check-features.ts";
 import { checkTmemLifetimesPass } from "../transforms/check/tmem-lifetimes.ts";
-import { expandPass } from "../transforms/expand/expand.ts";
-import { expandExchangesPass } from "../transforms/layout/expand-exchanges.ts";
-import { inferLayoutsPass } from "../transforms/layout/infer-layouts.ts";
 import { markReadOnlyPass } from "../transforms/memory/mark-read-only.ts";
-import { placeSharedPass } from "../transforms/memory/place-shared.ts";
-import { placeTmemPass } from "../transforms/memory/place-tmem.ts";
-import { restoreRegistersPass } from "../transforms/memory/restore-registers.ts";
 import { sinkMmaOperandsPass } from "../transforms/scalar/sink-mma-operands.ts";
 import { takeTurnsPass } from "../transforms/schedule/take-turns.ts";
 import { rematerializePass } from "../transforms/simplify/rematerialize.ts";
@@ -36,8 +24,9 @@ import { tileCanonicalizePass, tileCsePass } from "../transforms/simplify/simpli
 import { assignBarrierIdsPass } from "../transforms/sync/assign-barrier-ids.ts";
 import { insertSyncsPass } from "../transforms/sync/insert-syncs.ts";
 import { targetOption } from "../transforms/target-option.ts";
+import { layOut } from "./lay-out.ts";
 import { scalarsToLlvmPipeline } from "./scalars-to-llvm.ts";
-import { scheduleOptions, schedulesToTry } from "./schedule.ts";
+import { scheduleOptions, schedulePipeline, withinBudgets } from "./schedule.ts";
 
 /** Simplifies the program, and refuses one that breaks a rule which no single op can check. */
 function prepare(target: TargetName): Step[] {
@@ -51,18 +40,6 @@ function prepare(target: TargetName): Step[] {
     tileCsePass,
     rematerializePass,
     markReadOnlyPass,
-  ];
-}
-
-/** Decides where every element lives. */
-function layOut(target: TargetName): Step[] {
-  return [
-    restoreRegistersPass,
-    expandPass,
-    inferLayoutsPass,
-    expandExchangesPass,
-    placeTmemPass,
-    placeSharedPass.with({ target }),
   ];
 }
 
@@ -96,13 +73,11 @@ export const tileToThreads = definePipeline({
   options: { target: targetOption, ...scheduleOptions },
   steps: ({ target, ...choices }) => [
     ...prepare(target),
-    firstThatFits(
-      schedulesToTry(target, choices).map((schedule) => [
-        ...schedule,
-        extensionPoint("explicit"),
-        ...layOut(target),
-      ]),
-    ),
+    ...withinBudgets([
+      schedulePipeline.with({ target, ...choices, fit: false }),
+      extensionPoint("explicit"),
+      ...layOut(target),
+    ]),
     ...synchronize(target),
     ...lowerToThreads(target),
     ...lowerToLlvm(target),

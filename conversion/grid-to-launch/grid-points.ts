@@ -1,8 +1,8 @@
 /** Lays a grid's points out in one row of blocks, the first axis fastest. */
 
 import * as arith from "../../dialects/arith/index.ts";
-import { AssertOp } from "../../dialects/cf/index.ts";
 import { SpecialOp } from "../../dialects/ptx/index.ts";
+import { assertPositiveSteps } from "../../dialects/tile/grid-steps.ts";
 import type { Index } from "../../dialects/tile/index.ts";
 import { type Builder, i32, index, type Value } from "../../ir/index.ts";
 import { limits } from "../../targets/index.ts";
@@ -43,20 +43,10 @@ export function countPoints(
   grid: { readonly bounds: readonly Index[]; readonly steps: readonly Index[]; readonly cluster?: number },
 ): { axes: GridAxis[]; blocks: Value } {
   const { times, ceilDivide, min, max } = arithmetic(host);
+  assertPositiveSteps(host, grid.steps);
   let blocks: Index = 1;
   const axes = grid.bounds.map((bound, axis): GridAxis => {
     const step = grid.steps[axis];
-    if (typeof step !== "number" || step < 1) {
-      const positive = host.create(arith.CmpIOp, {
-        predicate: "sgt",
-        lhs: asValue(host, step),
-        rhs: asValue(host, 0),
-      });
-      host.create(AssertOp, {
-        arg: positive.result,
-        msg: `the step of a grid's axis ${axis} is not positive`,
-      });
-    }
     const cluster = axis === 0 ? (grid.cluster ?? 1) : 1;
     const points = min(max(ceilDivide(bound, max(step, 1)), 0), TOO_MANY);
     const rounded = times(ceilDivide(points, cluster), cluster);

@@ -2,15 +2,14 @@
 
 import { type Lifetime, lifetimesOf, livesOverlap } from "../../analysis/lifetimes.ts";
 import { type Step, StepEdits, stepsOf } from "../../analysis/steps.ts";
-import { FuncOp } from "../../dialects/func/index.ts";
 import { MBARRIER_BYTES, MbarrierAllocOp } from "../../dialects/mbarrier/index.ts";
 import { AllocOp, sharedType } from "../../dialects/tile/index.ts";
-import { mapGrids } from "../../dialects/tile/scope.ts";
 import { sharedLayoutOf } from "../../dialects/tile/shared-layout.ts";
 import { IntegerAttr, integerAttr, type Note, type Operation } from "../../ir/index.ts";
 import { alignUp } from "../../numerics/integers.ts";
 import { DoesNotFitError, definePass } from "../../pass-manager/index.ts";
 import { type Target, targets } from "../../targets/index.ts";
+import { placeEachGrid, withRevision } from "../schedule/budgets.ts";
 import { targetOption } from "../target-option.ts";
 import { type Packable, pack } from "./packing.ts";
 
@@ -54,7 +53,8 @@ export function doesNotFitError(
 ): DoesNotFitError {
   const limit = `${target.name} has ${target.sharedBytesPerBlock} for a block`;
   const message = `the kernel does not fit in shared memory: it needs ${bytes} bytes, but ${limit}`;
-  return new DoesNotFitError(grid.location, message, notes);
+  const sharedBytes = bytes - target.sharedBytesPerBlock;
+  return withRevision(new DoesNotFitError(grid.location, message, notes), grid, { sharedBytes });
 }
 
 function placeShared(grid: Operation, target: Target): Operation {
@@ -92,7 +92,6 @@ function placeShared(grid: Operation, target: Target): Operation {
 export const placeSharedPass = definePass({
   name: "tile-place-shared",
   summary: "Places shared buffers and mbarriers, reusing the bytes of buffers that are no longer live.",
-  anchor: FuncOp,
   options: { target: targetOption },
-  run: (func, { target }) => mapGrids(func, ({ op }) => placeShared(op, targets[target])),
+  run: (root, { target }) => placeEachGrid(root, (grid) => placeShared(grid, targets[target])),
 });

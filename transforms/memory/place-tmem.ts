@@ -10,10 +10,8 @@ import { usesPairs } from "../../analysis/instructions/cta-pairs.ts";
 import { type Lifetime, lifetimesOf, livesOverlap } from "../../analysis/lifetimes.ts";
 import { anchorIn, type Step, StepEdits, stepsOf } from "../../analysis/steps.ts";
 import { tmemColumnAlignment, tmemColumns } from "../../analysis/tmem/columns.ts";
-import { FuncOp } from "../../dialects/func/index.ts";
 import { ClusterSyncOp } from "../../dialects/nvgpu/index.ts";
 import { AllocOp, GetOp, sharedType } from "../../dialects/tile/index.ts";
-import { mapGrids } from "../../dialects/tile/scope.ts";
 import {
   LEAST_RESERVED_COLUMNS,
   TmemAllocOp,
@@ -27,6 +25,7 @@ import {
 import { Builder, i32, type Operation, type Value } from "../../ir/index.ts";
 import { DoesNotFitError, definePass } from "../../pass-manager/index.ts";
 import { limits } from "../../targets/index.ts";
+import { placeEachGrid, withRevision } from "../schedule/budgets.ts";
 import { type Packable, type Packing, pack } from "./packing.ts";
 
 interface Buffer extends Packable {
@@ -75,7 +74,8 @@ function placeTmem(grid: Operation): Operation {
     return { alloc: allocs[i], size, alignment, lifetime: held, span: held.span };
   });
   const packing = pack(buffers, (a, b) => livesOverlap(a.lifetime, b.lifetime), limits.tmemColumns);
-  if (packing.total > limits.tmemColumns) throw tooManyColumns(buffers, packing);
+  const over = packing.total - limits.tmemColumns;
+  if (over > 0) throw withRevision(tooManyColumns(buffers, packing), grid, { tmemColumns: over });
 
   const edits = new StepEdits();
   const isMark = ({ op }: Step): boolean => TmemAllocOp.is(op) || TmemDeallocOp.is(op);
@@ -136,7 +136,6 @@ function reusesOfColumns({ offsets }: Packing<Buffer>, steps: readonly Step[]): 
 export const placeTmemPass = definePass({
   name: "tmem-place",
   summary: "Packs TMEM buffers into one reservation, which is freed exactly once on every path.",
-  anchor: FuncOp,
   options: {},
-  run: (func) => mapGrids(func, ({ op }) => placeTmem(op)),
+  run: (root) => placeEachGrid(root, placeTmem),
 });

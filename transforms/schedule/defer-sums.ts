@@ -7,7 +7,8 @@ import * as arith from "../../dialects/arith/index.ts";
 import { FuncOp } from "../../dialects/func/index.ts";
 import { FmaOp } from "../../dialects/math/index.ts";
 import { ForOp, YieldOp, yieldedBy } from "../../dialects/scf/index.ts";
-import { BroadcastOp, GemmOp, ReduceOp, ReshapeOp } from "../../dialects/tile/index.ts";
+import { BroadcastOp, GemmOp, GridOp, ReduceOp, ReshapeOp } from "../../dialects/tile/index.ts";
+import { mapGrids } from "../../dialects/tile/scope.ts";
 import {
   Block,
   type Builder,
@@ -21,6 +22,7 @@ import {
   type ViewOf,
 } from "../../ir/index.ts";
 import { definePass } from "../../pass-manager/index.ts";
+import { gridPins } from "./loops/pins.ts";
 
 /** A thread's columns of a product repeat at this distance. */
 const FRAGMENT_COLUMNS = 8;
@@ -104,6 +106,8 @@ function deferSums(func: Operation): Operation {
   const deferred = replaceOps(func, (op, builder) => {
     const loop = ForOp.match(op);
     if (!loop || !findOp(op, (nested) => GemmOp.is(nested))) return undefined;
+    const grid = UseIndex.of(func).enclosing(op, GridOp);
+    if (grid && gridPins.deferSums.of(grid.op) === false) return undefined;
     const [sum] = loop.inits.flatMap(
       (_, lane) => runningSumOf(loop, lane, UseIndex.of(op), UseIndex.of(func)) ?? [],
     );
@@ -117,5 +121,5 @@ export const deferSumsPass = definePass({
   summary:
     "Carries a row sum through a loop of products as partial sums, and adds across lanes once, after the loop.",
   anchor: FuncOp,
-  run: deferSums,
+  run: (func) => mapGrids(deferSums(func), ({ op }) => gridPins.deferSums.set(op, undefined)),
 });

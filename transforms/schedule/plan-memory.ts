@@ -5,6 +5,7 @@ import { AllocOp, GemmOp, sharedType } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
 import { sharedLayoutOf } from "../../dialects/tile/shared-layout.ts";
 import { collect, emitRemark, type Operation, TensorType, UseIndex, type Value } from "../../ir/index.ts";
+import type { Spending } from "./budgets.ts";
 import type { Context } from "./loops/grid-pass.ts";
 import { slotsPin, stagesPin, stagingPin } from "./loops/pins.ts";
 import { chunkBytesOf, type Store } from "./loops/staging.ts";
@@ -49,8 +50,13 @@ function tripBound({ parent }: Stream, grid: Grid, { facts }: Context): number {
   return Math.max(1, Math.ceil(span / Math.max(1, facts.range(loop.step).min)));
 }
 
-/** The pins for the allocations and stores, as changed copies of those ops. */
-export function planMemory(grid: Grid, request: MemoryRequest, context: Context): Map<Operation, Operation> {
+export interface MemoryPlan {
+  /** The pins for the allocations and stores, as changed copies of those ops. */
+  readonly pinned: ReadonlyMap<Operation, Operation>;
+  readonly spending: Spending;
+}
+
+export function planMemory(grid: Grid, request: MemoryRequest, context: Context): MemoryPlan {
   const { repeated, perPoint, stores, persistent, teams, mostStagingBytes } = request;
   const rings: Value[] = [...repeated, ...perPoint].map(({ buffer }) => buffer);
   const bytesOf = (value: Value): number => wholeBytesOf(value) / (request.halved.includes(value) ? 2 : 1);
@@ -58,11 +64,12 @@ export function planMemory(grid: Grid, request: MemoryRequest, context: Context)
     TensorType.is(b.buffer.type) ? [b.buffer] : [],
   );
   const buffers = [...collect(grid.body, AllocOp).map(({ result }) => result), ...stagedOperands];
-  let free =
+  const room =
     context.target.sharedBytesPerBlock -
     OVERHEAD_BYTES -
-    request.reservedBytes -
     sum(buffers.map((buffer) => bytesOf(buffer) * (rings.includes(buffer) ? 1 : teams)));
+  let free = room - request.reservedBytes;
+  const spent = (): number => room - request.reservedBytes - free;
 
   const wanted = repeated.map((stream) => {
     const stages = slotsPin.of(stream.alloc) ?? hintedStages(stream, grid);
@@ -83,6 +90,7 @@ export function planMemory(grid: Grid, request: MemoryRequest, context: Context)
   const pinned = new Map<Operation, Operation>();
   // In order of worth: a second stage, loading the next point early, a third stage, staging a chunk, more stages.
   deepen(2, 0);
+  const onSecondSlots = spent();
   for (const { alloc, buffer } of perPoint) {
     const doubled = persistent && depth > 1 && bytesOf(buffer) <= free;
     if (doubled) free -= bytesOf(buffer);
@@ -112,5 +120,5 @@ export function planMemory(grid: Grid, request: MemoryRequest, context: Context)
     free -= teams * bytes;
     pinned.set(store.op, stagingPin.set(store.op, bytes));
   }
-  return pinned;
+  return { pinned, spending: { room, onSecondSlots, total: spent() } };
 }

@@ -13,6 +13,7 @@ import {
 } from "../../pass-manager/index.ts";
 import { limits } from "../../targets/index.ts";
 import { targetOption } from "../target-option.ts";
+import { recordSpending } from "./budgets.ts";
 import { streamsToHalve } from "./issuers/pairs.ts";
 import { type Context, contextOf } from "./loops/grid-pass.ts";
 import { gridPins, type Pin, stagesPin } from "./loops/pins.ts";
@@ -133,7 +134,7 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
   const canDouble = specialize && persistent && features.has("wgmma") && 2 * grid.warps <= MOST_WORKER_WARPS;
   const teams = canDouble && (pinned(gridPins.teams, chosen.teams) ?? paysToDouble(grid, context));
   const stagesStores = !explicit && (specialize || chosen.staging !== undefined);
-  const changed = planMemory(
+  const memory = planMemory(
     grid,
     {
       repeated: [...loaded.filter(repeats), ...pipelined],
@@ -146,11 +147,14 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
       teams: teams ? 2 : 1,
       stages: chosen.stages ?? (specialize ? LOADER_STAGES : SOFTWARE_STAGES),
       mostStagingBytes: chosen.staging ?? Infinity,
-      reservedBytes: chosen.reserve,
+      reservedBytes: Math.max(chosen.reserve, gridPins.reserve.of(grid.op) ?? 0),
     },
     context,
   );
-  const planned = mapOps(grid.op, (op) => changed.get(op));
+  const planned = recordSpending(
+    mapOps(grid.op, (op) => memory.pinned.get(op)),
+    memory.spending,
+  );
   const attributes = {
     ...gridPins.planned.attributes(true),
     ...gridPins.holdStores.attributes(specialize && pinned(gridPins.holdStores, chosen.holdStores)),
@@ -167,7 +171,10 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
     ...gridPins.overlap.attributes(specialize && pinned(gridPins.overlap, chosen.overlap)),
     ...gridPins.pingPong.attributes(specialize && pinned(gridPins.pingPong, chosen.pingPong)),
   };
-  return planned.with({ attributes: { ...planned.attributes, ...attributes } });
+  return gridPins.reserve.set(
+    planned.with({ attributes: { ...planned.attributes, ...attributes } }),
+    undefined,
+  );
 }
 
 export const planSchedulePass = definePass({

@@ -7,6 +7,7 @@ import { MinUIOp } from "../../dialects/arith/index.ts";
 import { AssertOp } from "../../dialects/cf/index.ts";
 import { FuncOp } from "../../dialects/func/index.ts";
 import { buildFor, buildWhen } from "../../dialects/scf/index.ts";
+import { assertPositiveSteps } from "../../dialects/tile/grid-steps.ts";
 import { GridOp, MultiprocessorsOp } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
 import { Builder, i32, index, mapOps, type Operation, substitute, type Value } from "../../ir/index.ts";
@@ -79,6 +80,7 @@ function scheduleGrid(grid: Grid, context: Context): Operation[] {
 
   const builder = new Builder(grid.op.location);
   const [wide, narrow] = [new Integers(builder), new Integers(builder, i32)];
+  assertPositiveSteps(builder, grid.steps);
   // Capping the counts keeps their products from wrapping, and gives the analyses a range for each origin.
   const tooMany = limits.maxDimension + 1;
   const points = grid.bounds.map((bound, axis) =>

@@ -10,6 +10,7 @@ import { boolOption, definePass } from "../../pass-manager/index.ts";
 import { targets } from "../../targets/index.ts";
 import { targetOption } from "../target-option.ts";
 import { contextOf } from "./loops/grid-pass.ts";
+import { gridPins } from "./loops/pins.ts";
 import { Sweep } from "./loops/sweep.ts";
 import { type Gemm, type Instruction, type Site, staged, widen } from "./products/instruction.ts";
 import { mmaSync } from "./products/mma-sync.ts";
@@ -70,18 +71,20 @@ export const selectProductsPass = definePass({
   },
   run(func, { target, asyncMma }) {
     const { features } = targets[target];
-    const instructions = [
-      ...(asyncMma && features.has("tcgen05") ? [tcgen05] : []),
-      ...(asyncMma && features.has("wgmma") ? [wgmma] : []),
-      mmaSync,
-    ];
-    return mapGrids(func, (grid) =>
-      Sweep.over(grid, (op, sweep) => {
+    return mapGrids(func, (grid) => {
+      const mayBeAsync = gridPins.asyncMma.of(grid.op) ?? asyncMma;
+      const instructions = [
+        ...(mayBeAsync && features.has("tcgen05") ? [tcgen05] : []),
+        ...(mayBeAsync && features.has("wgmma") ? [wgmma] : []),
+        mmaSync,
+      ];
+      const selected = Sweep.over(grid, (op, sweep) => {
         const gemm = GemmOp.match(op);
         const result =
           gemm && select(gemm, instructions, { ...contextOf(func, target), grid, warps: sweep.warps }, sweep);
         return result && sweep.replace(op, [result]);
-      }),
-    );
+      });
+      return gridPins.asyncMma.set(selected, undefined);
+    });
   },
 });

@@ -9,6 +9,7 @@ import { AddFOp, AddIOp, constant } from "../../dialects/arith/index.ts";
 import { FuncOp } from "../../dialects/func/index.ts";
 import * as memref from "../../dialects/memref/index.ts";
 import { buildFor, ForOp, yieldedBy } from "../../dialects/scf/index.ts";
+import { assertPositiveSteps } from "../../dialects/tile/grid-steps.ts";
 import {
   bufferInfo,
   GemmOp,
@@ -101,6 +102,7 @@ function split(grid: Grid, loop: Loop, requested: number): Operation[] {
   const integers = new Integers(builder);
   const [sum] = loop.results;
   if (!hasType(sum, TensorType)) return [grid.op];
+  assertPositiveSteps(builder, grid.steps);
   const counts = grid.bounds.map((bound, axis) =>
     integers.ceilDivide(integers.max(bound, 0), grid.steps[axis]),
   );
@@ -144,9 +146,14 @@ function split(grid: Grid, loop: Loop, requested: number): Operation[] {
     const part = own[own.length - 1];
     copy(operations.slice(0, position), mapping);
     const [from, to, step] = bounds.map((bound) => mapping.get(bound) ?? bound);
-    const span = integers.multiply(integers.ceilDivide(iterationsOf([from, to, step]), parts), step);
-    const lowerBound = integers.add(from, integers.multiply(part, span));
-    const upperBound = integers.min(integers.add(lowerBound, span), to);
+    const iterations = iterationsOf([from, to, step]);
+    const share = integers.ceilDivide(iterations, parts);
+    // Counted in iterations, and only then scaled: a bound past the loop's end could wrap.
+    const [lowerBound, upperBound] = [part, integers.add(part, 1)].map((earlierParts) => {
+      const skipped = integers.multiply(earlierParts, share);
+      const start = integers.add(from, integers.multiply(skipped, step));
+      return integers.select(integers.compare("slt", skipped, iterations), start, to);
+    });
     const stretch = ForOp.update(loop.op, {
       lowerBound,
       upperBound,

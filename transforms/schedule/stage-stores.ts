@@ -18,6 +18,7 @@ import {
   UseIndex,
   type Value,
 } from "../../ir/index.ts";
+import { limits } from "../../targets/index.ts";
 import { cloneSlice, Dependences, type Item } from "./loops/dependences.ts";
 import { type Context, defineGridPass } from "./loops/grid-pass.ts";
 import { Filler, HandOver } from "./loops/hand-over.ts";
@@ -82,11 +83,12 @@ function stageStores(grid: Grid, context: Context): Operation {
   );
   const roles = grid.body.operations.flatMap((op) => RoleOp.match(op) ?? []);
   const [workers, last] = [roles.at(0), roles.at(-1)];
-  const canDelegate = gridPins.storer.of(grid.op) && workers && last?.endWarp === grid.warps;
+  const idle = last?.body.operations.length === 0 ? last : undefined;
+  const hasSpareWarp = idle !== undefined || grid.warps < limits.warpsPerBlock;
+  const canDelegate = gridPins.storer.of(grid.op) && workers && last?.endWarp === grid.warps && hasSpareWarp;
   const slices = new Map(
     stores.map((store) => [store.op, canDelegate ? storerSlice(store, workers, grid) : undefined]),
   );
-  const idle = last?.body.operations.length === 0 ? last : undefined;
   const delegated = new Map<Operation, HandOver>();
 
   function buildStorer(builder: Builder, { body }: Role): void {

@@ -60,6 +60,21 @@ const KEEP_LOW_BITS = [
 
 /** In terms of the loop's induction variable and of scalars from outside it. */
 export function linearOf(item: Index, loop: Operation, uses: UseIndex): Linear | undefined {
+  // A value may be reached along exponentially many paths.
+  const known = new Map<Index, Linear | undefined>();
+  const of = (operand: Index): Linear | undefined => {
+    if (!known.has(operand)) known.set(operand, expandOnce(operand, loop, uses, of));
+    return known.get(operand);
+  };
+  return of(item);
+}
+
+function expandOnce(
+  item: Index,
+  loop: Operation,
+  uses: UseIndex,
+  of: (operand: Index) => Linear | undefined,
+): Linear | undefined {
   if (typeof item === "number") return between(item);
   const known = arith.uniformConstant(item, uses);
   if (typeof known === "bigint") return isModest(between(Number(known))) ? between(Number(known)) : undefined;
@@ -69,7 +84,6 @@ export function linearOf(item: Index, loop: Operation, uses: UseIndex): Linear |
     return { terms: new Map([[item, 1]]), low: 0, high: 0 };
   }
   const op = uses.definingOp(item);
-  const of = (operand: Index): Linear | undefined => linearOf(operand, loop, uses);
   if (!op) return undefined;
   if (KEEP_LOW_BITS.some((definition) => definition.is(op))) return of(op.operands[0]);
   const iota = IotaOp.match(op);

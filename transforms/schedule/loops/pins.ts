@@ -6,6 +6,8 @@ import {
   type Attribute,
   type Attributes,
   boolAttr,
+  DictionaryAttr,
+  dictionaryAttr,
   IntegerAttr,
   i1,
   integerAttr,
@@ -58,6 +60,23 @@ function count(name: string, least: number, most = 2 ** 31 - 1): Pin<number> {
   return new Pin(name, `an integer from ${least} to ${most}`, decode, (value) => integerAttr(value));
 }
 
+/** Named integers. */
+export function recordPin<T extends Record<keyof T, number>>(
+  name: string,
+  fields: readonly (keyof T & string)[],
+): Pin<T> {
+  const decode = (attribute: Attribute): T | undefined => {
+    const entries = fields.flatMap((field) => {
+      const entry = DictionaryAttr.is(attribute) ? attribute.entries[field] : undefined;
+      return entry && IntegerAttr.is(entry) ? [[field, Number(entry.value)]] : [];
+    });
+    return entries.length === fields.length ? Object.fromEntries(entries) : undefined;
+  };
+  const encode = (value: T): Attribute =>
+    dictionaryAttr(Object.fromEntries(fields.map((field) => [field, integerAttr(value[field])])));
+  return new Pin(name, `a dictionary of the integers ${fields.join(", ")}`, decode, encode);
+}
+
 /** On a `tile.grid`. */
 export const gridPins = {
   /** The choices are made, so planning leaves the grid alone. */
@@ -84,6 +103,11 @@ export const gridPins = {
   /** A cluster of two multiplies as a pair, each block holding half of B. */
   pair: flag("tile.pair"),
   splitMasks: flag("tile.split_masks"),
+  deferSums: flag("tile.defer_sums"),
+  /** MMAs may use wgmma or tcgen05. */
+  asyncMma: flag("tile.async_mma"),
+  /** Bytes of shared memory that rings and staging leave for the scratch space of later passes. */
+  reserve: count("tile.reserve", 0),
 } as const;
 
 /** On an `scf.for`: how many iterations' loads may be under way. */

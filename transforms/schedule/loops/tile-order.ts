@@ -9,7 +9,7 @@
 import * as arith from "../../../dialects/arith/index.ts";
 import { ForOp } from "../../../dialects/scf/index.ts";
 import type { Grid } from "../../../dialects/tile/scope.ts";
-import { type Builder, i32, type Operation, UseIndex, type Value } from "../../../ir/index.ts";
+import { type Builder, i32, type Operation, type Value, walk } from "../../../ir/index.ts";
 import type { Context } from "./grid-pass.ts";
 import { Integers } from "./integers.ts";
 import { type Stream, sliceOf } from "./streams.ts";
@@ -24,9 +24,17 @@ export interface Order {
 
 /** Whether a value never falls (1) or never rises (-1) as `origin` grows. 0 if neither is known. */
 function trendOf(value: Value, origin: Value, grid: Operation, context: Context): number {
-  if (value === origin) return 1;
-  const op = UseIndex.of(grid).definingOp(value);
-  const [first, second] = op?.operands.map((operand) => trendOf(operand, origin, grid, context)) ?? [];
+  const trends = new Map([[origin, 1]]);
+  walk(grid, (op) => {
+    if (!op.operands.some((operand) => trends.has(operand))) return;
+    const trend = trendOfResult(op, (operand) => trends.get(operand) ?? 0, context);
+    if (trend !== 0) trends.set(op.results[0], trend);
+  });
+  return trends.get(value) ?? 0;
+}
+
+function trendOfResult(op: Operation, trendOfOperand: (operand: Value) => number, context: Context): number {
+  const [first, second] = op.operands.map(trendOfOperand);
   const is = (...definitions: readonly { is(op: Operation | undefined): boolean }[]): boolean =>
     definitions.some((it) => it.is(op));
   if (is(arith.AddIOp, arith.MinSIOp, arith.MinUIOp, arith.MaxSIOp, arith.MaxUIOp))
@@ -42,7 +50,7 @@ function trendOf(value: Value, origin: Value, grid: Operation, context: Context)
     arith.FloorDivSIOp,
   );
   return scales &&
-    op?.operands.every((operand, i) => [first, second][i] || context.facts.range(operand).min >= 0)
+    op.operands.every((operand, i) => [first, second][i] || context.facts.range(operand).min >= 0)
     ? Math.sign(first + second)
     : 0;
 }
