@@ -89,7 +89,7 @@ export function sizesText(sizes: readonly Size[]): string {
   return sizes.map((size) => (typeof size === "number" ? size : "?")).join("x") || "1";
 }
 
-function axesAboveOne(sizes: readonly Size[]): number[] {
+export function axesAboveOne(sizes: readonly Size[]): number[] {
   return sizes.flatMap((size, axis) => (size === 1 ? [] : [axis]));
 }
 

@@ -5,6 +5,7 @@ import type { Scalar } from "../numerics/index.ts";
 import { Agent } from "./agent.ts";
 import "./rules/asynchronous.ts";
 import "./rules/memory.ts";
+import "./rules/pipes.ts";
 import "./rules/products.ts";
 import "./rules/structure.ts";
 import "./rules/tensors.ts";

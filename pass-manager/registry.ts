@@ -2,6 +2,14 @@ import { type Dialect, Registry, UsageError } from "../ir/index.ts";
 import type { Backend } from "./backend.ts";
 import type { Pass, Pipeline, Step } from "./pass.ts";
 
+/** A name that a pass used to have. */
+export interface RetiredName {
+  readonly name: string;
+  readonly pass: Pass | Pipeline;
+  /** Does what the pass did under that name and now leaves undone. It runs once, after the last such name in a list. */
+  readonly finish?: Pass;
+}
+
 /** What a module adds to the compiler. The built-in dialects and passes are one too. */
 export interface Plugin {
   readonly name: string;
@@ -9,6 +17,7 @@ export interface Plugin {
   readonly dependsOn?: readonly string[];
   readonly dialects?: readonly Dialect[];
   readonly passes?: readonly (Pass | Pipeline)[];
+  readonly retiredNames?: readonly RetiredName[];
   readonly backends?: readonly Backend[];
   /** Steps to run at the extension points of pipelines, by the point's name. */
   readonly extensions?: Readonly<Record<string, readonly Step[]>>;
@@ -36,19 +45,27 @@ function addAll<T extends { readonly name: string }>(
 export class CompilerRegistry extends Registry {
   readonly #plugins = new Map<string, Plugin>();
   readonly #passes = new Map<string, Pass | Pipeline>();
+  readonly #retiredNames = new Map<string, RetiredName>();
   readonly #backends = new Map<string, Backend>();
   readonly #extensions = new Map<string, Step[]>();
 
   readonly plugins: ReadonlyMap<string, Plugin> = this.#plugins;
   readonly passes: ReadonlyMap<string, Pass | Pipeline> = this.#passes;
+  readonly retiredNames: ReadonlyMap<string, RetiredName> = this.#retiredNames;
   readonly backends: ReadonlyMap<string, Backend> = this.#backends;
   readonly extensions: ReadonlyMap<string, readonly Step[]> = this.#extensions;
+
+  /** By its name, or by one that it used to have. */
+  findPass(name: string): Pass | Pipeline | undefined {
+    return this.#passes.get(name) ?? this.#retiredNames.get(name)?.pass;
+  }
 
   use(plugin: Plugin): this {
     if (this.#plugins.get(plugin.name) === plugin) return this;
     addAll(this.#plugins, "plugin", [plugin]);
     this.register(...(plugin.dialects ?? []));
     addAll(this.#passes, "pass", plugin.passes);
+    addAll(this.#retiredNames, "retired name", plugin.retiredNames);
     addAll(this.#backends, "back end", plugin.backends);
     for (const point of plugin.extensionPoints ?? [])
       this.#extensions.set(point, this.#extensions.get(point) ?? []);

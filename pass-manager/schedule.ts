@@ -63,17 +63,26 @@ function parseSettings(definition: Pass | Pipeline, written: readonly WrittenOpt
 function lookUpPass(name: string, registry: CompilerRegistry, complain: Complain): Pass | Pipeline {
   const hint = (): string => didYouMean(name, registry.passes.keys());
   return (
-    registry.passes.get(name) ??
+    registry.findPass(name) ??
     complain(`'${name}' does not refer to a registered pass or pass pipeline${hint()}`)
   );
 }
 
 /** Looks up the names in a written pipeline. */
 export function resolveSteps(written: readonly WrittenStep[], registry: CompilerRegistry): Step[] {
-  return written.map(({ name, options, nested, complain }): Step => {
+  const finishOf = ({ name }: WrittenStep): Pass | undefined => registry.retiredNames.get(name)?.finish;
+  return written.flatMap((step): Step | Step[] => {
+    const { name, options, nested, complain } = step;
     if (!nested) {
       const definition = lookUpPass(name, registry, complain);
-      return { kind: "configured", definition, settings: parseSettings(definition, options) };
+      const settings = parseSettings(definition, options);
+      const finish = finishOf(step);
+      const finishes = finish && written.findLast((other) => finishOf(other) === finish) === step;
+      return [definition, ...(finishes ? [finish] : [])].map((it) => ({
+        kind: "configured",
+        definition: it,
+        settings,
+      }));
     }
     if (name === ALTERNATIVES) {
       const stepsOf = (attempt: WrittenStep): Step[] =>
@@ -83,7 +92,7 @@ export function resolveSteps(written: readonly WrittenStep[], registry: Compiler
       return { kind: "alternatives", attempts: nested.map(stepsOf) };
     }
     const anchor = registry.operations.get(name);
-    if (registry.passes.has(name)) complain(`'${name}' is a pass; its options go in braces`);
+    if (registry.findPass(name)) complain(`'${name}' is a pass; its options go in braces`);
     if (!anchor && name !== ANY_OP)
       complain(`cannot nest on unknown op '${name}'${didYouMean(name, registry.operations.keys())}`);
     if (anchor && !anchor.traits.has(IsolatedFromAbove))

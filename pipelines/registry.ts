@@ -24,6 +24,7 @@ import { mbarrierDialect } from "../dialects/mbarrier/index.ts";
 import { memrefDialect } from "../dialects/memref/index.ts";
 import { namedBarrierDialect } from "../dialects/named_barrier/index.ts";
 import { nvgpuDialect } from "../dialects/nvgpu/index.ts";
+import { pipeDialect } from "../dialects/pipe/index.ts";
 import { ptxDialect } from "../dialects/ptx/index.ts";
 import { scfDialect } from "../dialects/scf/index.ts";
 import { tcgen05Dialect } from "../dialects/tcgen05/index.ts";
@@ -45,6 +46,7 @@ import { rematerializePass } from "../transforms/simplify/rematerialize.ts";
 import { tileCanonicalizePass, tileCsePass } from "../transforms/simplify/simplify.ts";
 import { assignBarrierIdsPass } from "../transforms/sync/assign-barrier-ids.ts";
 import { insertSyncsPass } from "../transforms/sync/insert-syncs.ts";
+import { retiredNames } from "./retired-names.ts";
 import { toLlvmPasses } from "./scalars-to-llvm.ts";
 import { schedulePasses } from "./schedule.ts";
 import { tileToLlvm, tileToThreads } from "./tile-to-llvm.ts";
@@ -59,6 +61,7 @@ const builtIn = definePlugin({
     llvmDialect,
     mathDialect,
     mbarrierDialect,
+    pipeDialect,
     memrefDialect,
     namedBarrierDialect,
     nvgpuDialect,
@@ -113,6 +116,7 @@ const builtIn = definePlugin({
     tileToThreads,
     tileToLlvm,
   ],
+  retiredNames,
   backends: [
     // Device code
     ptxBackend,

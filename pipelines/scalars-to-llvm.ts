@@ -3,6 +3,7 @@ import { legalizeForPtxPass } from "../conversion/llvm-to-ptx/legalize.ts";
 import { mathToLlvmPass } from "../conversion/math-to-llvm/to-llvm.ts";
 import { scfToLlvmPass } from "../conversion/scf-to-llvm/to-llvm.ts";
 import { csePass, definePipeline } from "../pass-manager/index.ts";
+import { convertBitFieldsPass } from "../transforms/scalar/convert-bit-fields.ts";
 import { narrowIndexPass } from "../transforms/scalar/narrow-index.ts";
 import { targetOption } from "../transforms/target-option.ts";
 
@@ -20,6 +21,7 @@ export const scalarsToLlvmPipeline = definePipeline({
 });
 
 export const toLlvmPasses = [
+  convertBitFieldsPass,
   narrowIndexPass,
   mathToLlvmPass,
   arithToLlvmPass,

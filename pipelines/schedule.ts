@@ -1,5 +1,6 @@
 /** From the portable level to the explicit one. docs/scheduling.md describes each step. */
 
+import { lowerPipesPass } from "../conversion/pipe-to-mbarrier/index.ts";
 import {
   boolOption,
   definePipeline,
@@ -11,23 +12,23 @@ import {
 import { type TargetName, targets } from "../targets/index.ts";
 import { closeBudgetsPass, openBudgetsPass } from "../transforms/schedule/budgets.ts";
 import { deferSumsPass } from "../transforms/schedule/defer-sums.ts";
+import { expandPipelinesPass } from "../transforms/schedule/expand-pipelines.ts";
 import { foldScalesPass } from "../transforms/schedule/fold-scales.ts";
 import { forwardStoresPass } from "../transforms/schedule/forward-stores.ts";
 import { evictFirstOption, hintEvictionPass } from "../transforms/schedule/hint-eviction.ts";
 import { keepAccumulatorsPass } from "../transforms/schedule/keep-accumulators.ts";
-import { overlapProductsPass } from "../transforms/schedule/overlap-products.ts";
-import { pipelineLoopsPass } from "../transforms/schedule/pipeline-loops.ts";
+import { normalizePass, prefetchOption } from "../transforms/schedule/normalize.ts";
+import { overlapMmasPass } from "../transforms/schedule/overlap-mmas.ts";
+import { partitionPass } from "../transforms/schedule/partition.ts";
+import { pingPongTilesPass } from "../transforms/schedule/ping-pong-tiles.ts";
 import { planOptions, planSchedulePass } from "../transforms/schedule/plan-schedule.ts";
 import { scheduleGridPass } from "../transforms/schedule/schedule-grid.ts";
 import { selectCopiesPass } from "../transforms/schedule/select-copies.ts";
-import { selectProductsPass } from "../transforms/schedule/select-products.ts";
-import { specializeWarpsPass } from "../transforms/schedule/specialize-warps.ts";
-import { splitIssuersPass } from "../transforms/schedule/split-issuers.ts";
+import { selectMmasPass } from "../transforms/schedule/select-mmas.ts";
 import { splitKOption, splitKPass } from "../transforms/schedule/split-k.ts";
 import { splitMasksPass } from "../transforms/schedule/split-masks.ts";
-import { splitTeamsPass } from "../transforms/schedule/split-teams.ts";
-import { stageOperandsPass } from "../transforms/schedule/stage-operands.ts";
-import { stageStoresPass } from "../transforms/schedule/stage-stores.ts";
+import { splitMmaWarpsPass } from "../transforms/schedule/split-mma-warps.ts";
+import { stageEpiloguesPass } from "../transforms/schedule/stage-epilogues.ts";
 import { stripEpiloguesPass } from "../transforms/schedule/strip-epilogues.ts";
 import { takeTurnsPass } from "../transforms/schedule/take-turns.ts";
 import { rematerializePass } from "../transforms/simplify/rematerialize.ts";
@@ -38,6 +39,7 @@ import { tryLayoutPass } from "./lay-out.ts";
 /** The options of `tile-to-llvm` that pin or disable a part of the schedule. */
 export const scheduleOptions = {
   ...planOptions,
+  prefetch: prefetchOption,
   splitK: splitKOption,
   evictFirst: evictFirstOption,
   deferSums: boolOption(true, "Add a running row sum across lanes once, after its loop"),
@@ -47,16 +49,16 @@ export const scheduleOptions = {
 /** Sums in TMEM are made by a warp of their own, and read a strip at a time. */
 function aroundTensorMemory(target: TargetName): Step[] {
   return [
-    stageStoresPass.with({ target }),
+    stageEpiloguesPass.with({ target }),
     keepAccumulatorsPass,
     stripEpiloguesPass.with({ target }),
-    splitIssuersPass.with({ target }),
+    splitMmaWarpsPass.with({ target }),
   ];
 }
 
 /** Sums in registers are made by the workers, whose other work must fit between their products. */
 function aroundRegisters(target: TargetName): Step[] {
-  return [overlapProductsPass, stageStoresPass, splitTeamsPass].map((pass) => pass.with({ target }));
+  return [overlapMmasPass, stageEpiloguesPass, pingPongTilesPass].map((pass) => pass.with({ target }));
 }
 
 const pipelineOptions = {
@@ -68,19 +70,20 @@ const pipelineOptions = {
 };
 
 function scheduleSteps(options: Omit<OptionValues<typeof pipelineOptions>, "fit">): Step[] {
-  const { target, asyncMma, deferSums, foldScales, splitK, evictFirst, ...choices } = options;
+  const { target, asyncMma, deferSums, foldScales, prefetch, splitK, evictFirst, ...choices } = options;
   return [
-    stageOperandsPass,
+    normalizePass.with({ prefetch }),
     ...(choices.staging === 0 || choices.specialize === false ? [] : [forwardStoresPass.with({ target })]),
     splitKPass.with({ splitK }),
     ...(deferSums ? [deferSumsPass] : []),
     planSchedulePass.with({ target, ...choices }),
     scheduleGridPass.with({ target }),
-    specializeWarpsPass.with({ target }),
-    pipelineLoopsPass.with({ target }),
+    partitionPass.with({ target }),
+    expandPipelinesPass.with({ target }),
     selectCopiesPass.with({ target }),
-    selectProductsPass.with({ target, asyncMma }),
+    selectMmasPass.with({ target, asyncMma }),
     ...(targets[target].features.has("tcgen05") ? aroundTensorMemory(target) : aroundRegisters(target)),
+    lowerPipesPass.with({ target }),
     hintEvictionPass.with({ evictFirst }),
     splitMasksPass.with({ target }),
     tileCanonicalizePass,
@@ -107,26 +110,27 @@ export const schedulePipeline = definePipeline({
 });
 
 export const schedulePasses = [
-  stageOperandsPass,
+  normalizePass,
   planSchedulePass,
   scheduleGridPass,
-  specializeWarpsPass,
-  pipelineLoopsPass,
+  partitionPass,
+  expandPipelinesPass,
   selectCopiesPass,
-  stageStoresPass,
-  selectProductsPass,
+  stageEpiloguesPass,
+  selectMmasPass,
   keepAccumulatorsPass,
   stripEpiloguesPass,
-  splitIssuersPass,
-  overlapProductsPass,
+  splitMmaWarpsPass,
+  overlapMmasPass,
   forwardStoresPass,
   hintEvictionPass,
   splitKPass,
-  splitTeamsPass,
+  pingPongTilesPass,
   takeTurnsPass,
   deferSumsPass,
   splitMasksPass,
   foldScalesPass,
+  lowerPipesPass,
   openBudgetsPass,
   closeBudgetsPass,
   tryLayoutPass,

@@ -17,6 +17,7 @@ import { checkPass } from "../transforms/check/check.ts";
 import { checkFeaturesPass } from "../transforms/check/check-features.ts";
 import { checkTmemLifetimesPass } from "../transforms/check/tmem-lifetimes.ts";
 import { markReadOnlyPass } from "../transforms/memory/mark-read-only.ts";
+import { convertBitFieldsPass } from "../transforms/scalar/convert-bit-fields.ts";
 import { sinkMmaOperandsPass } from "../transforms/scalar/sink-mma-operands.ts";
 import { takeTurnsPass } from "../transforms/schedule/take-turns.ts";
 import { rematerializePass } from "../transforms/simplify/rematerialize.ts";
@@ -64,7 +65,12 @@ function lowerToThreads(target: TargetName): Step[] {
 }
 
 function lowerToLlvm(target: TargetName): Step[] {
-  return [outlineGridsPass, scalarsToLlvmPipeline.with({ target }), extensionPoint("thread")];
+  return [
+    outlineGridsPass,
+    convertBitFieldsPass,
+    scalarsToLlvmPipeline.with({ target }),
+    extensionPoint("thread"),
+  ];
 }
 
 export const tileToThreads = definePipeline({

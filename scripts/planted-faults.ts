@@ -51,7 +51,7 @@ export const faults: readonly Fault[] = [
   },
   {
     name: "a stage released while its product is in flight",
-    file: "transforms/schedule/products/in-flight.ts",
+    file: "transforms/schedule/mmas/in-flight.ts",
     right: "WgmmaWaitOp, { pending: 1 }",
     wrong: "WgmmaWaitOp, { pending: 2 }",
   },

@@ -14,7 +14,6 @@ import {
   resolveCopy,
   resolved,
   resolveFrom,
-  resolveGather,
   resolveRegion,
   resolveTensorAccess,
   resolveTranspose,
@@ -24,22 +23,16 @@ import {
   TransposeOp,
 } from "../../dialects/tile/index.ts";
 import { layoutOf } from "../../dialects/tile/layout-attrs.ts";
-import { byteWidth, hasType, index, TensorType, type Value } from "../../ir/index.ts";
-import {
-  LANES,
-  type RegisterLayout,
-  registerAt,
-  registerLayout,
-  registerOffsets,
-  removeAxis,
-  SharedLayout,
-} from "../../layout/index.ts";
+import { CopyRowsOp } from "../../dialects/tile/ops/memory.ts";
+import { LayoutNeeds } from "../../interfaces/layout-needs.ts";
+import { byteWidth, hasType, TensorType, type Value } from "../../ir/index.ts";
+import { LANES, type RegisterLayout, registerLayout, SharedLayout } from "../../layout/index.ts";
 import { BoundedMath } from "../thread/access/bounded.ts";
+import { copyRows, readRows, rowCopyNeeds } from "../thread/access/gathers.ts";
 import { addTile, convertFloat, readTile, writeTile } from "../thread/access/moves.ts";
 import { forEachChunk } from "../thread/access/transfers.ts";
 import { adjust, type Window, windowOf } from "../thread/access/window.ts";
 import { type ThreadBuilder, threadPattern } from "../thread/index.ts";
-import { assemble, lookup } from "./rearrangements.ts";
 
 type Write = typeof writeTile;
 
@@ -107,27 +100,7 @@ function flatWindow(t: ThreadBuilder, buffer: Value, { shape, element }: TensorT
   };
 }
 
-const lowerGather = threadPattern(GatherOp, ({ source, rows, result: { type } }, t) => {
-  const math = new BoundedMath(t);
-  const layout = layoutOf(type);
-  const rowLayout = removeAxis(layout, 0);
-  const region = resolved(resolveGather(source, type.shape[1]));
-  const [rowAxis, columnAxis] = region.kept;
-  const first = windowOf(t, region, [columnAxis]);
-  const start = t.origin(layout)[0];
-  const indices = t.registers(rows);
-  const loaded = registerOffsets(layoutOf(rows.type)).map(([row], register) => {
-    const shift = math.make(-Infinity, Infinity, 1, () => t.cast(indices[register], index));
-    const { offset, clip = math.of(region.shape[rowAxis]) } = first.axes[rowAxis];
-    // A row of padding has no index, so it gets size 0.
-    const size = math.clamp(math.subtract(math.of(type.shape[0] - row), math.fromInt(start)), 1);
-    const axes = first.axes.with(rowAxis, { offset: math.add(offset, shift), size, clip });
-    return lookup(readTile(t, { ...first, axes }, rowLayout), rowLayout);
-  });
-  return assemble(t, type, ([row, column]) =>
-    loaded[registerAt(layoutOf(rows.type), [row]) ?? -1]?.([column]),
-  );
-});
+LayoutNeeds.attach(CopyRowsOp, (view) => ({ tensors: (context) => rowCopyNeeds(view, context) }));
 
 export const memoryPatterns = [
   threadPattern(LoadOp, ({ source, result: { type } }, t) =>
@@ -160,5 +133,8 @@ export const memoryPatterns = [
   threadPattern(StoreFlatOp, ({ value, buffer }, t) =>
     writeTile(t, flatWindow(t, buffer, value.type), layoutOf(value.type), t.registers(value)),
   ),
-  lowerGather,
+  threadPattern(GatherOp, ({ source, rows, result: { type } }, t) =>
+    t.tensor(readRows(t, source, rows, type.shape, layoutOf(type)), type),
+  ),
+  threadPattern(CopyRowsOp, (view, t) => copyRows(t, view)),
 ];

@@ -34,6 +34,9 @@ const BOOLEAN_OPS = { add: arith.XOrIOp, max: arith.OrIOp, min: arith.AndIOp };
 
 function combine(t: ThreadBuilder, kind: Kind, a: Value, b: Value): Value {
   if (a.type === i1) return t.binary(BOOLEAN_OPS[kind], a, b);
+  // A sum's order is open anyway, so it takes in any product that allows contraction.
+  if (kind === "add" && FloatType.is(a.type))
+    return t.create(arith.AddFOp, { lhs: a, rhs: b, fastmath: ["contract"] }).result;
   return t.binary((FloatType.is(a.type) ? FLOAT_OPS : INTEGER_OPS)[kind], a, b);
 }
 

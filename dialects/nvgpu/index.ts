@@ -20,6 +20,7 @@ export const nvgpuDialect = defineDialect({
     copies.TmaStoreCommitOp,
     copies.TmaStoreWaitOp,
     copies.CpAsyncOp,
+    copies.CpAsyncArriveOp,
     copies.CpAsyncCommitOp,
     copies.CpAsyncWaitOp,
     products.MmaSyncOp,

@@ -42,6 +42,7 @@ export const tileDialect = defineDialect({
     memory.GetOp,
     memory.SetOp,
     memory.GatherOp,
+    memory.CopyRowsOp,
     tensor.GemmOp,
     tensor.ReduceOp,
     tensor.ScanOp,

@@ -9,6 +9,7 @@ export * as mbarrier from "./mbarrier.ts";
 export * as memref from "./memref.ts";
 export * as named_barrier from "./named_barrier.ts";
 export * as nvgpu from "./nvgpu.ts";
+export * as pipe from "./pipe.ts";
 export * as ptx from "./ptx.ts";
 export * as scf from "./scf.ts";
 export * as tcgen05 from "./tcgen05.ts";

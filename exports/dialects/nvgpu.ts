@@ -5,6 +5,7 @@ export {
   ClusterRankOp,
   ClusterSyncOp,
   ClusterWaitOp,
+  CpAsyncArriveOp,
   CpAsyncCommitOp,
   CpAsyncOp,
   CpAsyncWaitOp,

@@ -8,6 +8,7 @@ export {
   ConcatOp,
   ConvertLayoutOp,
   CopyOp,
+  CopyRowsOp,
   FillOp,
   GatherOp,
   GemmOp,

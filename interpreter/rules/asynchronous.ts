@@ -2,6 +2,7 @@
  * mbarriers and the copies that signal them. An asynchronous op takes effect as soon as it is issued, which
  * a program that waits properly cannot tell. Finding a missing wait is the simulator's job.
  */
+
 import * as mbarrier from "../../dialects/mbarrier/index.ts";
 import { PassTurnOp, TakeTurnOp } from "../../dialects/named_barrier/index.ts";
 import * as nvgpu from "../../dialects/nvgpu/index.ts";
@@ -15,6 +16,7 @@ import { combiners } from "../combiners.ts";
 import { transfer, wholeWindow } from "../regions.ts";
 import type { Task } from "../scheduling.ts";
 import { elementName, Fault, zeros } from "../values.ts";
+import { transferRows } from "./memory.ts";
 
 class Mbarrier {
   phase = 0;
@@ -120,7 +122,11 @@ defineRule(nvgpu.TmaLoadOp, function* (view, agent) {
 defineRule(nvgpu.TmaStoreOp, (view, agent) =>
   transfer(agent, nvgpu.copiedRegions(view), view.reduce && combiners[view.reduce]),
 );
-defineRule(nvgpu.CpAsyncOp, (view, agent) => transfer(agent, nvgpu.copiedRegions(view)));
+defineRule(nvgpu.CpAsyncOp, (view, agent) => transferRows(agent, view));
+defineRule(nvgpu.CpAsyncArriveOp, (view, agent) => {
+  const barrier = barrierOf(agent, view);
+  for (let i = 0; i < agent.place.warps.count * limits.warpSize; i++) barrier.arrive();
+});
 
 defineRule(tcgen05.Tcgen05CommitOp, function* (view, agent) {
   for (const rank of ranksOf(agent, view.multicast)) (yield* barrierIn(agent, view, rank)).arrive();

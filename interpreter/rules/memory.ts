@@ -1,8 +1,12 @@
 /** The tile ops that allocate, read and write buffers. */
+
+import type { CopyOperands } from "../../dialects/nvgpu/index.ts";
+import { copiedRegions } from "../../dialects/nvgpu/index.ts";
+import type { RegionOperand } from "../../dialects/tile/index.ts";
 import * as tile from "../../dialects/tile/index.ts";
-import { resolved } from "../../dialects/tile/index.ts";
+import { keptSizes, resolved, resolveTensorAccess } from "../../dialects/tile/index.ts";
 import * as tmem from "../../dialects/tmem/index.ts";
-import { ScalarType, TensorType, type Type, type Value } from "../../ir/index.ts";
+import { ScalarType, TensorType, type Type, tensorType, type Value } from "../../ir/index.ts";
 import { elementCodec } from "../../numerics/index.ts";
 import { type Agent, defineRule } from "../agent.ts";
 import { combiners } from "../combiners.ts";
@@ -73,16 +77,32 @@ defineRule(tile.AtomicAddOp, ({ source, destination }, agent) => {
   }
 });
 
-defineRule(tile.GatherOp, ({ source, rows, result }, agent) => {
-  const columns = result.type.shape[1];
+function gather(agent: Agent, source: RegionOperand, rows: Value, type: TensorType): Tile {
+  const columns = type.shape[1];
   const offsets = source.offsets.map((offset) => agent.index(offset));
   const [rowAxis, columnAxis] = [offsets.length - 2, offsets.length - 1];
   const memory = agent.memory(source.buffer);
   const gathered = Array.from(agent.tile(rows).elements, (row) =>
     new Window(memory, offsets.with(rowAxis, offsets[rowAxis] + Number(row)), [columnAxis], [columns]).read(),
   );
-  return [Tile.generate(result.type, (i) => gathered[Math.floor(i / columns)][i % columns])];
-});
+  return Tile.generate(type, (i) => gathered[Math.floor(i / columns)][i % columns]);
+}
+
+/** A copy between regions, or a gather if it has `rows`. */
+export function transferRows(agent: Agent, view: CopyOperands): void {
+  const pair = copiedRegions(view);
+  if (!view.rows) {
+    transfer(agent, pair);
+    return;
+  }
+  const { destination } = pair;
+  const type = tensorType(keptSizes(destination).map(Number), destination.element);
+  const tile = gather(agent, view.source, view.rows, type);
+  storeTile(agent, resolved(resolveTensorAccess(view.destination, type.shape)), tile);
+}
+
+defineRule(tile.GatherOp, ({ source, rows, result }, agent) => [gather(agent, source, rows, result.type)]);
+defineRule(tile.CopyRowsOp, (view, agent) => transferRows(agent, view));
 
 defineRule(tmem.TmemAllocOp, allocateBuffer);
 defineRule(tmem.TmemLoadOp, load);

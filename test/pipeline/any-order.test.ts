@@ -4,7 +4,7 @@ import { createRegistry, loadModule, lowerModule, runPasses } from "../../pipeli
 import { example } from "../harness/check-kernel.ts";
 
 const passes = [...createRegistry().passes.values()].filter(({ kind }) => kind === "pass");
-const levels = ["tile-select-products", "tile-infer-layouts", "nvgpu-to-ptx", "convert-scf-to-llvm"];
+const levels = ["tile-select-mmas", "tile-infer-layouts", "nvgpu-to-ptx", "convert-scf-to-llvm"];
 
 it.each(["sm_80", "sm_100a"])("any pass at any level gives valid IR or a diagnostic (%s)", (target) => {
   const modules = [loadModule(example("gemm"))];

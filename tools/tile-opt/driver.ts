@@ -72,8 +72,8 @@ function writeOutcomes(outcomes: readonly Outcome[], flags: Flags): void {
 
 export async function tileOpt(args: readonly string[]): Promise<number> {
   const { input, flags, passSteps } = parseCommandLine(args);
-  const instruments = new Instruments(flags);
   const registry = await registryWithPlugins(flags);
+  const instruments = new Instruments(flags, registry);
   const passFlags = passSteps(registry);
   const listing = flags.version
     ? describeVersion

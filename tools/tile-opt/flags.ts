@@ -156,7 +156,7 @@ export function parseCommandLine(args: readonly string[]): Invocation {
       const hidden = known.find((name) => registry.passes.has(name));
       if (hidden) throw new UsageError(`a pass cannot be called '${hidden}', which is a flag of tile-opt`);
       const steps = passFlags.map(({ name, options }): WrittenStep => {
-        if (registry.passes.has(name))
+        if (registry.findPass(name))
           return { name, options: parseOptionSyntax(options), complain: refuseUsage };
         const flags = [...known, ...registry.passes.keys()].map((flag) => `--${flag}`);
         return refuseUsage(`unknown option or pass '--${name}'${didYouMean(`--${name}`, flags)}`);

@@ -1,5 +1,5 @@
 import { now } from "../../pass-manager/clock.ts";
-import type { PassObserver } from "../../pass-manager/index.ts";
+import type { CompilerRegistry, PassObserver } from "../../pass-manager/index.ts";
 import { PassStatistics, printIr, Timing } from "../../pass-manager/instrumentation/index.ts";
 import type { Flags } from "./flags.ts";
 import type { Trace } from "./trace/trace.ts";
@@ -11,7 +11,7 @@ export class Instruments {
   readonly #timing: Timing | undefined;
   readonly #statistics: PassStatistics | undefined;
 
-  constructor(flags: Flags) {
+  constructor(flags: Flags, registry: CompilerRegistry) {
     const {
       mlirPrintIrBefore: before,
       mlirPrintIrAfter: after,
@@ -19,12 +19,14 @@ export class Instruments {
     } = flags;
     const { mlirPrintIrAfterChange: onlyOnChange = false, mlirPrintIrAfterFailure: onlyOnFailure = false } =
       flags;
+    const isAmong = (names: readonly string[] | undefined, name: string): boolean =>
+      names?.some((written) => registry.findPass(written)?.name === name) ?? false;
     const afterAll = flags.mlirPrintIrAfterAll || (!after && (onlyOnChange || onlyOnFailure));
     if (before || after || beforeAll || afterAll) {
       this.observers.push(
         printIr({
-          before: (name) => beforeAll || (before?.includes(name) ?? false),
-          after: (name) => afterAll || (after?.includes(name) ?? false),
+          before: (name) => beforeAll || isAmong(before, name),
+          after: (name) => afterAll || isAmong(after, name),
           onlyOnChange,
           onlyOnFailure,
           moduleScope: flags.mlirPrintIrModuleScope ?? false,

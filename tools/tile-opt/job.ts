@@ -93,7 +93,7 @@ export async function planJob(
   const backend = chosenBackend(flags, registry);
   const targets = chosenTargets(flags, backend);
   for (const name of [...(flags.mlirPrintIrBefore ?? []), ...(flags.mlirPrintIrAfter ?? [])]) {
-    if (registry.passes.get(name)?.kind === "pass") continue;
+    if (registry.findPass(name)?.kind === "pass") continue;
     throw new UsageError(
       `cannot print the IR around '${name}', which is not a pass${didYouMean(name, registry.passes.keys())}`,
     );

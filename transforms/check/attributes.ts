@@ -3,7 +3,7 @@
 import { ALIGN_ATTRIBUTE } from "../../analysis/alignment.ts";
 import { MbarrierAllocOp } from "../../dialects/mbarrier/index.ts";
 import { ForOp } from "../../dialects/scf/index.ts";
-import { AllocOp, GridOp, StoreOp } from "../../dialects/tile/index.ts";
+import { AllocOp, AtomicAddOp, GridOp, StoreOp } from "../../dialects/tile/index.ts";
 import {
   ArrayAttr,
   DictionaryAttr,
@@ -13,6 +13,7 @@ import {
   type Operation,
   walk,
 } from "../../ir/index.ts";
+import { budgetPin } from "../schedule/budgets.ts";
 import { gridPins, pointsPin, slackPin, slotsPin, stagesPin, stagingPin } from "../schedule/loops/pins.ts";
 
 const ARGUMENT = "an argument";
@@ -22,17 +23,18 @@ const quoted = ({ name }: { readonly name: string }): string => `'${name}'`;
 const places = new Map<string, string>([
   [ALIGN_ATTRIBUTE, ARGUMENT],
   ...Object.values(gridPins).map(({ name }) => [name, quoted(GridOp)] as const),
+  [budgetPin.name, quoted(GridOp)],
   [stagesPin.name, quoted(ForOp)],
   [pointsPin.name, quoted(ForOp)],
   [slotsPin.name, quoted(AllocOp)],
-  [stagingPin.name, quoted(StoreOp)],
+  [stagingPin.name, `${quoted(StoreOp)} or ${quoted(AtomicAddOp)}`],
   [slackPin.name, quoted(MbarrierAllocOp)],
 ]);
 
 function checkNames(attributes: object, place: string, location: Location): void {
   for (const name of Object.keys(attributes)) {
     const proper = places.get(name);
-    if (!name.startsWith("tile.") || proper === place) continue;
+    if (!name.startsWith("tile.") || proper?.split(" or ").includes(place)) continue;
     const reason = proper ? `it belongs on ${proper}` : `it is unknown${didYouMean(name, places.keys())}`;
     emitWarning(location, `attribute '${name}' is ignored: ${reason}`);
   }

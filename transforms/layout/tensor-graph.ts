@@ -10,6 +10,7 @@ import {
   ReduceOp,
   RoleOp,
   ScanOp,
+  SliceOp,
   SplatOp,
 } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
@@ -102,7 +103,7 @@ export class TensorGraph {
     const chained = op.operands.some(
       (operand, position) => (!multiplies || position === 0) && this.fromProducts.has(operand),
     );
-    if (multiplies || (chained && op.hasTrait(Elementwise)))
+    if (multiplies || (chained && (op.hasTrait(Elementwise) || SliceOp.is(op))))
       for (const result of op.results) this.fromProducts.add(result);
     return (multiplies && chained) || ReduceOp.match(op)?.dim === 1 || ScanOp.match(op)?.dim === 1;
   }

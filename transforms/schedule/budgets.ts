@@ -29,12 +29,15 @@ const FIELDS = ["kernel", "sacrifices", "room", "onSecondSlots", "total"] as con
 
 export const budgetPin = recordPin<Budget>("tile.budget", FIELDS);
 
-/** In order of what they cost. Between the first and the second, rings lose their second slots. */
+/** In order of what they cost. Rings lose their second slots after the cheap ones. */
 const SACRIFICES = [
   { pin: gridPins.deferSums, loss: "adds its row sums across lanes in every iteration" },
+  { pin: gridPins.prefetch, loss: "fetches only the operands of MMAs ahead" },
   { pin: gridPins.specialize, loss: "has no producer warp" },
   { pin: gridPins.asyncMma, loss: "uses mma.sync" },
 ] as const;
+
+const CHEAP_SACRIFICES = 2;
 
 export function recordSpending(grid: Operation, spending: Spending): Operation {
   const budget = budgetPin.of(grid);
@@ -57,7 +60,7 @@ function reviseGrid(source: Operation, placed: Budget, excess: Excess): Operatio
   const left = placed.total - excess.sharedBytes;
   const reserve = placed.room - Math.max(left, 0);
   const canSpendLess = placed.total > 0 && reserve > (gridPins.reserve.of(source) ?? 0);
-  const isCheapest = left >= placed.onSecondSlots || budget.sacrifices > 0;
+  const isCheapest = left >= placed.onSecondSlots || budget.sacrifices >= CHEAP_SACRIFICES;
   return canSpendLess && isCheapest ? gridPins.reserve.set(source, reserve) : sacrifice(budget.sacrifices);
 }
 
@@ -108,8 +111,8 @@ export const closeBudgetsPass = definePass({
   run: (root) =>
     mapGrids(root, ({ op }) => {
       const { sacrifices = 0 } = budgetPin.of(op) ?? {};
-      // The first is tried on every kernel that is short of room, whether or not it has sums.
-      if (sacrifices > 1)
+      // The cheap ones are tried on every kernel that is short of room, whether or not they change it.
+      if (sacrifices > CHEAP_SACRIFICES)
         emitRemark(
           op.location,
           `to fit in the chip's memories, this kernel ${SACRIFICES[sacrifices - 1].loss}`,

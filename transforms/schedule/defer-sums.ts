@@ -23,9 +23,13 @@ import {
 } from "../../ir/index.ts";
 import { definePass } from "../../pass-manager/index.ts";
 import { gridPins } from "./loops/pins.ts";
+import { registersFor } from "./loops/registers.ts";
 
 /** A thread's columns of a product repeat at this distance. */
 const FRAGMENT_COLUMNS = 8;
+/** A warp's rows of one MMA instruction. */
+const FRAGMENT_ROWS = 16;
+const MOST_PARTIAL_REGISTERS = 16;
 
 type Loop = ViewOf<typeof ForOp>;
 
@@ -66,16 +70,27 @@ function runningSumOf(loop: Loop, lane: number, uses: UseIndex, outside: UseInde
   return { lane, terms: reduce.source, shape, decay, operations: [reduce.op, first, last] };
 }
 
-function defer(loop: Loop, { lane, terms, shape, decay, operations }: RunningSum, builder: Builder): Value[] {
+function defer(
+  loop: Loop,
+  { lane, terms, shape, decay, operations }: RunningSum,
+  warps: number,
+  builder: Builder,
+): Value[] {
   const [rows, columns] = shape;
   const { element } = ReduceOp.view(operations[0]).result.type;
-  const type = tensorType([rows, FRAGMENT_COLUMNS], element);
+  // Where the warps must share each row, adding its fragments would be an exchange too.
+  const sharesRows =
+    rows < FRAGMENT_ROWS * warps && registersFor([{ shape, element }], warps) <= MOST_PARTIAL_REGISTERS;
+  const type = tensorType([rows, sharesRows ? columns : FRAGMENT_COLUMNS], element);
   const partials = new Value(type, loop.body.arguments[lane + 1].name);
   const fastmath = ["reassoc", "contract"] as const;
-  const update = (): Value => {
+  const addFragments = (): Value => {
     const result = tensorType([rows, columns / FRAGMENT_COLUMNS, FRAGMENT_COLUMNS], element);
     const source = builder.create(ReshapeOp, { source: terms, result }).result;
-    const c = builder.create(ReduceOp, { kind: "add", source, dim: 1, result: type }).result;
+    return builder.create(ReduceOp, { kind: "add", source, dim: 1, result: type }).result;
+  };
+  const update = (): Value => {
+    const c = sharesRows ? terms : addFragments();
     if (!decay) return builder.create(arith.AddFOp, { lhs: partials, rhs: c, fastmath }).result;
     const b = builder.create(BroadcastOp, { source: decay, dim: 1, result: type }).result;
     return builder.create(FmaOp, { a: partials, b, c, fastmath }).result;
@@ -106,12 +121,12 @@ function deferSums(func: Operation): Operation {
   const deferred = replaceOps(func, (op, builder) => {
     const loop = ForOp.match(op);
     if (!loop || !findOp(op, (nested) => GemmOp.is(nested))) return undefined;
-    const grid = UseIndex.of(func).enclosing(op, GridOp);
+    const grid = UseIndex.of(func).enclosing(loop.body.arguments[0], GridOp);
     if (grid && gridPins.deferSums.of(grid.op) === false) return undefined;
     const [sum] = loop.inits.flatMap(
       (_, lane) => runningSumOf(loop, lane, UseIndex.of(op), UseIndex.of(func)) ?? [],
     );
-    return sum && defer(loop, sum, builder);
+    return sum && defer(loop, sum, grid?.warps ?? 1, builder);
   });
   return deferred === func ? func : deferSums(deferred);
 }

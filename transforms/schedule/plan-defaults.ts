@@ -9,8 +9,8 @@ import { bestSharing } from "./loops/multicast.ts";
 import { registersAtEntry, registersFor, splitRegisters } from "./loops/registers.ts";
 import type { Stream } from "./loops/streams.ts";
 import { bytesOf, pairOf } from "./loops/transports.ts";
-import { productOfGemm, staged } from "./products/instruction.ts";
-import { wgmma } from "./products/wgmma.ts";
+import { productOfGemm, staged } from "./mmas/instruction.ts";
+import { wgmma } from "./mmas/wgmma.ts";
 
 /** Past this, a loader's warpgroup leaves the workers too few registers. */
 export const MOST_WORKER_WARPS = 16;
@@ -58,6 +58,6 @@ export function paysToDouble(grid: Grid, context: Context): boolean {
   if (grid.warps !== limits.warpsPerWarpgroup || products.length !== 1) return false;
   // mma.sync needs a team's spare registers for its operands.
   const site = { ...context, grid, warps: { first: 0, count: grid.warps, blockWarps: grid.warps } };
-  if (wgmma.objection(staged(products[0], wgmma.stages(products[0])), site)) return false;
+  if (wgmma.objection(staged(products[0], wgmma.stages(products[0], site)), site)) return false;
   return elementCount(products[0].c.type.shape) <= MOST_TEAM_SUMS * grid.warps * limits.warpSize;
 }

@@ -4,7 +4,15 @@ import { ForOp } from "../../dialects/scf/index.ts";
 import { AllocOp, GemmOp, sharedType } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
 import { sharedLayoutOf } from "../../dialects/tile/shared-layout.ts";
-import { collect, emitRemark, type Operation, TensorType, UseIndex, type Value } from "../../ir/index.ts";
+import {
+  collect,
+  emitRemark,
+  LoopLike,
+  type Operation,
+  TensorType,
+  UseIndex,
+  type Value,
+} from "../../ir/index.ts";
 import type { Spending } from "./budgets.ts";
 import type { Context } from "./loops/grid-pass.ts";
 import { slotsPin, stagesPin, stagingPin } from "./loops/pins.ts";
@@ -88,16 +96,34 @@ export function planMemory(grid: Grid, request: MemoryRequest, context: Context)
     }
   };
   const pinned = new Map<Operation, Operation>();
-  // In order of worth: a second stage, loading the next point early, a third stage, staging a chunk, more stages.
+  // In order of worth: a second stage, staging in a loop, loading the next tile early, a third stage, staging a chunk,
+  // more stages.
   deepen(2, 0);
   const onSecondSlots = spent();
+  const stage = (store: Store): void => {
+    const chunk = chunkBytesOf(store);
+    const most = Math.min(
+      Math.max(free, 0) / teams,
+      mostStagingBytes,
+      stagingPin.of(store.op) ?? bytesOf(store.value),
+    );
+    const bytes = Math.floor(most / chunk) * chunk;
+    free -= teams * bytes;
+    pinned.set(store.op, stagingPin.set(store.op, bytes));
+  };
+  const isInLoop = ({ op }: Store): boolean =>
+    UseIndex.of(grid.op)
+      .ancestors(op)
+      .some((outer) => outer.hasTrait(LoopLike));
+  const epilogues = stores.filter((store) => !isInLoop(store));
+  stores.filter(isInLoop).forEach(stage);
   for (const { alloc, buffer } of perPoint) {
     const doubled = persistent && depth > 1 && bytesOf(buffer) <= free;
     if (doubled) free -= bytesOf(buffer);
     pinned.set(alloc, slotsPin.set(alloc, doubled ? 2 : 1));
   }
   deepen(3, 0);
-  deepen(Infinity, teams * sum(stores.map(chunkBytesOf).filter((bytes) => bytes <= mostStagingBytes)));
+  deepen(Infinity, teams * sum(epilogues.map(chunkBytesOf).filter((bytes) => bytes <= mostStagingBytes)));
 
   for (const [i, { alloc }] of repeated.entries())
     pinned.set(alloc, slotsPin.set(alloc, Math.min(depth, wanted[i])));
@@ -106,19 +132,6 @@ export function planMemory(grid: Grid, request: MemoryRequest, context: Context)
     if (hint > depth)
       emitRemark(loop.location, `shared memory holds ${depth} of the ${hint} stages that this loop asks for`);
   }
-  for (const store of stores) {
-    const chunk = chunkBytesOf(store);
-    const bytes =
-      Math.floor(
-        Math.min(
-          Math.max(free, 0) / teams,
-          mostStagingBytes,
-          stagingPin.of(store.op) ?? bytesOf(store.value),
-        ) / chunk,
-      ) * chunk;
-
-    free -= teams * bytes;
-    pinned.set(store.op, stagingPin.set(store.op, bytes));
-  }
+  epilogues.forEach(stage);
   return { pinned, spending: { room, onSecondSlots, total: spent() } };
 }

@@ -1,9 +1,9 @@
 /** Makes every choice of a grid's schedule that neither its attributes nor the options have made. */
 
 import { FuncOp } from "../../dialects/func/index.ts";
-import { bufferInfo, GemmOp, RoleOp, StoreOp, syncEffectsOf } from "../../dialects/tile/index.ts";
+import { bufferInfo, GemmOp, RoleOp, syncEffectsOf } from "../../dialects/tile/index.ts";
 import { type Grid, mapGrids } from "../../dialects/tile/scope.ts";
-import { collect, findOp, mapOps, type Operation, type Value, walk } from "../../ir/index.ts";
+import { findOp, mapOps, type Operation, type Value, walk } from "../../ir/index.ts";
 import {
   boolOption,
   definePass,
@@ -14,12 +14,13 @@ import {
 import { limits } from "../../targets/index.ts";
 import { targetOption } from "../target-option.ts";
 import { recordSpending } from "./budgets.ts";
-import { streamsToHalve } from "./issuers/pairs.ts";
+import { canPipeline } from "./expand-pipelines.ts";
 import { type Context, contextOf } from "./loops/grid-pass.ts";
 import { gridPins, type Pin, stagesPin } from "./loops/pins.ts";
-import { canStage } from "./loops/staging.ts";
+import { canStage, storesOf } from "./loops/staging.ts";
 import { type Stream, streamsOf } from "./loops/streams.ts";
-import { canPipeline } from "./pipeline-loops.ts";
+import { streamsToHalve } from "./mma-warps/pairs.ts";
+import { canLoadInRole } from "./partition.ts";
 import {
   defaultMulticast,
   hasRoomForLoader,
@@ -28,7 +29,6 @@ import {
   strainsL2,
 } from "./plan-defaults.ts";
 import { hintedStages, planMemory } from "./plan-memory.ts";
-import { canLoadInRole } from "./specialize-warps.ts";
 
 /** A loader's block has its multiprocessor to itself, so it may as well use the shared memory. */
 const LOADER_STAGES = 8;
@@ -139,9 +139,7 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
     {
       repeated: [...loaded.filter(repeats), ...pipelined],
       perPoint: loaded.filter((stream) => !repeats(stream)),
-      stores: stagesStores
-        ? collect(grid.body, StoreOp).filter((store) => canStage(store, grid, context))
-        : [],
+      stores: stagesStores ? storesOf(grid).filter((store) => canStage(store, grid, context)) : [],
       halved,
       persistent,
       teams: teams ? 2 : 1,
@@ -168,7 +166,7 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
     ...gridPins.band.attributes(grid.cluster ? 0 : band),
     ...gridPins.issuers.attributes(issuers),
     ...gridPins.pair.attributes(halved.length > 0),
-    ...gridPins.overlap.attributes(specialize && pinned(gridPins.overlap, chosen.overlap)),
+    ...gridPins.overlap.attributes(!explicit && pinned(gridPins.overlap, chosen.overlap)),
     ...gridPins.pingPong.attributes(specialize && pinned(gridPins.pingPong, chosen.pingPong)),
   };
   return gridPins.reserve.set(

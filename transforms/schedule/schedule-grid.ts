@@ -14,13 +14,13 @@ import { Builder, i32, index, mapOps, type Operation, substitute, type Value } f
 import { definePass } from "../../pass-manager/index.ts";
 import { limits } from "../../targets/index.ts";
 import { targetOption } from "../target-option.ts";
-import { holdsB } from "./issuers/pairs.ts";
 import { type Context, contextOf } from "./loops/grid-pass.ts";
 import { Integers } from "./loops/integers.ts";
 import { bestSharing } from "./loops/multicast.ts";
 import { gridPins, pointsPin } from "./loops/pins.ts";
 import { plannedStreamsOf } from "./loops/streams.ts";
 import { orderOf, TileOrder } from "./loops/tile-order.ts";
+import { holdsB } from "./mma-warps/pairs.ts";
 
 /** With uneven work, a band lasts at least this many rounds, so that each block gets long and short points alike. */
 const ROUNDS_PER_UNEVEN_BAND = 4;

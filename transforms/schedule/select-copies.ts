@@ -19,7 +19,7 @@ import {
   TmaStoreOp,
   TmaStoreWaitOp,
 } from "../../dialects/nvgpu/index.ts";
-import { accessesOf, CopyOp, type ResolvedRegion, RoleOp, syncEffectsOf } from "../../dialects/tile/index.ts";
+import { accessesOf, type ResolvedRegion, RoleOp, syncEffectsOf } from "../../dialects/tile/index.ts";
 import { type Grid, warpsOf } from "../../dialects/tile/scope.ts";
 import { sharedLayoutChoices } from "../../dialects/tile/shared-layout.ts";
 import { LayoutNeeds } from "../../interfaces/layout-needs.ts";
@@ -28,6 +28,7 @@ import { buffersWrittenBy, Dependences } from "./loops/dependences.ts";
 import { type Context, defineGridPass } from "./loops/grid-pass.ts";
 import { Cursor } from "./loops/rings.ts";
 import type { Copy } from "./loops/streams.ts";
+import { asCopy } from "./loops/streams.ts";
 import { Sweep } from "./loops/sweep.ts";
 import {
   bytesOf,
@@ -96,11 +97,11 @@ function selectCopies(grid: Grid, context: Context): Operation {
     };
   }
 
-  function startAsyncLoad({ op, source, destination }: Copy, { builder }: Sweep): () => void {
+  function startAsyncLoad({ op, source, destination, rows }: Copy, { builder }: Sweep): () => void {
     const block = UseIndex.of(grid.op).placeOf(op)?.block;
     const group = (commits.get(block) ?? 0) + 1;
     commits.set(block, group);
-    builder.create(CpAsyncOp, { source, destination });
+    builder.create(CpAsyncOp, { source, destination, rows });
     builder.create(CpAsyncCommitOp, {});
     return () => builder.create(CpAsyncWaitOp, { pending: (commits.get(block) ?? group) - group });
   }
@@ -110,12 +111,17 @@ function selectCopies(grid: Grid, context: Context): Operation {
     const isWritten = Dependences.of(grid.op).writersOf(copy.source.buffer).length > 0;
     const objection =
       hasTma &&
+      !copy.rows &&
       (objectionToTma(pair, context) ??
         objectionOfReaders(pair.destination, grid, context) ??
         objectionToFreshBarrier(copy.op, grid) ??
         (isWritten && "the grid also writes its source"));
     const start =
-      hasTma && !objection ? startTmaLoad : canCopyAsync(pair, context) ? startAsyncLoad : undefined;
+      hasTma && !copy.rows && !objection
+        ? startTmaLoad
+        : canCopyAsync(pair, context)
+          ? startAsyncLoad
+          : undefined;
     if (objection) remarkWithoutTma(copy.op.location, start ? "cp.async" : "threads", objection);
     if (!start) return false;
     const wait = start(copy, sweep);
@@ -143,7 +149,7 @@ function selectCopies(grid: Grid, context: Context): Operation {
 
   return Sweep.over(grid, (op, sweep) => {
     for (const wait of waits.get(op) ?? []) wait();
-    const copy = CopyOp.match(op);
+    const copy = asCopy(op);
     if (!copy) return false;
     const pair = pairOf(copy);
     if (isLoad(pair)) return selectLoad(copy, sweep);

@@ -11,6 +11,7 @@ import {
   transposingLayout,
   WIDEST_ACCESS_BYTES,
 } from "../../../layout/index.ts";
+import type { Condition } from "../scalars.ts";
 import type { ThreadBuilder } from "../thread-builder.ts";
 import { Accessor } from "./accessor.ts";
 import { type Bounded, BoundedMath, isKnown } from "./bounded.ts";
@@ -22,7 +23,7 @@ const CHUNK_BYTES_PER_THREAD = 256;
 const CHUNK_ELEMENTS_PER_THREAD = 64;
 /** The chunk's extent on an axis that has no static bound and is not the only one. */
 const UNBOUNDED_AXIS_CHUNK = 128;
-const SMALLEST_ASYNC_COPY_BYTES = 4;
+export const SMALLEST_ASYNC_COPY_BYTES = 4;
 
 /** Calls `move` on chunks that together cover the overlap of the windows, whose tile axes pair up. */
 export function forEachChunk(
@@ -90,6 +91,29 @@ function chunkShape(overlap: readonly Bounded[], order: readonly number[], eleme
 }
 
 /** Starts copies from global to shared memory. Elements too small or misaligned for `cp.async` are copied at once. */
+/** Starts one `cp.async` of `bytes`, from the reader's element at one offset to the writer's at another. */
+export function copyGroup(
+  t: ThreadBuilder,
+  [reader, from]: readonly [Accessor, readonly number[]],
+  [writer, to]: readonly [Accessor, readonly number[]],
+  bytes: number,
+  owner: Condition,
+): void {
+  const written = t.all([owner, writer.inside(to)]);
+  if (!written) return;
+  const present = reader.inside(from);
+  const { address, offset: sourceOffset } = reader.address(from);
+  const sourceBytes = present === true ? undefined : t.select(present, t.constant(bytes), t.constant(0));
+  t.create(ptx.CpAsyncOp, {
+    ...writer.address(to),
+    guard: guardOf(written),
+    source: address,
+    sourceOffset,
+    sourceBytes,
+    bytes,
+  });
+}
+
 export function copyAsynchronously(t: ThreadBuilder, source: Window, destination: Window): void {
   forEachChunk(t, [source, destination], ([from, to], layout) => {
     const [reader, writer] = [new Accessor(t, from, layout), new Accessor(t, to, layout)];
@@ -97,26 +121,10 @@ export function copyAsynchronously(t: ThreadBuilder, source: Window, destination
     const owner = t.ownsElements(layout);
     atBestWidth(t, [reader, writer], most, (width): Value[] => {
       const bytes = (width * bitWidth(from.element)) / 8;
-      if (bytes < SMALLEST_ASYNC_COPY_BYTES) {
-        writeTile(t, to, layout, readTile(t, from, layout));
-        return [];
-      }
-      for (const { offset } of groupsOf(layout, reader.inner, width)) {
-        const written = t.all([owner, writer.inside(offset)]);
-        if (!written) continue;
-        const present = reader.inside(offset);
-        const { address, offset: sourceOffset } = reader.address(offset);
-        const sourceBytes =
-          present === true ? undefined : t.select(present, t.constant(bytes), t.constant(0));
-        t.create(ptx.CpAsyncOp, {
-          ...writer.address(offset),
-          guard: guardOf(written),
-          source: address,
-          sourceOffset,
-          sourceBytes,
-          bytes,
-        });
-      }
+      if (bytes < SMALLEST_ASYNC_COPY_BYTES) writeTile(t, to, layout, readTile(t, from, layout));
+      else
+        for (const { offset } of groupsOf(layout, reader.inner, width))
+          copyGroup(t, [reader, offset], [writer, offset], bytes, owner);
       return [];
     });
   });

@@ -1,9 +1,18 @@
 /** Asynchronous copies between global and shared memory: TMA and cp.async. */
 
 import { NeedsFeatures } from "../../../interfaces/features.ts";
+import type { Access } from "../../../interfaces/memory-accesses.ts";
 import { MemoryAccesses } from "../../../interfaces/memory-accesses.ts";
 import { Synchronizes } from "../../../interfaces/synchronization.ts";
-import { attr, defineOp, type Effect, optional, type VerifyContext } from "../../../ir/index.ts";
+import {
+  attr,
+  defineOp,
+  type Effect,
+  optional,
+  type TensorType,
+  type Value,
+  type VerifyContext,
+} from "../../../ir/index.ts";
 import {
   BARRIER_FORMAT,
   barrierOperands,
@@ -25,6 +34,8 @@ import {
   resolved,
   sizesText,
 } from "../../tile/index.ts";
+import { anyRowOf, verifyRowCopy } from "../../tile/ops/memory.ts";
+import { TileType } from "../../tile/types.ts";
 
 const GlobalRegion = MemoryRegion(["global"]);
 const SharedRegion = MemoryRegion(["shared"]);
@@ -32,10 +43,19 @@ const SharedRegion = MemoryRegion(["shared"]);
 export interface CopyOperands {
   readonly source: RegionOperand;
   readonly destination: RegionOperand;
+  readonly rows?: Value<TensorType>;
 }
 
 export function copiedRegions({ source, destination }: CopyOperands): RegionPair {
   return resolved(resolveCopy(source, destination));
+}
+
+export function copyAccesses(view: CopyOperands, issue: Omit<Access, "kind" | "region">): Access[] {
+  const { source, destination } = copiedRegions(view);
+  return [
+    { kind: "read", region: view.rows ? anyRowOf(source) : source, ...issue },
+    { kind: "write", region: destination, ...issue },
+  ];
 }
 
 export function asyncCopyEffects({ source, destination }: CopyOperands, proxy?: "async"): Effect[] {
@@ -45,7 +65,8 @@ export function asyncCopyEffects({ source, destination }: CopyOperands, proxy?: 
   ];
 }
 
-function verifyRawCopy(view: CopyOperands, context: VerifyContext): RegionPair {
+export function verifyRawCopy(view: CopyOperands, context: VerifyContext): RegionPair {
+  if (view.rows) verifyRowCopy({ ...view, rows: view.rows }, context);
   const pair = checked(resolveCopy(view.source, view.destination), context);
   const [from, to] = [pair.source.element, pair.destination.element];
   if (from !== to) context.error(`cannot convert, but copies ${from} to ${to}`);
@@ -146,22 +167,30 @@ Synchronizes.attach(TmaStoreWaitOp, ({ pending }) => [{ kind: "drain", queue: "t
 export const CpAsyncOp = defineOp({
   name: "nvgpu.cp_async",
   summary: "All threads start a copy to shared memory. Elements outside the tensor arrive as zeros.",
-  operands: { source: GlobalRegion, destination: SharedRegion },
+  description: "With `rows`, it gathers as `tile.copy_rows` does.",
+  operands: { source: GlobalRegion, destination: SharedRegion, rows: optional(TileType) },
   traits: [Collective],
   effects: (view) => asyncCopyEffects(view),
-  format: "$source `to` $destination attr-dict",
+  format: "$source (`rows` `(` $rows^ `)`)? `to` $destination attr-dict",
   verify(view, context) {
     verifyRawCopy(view, context);
   },
 });
-MemoryAccesses.attach(CpAsyncOp, (view) => {
-  const { source, destination } = copiedRegions(view);
-  const completion = { queue: "cp.async" };
-  return [
-    { kind: "read", region: source, completion },
-    { kind: "write", region: destination, completion },
-  ];
+MemoryAccesses.attach(CpAsyncOp, (view) => copyAccesses(view, { completion: { queue: "cp.async" } }));
+
+export const CpAsyncArriveOp = defineOp({
+  name: "nvgpu.cp_async_arrive",
+  summary: "Each thread arrives on a barrier when its `nvgpu.cp_async` copies so far have landed.",
+  description: "The threads do not wait. The barrier's count must include one arrival for each.",
+  operands: barrierOperands,
+  traits: [Collective],
+  effects: synchronizing,
+  format: `${BARRIER_FORMAT} attr-dict`,
+  verify: verifyBarrier,
 });
+Synchronizes.attach(CpAsyncArriveOp, (view) => [
+  { kind: "commit", queue: "cp.async", barrier: barrierSlot(view) },
+]);
 
 export const CpAsyncCommitOp = defineOp({
   name: "nvgpu.cp_async_commit",

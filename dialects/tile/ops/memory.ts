@@ -27,8 +27,10 @@ import {
   type TensorType,
   type Type,
   typeConstraint,
+  type Value,
   type VerifyContext,
 } from "../../../ir/index.ts";
+import { keptSizes } from "../index.ts";
 import { isValueOperand, MemoryRegion } from "../operands.ts";
 import { isStorable, SharedType, TileType } from "../types.ts";
 import { Collective } from "./structure.ts";
@@ -256,13 +258,48 @@ export const GatherOp = defineOp({
     requireElement(checked(resolveGather(source, shape[1]), context), element, context);
   },
 });
-MemoryAccesses.attach(GatherOp, ({ source, result }) => {
-  const first = resolved(resolveGather(source, result.type.shape[1]));
+MemoryAccesses.attach(GatherOp, ({ source, result }) =>
+  access("read", anyRowOf(resolved(resolveGather(source, result.type.shape[1])))),
+);
+
+/** All that a gather from this corner may read. */
+export function anyRowOf(first: ResolvedRegion): ResolvedRegion {
   const [rowAxis] = first.kept;
-  const allRows = resolved(resolveRegion({ buffer: source.buffer, offsets: [] })).sizes[rowAxis];
-  return access("read", {
-    ...first,
-    offsets: first.offsets.with(rowAxis, 0),
-    sizes: first.sizes.with(rowAxis, allRows),
-  });
+  const allRows = resolved(resolveRegion({ buffer: first.buffer, offsets: [] })).sizes[rowAxis];
+  return { ...first, offsets: first.offsets.with(rowAxis, 0), sizes: first.sizes.with(rowAxis, allRows) };
+}
+
+export interface RowCopy {
+  readonly source: RegionOperand;
+  readonly destination: RegionOperand;
+  readonly rows: Value<TensorType>;
+}
+
+export function verifyRowCopy({ source, destination, rows }: RowCopy, context: VerifyContext): void {
+  checked(resolveGather(source, 1), context);
+  const pair = checked(resolveCopy(source, destination), context);
+  const sizes = keptSizes(pair.destination);
+  if (sizes.length !== 2 || sizes.some((size) => typeof size !== "number"))
+    context.error(`fills a region of rank 2 and static sizes, but got ${sizesText(sizes)}`);
+  if (!IntegerOrIndexType.is(rows.type.element) || sizesText(rows.type.shape) !== sizesText([sizes[0]]))
+    context.error(`needs one integer for each of ${sizes[0]} rows, but got ${rows.type}`);
+  requireElement(pair.source, pair.destination.element, context);
+}
+
+export const CopyRowsOp = defineOp({
+  name: "tile.copy_rows",
+  summary: "Gathers rows of global memory into shared memory.",
+  description: "The rows are those that `tile.gather` would load. Elements outside the source are zero.",
+  operands: { source: MemoryRegion(["global"]), destination: MemoryRegion(["shared"]), rows: TileType },
+  traits: [Collective],
+  effects: ({ source, destination }) => [
+    { kind: "read", operand: "source", value: source.buffer },
+    { kind: "write", operand: "destination", value: destination.buffer },
+  ],
+  format: "$source `rows` `(` $rows `)` `to` $destination attr-dict",
+  verify: verifyRowCopy,
+});
+MemoryAccesses.attach(CopyRowsOp, (view) => {
+  const { source, destination } = resolved(resolveCopy(view.source, view.destination));
+  return [...access("read", anyRowOf(source)), ...access("write", destination)];
 });

@@ -1,21 +1,15 @@
 /**
- * A staged store's way from the workers to the storer. The workers' warps need no barrier among them.
+ * A staged store's way from the consumers to the epilogue warp, through a pipe for each staging buffer.
  *
- *   workers: wait free; fill; arrive filled        storer: wait filled; tma_store; wait until read; arrive free
+ *   consumers: acquire; fill; commit        epilogue: wait; tma_store; wait until read; release
  */
 
 import { constant } from "../../../dialects/arith/index.ts";
-import {
-  MbarrierAllocOp,
-  MbarrierArriveOp,
-  MbarrierGroupType,
-  MbarrierWaitOp,
-} from "../../../dialects/mbarrier/index.ts";
 import { TmaStoreWaitOp } from "../../../dialects/nvgpu/index.ts";
+import * as pipe from "../../../dialects/pipe/index.ts";
 import { buildWhen } from "../../../dialects/scf/index.ts";
 import { type Builder, i32, type Value } from "../../../ir/index.ts";
 import { Integers } from "./integers.ts";
-import { Cursor } from "./rings.ts";
 import type { Staging } from "./staging.ts";
 import { Variable } from "./variables.ts";
 
@@ -23,49 +17,41 @@ import { Variable } from "./variables.ts";
 const HOLD_ITERATIONS = 3;
 
 export class HandOver {
-  readonly #filled: Value;
-  readonly #free: Value;
+  readonly #pipes: readonly Value[];
 
   constructor(
     readonly builder: Builder,
     readonly staging: Staging,
-    workerWarps: number,
   ) {
-    const result = MbarrierGroupType.get({ size: staging.slots });
-    this.#filled = builder.create(MbarrierAllocOp, { count: workerWarps, result }, { name: "filled" }).result;
-    this.#free = builder.create(MbarrierAllocOp, { count: 1, result }, { name: "free" }).result;
+    const result = pipe.PipeType.get({ slots: 1 });
+    this.#pipes = Array.from(
+      { length: staging.slots },
+      () => builder.create(pipe.CreateOp, { result }, { name: "staging" }).result,
+    );
   }
 
-  /** A phase for each slot, for one side. */
-  phases(first: 0 | 1): Cursor[] {
-    return Array.from({ length: this.staging.slots }, () => new Cursor(this.builder, 1, first));
-  }
-
-  fill(phases: readonly Cursor[], batch: number, columns: Value): void {
-    const slot = this.#wait(this.#free, phases, batch);
+  fill(batch: number, columns: Value): void {
+    this.builder.create(pipe.AcquireOp, this.#pipeOf(batch));
     this.staging.fill(batch, columns);
-    this.builder.create(MbarrierArriveOp, { group: this.#filled, slot, per: "warp" });
+    this.builder.create(pipe.CommitOp, this.#pipeOf(batch));
   }
 
-  send(phases: readonly Cursor[], mapping: ReadonlyMap<Value, Value>): void {
+  send(mapping: ReadonlyMap<Value, Value>): void {
     const { batches, slots } = this.staging;
     const release = (batch: number, pending: number): void => {
       this.builder.create(TmaStoreWaitOp, { pending, read: true });
-      this.builder.create(MbarrierArriveOp, { group: this.#free, slot: batch % slots });
+      this.builder.create(pipe.ReleaseOp, { ...this.#pipeOf(batch), slot: 0 });
     };
     for (let batch = 0; batch < batches; batch++) {
-      this.#wait(this.#filled, phases, batch);
+      this.builder.create(pipe.WaitOp, this.#pipeOf(batch));
       this.staging.send(batch, mapping);
       if (batch >= slots - 1) release(batch - slots + 1, slots - 1);
     }
     for (let pending = slots - 2; pending >= 0; pending--) release(batches - 1 - pending, pending);
   }
 
-  #wait(group: Value, phases: readonly Cursor[], batch: number): number {
-    const slot = batch % phases.length;
-    this.builder.create(MbarrierWaitOp, { group, slot, parity: phases[slot].phase() });
-    phases[slot].advance();
-    return slot;
+  #pipeOf(batch: number): { readonly pipe: Value } {
+    return { pipe: this.#pipes[batch % this.#pipes.length] };
   }
 }
 
@@ -74,7 +60,6 @@ export class HandOver {
  * hand them over while the next point's products run.
  */
 export class Filler {
-  readonly #phases: readonly Cursor[];
   readonly #held = new Map<number, Variable>();
   /** Iterations until the held batches go; 0 if none are held. */
   readonly #countdown: Variable;
@@ -84,7 +69,6 @@ export class Filler {
     heldBatches: number,
   ) {
     const { builder, staging } = handOver;
-    this.#phases = handOver.phases(1);
     this.#countdown = new Variable(builder, constant(builder, 0, i32), "countdown");
     for (let batch = staging.batches - heldBatches; batch < staging.batches; batch++) {
       this.#held.set(batch, new Variable(builder, constant(builder, 0, staging.batchType), "held"));
@@ -96,7 +80,7 @@ export class Filler {
     for (let batch = 0; batch < staging.batches; batch++) {
       const [held, columns] = [this.#held.get(batch), staging.columnsOf(batch)];
       if (held) held.set(builder, columns);
-      else this.handOver.fill(this.#phases, batch, columns);
+      else this.handOver.fill(batch, columns);
     }
     if (this.#held.size > 0) this.#countdown.set(builder, constant(builder, HOLD_ITERATIONS, i32));
   }
@@ -121,7 +105,7 @@ export class Filler {
   #fillHeld(condition: Value): void {
     const { builder } = this.handOver;
     buildWhen(builder, condition, () => {
-      for (const [batch, held] of this.#held) this.handOver.fill(this.#phases, batch, held.get(builder));
+      for (const [batch, held] of this.#held) this.handOver.fill(batch, held.get(builder));
     });
   }
 }

@@ -12,7 +12,7 @@ import { effectsOf, findOp, type Operation, UseIndex, type Value } from "../../.
 import { Dependences } from "./dependences.ts";
 import type { Context } from "./grid-pass.ts";
 import { gridPins } from "./pins.ts";
-import { copiesIntoRing, type Stream, sliceOf } from "./streams.ts";
+import { copiesIntoRing, gathers, type Stream, sliceOf } from "./streams.ts";
 import { bytesOf, objectionToTma, pairOf, type Regions } from "./transports.ts";
 
 /** Part of a copy, cut along its outermost axis. `shift` moves an offset to the start of that part. */
@@ -41,7 +41,7 @@ export function canMulticast(
   parts: number,
   context: Context,
 ): boolean {
-  if (sliceOf([stream], grid).has(origin)) return false;
+  if (gathers(stream) || sliceOf([stream], grid).has(origin)) return false;
   return copiesIntoRing(stream).every((copy) => {
     const second = shareOf(copy, parts, (offset, size) =>
       typeof offset === "number" ? offset + size : offset,

@@ -103,6 +103,7 @@ export const gridPins = {
   /** A cluster of two multiplies as a pair, each block holding half of B. */
   pair: flag("tile.pair"),
   splitMasks: flag("tile.split_masks"),
+  prefetch: flag("tile.prefetch"),
   deferSums: flag("tile.defer_sums"),
   /** MMAs may use wgmma or tcgen05. */
   asyncMma: flag("tile.async_mma"),
@@ -119,8 +120,8 @@ export const pointsPin = flag("tile.independent");
 /** On a `tile.alloc`: the buffer becomes a ring of this many slots, which its copies fill ahead of time. */
 export const slotsPin = count("tile.slots", 1);
 
-/** On a `tile.store`: it goes out by TMA, through at most this many bytes of shared memory. */
+/** On a `tile.store` or `tile.atomic_add`: it goes out by TMA, through at most this many bytes of shared memory. */
 export const stagingPin = count("tile.staging", 0);
 
-/** On an `mbarrier.alloc`: its waits and arrivals may move into the next iteration, and nothing will hang. */
+/** On an `mbarrier.alloc`, in IR that earlier releases printed. It has no effect. */
 export const slackPin = flag("tile.slack");

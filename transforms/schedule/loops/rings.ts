@@ -1,7 +1,8 @@
 /** The parts of a ring of shared buffers: its storage, and a cursor that goes round it. */
 
+import * as arith from "../../../dialects/arith/index.ts";
 import { AllocOp, type RegionOperand, type SharedType } from "../../../dialects/tile/index.ts";
-import { type Builder, i32, type Operation, type Value } from "../../../ir/index.ts";
+import { type Builder, hasType, i32, type Operation, TensorType, type Value } from "../../../ir/index.ts";
 import { Integers } from "./integers.ts";
 import { type Copy, inSlot, ringType, type Stream } from "./streams.ts";
 import type { Regions } from "./transports.ts";
@@ -9,8 +10,10 @@ import { Variable } from "./variables.ts";
 
 /** A slot, and a phase that flips with each lap: the parity to wait for on that slot's barrier. */
 export class Cursor {
-  readonly #slot: Variable;
-  readonly #phase: Variable;
+  /** With a power of two for `slots`, it counts on, and its next bit is the phase. */
+  readonly #position: Variable;
+  readonly #phase: Variable | undefined;
+  readonly #integers: Integers;
 
   constructor(
     private readonly builder: Builder,
@@ -18,30 +21,40 @@ export class Cursor {
     firstPhase: 0 | 1 = 0,
   ) {
     const integers = new Integers(builder, i32);
-    this.#slot = new Variable(builder, integers.value(0), "slot");
-    this.#phase = new Variable(builder, integers.value(firstPhase), "phase");
+    this.#integers = integers;
+    const counts = Number.isInteger(Math.log2(slots));
+    this.#position = new Variable(
+      builder,
+      integers.value(counts ? firstPhase * slots : 0),
+      counts ? "count" : "slot",
+    );
+    this.#phase = counts ? undefined : new Variable(builder, integers.value(firstPhase), "phase");
   }
 
   slot(): Value {
-    return new Integers(this.builder).cast(this.#slot.get(this.builder));
+    const position = this.#position.get(this.builder);
+    const slot = this.#phase ? position : this.#integers.apply(arith.AndIOp, position, this.slots - 1);
+    return new Integers(this.builder).cast(slot);
   }
 
   phase(): Value {
-    return this.#phase.get(this.builder);
+    const { builder } = this;
+    return (
+      this.#phase?.get(builder) ??
+      this.#integers.apply(arith.ShRUIOp, this.#position.get(builder), Math.log2(this.slots))
+    );
   }
 
   advance(): void {
-    const { builder } = this;
-    const integers = new Integers(builder, i32);
-    const flipped = integers.xor(this.phase(), 1);
-    if (this.slots === 1) {
-      this.#phase.set(builder, flipped);
+    const [{ builder }, integers] = [this, this.#integers];
+    const next = integers.add(this.#position.get(builder), 1);
+    if (!this.#phase) {
+      this.#position.set(builder, next);
       return;
     }
-    const next = integers.add(this.#slot.get(builder), 1);
     const wraps = integers.compare("eq", next, this.slots);
-    this.#slot.set(builder, integers.select(wraps, 0, next));
-    this.#phase.set(builder, integers.select(wraps, flipped, this.phase()));
+    this.#position.set(builder, integers.select(wraps, 0, next));
+    this.#phase.set(builder, integers.select(wraps, integers.xor(this.phase(), 1), this.phase()));
   }
 }
 
@@ -81,11 +94,16 @@ export class RingBuffer {
   }
 
   /** One of the stream's copies, into a slot. Its source's offsets go through `mapping`. */
-  copyInto({ source, destination }: Copy, slot: Value, mapping: ReadonlyMap<Value, Value>): Regions {
+  copyInto({ source, destination, rows }: Copy, slot: Value, mapping: ReadonlyMap<Value, Value>): Regions {
     const offsets = source.offsets.map((offset) =>
       typeof offset === "number" ? offset : (mapping.get(offset) ?? offset),
     );
-    return { source: { ...source, offsets }, destination: this.#inSlot(destination, slot) };
+    const indices = rows && (mapping.get(rows) ?? rows);
+    return {
+      source: { ...source, offsets },
+      destination: this.#inSlot(destination, slot),
+      rows: indices && hasType(indices, TensorType) ? indices : undefined,
+    };
   }
 
   /** A reader of the stream's buffer, reading a slot instead. */

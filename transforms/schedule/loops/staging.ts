@@ -3,6 +3,7 @@
 import { TmaStoreCommitOp, TmaStoreOp } from "../../../dialects/nvgpu/index.ts";
 import {
   AllocOp,
+  AtomicAddOp,
   type Index,
   keptSizes,
   type RegionOperand,
@@ -17,28 +18,68 @@ import {
 import type { Grid } from "../../../dialects/tile/scope.ts";
 import {
   type Builder,
+  bf16,
   bitWidth,
+  elementCount,
+  f16,
+  f32,
+  hasType,
+  i32,
+  type Operation,
   substitute,
-  type TensorType,
+  TensorType,
+  type Type,
   tensorType,
   Value,
-  type ViewOf,
+  walk,
 } from "../../../ir/index.ts";
 import { LINE_BYTES } from "../../../layout/index.ts";
 import type { Context } from "./grid-pass.ts";
 import { Integers } from "./integers.ts";
 import { objectionToLateWrite, objectionToTma, pairOf } from "./transports.ts";
 
-export type Store = ViewOf<typeof StoreOp>;
+/** A `tile.store`, or a `tile.atomic_add` of a tensor. */
+export interface Store {
+  readonly op: Operation;
+  readonly value: Value<TensorType>;
+  readonly destination: RegionOperand;
+  readonly adds: boolean;
+}
 
-/** One swizzled slab, which is one TMA instruction. */
-function chunkShape({ value: { type } }: Store): [rows: number, columns: number] {
-  return [type.shape[0], Math.min(type.shape[1], (LINE_BYTES * 8) / bitWidth(type.element))];
+/** What a TMA reduction can add. */
+const ADDABLE: readonly Type[] = [f16, bf16, f32, i32];
+
+export function asStore(op: Operation): Store | undefined {
+  const [store, add] = [StoreOp.match(op), AtomicAddOp.match(op)];
+  if (store) return { op, value: store.value, destination: store.destination, adds: false };
+  const value = add?.source.buffer;
+  return add && value && hasType(value, TensorType)
+    ? { op, value, destination: add.destination, adds: true }
+    : undefined;
+}
+
+export function storesOf(grid: Grid): Store[] {
+  const stores: Store[] = [];
+  walk(grid.body, (op) => {
+    const store = asStore(op);
+    if (store) stores.push(store);
+  });
+  return stores;
+}
+
+const columnCount = ({ value: { type } }: Store): number => type.shape.at(-1) ?? 1;
+const withColumns = ({ value: { type } }: Store, columns: number): number[] => [
+  ...type.shape.slice(0, -1),
+  columns,
+];
+
+/** Of one swizzled slab, which is one TMA instruction. */
+function chunkColumns(store: Store): number {
+  return Math.min(columnCount(store), (LINE_BYTES * 8) / bitWidth(store.value.type.element));
 }
 
 export function chunkBytesOf(store: Store): number {
-  const [rows, columns] = chunkShape(store);
-  return (rows * columns * bitWidth(store.value.type.element)) / 8;
+  return (elementCount(withColumns(store, chunkColumns(store))) * bitWidth(store.value.type.element)) / 8;
 }
 
 /** Some columns of the store's destination. `shift` moves its column offset. */
@@ -48,9 +89,10 @@ function columnsOf(
   shift: (offset: Index) => Index,
 ): RegionOperand | undefined {
   const { region } = resolved(resolveTensorAccess(destination, value.type.shape));
-  const isMatrix = value.type.shape.length === 2 && region.kept.length === 2 && region.space === "global";
-  if (!isMatrix || keptSizes(region).some((size) => typeof size !== "number")) return undefined;
-  const [, axis] = region.kept;
+  const rank = value.type.shape.length;
+  const hasRows = rank >= 2 && region.kept.length === rank && region.space === "global";
+  if (!hasRows || keptSizes(region).some((size) => typeof size !== "number")) return undefined;
+  const axis = region.kept[rank - 1];
   return toOperand({
     ...region,
     offsets: region.offsets.with(axis, shift(region.offsets[axis])),
@@ -59,11 +101,14 @@ function columnsOf(
 }
 
 export function canStage(store: Store, grid: Grid, context: Context): boolean {
-  const destination = columnsOf(store, chunkShape(store)[1], (offset) => offset);
+  const destination = columnsOf(store, chunkColumns(store), (offset) => offset);
   if (!destination || !context.target.features.has("tma")) return false;
+  if (store.adds && !ADDABLE.includes(store.value.type.element)) return false;
   // Each chunk's offset is a sum, which must be known not to wrap.
   if (destination.offsets.some((offset) => context.facts.range(offset).max === Infinity)) return false;
-  const source = whole(new Value(sharedType(chunkShape(store), store.value.type.element)));
+  const source = whole(
+    new Value(sharedType(withColumns(store, chunkColumns(store)), store.value.type.element)),
+  );
   return (
     !objectionToTma(pairOf({ source, destination }), context) &&
     !objectionToLateWrite(store.op, destination.buffer, grid)
@@ -82,19 +127,17 @@ export class Staging {
     readonly store: Store,
     bytes: number,
   ) {
-    const { shape, element } = store.value.type;
-    const [rows, width] = chunkShape(store);
-    const chunks = Math.floor(shape[1] / width);
+    const width = chunkColumns(store);
+    const chunks = Math.floor(columnCount(store) / width);
     const room = Math.floor(bytes / chunkBytesOf(store));
     // If there is room for every chunk, one hand-over serves them all.
     [this.batches, this.slots, this.#width] = room >= chunks ? [1, 1, chunks * width] : [chunks, room, width];
-    const result = sharedType([this.slots, rows, this.#width], element);
+    const result = sharedType([this.slots, ...withColumns(store, this.#width)], store.value.type.element);
     this.#buffer = builder.create(AllocOp, { result }, { name: "staging" }).result;
   }
 
   get batchType(): TensorType {
-    const { shape, element } = this.store.value.type;
-    return tensorType([shape[0], this.#width], element);
+    return tensorType(withColumns(this.store, this.#width), this.store.value.type.element);
   }
 
   columnsOf(batch: number): Value {
@@ -108,24 +151,27 @@ export class Staging {
   /** Starts the batch's TMA store, as one group. The destination's offsets go through `mapping`. */
   send(batch: number, mapping: ReadonlyMap<Value, Value> = new Map()): void {
     const destination = this.#target(
-      StoreOp.view(substitute(this.store.op, mapping)),
+      asStore(substitute(this.store.op, mapping)) ?? this.store,
       batch * this.#width,
       this.#width,
     );
-    this.builder.create(TmaStoreOp, { source: this.#slotOf(batch), destination });
+    this.builder.create(TmaStoreOp, {
+      source: this.#slotOf(batch),
+      destination,
+      reduce: this.store.adds ? "add" : undefined,
+    });
     this.builder.create(TmaStoreCommitOp, {});
   }
 
   /** The columns that do not fill a chunk go straight from registers. */
   storeRest(): void {
-    const [, columns] = this.store.value.type.shape;
+    const columns = columnCount(this.store);
     const rest = columns % this.#width;
     if (rest === 0) return;
     const start = columns - rest;
-    this.builder.create(StoreOp, {
-      value: this.#slice(start, rest),
-      destination: this.#target(this.store, start, rest),
-    });
+    const [value, destination] = [this.#slice(start, rest), this.#target(this.store, start, rest)];
+    if (this.store.adds) this.builder.create(AtomicAddOp, { source: whole(value), destination });
+    else this.builder.create(StoreOp, { value, destination });
   }
 
   #slotOf(batch: number): RegionOperand {
@@ -135,11 +181,11 @@ export class Staging {
   #slice(start: number, columns: number): Value {
     const { value } = this.store;
     const { shape, element } = value.type;
-    if (columns === shape[1]) return value;
+    if (columns === shape.at(-1)) return value;
     return this.builder.create(SliceOp, {
       source: value,
-      offsets: [0, start],
-      result: tensorType([shape[0], columns], element),
+      offsets: shape.map(() => 0).with(-1, start),
+      result: tensorType(withColumns(this.store, columns), element),
     }).result;
   }
 

@@ -1,5 +1,5 @@
 /**
- * A stream is a shared buffer that each run of one block fills from global memory and then only reads.
+ * A stream is a shared buffer that each run of one block fills from global memory and then reads, or patches.
  * Its copies need nothing but scalars and memory that the grid never writes, so they can run ahead of
  * the readers once the buffer has a slot for each copy under way.
  */
@@ -7,26 +7,57 @@
 import {
   AllocOp,
   CopyOp,
+  FillOp,
   type Index,
   keptSizes,
   type RegionOperand,
   type SharedType,
+  StoreOp,
   sharedType,
 } from "../../../dialects/tile/index.ts";
+import { CopyRowsOp } from "../../../dialects/tile/ops/memory.ts";
 import type { Grid } from "../../../dialects/tile/scope.ts";
-import { type Block, collect, type Operation, UseIndex, Value, type ViewOf } from "../../../ir/index.ts";
+import {
+  type Block,
+  collect,
+  elementCount,
+  hasType,
+  type Operation,
+  TensorType,
+  UseIndex,
+  Value,
+  type ViewOf,
+} from "../../../ir/index.ts";
 import { buffersReadBy, Dependences, type Item } from "./dependences.ts";
 import type { Context } from "./grid-pass.ts";
 import { slotsPin } from "./pins.ts";
-import { canCopyAsync, isLoad, objectionToTma, pairOf, type Regions, type Transport } from "./transports.ts";
+import {
+  canCopyAsync,
+  GATHER_OBJECTION,
+  isLoad,
+  objectionToTma,
+  pairOf,
+  type Regions,
+  type Transport,
+} from "./transports.ts";
 
-export type Copy = ViewOf<typeof CopyOp>;
+export interface Copy extends Regions {
+  readonly op: Operation;
+}
+
+export function asCopy(op: Operation): Copy | undefined {
+  return CopyOp.match(op) ?? CopyRowsOp.match(op);
+}
+
+export function gathers({ copies }: Stream): boolean {
+  return copies.some(({ rows }) => rows !== undefined);
+}
 
 export interface Stream {
   readonly alloc: Operation;
   readonly buffer: Value<SharedType>;
   readonly copies: readonly Copy[];
-  /** The ops that read the buffer, at any depth. */
+  /** The other ops that use the buffer, at any depth. */
   readonly readers: readonly Operation[];
   /** The block of the copies, and the op that holds it. */
   readonly block: Block;
@@ -43,6 +74,16 @@ function fillsFixedRegion(copy: Copy): boolean {
   return isLoad(pair) && parts.every((part) => typeof part === "number");
 }
 
+function elementsCopied(copy: Copy): number {
+  const { source, destination } = pairOf(copy);
+  const room = destination.kept.map((axis) => destination.shape[axis] - Number(destination.offsets[axis]));
+  const starts = destination.offsets.map(Number);
+  if (starts.some((start, axis) => start < 0 || start >= destination.shape[axis])) return 0;
+  return elementCount(
+    room.map((most, i) => Math.min(most, Number(keptSizes(source)[i]), Number(keptSizes(destination)[i]))),
+  );
+}
+
 function overlap(first: Copy, second: Copy): boolean {
   const [a, b] = [first, second].map((copy) => pairOf(copy).destination);
   const before = (x: typeof a, y: typeof a, axis: number): boolean =>
@@ -54,21 +95,28 @@ function streamOf(alloc: ViewOf<typeof AllocOp>, grid: Grid): Stream | undefined
   const uses = UseIndex.of(grid.op);
   const buffer = alloc.result;
   const writers = Dependences.of(grid.op).writersOf(buffer);
-  const copies = writers.flatMap((op) => CopyOp.match(op) ?? []);
-  const place = copies.length > 0 && copies.length === writers.length ? uses.placeOf(writers[0]) : undefined;
+  const copies = writers.flatMap((op) => asCopy(op) ?? []);
+  const place = copies.length > 0 ? uses.placeOf(copies[0].op) : undefined;
   if (!place || !copies.every(fillsFixedRegion)) return undefined;
+  // What a patch writes must not be left over for the slot's next use.
+  const patches = writers.filter((op) => !asCopy(op));
+  const copied = copies.reduce((sum, copy) => sum + elementsCopied(copy), 0);
+  const isPatch = (op: Operation): boolean => FillOp.is(op) || StoreOp.is(op);
+  if (patches.length > 0 && (copied < elementCount(buffer.type.shape) || !patches.every(isPatch)))
+    return undefined;
   if (copies.some((copy, i) => copies.slice(0, i).some((earlier) => overlap(earlier, copy))))
     return undefined;
 
   const { block, parent } = place;
-  const readers = [...new Set(uses.users(buffer))].filter((op) => !writers.includes(op));
+  const readers = [...new Set(uses.users(buffer))].filter((op) => !copies.some((copy) => copy.op === op));
   const positionOf = (op: Operation): number =>
     Math.max(...[op, ...uses.ancestors(op)].map((holder) => block.operations.indexOf(holder)));
-  const writes = writers.map((op) => block.operations.indexOf(op));
+  const writes = copies.map(({ op }) => block.operations.indexOf(op));
   const reads = readers.map(positionOf);
   const [firstRead, lastRead] = [Math.min(...reads), Math.max(...reads)];
   const ordered = readers.length > 0 && Math.min(...writes) >= 0 && Math.max(...writes) < firstRead;
-  if (!ordered || !readers.every((op) => buffersReadBy(op).includes(buffer))) return undefined;
+  if (!ordered || !readers.every((op) => patches.includes(op) || buffersReadBy(op).includes(buffer)))
+    return undefined;
   return { alloc: alloc.op, buffer, copies, readers, block, parent, firstRead, lastRead };
 }
 
@@ -94,13 +142,24 @@ function isInside(item: Item, grid: Grid, scope: Operation): boolean {
   return UseIndex.of(grid.op).ancestors(item).includes(scope);
 }
 
+/** A vector that any number of warps can hold, as the rows of a gather must be. */
+export function isRowIndices(item: Item): boolean {
+  return (
+    item instanceof Value && hasType(item, TensorType) && item.type.shape.length === 1 && !item.type.encoding
+  );
+}
+
 export function runsAhead(stream: Stream, grid: Grid, scope: Operation): boolean {
   const dependences = Dependences.of(grid.op);
   const isOwn = (item: Item): boolean => stream.copies.some(({ op }) => op === item);
   return (
     stream.copies.every(({ source }) => dependences.writersOf(source.buffer).length === 0) &&
     [...sliceOf([stream], grid, scope)].every(
-      (item) => isOwn(item) || !isInside(item, grid, scope) || dependences.isRepeatable(item),
+      (item) =>
+        isOwn(item) ||
+        !isInside(item, grid, scope) ||
+        dependences.isRepeatable(item) ||
+        (gathers(stream) && isRowIndices(item)),
     )
   );
 }
@@ -128,15 +187,16 @@ export function inSlot(
 /** The stream's copies as they would be with a ring, whose slot is not known. */
 export function copiesIntoRing({ buffer, copies }: Stream): Regions[] {
   const ring = new Value(ringType(buffer.type, 2));
-  return copies.map(({ source, destination }) => ({
+  return copies.map(({ source, destination, rows }) => ({
     source,
+    rows,
     destination: inSlot(destination, ring, 1, buffer.type.shape.length),
   }));
 }
 
 export function objectionToTmaStream(stream: Stream, context: Context): string | undefined {
   return copiesIntoRing(stream)
-    .map((copy) => objectionToTma(pairOf(copy), context))
+    .map((copy) => (copy.rows ? GATHER_OBJECTION : objectionToTma(pairOf(copy), context)))
     .find(Boolean);
 }
 

@@ -3,6 +3,7 @@
 import { memrefAlignment } from "../../../analysis/alignment.ts";
 import { tmaLayoutObjection, tmaObjection } from "../../../analysis/instructions/tma-plan.ts";
 import {
+  AtomicAddOp,
   CopyOp,
   GemmOp,
   keptSizes,
@@ -23,6 +24,7 @@ import {
   MemRefType,
   type Operation,
   stridesOf,
+  type TensorType,
   UseIndex,
   type Value,
 } from "../../../ir/index.ts";
@@ -35,7 +37,11 @@ export type Transport = "tma" | "cp.async";
 export interface Regions {
   readonly source: RegionOperand;
   readonly destination: RegionOperand;
+  /** Of a gather. */
+  readonly rows?: Value<TensorType>;
 }
+
+export const GATHER_OBJECTION = "it gathers rows";
 
 /** The narrowest `cp.async`. */
 const LEAST_ASYNC_BYTES = 4;
@@ -98,7 +104,10 @@ export function objectionToTma(pair: RegionPair, context: Context): string | und
   return objections.includes(undefined) ? undefined : objections[0];
 }
 
-export function canCopyAsync({ source, destination }: RegionPair, { func, facts }: Context): boolean {
+export function canCopyAsync(
+  { source, destination }: RegionPair,
+  { func, facts }: Pick<Context, "func" | "facts">,
+): boolean {
   const { type } = source.buffer;
   const bytes = bitWidth(source.element) / 8;
   const hasAlignedRows = ({ shape, kept, offsets, sizes }: RegionPair["source"]): boolean => {
@@ -126,6 +135,10 @@ export function remarkWithoutTma(location: Location, instead: "cp.async" | "thre
 /** Why a write may not be left under way until the block ends, if anything else could touch its elements. */
 export function objectionToLateWrite(op: Operation, memref: Value, grid: Grid): string | undefined {
   const uses = UseIndex.of(grid.op);
+  // Atomic additions may land in any order.
+  const onlyAdds = (user: Operation): boolean =>
+    (AtomicAddOp.match(user)?.source.buffer ?? memref) !== memref;
+  if (uses.users(memref).every((user) => onlyAdds(user) || effectsOf(user)?.length === 0)) return undefined;
   if (uses.users(memref).some((other) => other !== op && effectsOf(other)?.length !== 0)) {
     return "another op of the grid uses its destination";
   }

@@ -12,10 +12,10 @@ import { targetOption } from "../target-option.ts";
 import { contextOf } from "./loops/grid-pass.ts";
 import { gridPins } from "./loops/pins.ts";
 import { Sweep } from "./loops/sweep.ts";
-import { type Gemm, type Instruction, type Site, staged, widen } from "./products/instruction.ts";
-import { mmaSync } from "./products/mma-sync.ts";
-import { tcgen05 } from "./products/tcgen05.ts";
-import { wgmma } from "./products/wgmma.ts";
+import { type Gemm, type Instruction, type Site, staged, widen } from "./mmas/instruction.ts";
+import { mmaSync } from "./mmas/mma-sync.ts";
+import { tcgen05 } from "./mmas/tcgen05.ts";
+import { wgmma } from "./mmas/wgmma.ts";
 
 function objectionToTensorCores({ a, b, c, precision }: Gemm, { target }: Site): string | undefined {
   const types = mmaTypes(elementOf(a), elementOf(b), c.type.element);
@@ -53,15 +53,15 @@ function select(
     if (![gemm.a, gemm.b].some(isValueOperand)) return undefined;
     return builder.create(GemmOp, staged(gemm, { a: true, b: true }, builder)).result;
   }
-  const objections = instructions.map((it) => it.objection(staged(gemm, it.stages(gemm)), site));
+  const objections = instructions.map((it) => it.objection(staged(gemm, it.stages(gemm, site)), site));
   const chosen = instructions[objections.indexOf(undefined)];
   if (objections[0])
     emitRemark(location, `this product uses ${chosen.name}, not ${instructions[0].name}: ${objections[0]}`);
-  return chosen.emit(staged(gemm, chosen.stages(gemm), builder), site, sweep);
+  return chosen.emit(staged(gemm, chosen.stages(gemm, site), builder), site, sweep);
 }
 
-export const selectProductsPass = definePass({
-  name: "tile-select-products",
+export const selectMmasPass = definePass({
+  name: "tile-select-mmas",
   summary:
     "Turns each tile.gemm into tcgen05, wgmma or mma.sync, or leaves it for FMAs with its operands in shared memory.",
   anchor: FuncOp,

@@ -39,7 +39,7 @@ export interface Site extends Context {
 export interface Instruction {
   readonly name: string;
   /** Which tensor operands must go through shared memory first. */
-  stages(gemm: Gemm): { readonly a: boolean; readonly b: boolean };
+  stages(gemm: Gemm, site: Site): { readonly a: boolean; readonly b: boolean };
   /** Why it cannot compute a product whose operands are staged, if it cannot. */
   objection(gemm: Gemm, site: Site): string | undefined;
   emit(gemm: Gemm, site: Site, sweep: Sweep): Value;

@@ -6,7 +6,7 @@
 
 import { TmaStoreWaitOp, WgmmaOp } from "../../dialects/nvgpu/index.ts";
 import { ForOp } from "../../dialects/scf/index.ts";
-import { GridOp, RoleOp, StoreOp } from "../../dialects/tile/index.ts";
+import { GridOp, RoleOp } from "../../dialects/tile/index.ts";
 import type { Grid, Role } from "../../dialects/tile/scope.ts";
 import {
   type Builder,
@@ -24,7 +24,7 @@ import { type Context, defineGridPass } from "./loops/grid-pass.ts";
 import { Filler, HandOver } from "./loops/hand-over.ts";
 import { gridPins, pointsPin, stagingPin } from "./loops/pins.ts";
 import { registersAtEntry, registersFor } from "./loops/registers.ts";
-import { canStage, chunkBytesOf, Staging, type Store } from "./loops/staging.ts";
+import { asStore, canStage, chunkBytesOf, Staging, type Store, storesOf } from "./loops/staging.ts";
 import { Sweep } from "./loops/sweep.ts";
 
 /** Left for addresses and counters beside the sums and the held batches. */
@@ -78,7 +78,7 @@ function holding(
 
 function stageStores(grid: Grid, context: Context): Operation {
   const bytesFor = (store: Store): number => stagingPin.of(store.op) ?? 0;
-  const stores = collect(grid.body, StoreOp).filter(
+  const stores = storesOf(grid).filter(
     (it) => bytesFor(it) > 0 && canStage(it, grid, context) && bytesFor(it) >= chunkBytesOf(it),
   );
   const roles = grid.body.operations.flatMap((op) => RoleOp.match(op) ?? []);
@@ -92,7 +92,6 @@ function stageStores(grid: Grid, context: Context): Operation {
   const delegated = new Map<Operation, HandOver>();
 
   function buildStorer(builder: Builder, { body }: Role): void {
-    const phases = new Map([...delegated].map(([op, handOver]) => [op, handOver.phases(0)]));
     const mapping = new Map<Value, Value>();
     cloneSlice(
       builder,
@@ -100,7 +99,7 @@ function stageStores(grid: Grid, context: Context): Operation {
       new Set([...slices.values()].flatMap((slice) => slice ?? [])),
       mapping,
       (op) => {
-        delegated.get(op)?.send(phases.get(op) ?? [], mapping);
+        delegated.get(op)?.send(mapping);
         return delegated.has(op);
       },
     );
@@ -115,9 +114,9 @@ function stageStores(grid: Grid, context: Context): Operation {
     const staging = sweep.beforeScope(() => new Staging(builder, store, bytesFor(store)));
     stagings.set(store.op, staging);
     if (!workers || !slices.get(store.op)) return;
-    const handOver = sweep.beforeScope(() => new HandOver(builder, staging, sweep.warps.count));
+    const handOver = sweep.beforeScope(() => new HandOver(builder, staging));
     // The storer takes stores in order, so a held one would block any other.
-    const held = stores.length === 1 ? holding(staging, workers, grid) : undefined;
+    const held = stores.length === 1 && !store.adds ? holding(staging, workers, grid) : undefined;
     const filler = sweep.atScopeStart(() => new Filler(handOver, held?.batches ?? 0));
     delegated.set(store.op, handOver);
     fillers.set(store.op, filler);
@@ -150,8 +149,9 @@ function stageStores(grid: Grid, context: Context): Operation {
       addStorer(builder, workers);
       return true;
     }
-    if (!StoreOp.is(op) || stagingPin.of(op) === undefined) return false;
-    if (slices.has(op) && !stagings.has(op)) prepare(StoreOp.view(op), sweep);
+    const store = asStore(op);
+    if (!store || stagingPin.of(op) === undefined) return false;
+    if (slices.has(op) && !stagings.has(op)) prepare(store, sweep);
     const [staging, filler] = [stagings.get(op), fillers.get(op)];
     if (filler) filler.store();
     else if (staging) stageInPlace(staging, sweep);
@@ -163,8 +163,8 @@ function stageStores(grid: Grid, context: Context): Operation {
   return gridPins.holdStores.set(gridPins.storer.set(widened, undefined), undefined);
 }
 
-export const stageStoresPass = defineGridPass(
-  "tile-stage-stores",
-  "Sends each tile.store with `tile.staging` through shared memory and TMA, without waiting for it.",
+export const stageEpiloguesPass = defineGridPass(
+  "tile-stage-epilogues",
+  "Sends each tile.store or tile.atomic_add with `tile.staging` through shared memory and TMA, without waiting for it.",
   stageStores,
 );

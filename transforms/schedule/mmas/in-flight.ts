@@ -1,5 +1,5 @@
 /**
- * For a loop whose products only feed each other: its accumulators stay in flight from one iteration to the next,
+ * For a loop whose MMAs only feed each other: its accumulators stay in flight from one iteration to the next,
  * and each iteration releases the slots of the one before.
  *
  *   for { wait full; wgmma; wait pending(0); arrive }   =>   for { wait full; wgmma; wait pending(1); arrive (previous) }
@@ -7,8 +7,8 @@
  */
 
 import { constant } from "../../../dialects/arith/index.ts";
-import { MbarrierArriveOp } from "../../../dialects/mbarrier/index.ts";
 import { WgmmaBeginOp, WgmmaWaitOp } from "../../../dialects/nvgpu/index.ts";
+import * as pipe from "../../../dialects/pipe/index.ts";
 import { buildFor, buildWhen, yieldedBy } from "../../../dialects/scf/index.ts";
 import { isValueOperand } from "../../../dialects/tile/index.ts";
 import {
@@ -20,10 +20,10 @@ import {
   type Value,
 } from "../../../ir/index.ts";
 import { Variable } from "../loops/variables.ts";
-import type { ProductLoop } from "./product-loop.ts";
+import type { MmaLoop } from "./mma-loop.ts";
 
-/** The positions of the carried values that pass through products alone, if every product is on such a path. */
-function accumulatorLanes({ body, products, uses }: ProductLoop): number[] | undefined {
+/** The positions of the carried values that pass through MMAs alone, if every MMA is on such a path. */
+function accumulatorLanes({ body, mmas, uses }: MmaLoop): number[] | undefined {
   const yielded = yieldedBy(body);
   let covered = 0;
   const lanes = [...yielded.keys()].filter((lane) => {
@@ -33,22 +33,22 @@ function accumulatorLanes({ body, products, uses }: ProductLoop): number[] | und
         covered += length;
         return length > 0;
       }
-      const product = products.find(({ wgmma }) => wgmma.c === value);
-      if (!product) break;
-      value = product.result;
+      const mma = mmas.find(({ wgmma }) => wgmma.c === value);
+      if (!mma) break;
+      value = mma.result;
     }
     return false;
   });
-  return covered === products.length ? lanes : undefined;
+  return covered === mmas.length ? lanes : undefined;
 }
 
-export function keepInFlight(loop: ProductLoop, builder: Builder): readonly Value[] | undefined {
-  const { body, products } = loop;
+export function keepInFlight(loop: MmaLoop, builder: Builder): readonly Value[] | undefined {
+  const { body, mmas } = loop;
   const lanes = accumulatorLanes(loop);
-  // ptxas cannot keep the registers of an A from being reloaded under a product in flight.
-  if (!lanes || products.some(({ wgmma }) => isValueOperand(wgmma.a))) return undefined;
-  const afterFirst = body.operations.slice(body.operations.indexOf(products[0].wait));
-  const releases = afterFirst.filter((op) => MbarrierArriveOp.is(op));
+  // ptxas cannot keep the registers of an A from being reloaded under an MMA in flight.
+  if (!lanes || mmas.some(({ wgmma }) => isValueOperand(wgmma.a))) return undefined;
+  const afterFirst = body.operations.slice(body.operations.indexOf(mmas[0].wait));
+  const releases = afterFirst.filter((op) => pipe.ReleaseOp.is(op));
   const changing = [...new Set(releases.flatMap(({ operands }) => operands))].filter((value) =>
     loop.uses.ancestors(value).includes(loop.op),
   );
@@ -69,10 +69,10 @@ export function keepInFlight(loop: ProductLoop, builder: Builder): readonly Valu
     const mapping = new Map(body.arguments.map((argument, i) => [argument, [induction, ...carried][i]]));
     const current = (value: Value): Value => mapping.get(value) ?? value;
     const copy = (op: Operation): void => {
-      const product = products.find(({ wait }) => wait === op);
-      if (product) mapping.set(product.result, current(product.wgmma.result));
+      const mma = mmas.find(({ wait }) => wait === op);
+      if (mma) mapping.set(mma.result, current(mma.wgmma.result));
       else if (!releases.includes(op)) builder.clone(op, mapping);
-      if (product !== products[0]) return;
+      if (mma !== mmas[0]) return;
       builder.create(WgmmaWaitOp, { pending: 1 }, { location: op.location });
       releasePrevious();
     };

@@ -5,7 +5,9 @@
 
 import { type Product, productOf } from "../../../analysis/instructions/matrix-operand.ts";
 import { planMma } from "../../../analysis/instructions/tcgen05-plan.ts";
-import { ClusterRankOp, copiedRegions, type TmaLoadOp } from "../../../dialects/nvgpu/index.ts";
+import { ClusterRankOp, copiedRegions } from "../../../dialects/nvgpu/index.ts";
+import type * as pipe from "../../../dialects/pipe/index.ts";
+import { buildWhen } from "../../../dialects/scf/index.ts";
 import { GemmOp, type RegionOperand, SharedType, toOperand } from "../../../dialects/tile/index.ts";
 import type { Grid } from "../../../dialects/tile/scope.ts";
 import { type Builder, collect, type Value, type ViewOf } from "../../../ir/index.ts";
@@ -13,9 +15,10 @@ import type { Context } from "../loops/grid-pass.ts";
 import { Integers } from "../loops/integers.ts";
 import { bestSharing, canMulticast } from "../loops/multicast.ts";
 import type { Stream } from "../loops/streams.ts";
+import { transportOf } from "../loops/streams.ts";
 import type { IssuePlan } from "./plan.ts";
 
-type Load = ViewOf<typeof TmaLoadOp>;
+type Load = ViewOf<typeof pipe.CopyOp>;
 
 /** Each half of B is still a whole number of the narrowest swizzled slabs. */
 const HALF_MULTIPLE = 32;
@@ -43,6 +46,7 @@ export function streamsToHalve(grid: Grid, streams: readonly Stream[], context: 
         shared.some(({ buffer }) => gemm.b.buffer === buffer) && canPair(productOf(gemm, gemm.c.type)),
     ) &&
     shared.every(holdsB) &&
+    streams.every((stream) => transportOf(stream, context) === "tma") &&
     streams.every(({ readers }) => readers.every((op) => GemmOp.is(op)));
   return fit ? shared : [];
 }
@@ -55,6 +59,7 @@ export function halvedAxes({ issuers, rings }: IssuePlan, grid: Grid): Map<Value
   const inStep =
     grid.cluster === 2 &&
     rings.every((ring) => !ring.readByWorkers) &&
+    loads.every(({ threads }) => !threads) &&
     issuers.every(
       ({ slice, channels }) =>
         !slice.has(rank) && channels.flat().every(({ buffer }) => !SharedType.is(buffer.type)),
@@ -69,28 +74,25 @@ export function halvedAxes({ issuers, rings }: IssuePlan, grid: Grid): Map<Value
     const usedWhole =
       b.kept.every((kept) => kept >= b.shape.length - 2 && b.sizes[kept] === b.shape[kept]) &&
       (axes.get(b.buffer) ?? axis) === axis;
-    if (!usedWhole || !own.every(fillsHalfOfSlot) || products.some(({ a }) => a.buffer === b.buffer))
+    if (!usedWhole || !own.every(multicastsWholeSlot) || products.some(({ a }) => a.buffer === b.buffer))
       return undefined;
     axes.set(b.buffer, axis);
   }
   const onlyHalvesAreShared = loads.every(
-    ({ destination, multicast }) => multicast === undefined || axes.has(destination.buffer),
+    ({ destination, multicast }) => !multicast || axes.has(destination.buffer),
   );
   return inStep && onlyHalvesAreShared ? axes : undefined;
 }
 
-function fillsHalfOfSlot(load: Load): boolean {
+function multicastsWholeSlot(load: Load): boolean {
   const { kept, sizes, shape } = copiedRegions(load).destination;
   const [rows, columns] = kept;
   return (
-    load.multicast !== undefined &&
-    kept.length === 2 &&
-    sizes[rows] === shape[rows] / 2 &&
-    sizes[columns] === shape[columns]
+    load.multicast && kept.length === 2 && sizes[rows] === shape[rows] && sizes[columns] === shape[columns]
   );
 }
 
-/** The regions that give a block its own columns of B, in place of a multicast of half its rows. */
+/** The regions that give a block its own columns of B, in place of a multicast of all of them. */
 export function ownHalf(
   builder: Builder,
   load: Load,
@@ -98,20 +100,24 @@ export function ownHalf(
   halved: Value,
 ): { source: RegionOperand; destination: RegionOperand } {
   const { source, destination } = copiedRegions(load);
-  const [rows, columns] = source.kept;
-  const slot = { buffer: halved, offsets: destination.offsets.slice(0, destination.kept[0]) };
-  if (axis === destination.kept[0]) return { source: load.source, destination: slot };
+  const cut = source.kept[destination.kept.indexOf(axis)];
+  const half = destination.shape[axis] / 2;
   const integers = new Integers(builder);
-  const [height, width] = [destination.shape[destination.kept[0]], destination.shape[axis] / 2];
-  const offsets = source.offsets
-    .with(rows, integers.subtract(source.offsets[rows], destination.offsets[destination.kept[0]]))
-    .with(
-      columns,
-      integers.offset(
-        source.offsets[columns],
-        integers.multiply(builder.create(ClusterRankOp, {}).result, width),
-      ),
-    );
-  const sizes = source.sizes.with(rows, height).with(columns, width);
-  return { source: toOperand({ ...source, offsets, sizes }) ?? load.source, destination: slot };
+  const start = integers.offset(
+    source.offsets[cut],
+    integers.multiply(builder.create(ClusterRankOp, {}).result, half),
+  );
+  return {
+    source:
+      toOperand({
+        ...source,
+        offsets: source.offsets.with(cut, start),
+        sizes: source.sizes.with(cut, half),
+      }) ?? load.source,
+    destination: { buffer: halved, offsets: destination.offsets.slice(0, destination.kept[0]) },
+  };
+}
+
+export function inEvenCta(builder: Builder, build: () => void): void {
+  buildWhen(builder, new Integers(builder).compare("eq", builder.create(ClusterRankOp, {}).result, 0), build);
 }

@@ -4,20 +4,22 @@
  *
  *   for each point {
  *     if it is ours  { ... the last wait for a slot;  arrive;  the rest ... }
- *     else           { move the cursors past it;  sync }
+ *     else           { skip its slots;  sync }
  *   }
  *
  * The barrier keeps a team from waiting for a slot a lap early, when its parity would mislead.
  */
 
-import { MbarrierAllocOp, MbarrierWaitOp } from "../../dialects/mbarrier/index.ts";
+import { MbarrierAllocOp } from "../../dialects/mbarrier/index.ts";
 import { NamedBarrierArriveOp, NamedBarrierSyncOp } from "../../dialects/named_barrier/index.ts";
+import * as pipe from "../../dialects/pipe/index.ts";
 import { buildFor, buildIf, ForOp, yieldedBy } from "../../dialects/scf/index.ts";
 import { AllocOp, GridOp, RoleOp } from "../../dialects/tile/index.ts";
 import type { Grid, Role } from "../../dialects/tile/scope.ts";
 import {
   Builder,
   bodyOf,
+  collect,
   findOp,
   freeValues,
   i32,
@@ -45,7 +47,7 @@ function alternate(
   const integers = new Integers(builder, i32);
   const threads = 2 * (workers.endWarp - workers.firstWarp) * limits.warpSize;
   const operations = bodyOf(loop.body);
-  const lastWait = operations.findLast((op) => findOp(op, (nested) => MbarrierWaitOp.is(nested)));
+  const lastWait = operations.findLast((op) => findOp(op, (nested) => pipe.WaitOp.is(nested)));
   const yielded = yieldedBy(loop.body);
   const current = (values: readonly Value[], within = mapping): Value[] =>
     values.map((value) => within.get(value) ?? value);
@@ -67,7 +69,11 @@ function alternate(
     };
     const skip = (): Value[] => {
       const own = bind();
-      cloneSlice(builder, operations, Dependences.of(grid.op).sliceOf(yielded), own, () => false);
+      const waits = collect(loop.body, pipe.WaitOp).map(({ op }) => op);
+      cloneSlice(builder, operations, Dependences.of(grid.op).sliceOf([...yielded, ...waits]), own, (op) => {
+        if (waits.includes(op)) builder.create(pipe.SkipOp, { pipe: op.operands[0] });
+        return waits.includes(op);
+      });
       builder.create(NamedBarrierSyncOp, { id: FIRST_BARRIER + 1 - team, threads });
       return current(yielded, own);
     };
@@ -88,12 +94,19 @@ function splitTeams(grid: Grid, context: Context): Operation {
   const [used, shared] = [workers, loader].map(({ op }) => freeValues(op));
   const isPrivate = ({ results }: Operation): boolean =>
     results.some((it) => used.includes(it) && !shared.includes(it));
+  if (!loop || !findOp(loop.op, (op) => pipe.WaitOp.is(op))) return unpinned;
   // The phase of a barrier that only one team uses must not move with the other's points.
-  if (!loop || grid.body.operations.some((op) => MbarrierAllocOp.is(op) && isPrivate(op))) return unpinned;
+  if (grid.body.operations.some((op) => (MbarrierAllocOp.is(op) || pipe.CreateOp.is(op)) && isPrivate(op)))
+    return unpinned;
 
   const builder = new Builder(grid.op.location);
   const size = workers.endWarp;
-  const { warps, handOver } = splitRegisters(2 * size, context.target);
+  const producerEnd = size + loader.endWarp;
+  const { warps, handOver } = splitRegisters(
+    2 * size,
+    context.target,
+    loader.endWarp > size + 1 ? 0 : Infinity,
+  );
   const body = builder.block(grid.body.arguments, () => {
     const prelude = grid.body.operations.slice(0, grid.body.operations.indexOf(workers.op));
     builder.insertAll(prelude);
@@ -116,21 +129,21 @@ function splitTeams(grid: Grid, context: Context): Operation {
       });
     }
     const registers = handOver?.loader;
-    builder.insert(RoleOp.update(loader.op, { firstWarp: 2 * size, endWarp: 2 * size + 1, registers }));
+    builder.insert(RoleOp.update(loader.op, { firstWarp: 2 * size, endWarp: producerEnd, registers }));
     if (handOver)
       builder.create(RoleOp, {
-        firstWarp: 2 * size + 1,
+        firstWarp: producerEnd,
         endWarp: warps,
         registers,
         body: builder.block([], () => {}),
       });
     builder.insertAll(grid.body.operations.slice(prelude.length).filter((op) => !RoleOp.is(op)));
   });
-  return GridOp.update(unpinned, { warps, body });
+  return GridOp.update(unpinned, { warps: Math.max(warps, producerEnd), body });
 }
 
-export const splitTeamsPass = defineGridPass(
-  "tile-split-teams",
+export const pingPongTilesPass = defineGridPass(
+  "tile-ping-pong-tiles",
   "In a persistent grid with `tile.teams`, doubles the workers, and has the two teams take points in turn.",
   splitTeams,
 );

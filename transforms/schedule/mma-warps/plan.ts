@@ -1,8 +1,7 @@
 /** What it takes to move the products of a grid's workers to warps of their own, or why they cannot move. */
 
 import { tmemColumns } from "../../../analysis/tmem/columns.ts";
-import { MbarrierArriveOp, MbarrierWaitOp } from "../../../dialects/mbarrier/index.ts";
-import { TmaLoadOp } from "../../../dialects/nvgpu/index.ts";
+import * as pipe from "../../../dialects/pipe/index.ts";
 import { Tcgen05CommitOp, type Tcgen05Mma, Tcgen05MmaOp } from "../../../dialects/tcgen05/index.ts";
 import { accessesOf, elementOf, RoleOp } from "../../../dialects/tile/index.ts";
 import type { Grid, Role } from "../../../dialects/tile/scope.ts";
@@ -20,12 +19,10 @@ import { limits } from "../../../targets/index.ts";
 import { Dependences, type Item } from "../loops/dependences.ts";
 import { type Channel, channelsOf, lifeOf } from "./channels.ts";
 
-/** Buffers that the loader fills, with their two barriers. */
+/** Buffers that the loader fills, with their pipe. */
 export interface Ring {
-  readonly full: Value;
-  readonly empty: Value;
-  readonly loads: readonly ViewOf<typeof TmaLoadOp>[];
-  /** The workers' waits for a slot, and the first of their arrivals each time that they free one. */
+  readonly pipe: Value;
+  readonly loads: readonly ViewOf<typeof pipe.CopyOp>[];
   readonly waits: readonly Operation[];
   readonly releases: readonly Operation[];
   /** An op other than a product reads it. */
@@ -55,22 +52,17 @@ function buffersOf({ op }: Tcgen05Mma): Value[] {
   return accessesOf(op).map(({ region }) => region.buffer);
 }
 
-function ringsOf(workers: Role, loader: Role, uses: UseIndex): Ring[] {
-  const loads = collect(loader.op, TmaLoadOp);
-  const [waits, arrivals] = [collect(workers.op, MbarrierWaitOp), collect(workers.op, MbarrierArriveOp)];
-  return [...new Set(loads.map(({ group }) => group))].map((full) => {
-    const own = loads.filter(({ group }) => group === full);
-    const siblings = uses.placeOf(own[0].op)?.block.operations ?? [];
-    const [empty] =
-      siblings.slice(0, siblings.indexOf(own[0].op)).findLast((op) => MbarrierWaitOp.is(op))?.operands ?? [];
-    const readers = own.flatMap(({ destination }) => uses.users(destination.buffer));
+function ringsOf(loader: Role, uses: UseIndex): Ring[] {
+  const copies = collect(loader.op, pipe.CopyOp);
+  return [...new Set(copies.map((copy) => copy.pipe))].map((ring) => {
+    const loads = copies.filter((copy) => copy.pipe === ring);
+    const readers = loads.flatMap(({ destination }) => uses.users(destination.buffer));
     return {
-      full,
-      empty,
-      loads: own,
-      waits: waits.filter(({ group }) => group === full).map(({ op }) => op),
-      releases: arrivals.filter(({ group, remote }) => group === empty && !remote).map(({ op }) => op),
-      readByWorkers: readers.some((op) => !TmaLoadOp.is(op) && !Tcgen05MmaOp.is(op)),
+      pipe: ring,
+      loads,
+      waits: uses.users(ring).filter((op) => pipe.WaitOp.is(op)),
+      releases: uses.users(ring).filter((op) => pipe.ReleaseOp.is(op)),
+      readByWorkers: readers.some((op) => !pipe.CopyOp.is(op) && !Tcgen05MmaOp.is(op)),
     };
   });
 }
@@ -114,9 +106,13 @@ function issuerOf(
     ...op.operands.filter(({ type }) => ScalarType.is(type)),
     ...uses.ancestors(op).slice(0, 1),
   ]);
-  const slice = dependences.sliceOf(inputs, (item) => item === workers.op || item === grid.op);
+  const isWait = (item: Item): boolean => rings.some(({ waits }) => waits.some((op) => op === item));
+  const slice = dependences.sliceOf(
+    inputs,
+    (item) => item === workers.op || item === grid.op || isWait(item),
+  );
   const repeatable = [...slice].every(
-    (item) => !uses.ancestors(item).includes(workers.op) || dependences.isRepeatable(item),
+    (item) => !uses.ancestors(item).includes(workers.op) || isWait(item) || dependences.isRepeatable(item),
   );
   return repeatable ? { products, channels, rings, slice: new Set([...slice, ...own]) } : undefined;
 }
@@ -150,7 +146,7 @@ export function planIssuers(grid: Grid): IssuePlan | string {
   const uses = UseIndex.of(grid.op);
   const roles = collect(grid.op, RoleOp);
   const workers = roles.find(({ op }) => findOp(op, (it) => Tcgen05MmaOp.is(it)));
-  const loader = roles.find((role) => role !== workers && findOp(role.op, (it) => TmaLoadOp.is(it)));
+  const loader = roles.find((role) => role !== workers && findOp(role.op, (it) => pipe.CopyOp.is(it)));
   if (!workers || !loader) return "the grid has no loader";
   const lastHelper = roles.findLast(({ body }) => body.operations.length > 0) ?? loader;
   const spareWarps = loader.firstWarp + limits.warpsPerWarpgroup - lastHelper.endWarp;
@@ -159,8 +155,16 @@ export function planIssuers(grid: Grid): IssuePlan | string {
   if (products.some((first) => products.some((second) => needsWaitBetween(first, second)))) {
     return "one product must be complete before another starts";
   }
-  const rings = ringsOf(workers, loader, uses);
+  const rings = ringsOf(loader, uses);
   const loaded = rings.flatMap(({ loads }) => loads.map(({ destination }) => destination.buffer));
+  if (
+    loaded.some((buffer) =>
+      Dependences.of(grid.op)
+        .writersOf(buffer)
+        .some((op) => !pipe.CopyOp.is(op)),
+    )
+  )
+    return "the workers patch an operand after it is loaded";
   const handed = [...new Set(products.flatMap(buffersOf))].filter((buffer) => !loaded.includes(buffer));
   const isAsynchronous = (op: Operation): boolean =>
     !Tcgen05MmaOp.is(op) && accessesOf(op).some(({ completion }) => completion);

@@ -1,20 +1,5 @@
-/**
- * Software pipelining: the warps that run a loop also issue its copies, some iterations ahead.
- *
- *   for S-1 times      { fetch }            fetch: if an iteration is left { its addresses and copies }
- *   for each iteration { wait; fetch; the rest of the body, on the current slot }
- *
- * A second induction variable leads the first and is tested against the same bound, so no copy is made for
- * an iteration that does not run, and the loop needs no epilogue.
- */
-
-import {
-  MbarrierAllocOp,
-  MbarrierArriveOp,
-  MbarrierGroupType,
-  MbarrierWaitOp,
-} from "../../dialects/mbarrier/index.ts";
-import { CpAsyncCommitOp, CpAsyncOp, CpAsyncWaitOp, TmaLoadOp } from "../../dialects/nvgpu/index.ts";
+import { CpAsyncWaitOp } from "../../dialects/nvgpu/index.ts";
+import * as pipe from "../../dialects/pipe/index.ts";
 import { buildFor, buildWhen, ForOp, yieldedBy } from "../../dialects/scf/index.ts";
 import { accessesOf } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
@@ -23,8 +8,9 @@ import { cloneSlice } from "./loops/dependences.ts";
 import { type Context, defineGridPass } from "./loops/grid-pass.ts";
 import { Integers } from "./loops/integers.ts";
 import { slotsPin } from "./loops/pins.ts";
-import { Cursor, RingBuffer } from "./loops/rings.ts";
+import { RingBuffer } from "./loops/rings.ts";
 import {
+  gathers,
   objectionToTmaStream,
   plannedStreamsOf,
   runsAhead,
@@ -33,22 +19,26 @@ import {
   transportOf,
 } from "./loops/streams.ts";
 import { Sweep } from "./loops/sweep.ts";
-import { bytesOf, pairOf, remarkWithoutTma } from "./loops/transports.ts";
+import { remarkWithoutTma } from "./loops/transports.ts";
 import { Variable } from "./loops/variables.ts";
 
 type Loop = ViewOf<typeof ForOp>;
 
+/** The streams of one transport. */
+interface Ring {
+  readonly pipe: Value;
+  readonly threads: boolean;
+  readonly buffers: readonly RingBuffer[];
+  /** In the current iteration. */
+  slot?: Value;
+}
+
 class Pipeline {
   readonly #builder: Builder;
-  readonly #byTma: readonly RingBuffer[];
-  readonly #byThreads: readonly RingBuffer[];
-  readonly #full: Value | undefined;
-  readonly #reading: Cursor;
-  readonly #writing: Cursor;
+  readonly #rings: readonly Ring[];
   /** The leading copies of the induction variable, and of the carried values that addresses need. */
   readonly #leading = new Map<Value, Variable>();
   readonly #stages: number;
-  #slot: Value | undefined;
 
   constructor(
     private readonly loop: Loop,
@@ -59,28 +49,27 @@ class Pipeline {
   ) {
     const { builder } = sweep;
     this.#builder = builder;
-    const stages = Math.min(...streams.map(({ alloc }) => slotsPin.of(alloc) ?? 1));
-    this.#stages = stages;
-    const rings = streams.map((stream) => new RingBuffer(builder, stream, stages));
-    this.#byTma = rings.filter(({ stream }) => transportOf(stream, context) === "tma");
-    this.#byThreads = rings.filter((ring) => !this.#byTma.includes(ring));
-    const cursors = (): Cursor[] => [new Cursor(builder, stages), new Cursor(builder, stages)];
-    // Barriers keep their phases from one run of the loop to the next, so their cursors must too.
-    [this.#reading, this.#writing] = this.#byTma.length > 0 ? sweep.atScopeStart(cursors) : cursors();
-    const barriers = { count: 1, result: MbarrierGroupType.get({ size: stages }) };
-    if (this.#byTma.length > 0) {
-      this.#full = sweep.beforeScope(
-        () => builder.create(MbarrierAllocOp, barriers, { name: "full" }).result,
-      );
-    }
+    const slots = Math.min(...streams.map(({ alloc }) => slotsPin.of(alloc) ?? 1));
+    this.#stages = slots;
+    const buffers = streams.map((stream) => new RingBuffer(builder, stream, slots));
+    const create = (): Value =>
+      builder.create(pipe.CreateOp, { result: pipe.PipeType.get({ slots }) }).result;
+    this.#rings = [true, false].flatMap((threads) => {
+      const own = buffers.filter(({ stream }) => (transportOf(stream, context) !== "tma") === threads);
+      // TMA's barriers are made once, so their pipe goes on from one run of the loop to the next.
+      return own.length > 0
+        ? [{ pipe: threads ? create() : sweep.beforeScope(create), threads, buffers: own }]
+        : [];
+    });
     const slice = sliceOf(streams, grid, loop.op);
     for (const [i, argument] of loop.body.arguments.entries()) {
       const initial = i === 0 ? loop.lowerBound : loop.inits[i - 1];
       if (i === 0 || slice.has(argument))
         this.#leading.set(argument, new Variable(builder, initial, "ahead"));
     }
-    for (const { stream } of context.target.features.has("tma") ? this.#byThreads : []) {
-      remarkWithoutTma(stream.copies[0].op.location, "cp.async", objectionToTmaStream(stream, context) ?? "");
+    for (const stream of context.target.features.has("tma") ? streams : []) {
+      const objection = !gathers(stream) && objectionToTmaStream(stream, context);
+      if (objection) remarkWithoutTma(stream.copies[0].op.location, "cp.async", objection);
     }
   }
 
@@ -92,39 +81,38 @@ class Pipeline {
 
   /** Tells the analyses what is already so: the groups still open are empty. */
   epilogue(): void {
-    if (this.#byThreads.length > 0) this.#builder.create(CpAsyncWaitOp, { pending: 0 });
+    if (this.#rings.some(({ threads }) => threads)) this.#builder.create(CpAsyncWaitOp, { pending: 0 });
   }
 
   /** Emits what belongs before an op of the loop's body. */
   before(op: Operation): void {
-    const builder = this.#builder;
     const { operations } = this.loop.body;
     const copies = this.streams.flatMap((stream) => stream.copies.map((copy) => operations.indexOf(copy.op)));
     const position = operations.indexOf(op);
-    if (position === Math.min(...copies)) {
-      this.#slot = this.#reading.slot();
-      if (this.#byThreads.length > 0) builder.create(CpAsyncWaitOp, { pending: this.#stages - 2 });
-    }
+    const wait = (ring: Ring): void => {
+      ring.slot = this.#builder.create(pipe.WaitOp, { pipe: ring.pipe }).slot;
+    };
+    // One barrier then serves both the copies that have landed and the slot that is about to be refilled.
+    if (position === Math.min(...copies)) this.#rings.filter(({ threads }) => threads).forEach(wait);
     // An asynchronous reader of the slot to refill is only known to be done where its own copy stood.
     const readsLate = this.streams.some(({ readers }) =>
       readers.flatMap(accessesOf).some(({ completion }) => completion),
     );
     if (position === (readsLate ? Math.max(...copies) : Math.min(...copies))) this.#fetch();
-    if (
-      this.#full &&
-      this.#slot &&
-      position === Math.min(...this.#byTma.map(({ stream }) => stream.firstRead))
-    ) {
-      builder.create(MbarrierWaitOp, { group: this.#full, slot: this.#slot, parity: this.#reading.phase() });
+    for (const ring of this.#rings) {
+      if (!ring.threads && position === Math.min(...ring.buffers.map(({ stream }) => stream.firstRead)))
+        wait(ring);
+      if (ring.slot && position === operations.length - 1)
+        this.#builder.create(pipe.ReleaseOp, { pipe: ring.pipe, slot: ring.slot });
     }
-    if (position === operations.length - 1) this.#reading.advance();
   }
 
   redirect(reader: Operation): Operation {
-    const slot = this.#slot;
-    return slot
-      ? [...this.#byTma, ...this.#byThreads].reduce((op, ring) => ring.redirect(op, slot), reader)
-      : reader;
+    return this.#rings.reduce(
+      (op, { buffers, slot }) =>
+        slot ? buffers.reduce((user, buffer) => buffer.redirect(user, slot), op) : op,
+      reader,
+    );
   }
 
   #fetch(): void {
@@ -136,6 +124,11 @@ class Pipeline {
     );
     const current = (value: Value): Value => mapping.get(value) ?? value;
     const [induction] = loop.body.arguments;
+    const acquire = (ring: Ring): Value => builder.create(pipe.AcquireOp, { pipe: ring.pipe }).slot;
+    // `cp.async` groups are counted, so each fetch commits one, even past the loop's end.
+    const counted = new Map(
+      this.#rings.filter(({ threads }) => threads).map((ring) => [ring, acquire(ring)]),
+    );
     buildWhen(
       builder,
       integers.compare(loop.unsignedCmp ? "ult" : "slt", current(induction), loop.upperBound),
@@ -143,35 +136,25 @@ class Pipeline {
         const isCopy = (op: Operation): boolean =>
           this.streams.some(({ copies }) => copies.some((copy) => copy.op === op));
         cloneSlice(builder, bodyOf(loop.body), sliceOf(this.streams, this.grid, loop.op), mapping, isCopy);
-        this.#issue(mapping);
-        this.#writing.advance();
+        for (const ring of this.#rings) {
+          this.#issue(ring, counted.get(ring) ?? acquire(ring), mapping);
+          if (!counted.has(ring)) builder.create(pipe.CommitOp, { pipe: ring.pipe });
+        }
         const next = [integers.add(current(induction), loop.step), ...yieldedBy(loop.body).map(current)];
         for (const [i, argument] of loop.body.arguments.entries())
           this.#leading.get(argument)?.set(builder, next[i]);
       },
     );
-    if (this.#byThreads.length > 0) builder.create(CpAsyncCommitOp, {});
+    for (const ring of counted.keys()) builder.create(pipe.CommitOp, { pipe: ring.pipe });
   }
 
-  #issue(mapping: ReadonlyMap<Value, Value>): void {
-    const builder = this.#builder;
-    const slot = this.#writing.slot();
-    const copiesOf = (rings: readonly RingBuffer[]) =>
-      rings.flatMap((ring) =>
-        ring.stream.copies.map((copy) => ({
-          regions: ring.copyInto(copy, slot, mapping),
-          location: copy.op.location,
-        })),
-      );
-    for (const { regions, location } of copiesOf(this.#byThreads))
-      builder.create(CpAsyncOp, regions, { location });
-    if (!this.#full) return;
-    const loads = copiesOf(this.#byTma);
-    const barrier = { group: this.#full, slot };
-    const expect = loads.reduce((bytes, { regions }) => bytes + bytesOf(pairOf(regions)), 0);
-    builder.create(MbarrierArriveOp, { ...barrier, expect });
-    for (const { regions, location } of loads)
-      builder.create(TmaLoadOp, { ...regions, ...barrier }, { location });
+  #issue({ buffers, ...how }: Ring, slot: Value, mapping: ReadonlyMap<Value, Value>): void {
+    for (const buffer of buffers) {
+      for (const copy of buffer.stream.copies) {
+        const fields = { ...buffer.copyInto(copy, slot, mapping), pipe: how.pipe, threads: how.threads };
+        this.#builder.create(pipe.CopyOp, fields, { location: copy.op.location });
+      }
+    }
   }
 }
 
@@ -184,8 +167,8 @@ export function canPipeline(stream: Stream, grid: Grid, context: Context): boole
   );
 }
 
-export const pipelineLoopsPass = defineGridPass(
-  "tile-pipeline-loops",
+export const expandPipelinesPass = defineGridPass(
+  "tile-expand-pipelines",
   "Makes a ring of each buffer with `tile.slots`, and issues its copies that many iterations ahead.",
   (grid, context) => {
     const streams = plannedStreamsOf(grid).filter(

@@ -2,9 +2,10 @@ import { pieces } from "../../../analysis/instructions/matrix-operand.ts";
 import { splitWarpgroups, wgmmaObjection } from "../../../analysis/instructions/wgmma-plan.ts";
 import { AddFOp, constant } from "../../../dialects/arith/index.ts";
 import { WgmmaOp, WgmmaWaitOp } from "../../../dialects/nvgpu/index.ts";
-import { ConcatOp, whole } from "../../../dialects/tile/index.ts";
-import { type Builder, i1, tensorType, Value } from "../../../ir/index.ts";
+import { ConcatOp, GemmOp, isValueOperand, whole } from "../../../dialects/tile/index.ts";
+import { type Builder, i1, Operation, tensorType, Value } from "../../../ir/index.ts";
 import { limits } from "../../../targets/index.ts";
+import { Dependences } from "../loops/dependences.ts";
 import { registersAtEntry } from "../loops/registers.ts";
 import {
   alongK,
@@ -58,10 +59,22 @@ function multiplyAndPromote(builder: Builder, gemm: Gemm, site: Site): Value {
     : builder.create(ConcatOp, { sources, dim: 1, result: gemm.c.type }).result;
 }
 
-/** Waits for each product at once. `tile-overlap-products` moves the waits. */
+/** Warpgroups that share the accumulator's rows each need all of A, but an earlier MMA gave each only a part. */
+function needsWholeA(gemm: Gemm, { warps, grid }: Site): boolean {
+  const { m, n } = productOfGemm(gemm);
+  const split = splitWarpgroups(m, n, warps.count);
+  if (typeof split === "string" || split.alongN === 1 || !isValueOperand(gemm.a)) return false;
+  const slice = Dependences.of(grid.op).sliceOf(
+    [gemm.a.buffer],
+    (item) => item instanceof Operation && item.regions.length > 0,
+  );
+  return [...slice].some((item) => item instanceof Operation && GemmOp.is(item));
+}
+
+/** Waits for each MMA at once. `tile-overlap-mmas` moves the waits. */
 export const wgmma: Instruction = {
   name: "wgmma",
-  stages: ({ transposeA }) => ({ a: transposeA, b: true }),
+  stages: (gemm, site) => ({ a: gemm.transposeA || needsWholeA(gemm, site), b: true }),
   objection: (gemm, { warps, facts }) =>
     wgmmaObjection(productOfGemm(gemm), { warps: warps.count, firstWarp: warps.first }, facts),
   emit: (gemm, site, { builder }) =>

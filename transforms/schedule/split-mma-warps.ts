@@ -6,31 +6,19 @@
  * Every role runs a part of the same serial program, and waits only for what comes earlier in it, so none can hang.
  */
 
-import { MbarrierAllocOp, MbarrierArriveOp } from "../../dialects/mbarrier/index.ts";
-import { ClusterRankOp, TmaLoadOp } from "../../dialects/nvgpu/index.ts";
-import { buildWhen } from "../../dialects/scf/index.ts";
-import { Tcgen05CommitOp, Tcgen05MmaOp } from "../../dialects/tcgen05/index.ts";
+import * as pipe from "../../dialects/pipe/index.ts";
+import { Tcgen05MmaOp } from "../../dialects/tcgen05/index.ts";
 import { AllocOp, bufferInfo, GridOp, RoleOp, SharedType } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
-import {
-  type Builder,
-  emitRemark,
-  findOp,
-  mapOperands,
-  type Operation,
-  UseIndex,
-  type Value,
-} from "../../ir/index.ts";
-import type { Channel } from "./issuers/channels.ts";
-import { HandOver, Hooks, type Redirect } from "./issuers/hand-over.ts";
-import { halvedAxes, ownHalf } from "./issuers/pairs.ts";
-import { type IssuePlan, type Issuer, planIssuers, type Ring } from "./issuers/plan.ts";
+import { type Builder, emitRemark, findOp, mapOperands, type Operation, type Value } from "../../ir/index.ts";
 import { cloneSlice } from "./loops/dependences.ts";
 import { defineGridPass } from "./loops/grid-pass.ts";
-import { Integers } from "./loops/integers.ts";
 import { gridPins } from "./loops/pins.ts";
 import { Sweep } from "./loops/sweep.ts";
-import { bytesOf, pairOf } from "./loops/transports.ts";
+import type { Channel } from "./mma-warps/channels.ts";
+import { HandOver, Hooks, type Redirect } from "./mma-warps/hand-over.ts";
+import { halvedAxes, inEvenCta, ownHalf } from "./mma-warps/pairs.ts";
+import { type IssuePlan, type Issuer, planIssuers } from "./mma-warps/plan.ts";
 
 class Split {
   readonly #handOvers = new Map<Channel, HandOver>();
@@ -47,17 +35,15 @@ class Split {
     private readonly plan: IssuePlan,
     private readonly halved: ReadonlyMap<Value, number> | undefined,
   ) {
-    const uses = UseIndex.of(grid.op);
-    const ringOps = plan.rings.flatMap(({ full, empty, readByWorkers }) =>
-      readByWorkers ? [] : [full, empty].flatMap((group) => uses.users(group)),
-    );
     this.#moved = new Set([
       ...plan.waiting,
       ...plan.issuers.flatMap(({ products, channels }) => [
         ...products.map(({ op }) => op),
         ...channels.flat().map(({ alloc }) => alloc),
       ]),
-      ...ringOps.filter((op) => uses.ancestors(op).includes(plan.workers.op)),
+      ...plan.rings.flatMap(({ waits, releases, readByWorkers }) =>
+        readByWorkers ? [] : [...waits, ...releases],
+      ),
     ]);
     this.#pair = halved !== undefined;
   }
@@ -80,10 +66,9 @@ class Split {
     const role = RoleOp.view(op);
     if (op === workers.op) {
       for (const [channel, count] of slots) {
-        const warps = workers.endWarp - workers.firstWarp;
         this.#handOvers.set(
           channel,
-          sweep.atScopeStart(() => new HandOver(builder, channel, count, warps, this.#pair)),
+          sweep.atScopeStart(() => new HandOver(builder, channel, count, this.#pair)),
         );
       }
       this.#workerHooks.before(workers.body.operations[0], () => this.#startWorkers(sweep));
@@ -116,7 +101,7 @@ class Split {
     });
   }
 
-  /** Changes a ring's barriers to count its new readers, and halves its buffer if that holds the B of a pair. */
+  /** For a pair, shares each ring's pipe, and halves each buffer that holds a B. */
   #allocation(op: Operation, sweep: Sweep): boolean {
     const { builder } = sweep;
     const [result] = op.results;
@@ -129,46 +114,17 @@ class Split {
       this.#halves.set(result, half);
       return true;
     }
-    const ring = this.plan.rings.find(({ full, empty }) => result === full || result === empty);
-    if (!ring) return false;
-    const { count, cluster } = MbarrierAllocOp.view(op);
-    const commits =
-      this.plan.issuers.filter(({ rings }) => rings.includes(ring)).length *
-      (this.#pair ? 1 : this.#loaders(ring));
-    const arrivals = result === ring.full ? count : commits + (ring.readByWorkers ? count : 0);
-    builder.insert(MbarrierAllocOp.update(op, { count: arrivals, cluster: cluster || this.#pair }));
+    if (!this.#pair || !this.plan.rings.some((ring) => ring.pipe === result)) return false;
+    builder.insert(pipe.CreateOp.update(op, { pair: true }));
     return true;
   }
 
-  /** How many blocks write to each of the ring's slots, or wait for one issuer to free it. */
-  #loaders({ loads }: Ring): number {
-    return this.#pair || loads.some(({ multicast }) => multicast !== undefined)
-      ? (this.grid.cluster ?? 1)
-      : 1;
-  }
-
-  /** The even block's issuers wait for the loads of both blocks, so both count their bytes there. */
   #pairedLoad(op: Operation, builder: Builder): boolean {
-    const arrive = MbarrierArriveOp.match(op);
-    const ring = this.plan.rings.find(({ full }) => full === arrive?.group);
-    if (ring) {
-      const expect =
-        2 *
-        ring.loads.reduce(
-          (bytes, load) => bytes + (sameBlock(load.op, op, this.grid) ? bytesOf(pairOf(load)) : 0),
-          0,
-        );
-      inEvenBlock(builder, () => builder.insert(MbarrierArriveOp.update(op, { expect })));
-      return true;
-    }
-    const load = TmaLoadOp.match(op);
-    if (!load || !this.plan.rings.some(({ full }) => full === load.group)) return false;
-    const [axis, half] = [
-      this.halved?.get(load.destination.buffer),
-      this.#halves.get(load.destination.buffer),
-    ];
-    const regions = axis !== undefined && half ? ownHalf(builder, load, axis, half) : {};
-    builder.insert(TmaLoadOp.update(op, { ...regions, multicast: undefined, pair: true }));
+    const load = pipe.CopyOp.match(op);
+    const axis = load && this.halved?.get(load.destination.buffer);
+    const half = load && this.#halves.get(load.destination.buffer);
+    if (!load || axis === undefined || !half) return false;
+    builder.insert(pipe.CopyOp.update(op, { ...ownHalf(builder, load, axis, half), multicast: false }));
     return true;
   }
 
@@ -191,14 +147,7 @@ class Split {
             redirects.reduce((user, redirect) => redirect(user), Tcgen05MmaOp.update(mma.op, { b, pair })),
           );
         } else if (ring) {
-          const { group, slot } = MbarrierArriveOp.view(mapped(op));
-          const blocks = this.#loaders(ring);
-          builder.create(Tcgen05CommitOp, {
-            group,
-            slot,
-            pair,
-            multicast: blocks > 1 ? 2 ** blocks - 1 : undefined,
-          });
+          builder.insert(pipe.ReleaseOp.update(mapped(op), { after: "mma" }));
         } else cloneSlice(builder, [op], slice, mapping, (nested) => nested !== op && visit(nested));
       };
       const visit = (op: Operation): boolean => {
@@ -207,7 +156,7 @@ class Split {
       };
       cloneSlice(builder, this.plan.workers.body.operations, slice, mapping, visit);
     };
-    if (pair) inEvenBlock(builder, body);
+    if (pair) inEvenCta(builder, body);
     else body();
   }
 }
@@ -215,15 +164,6 @@ class Split {
 /** The first of a buffer's last two axes. */
 function matrixAxis({ type }: Value): number {
   return (bufferInfo(type)?.shape.length ?? 0) - 2;
-}
-
-function sameBlock(a: Operation, b: Operation, grid: Grid): boolean {
-  const uses = UseIndex.of(grid.op);
-  return uses.placeOf(a)?.block === uses.placeOf(b)?.block;
-}
-
-function inEvenBlock(builder: Builder, build: () => void): void {
-  buildWhen(builder, new Integers(builder).compare("eq", builder.create(ClusterRankOp, {}).result, 0), build);
 }
 
 function splitIssuers(pinned: Grid): Operation {
@@ -238,8 +178,8 @@ function splitIssuers(pinned: Grid): Operation {
   return grid.op;
 }
 
-export const splitIssuersPass = defineGridPass(
-  "tile-split-issuers",
+export const splitMmaWarpsPass = defineGridPass(
+  "tile-split-mma-warps",
   "In a grid with `tile.issuers`, gives tcgen05 products to warps of their own; with `tile.pair`, to pairs of blocks.",
   splitIssuers,
 );

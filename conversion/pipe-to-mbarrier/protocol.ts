@@ -1,0 +1,133 @@
+/**
+ * What a pipe becomes. Consumers wait on its `full` barriers, and producers on its `empty` ones.
+ *
+ *   arrivals on full, for each producer                    on empty, for each consumer
+ *     TMA copies    one, which expects their bytes           each warp, of each CTA that a slot's data reaches
+ *     cp.async      each thread, when its copies land
+ *     own writes    each warp
+ *     after(mma)    one tcgen05.commit                       one tcgen05.commit, from each such CTA
+ *
+ * A role that fills its own slots needs no `empty`, since tile-insert-syncs orders its reads before its next copies,
+ * and it counts `cp.async` groups in place of arrivals.
+ */
+
+import { type End, type Ends, endsOf, scopeOf, skips } from "../../dialects/pipe/ends.ts";
+import { CommitOp, CopyOp, type CreateOp, WaitOp } from "../../dialects/pipe/index.ts";
+import { accessesOf } from "../../dialects/tile/index.ts";
+import type { Grid } from "../../dialects/tile/scope.ts";
+import type { ViewOf } from "../../ir/index.ts";
+import { findOp, type Operation, opError, UseIndex } from "../../ir/index.ts";
+import { limits } from "../../targets/index.ts";
+import type { Context } from "../../transforms/schedule/loops/grid-pass.ts";
+import { Balance, checkConsumer, checkProducer, weigh } from "./balance.ts";
+
+export type Copy = ViewOf<typeof CopyOp>;
+
+/** The ways in which a producer's slots get their data. */
+export interface Filling {
+  readonly byTma: boolean;
+  readonly byCpAsync: boolean;
+  readonly byWarps: boolean;
+}
+
+export class Protocol {
+  readonly ends: Ends;
+  readonly slots: number;
+  readonly pair: boolean;
+  /** The CTAs whose slots each multicast copy fills. */
+  readonly ctas: number;
+  /** For each commit, the TMA copies whose bytes it stands for. */
+  readonly batches = new Map<Operation, readonly Copy[]>();
+  readonly #uses: UseIndex;
+  readonly #fillings: Map<Operation, Filling>;
+
+  constructor(
+    readonly create: ViewOf<typeof CreateOp>,
+    grid: Grid,
+    private readonly context: Context,
+  ) {
+    this.#uses = UseIndex.of(grid.op);
+    this.ends = endsOf(create.op, this.#uses);
+    this.slots = create.result.type.slots;
+    this.pair = create.pair;
+    const { producers, consumers, isLocal } = this.ends;
+    for (const end of producers) checkProducer(end, context.facts);
+    for (const end of consumers) checkConsumer(end, create.result.type, context.facts);
+    const copies = producers.flatMap(({ operations }) => operations.flatMap((op) => CopyOp.match(op) ?? []));
+    this.ctas = copies.some(({ multicast }) => multicast) ? (grid.cluster ?? 1) : 1;
+    if (isLocal && this.spansCluster)
+      throw opError(create.op, "spans CTAs, so its producer needs a role of its own");
+    const turns = consumers.filter(skips);
+    if (turns.some(({ warps, afterMma }) => warps !== turns[0].warps || afterMma !== turns[0].afterMma))
+      throw opError(create.op, "has consumers that take turns, so they must have the same number of warps");
+    for (const copy of copies) {
+      if (this.usesTma(copy)) this.#addToBatch(copy);
+      else if (this.pair) throw opError(copy.op, "fills the pipe of a pair, so it must use TMA");
+    }
+    this.#fillings = new Map(producers.map((end) => [end.scope, this.#fillingOf(end)]));
+  }
+
+  get spansCluster(): boolean {
+    return this.pair || this.ctas > 1;
+  }
+
+  usesTma({ threads, rows, multicast }: Copy): boolean {
+    return multicast || (this.context.target.features.has("tma") && !threads && !rows);
+  }
+
+  scopeOf(op: Operation): Operation {
+    return scopeOf(op, this.#uses);
+  }
+
+  fillingAt(op: Operation): Filling {
+    return this.#fillings.get(this.scopeOf(op)) ?? { byTma: false, byCpAsync: false, byWarps: false };
+  }
+
+  get fullCount(): number {
+    return this.ends.producers.reduce((count, { operations, warps, afterMma }) => {
+      const { byTma, byCpAsync, byWarps } = this.fillingAt(operations[0]);
+      const threads = byCpAsync && !this.ends.isLocal ? warps * limits.warpSize : 0;
+      return count + Number(afterMma) + Number(byTma) + threads + (byWarps ? warps * (this.pair ? 2 : 1) : 0);
+    }, 0);
+  }
+
+  get emptyCount(): number {
+    const { consumers, isLocal } = this.ends;
+    const counted = consumers.filter((end) => !skips(end) || end === consumers.find(skips));
+    const arrivals = ({ warps, afterMma }: End): number =>
+      this.pair ? (afterMma ? 1 : 2 * warps) : (afterMma ? 1 : warps) * this.ctas;
+    const isOrdered = isLocal && !consumers.some(({ afterMma }) => afterMma);
+    return isOrdered ? 0 : counted.reduce((count, end) => count + arrivals(end), 0);
+  }
+
+  /** In a local pipe, how many `cp.async` groups are sure to be newer than that of the slot which `wait` takes. */
+  groupsAhead(wait: Operation): number {
+    const weights = weigh(this.#uses.users(this.create.result), CommitOp, WaitOp);
+    const lead = new Balance(this.scopeOf(wait), weights, this.context.facts).before.get(wait);
+    return Math.max(0, (lead?.min ?? 0) - 1);
+  }
+
+  #addToBatch(copy: Copy): void {
+    const operations = this.#uses.placeOf(copy.op)?.block.operations ?? [];
+    const commit = operations
+      .slice(operations.indexOf(copy.op))
+      .find((op) => CommitOp.match(op)?.pipe === copy.pipe);
+    if (!commit)
+      throw opError(copy.op, "needs its 'pipe.commit' in the same block, so that the slot's bytes are known");
+    this.batches.set(commit, [...(this.batches.get(commit) ?? []), copy]);
+  }
+
+  #fillingOf({ scope, operations, afterMma }: End): Filling {
+    const copies = operations.flatMap((op) => CopyOp.match(op) ?? []);
+    const writesOnChip = (op: Operation): boolean =>
+      accessesOf(op).some(
+        ({ kind, region, completion }) => kind !== "read" && region.space !== "global" && !completion,
+      );
+    return {
+      byTma: copies.some((copy) => this.usesTma(copy)),
+      byCpAsync: copies.some((copy) => !this.usesTma(copy)),
+      byWarps:
+        !afterMma && !this.ends.isLocal && (copies.length === 0 || findOp(scope, writesOnChip) !== undefined),
+    };
+  }
+}

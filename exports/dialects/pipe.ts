@@ -1,0 +1,11 @@
+// Generated from the definitions by `npm run reference`.
+export {
+  AcquireOp,
+  CommitOp,
+  CopyOp,
+  CreateOp,
+  PipeType,
+  ReleaseOp,
+  SkipOp,
+  WaitOp,
+} from "../../dialects/pipe/index.ts";

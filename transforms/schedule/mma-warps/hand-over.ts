@@ -1,0 +1,118 @@
+/**
+ * The pipe by which a channel changes hands. In general the workers produce for the issuer, and take the buffer back
+ * by acquiring it, which passes at once if they already have. One way, the issuer produces for the workers.
+ *
+ *   workers, in general     issuer                       workers, one way     issuer
+ *     acquire; commit         wait                         wait                 acquire
+ *     ...                     ... the stretch ...          ... accesses ...     ... the stretch ...
+ *     acquire; an access      release after(mma)           release              commit after(mma)
+ */
+
+import * as pipe from "../../../dialects/pipe/index.ts";
+import type { Index } from "../../../dialects/tile/index.ts";
+import { TmemAllocOp, TmemBufferType } from "../../../dialects/tmem/index.ts";
+import type { Builder, Operation, Value } from "../../../ir/index.ts";
+import { mapRegions } from "../loops/rings.ts";
+import type { Channel } from "./channels.ts";
+
+/** What one role emits around the ops of the serial program. */
+export class Hooks {
+  readonly #before = new Map<Operation, (() => void)[]>();
+  readonly #after = new Map<Operation, (() => void)[]>();
+
+  before(op: Operation, emit: () => void): void {
+    this.#before.set(op, [...(this.#before.get(op) ?? []), emit]);
+  }
+
+  after(op: Operation, emit: () => void): void {
+    this.#after.set(op, [...(this.#after.get(op) ?? []), emit]);
+  }
+
+  around(op: Operation, emit: () => void): void {
+    for (const hook of [...(this.#before.get(op) ?? []), emit, ...(this.#after.get(op) ?? [])]) hook();
+  }
+}
+
+/** Gives an op the channel's storage in place of the buffers that it stands for. */
+export type Redirect = (op: Operation) => Operation;
+
+export class HandOver {
+  readonly #storage: Value;
+  readonly #pipe: Value;
+  readonly #oneWay: boolean;
+
+  constructor(
+    private readonly builder: Builder,
+    private readonly channel: Channel,
+    private readonly slots: number,
+    pair: boolean,
+  ) {
+    const [{ alloc, buffer, oneWay }] = channel;
+    const { type } = buffer;
+    this.#oneWay = oneWay;
+    const ring =
+      slots > 1 && TmemBufferType.is(type) && TmemBufferType.get({ ...type, shape: [slots, ...type.shape] });
+    [this.#storage] = builder.clone(ring ? TmemAllocOp.update(alloc, { result: ring }) : alloc).results;
+    const fields = { pair, result: pipe.PipeType.get({ slots }) };
+    this.#pipe = builder.create(pipe.CreateOp, fields, {
+      name: buffer.name,
+      location: alloc.location,
+    }).result;
+  }
+
+  /** `finish` is what the workers must do before they leave their role. */
+  forWorkers(hooks: Hooks): { redirect: Redirect; finish(): void } {
+    const end = this.#end(this.#oneWay ? "consumer" : "producer");
+    for (const { accesses, takes, stretches } of this.channel) {
+      if (this.#oneWay) {
+        hooks.before(accesses[0], end.take);
+        hooks.after(accesses[accesses.length - 1], end.give);
+        continue;
+      }
+      for (const op of takes) hooks.before(op, end.take);
+      for (const { handOver } of stretches) hooks.before(handOver, end.give);
+    }
+    return { redirect: end.redirect, finish: this.#oneWay ? () => {} : end.take };
+  }
+
+  forIssuer(hooks: Hooks): Redirect {
+    const end = this.#end(this.#oneWay ? "producer" : "consumer", "mma");
+    for (const { first, last } of this.channel.flatMap(({ stretches }) => stretches)) {
+      hooks.before(first, end.take);
+      hooks.after(last, end.give);
+    }
+    return end.redirect;
+  }
+
+  #end(side: "producer" | "consumer", after?: "mma"): { take(): void; give(): void; redirect: Redirect } {
+    const { builder } = this;
+    const own = { pipe: this.#pipe };
+    let slot: Index = 0;
+    return {
+      take: () => {
+        const taken =
+          side === "producer" ? builder.create(pipe.AcquireOp, own) : builder.create(pipe.WaitOp, own);
+        if (this.slots > 1) slot = taken.slot;
+      },
+      give: () => {
+        if (side === "producer") builder.create(pipe.CommitOp, { ...own, after });
+        else builder.create(pipe.ReleaseOp, { ...own, slot, after });
+      },
+      redirect: this.#redirect(() => slot),
+    };
+  }
+
+  #redirect(slot: () => Index): Redirect {
+    const buffer = this.#storage;
+    return (op) =>
+      this.channel.reduce(
+        (user, life) =>
+          mapRegions(user, life.buffer, ({ offsets, sizes }) =>
+            this.slots === 1
+              ? { buffer, offsets, sizes }
+              : { buffer, offsets: [slot(), ...offsets], sizes: sizes && [1, ...sizes] },
+          ),
+        op,
+      );
+  }
+}

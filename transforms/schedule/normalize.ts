@@ -1,0 +1,203 @@
+/**
+ * Brings the many ways to write a load to the one that can run ahead: a copy into a shared buffer.
+ *
+ *   only MMAs read it              they read the buffer
+ *   it is stored to a buffer       it is copied there
+ *   any other load in a loop       it is loaded from the buffer, where the loop has other work to hide it under
+ */
+
+import { indexFacts } from "../../analysis/index-facts.ts";
+import { FuncOp } from "../../dialects/func/index.ts";
+import { ForOp } from "../../dialects/scf/index.ts";
+import {
+  AllocOp,
+  GatherOp,
+  GemmOp,
+  GridOp,
+  LoadOp,
+  ReduceOp,
+  SharedType,
+  StoreOp,
+  sharedType,
+  whole,
+} from "../../dialects/tile/index.ts";
+import type { Grid } from "../../dialects/tile/scope.ts";
+import { mapGrids } from "../../dialects/tile/scope.ts";
+import {
+  Builder,
+  byteWidth,
+  elementCount,
+  findOp,
+  hasType,
+  type Operation,
+  sameShape,
+  UseIndex,
+  Value,
+} from "../../ir/index.ts";
+import { boolOption, definePass, optionalOption } from "../../pass-manager/index.ts";
+import type { Item } from "./loops/dependences.ts";
+import { Dependences } from "./loops/dependences.ts";
+import type { Context } from "./loops/grid-pass.ts";
+import { gridPins, stagesPin } from "./loops/pins.ts";
+import { asCopy, isRowIndices } from "./loops/streams.ts";
+import { Sweep } from "./loops/sweep.ts";
+import { canCopyAsync, pairOf } from "./loops/transports.ts";
+import type { Fetch } from "./normalize/fetches.ts";
+import { fetchAt } from "./normalize/fetches.ts";
+import { foldIntoMmas } from "./normalize/fold-mmas.ts";
+import { isExplicit } from "./plan-schedule.ts";
+
+/** Below this, the barriers of a loop without MMAs cost more than its loads' latency. */
+const LEAST_PREFETCHED_BYTES = 8192;
+
+export const prefetchOption = optionalOption(
+  boolOption(true, "Fetch a loop's other loads ahead through shared memory, as the operands of MMAs are"),
+);
+
+const bytesIn = ({ result: { type } }: Fetch): number => elementCount(type.shape) * byteWidth(type.element);
+
+class Normalizer {
+  readonly #uses: UseIndex;
+  readonly #dependences: Dependences;
+  readonly #isPortable: boolean;
+
+  constructor(
+    private readonly grid: Grid,
+    private readonly prefetch: boolean | undefined,
+    private readonly context: Pick<Context, "func" | "facts">,
+  ) {
+    this.#uses = UseIndex.of(grid.op);
+    this.#dependences = Dependences.of(grid.op);
+    this.#isPortable = !findOp(grid.body, isExplicit) && !gridPins.planned.of(grid.op);
+  }
+
+  run(): Operation {
+    const replacements = new Map<Operation, (sweep: Sweep) => void>();
+    return Sweep.over(this.grid, (op, sweep) => {
+      const fetch = fetchAt(op, this.#uses);
+      const planned = fetch && (this.#asOperand(fetch) ?? this.#asCopy(fetch) ?? this.#asPrefetch(fetch));
+      if (fetch && planned) {
+        for (const old of fetch.operations) replacements.set(old, () => {});
+        replacements.set(planned.at, planned.emit);
+      }
+      replacements.get(op)?.(sweep);
+      return replacements.has(op);
+    });
+  }
+
+  #asOperand(fetch: Fetch): Replacement | undefined {
+    const { result, operations } = fetch;
+    const users = this.#uses.users(result);
+    const isOnlyMultiplied =
+      users.length > 0 && users.every((user) => (GemmOp.match(user)?.c ?? result) !== result);
+    const isPlain = operations.length === 1 && LoadOp.is(operations[0]) && !fetch.isMasked;
+    if (!isOnlyMultiplied || !(isPlain || this.#canRunAhead(fetch))) return undefined;
+    return this.#throughNewBuffer(fetch, result.type.shape, (buffer) => buffer);
+  }
+
+  #asCopy(fetch: Fetch): Replacement | undefined {
+    const users = this.#uses.users(fetch.result);
+    const store = users.length === 1 ? StoreOp.match(users[0]) : undefined;
+    const buffer = store?.destination.offsets.length === 0 ? store.destination.buffer : undefined;
+    if (!store || !buffer || !hasType(buffer, SharedType)) return undefined;
+    if (!sameShape(buffer.type.shape, fetch.result.type.shape) || !this.#canRunAhead(fetch)) return undefined;
+    return { at: store.op, emit: ({ builder }) => fetch.copyTo(builder, buffer) };
+  }
+
+  #asPrefetch(fetch: Fetch): Replacement | undefined {
+    const loop = this.#uses.parent(fetch.operations[0]);
+    const { type } = fetch.result;
+    const shape = type.shape.filter((extent) => extent > 1);
+    if (!loop || !ForOp.is(loop) || shape.length === 0 || fetch.isMasked) return undefined;
+    if (!(this.prefetch ?? this.#paysToPrefetch(loop)) || !this.#canRunAhead(fetch)) return undefined;
+    return this.#throughNewBuffer(
+      fetch,
+      shape,
+      (buffer, builder) => builder.create(LoadOp, { source: whole(buffer), result: type }).result,
+    );
+  }
+
+  /** Other warps hide a load's latency, unless MMAs leave room for few of them, or a reduction keeps them in step. */
+  #paysToPrefetch(loop: Operation): boolean {
+    const stages = stagesPin.of(loop);
+    if (stages !== undefined) return stages > 1;
+    if (findOp(loop, (op) => GemmOp.is(op))) return true;
+    const { operations } = ForOp.view(loop).body;
+    const bytes = operations
+      .flatMap((op) => fetchAt(op, this.#uses) ?? [])
+      .reduce((sum, it) => sum + bytesIn(it), 0);
+    const joinsWarps = operations.some(
+      (op) => ReduceOp.is(op) && elementCount(ReduceOp.view(op).result.type.shape ?? []) < this.grid.warps,
+    );
+    return joinsWarps && bytes >= LEAST_PREFETCHED_BYTES;
+  }
+
+  /** It stands in a loop, and what it reads is known ahead, never written, and aligned for an asynchronous copy. */
+  #canRunAhead(fetch: Fetch): boolean {
+    const loop = this.#uses.parent(fetch.operations[0]);
+    if (!this.#isPortable || !loop || !ForOp.is(loop) || this.#dependences.writersOf(fetch.memref).length > 0)
+      return false;
+    const isOutside = (item: Item): boolean => !this.#uses.ancestors(item).includes(loop);
+    const gathers = GatherOp.is(fetch.operations[0]);
+    const slice = [...this.#dependences.sliceOf([fetch.operations[0]], isOutside)];
+    if (
+      !slice.every(
+        (item) => isOutside(item) || this.#dependences.isRepeatable(item) || (gathers && isRowIndices(item)),
+      )
+    )
+      return false;
+    const trial = new Builder();
+    const { shape, element } = fetch.result.type;
+    fetch.copyTo(trial, new Value(sharedType(shape, element)));
+    return trial
+      .take()
+      .flatMap((op) => asCopy(op) ?? [])
+      .every((copy) => canCopyAsync(pairOf(copy), this.context));
+  }
+
+  #throughNewBuffer(
+    fetch: Fetch,
+    shape: readonly number[],
+    read: (buffer: Value, builder: Builder) => Value,
+  ): Replacement {
+    const { operations, result } = fetch;
+    return {
+      at: operations[0],
+      emit(sweep) {
+        const { builder } = sweep;
+        const buffer = builder.create(
+          AllocOp,
+          { result: sharedType(shape, result.type.element) },
+          { name: result.name },
+        ).result;
+        fetch.copyTo(builder, buffer);
+        sweep.replace(operations[operations.length - 1], [read(buffer, builder)]);
+      },
+    };
+  }
+}
+
+/** What stands for a fetch's ops, in the place of one op. */
+interface Replacement {
+  readonly at: Operation;
+  emit(sweep: Sweep): void;
+}
+
+export const normalizePass = definePass({
+  name: "tile-normalize",
+  summary:
+    "Folds permutes and additions into MMAs, and turns loads, gathers and masked loads into copies that can run ahead.",
+  anchor: FuncOp,
+  options: { prefetch: prefetchOption },
+  run: (func, { prefetch }) =>
+    mapGrids(func, (grid) => {
+      const folded = GridOp.view(gridPins.prefetch.set(foldIntoMmas(grid), undefined));
+      const context = {
+        func,
+        get facts() {
+          return indexFacts(func);
+        },
+      };
+      return new Normalizer(folded, gridPins.prefetch.of(grid.op) ?? prefetch, context).run();
+    }),
+});

@@ -1,0 +1,142 @@
+/** A fetch is a tensor that comes from global memory unchanged, and so could be copied to shared memory instead. */
+
+import * as arith from "../../../dialects/arith/index.ts";
+import { buildWhen } from "../../../dialects/scf/index.ts";
+import type { Index } from "../../../dialects/tile/index.ts";
+import {
+  bufferInfo,
+  CopyOp,
+  FillOp,
+  GatherOp,
+  isAxisExtent,
+  keptSizes,
+  LoadOp,
+  ReshapeOp,
+  resolved,
+  resolveTensorAccess,
+  type SharedType,
+  toOperand,
+  whole,
+} from "../../../dialects/tile/index.ts";
+import { CopyRowsOp } from "../../../dialects/tile/ops/memory.ts";
+import { axesAboveOne } from "../../../interfaces/regions.ts";
+import type { ViewOf } from "../../../ir/index.ts";
+import {
+  type Builder,
+  elementCount,
+  type Operation,
+  type TensorType,
+  type UseIndex,
+  Value,
+} from "../../../ir/index.ts";
+import { Integers } from "../loops/integers.ts";
+
+/** More copies than this for one tile keep the producer warp busier than the loads that they replace. */
+const MOST_PIECES = 16;
+
+export interface Fetch {
+  /** The load or gather, then a reshape if there is one. */
+  readonly operations: readonly Operation[];
+  readonly result: Value<TensorType>;
+  readonly memref: Value;
+  /** It has run-time sizes, past which it gives zeros. */
+  readonly isMasked: boolean;
+  /** Fills a shared buffer of the result's shape, with or without its axes of size 1. */
+  copyTo(builder: Builder, buffer: Value<SharedType>): void;
+}
+
+function gatherOf({ op, source, rows, result }: ViewOf<typeof GatherOp>): Fetch | undefined {
+  if (bufferInfo(source.buffer.type)?.space !== "global" || result.type.shape.includes(1)) return undefined;
+  return {
+    operations: [op],
+    result,
+    memref: source.buffer,
+    isMasked: false,
+    copyTo: (builder, buffer) =>
+      void builder.create(CopyRowsOp, { source, rows, destination: whole(buffer) }),
+  };
+}
+
+/** Zeros what lies past `size` along one axis of the buffer. */
+function clearTail(builder: Builder, buffer: Value<SharedType>, axis: number, size: Value): void {
+  const integers = new Integers(builder);
+  const { shape, element } = buffer.type;
+  buildWhen(builder, integers.compare("slt", size, shape[axis]), () => {
+    const start = integers.max(size, 0);
+    const offsets = shape.map((_, i): Index => (i === axis ? start : 0));
+    const sizes = shape.map((extent, i): Index => (i === axis ? integers.subtract(extent, start) : extent));
+    builder.create(FillOp, {
+      destination: { buffer, offsets, sizes },
+      value: arith.constant(builder, 0, element),
+    });
+  });
+}
+
+function loadOf({ op, source, result }: ViewOf<typeof LoadOp>): Fetch | undefined {
+  const { shape } = result.type;
+  const { region, tensorAxes } = resolved(resolveTensorAccess(source, shape));
+  const sizes = keptSizes(region);
+  if (region.space !== "global" || sizes.some(isAxisExtent)) return undefined;
+  const isMasked = sizes.some((size) => typeof size !== "number");
+  // The copy takes the whole tile, so that its bytes are known ahead.
+  const full = region.sizes.map((size, axis) =>
+    size instanceof Value ? shape[tensorAxes[region.kept.indexOf(axis)]] : size,
+  );
+  const wholeTile = isMasked ? toOperand({ ...region, sizes: full }) : source;
+  if (!wholeTile) return undefined;
+  return {
+    operations: [op],
+    result,
+    memref: source.buffer,
+    isMasked,
+    copyTo(builder, buffer) {
+      builder.create(CopyOp, { source: wholeTile, destination: whole(buffer) });
+      const axes = axesAboveOne(buffer.type.shape);
+      for (const [i, size] of sizes.entries())
+        if (size instanceof Value) clearTail(builder, buffer, axes[i], size);
+    },
+  };
+}
+
+/** A reshape that merges a load's leading axes into rows: one copy for each run of rows. */
+function reshapeOf({ op, result }: ViewOf<typeof ReshapeOp>, load: ViewOf<typeof LoadOp>): Fetch | undefined {
+  const { region } = resolved(resolveTensorAccess(load.source, load.result.type.shape));
+  const sizes = keptSizes(region).filter((size) => typeof size === "number");
+  const [height, width] = sizes.slice(-2);
+  const { shape } = result.type;
+  const isWhole = sizes.length === region.kept.length && elementCount(sizes) === elementCount(shape);
+  if (region.space !== "global" || !isWhole || shape.length !== 2 || shape[1] !== width) return undefined;
+  const pieces = shape[0] / height;
+  if (pieces > MOST_PIECES) return undefined;
+  const leading = region.kept.slice(0, -2);
+  return {
+    operations: [load.op, op],
+    result,
+    memref: region.buffer,
+    isMasked: false,
+    copyTo(builder, buffer) {
+      const integers = new Integers(builder);
+      for (let piece = 0; piece < pieces; piece++) {
+        const [offsets, pieceSizes] = [[...region.offsets], [...region.sizes]];
+        for (const [i, axis] of leading.entries()) {
+          const position = Math.floor(piece / elementCount(sizes.slice(i + 1, -2))) % sizes[i];
+          offsets[axis] = integers.offset(offsets[axis], position);
+          pieceSizes[axis] = 1;
+        }
+        builder.create(CopyOp, {
+          source: toOperand({ ...region, offsets, sizes: pieceSizes }) ?? load.source,
+          destination: { buffer, offsets: [piece * height, 0], sizes: [height, width] },
+        });
+      }
+    },
+  };
+}
+
+/** The fetch that starts at an op, taking in a reshape that is its only use. */
+export function fetchAt(op: Operation, uses: UseIndex): Fetch | undefined {
+  const [gather, load] = [GatherOp.match(op), LoadOp.match(op)];
+  if (!load) return gather && gatherOf(gather);
+  const users = uses.users(load.result);
+  const reshape = users.length === 1 ? ReshapeOp.match(users[0]) : undefined;
+  return (reshape && reshapeOf(reshape, load)) ?? loadOf(load);
+}

@@ -1,0 +1,107 @@
+/**
+ * Keeps the tensor cores busy, in three steps:
+ *
+ *   in-flight.ts   a loop whose MMAs only feed each other never waits for the latest
+ *   rotate.ts      in any other loop, the last MMA may move into the next iteration
+ *   order.ts       every block issues its MMAs early, and waits for each at its first use
+ *
+ * The last two take registers, so each is done only where pressure.ts finds room.
+ */
+
+import { WgmmaOp } from "../../dialects/nvgpu/index.ts";
+import { ForOp } from "../../dialects/scf/index.ts";
+import { GridOp, RoleOp } from "../../dialects/tile/index.ts";
+import type { Grid } from "../../dialects/tile/scope.ts";
+import { warpsOf } from "../../dialects/tile/scope.ts";
+import {
+  type Block,
+  bodyOf,
+  collect,
+  findOp,
+  flatMapBlock,
+  LoopLike,
+  mapBlocks,
+  type Operation,
+  terminatorOf,
+  UseIndex,
+} from "../../ir/index.ts";
+import type { Context } from "./loops/grid-pass.ts";
+import { defineGridPass } from "./loops/grid-pass.ts";
+import { gridPins } from "./loops/pins.ts";
+import { registersAtEntry } from "./loops/registers.ts";
+import { Sweep } from "./loops/sweep.ts";
+import { graphOf, waitAfter } from "./mmas/graph.ts";
+import { keepInFlight } from "./mmas/in-flight.ts";
+import { mmaLoopOf } from "./mmas/mma-loop.ts";
+import { applyOrder, orderAroundMmas, POLICIES } from "./mmas/order.ts";
+import { peakRegisters } from "./mmas/pressure.ts";
+import type { Rotated } from "./mmas/rotate.ts";
+import { rotate } from "./mmas/rotate.ts";
+
+/** Left for row statistics, addresses and counters. */
+const SPARE_REGISTERS = 24;
+
+/** The best order of a block that fits in registers, and whether that is the eager one. */
+function ordered(
+  block: Block,
+  parent: Operation,
+  uses: UseIndex,
+): { readonly block: Block; readonly isEager: boolean } {
+  const { operations } = block;
+  if (!operations.some((_, position) => waitAfter(operations, position))) return { block, isEager: false };
+  const around = [parent, ...uses.ancestors(parent)];
+  const { count = 1, blockWarps = 1 } = warpsOf(around) ?? {};
+  const role = RoleOp.match(around.find((op) => RoleOp.is(op)));
+  const room = (role?.registers ?? registersAtEntry(blockWarps)) - SPARE_REGISTERS;
+  const terminator = terminatorOf(block);
+  const peakOf = (order: readonly Operation[]): number =>
+    peakRegisters(order, block, parent.hasTrait(LoopLike), count, uses);
+  const nodes = graphOf(block, parent, uses);
+  const most = Math.max(room, peakOf(bodyOf(block)));
+  for (const policy of POLICIES) {
+    const order = applyOrder(orderAroundMmas(nodes, policy));
+    const peak = peakOf(order);
+    if (peak <= most)
+      return {
+        block: block.withOperations([...order, ...(terminator ? [terminator] : [])]),
+        isEager: policy === "eager" && peak <= room,
+      };
+  }
+  return { block, isEager: false };
+}
+
+/** Whether the rotated loop has the registers to overlap its stages. Rotating gains nothing otherwise. */
+function overlapsWell({ operations, results, induction }: Rotated, loop: Operation, grid: Grid): boolean {
+  const trial = Sweep.over(grid, (op, sweep) => {
+    if (op !== loop) return false;
+    sweep.builder.insertAll(operations);
+    return sweep.replace(op, results);
+  });
+  const uses = UseIndex.of(trial);
+  const rotated = collect(trial, ForOp).find(({ body }) => body.arguments[0] === induction);
+  return rotated !== undefined && ordered(rotated.body, rotated.op, uses).isEager;
+}
+
+function overlapMmas(pinned: Grid, context: Context): Operation {
+  const grid = GridOp.view(gridPins.overlap.set(pinned.op, undefined));
+  if (!gridPins.overlap.of(pinned.op) || !findOp(grid.op, (op) => WgmmaOp.is(op))) return grid.op;
+  const staged = Sweep.over(grid, (op, sweep) => {
+    const loop = ForOp.is(op) ? mmaLoopOf(ForOp.view(op), grid) : undefined;
+    const results = loop && keepInFlight(loop, sweep.builder);
+    if (results) return sweep.replace(op, results);
+    const rotated = loop && rotate(loop, context);
+    if (!rotated || !overlapsWell(rotated, op, grid)) return false;
+    sweep.builder.insertAll(rotated.operations);
+    return sweep.replace(op, rotated.results);
+  });
+  const uses = UseIndex.of(staged);
+  const reorder = (op: Operation): Operation =>
+    mapBlocks(op, (block) => flatMapBlock(ordered(block, op, uses).block, reorder));
+  return reorder(staged);
+}
+
+export const overlapMmasPass = defineGridPass(
+  "tile-overlap-mmas",
+  "In a grid with `tile.overlap`, issues each wgmma as early as registers allow, and waits for it only at its first use.",
+  overlapMmas,
+);
