@@ -8,7 +8,7 @@ import { type GridTouches, type Touch, touchesConflict } from "../../analysis/to
 import { FenceProxyOp } from "../../dialects/nvgpu/index.ts";
 import { Tcgen05FenceOp } from "../../dialects/tcgen05/index.ts";
 import type { Fence, SyncEffect } from "../../interfaces/synchronization.ts";
-import { type Location, NOTHING, type Operation } from "../../ir/index.ts";
+import { type Location, NOTHING, type Operation, type Value } from "../../ir/index.ts";
 
 interface FenceRule {
   readonly fence: Fence;
@@ -129,6 +129,37 @@ function proxyRule(
   };
 }
 
+/** A role that signals its `cp.async` copies on a barrier never sees them land, so those who wait there must fence. */
+function landedCopyRule(touches: GridTouches, all: readonly Touch[]): FenceRule | undefined {
+  const asynchronous = all.filter(
+    ({ access, footprint }) => access?.proxy === "async" && footprint.space === "shared",
+  );
+  const signalled = new Set<Value>();
+  for (const { step, access, footprint } of all) {
+    const isCopy =
+      access?.kind === "write" && access.completion && !access.proxy && footprint.space === "shared";
+    if (!isCopy || !asynchronous.some((other) => touches.footprints.shareMemory(footprint, other.footprint)))
+      continue;
+    const signals = touches.steps.flatMap((later) =>
+      later.effects.flatMap((effect) =>
+        effect.kind === "commit" && effect.queue === "cp.async" && effect.barrier && later.start > step.start
+          ? [effect.barrier.group]
+          : [],
+      ),
+    );
+    for (const group of signals) signalled.add(group);
+  }
+  if (signalled.size === 0) return undefined;
+  const users = new Set(asynchronous.flatMap(({ step, completed }) => (completed ? [] : [step])));
+  return {
+    fence: "proxy-shared",
+    raises: ({ effects }) =>
+      effects.some((effect) => effect.kind === "wait" && signalled.has(effect.barrier.group)),
+    needs: (step) => users.has(step),
+    build: (location) => FenceProxyOp.build({ space: "shared" }, location),
+  };
+}
+
 function tmemRules(all: readonly Touch[]): readonly FenceRule[] {
   const inTmem = all.filter(({ footprint }) => footprint.space === "tmem");
   if (inTmem.length === 0) return NOTHING;
@@ -165,6 +196,7 @@ export function addFences(touches: GridTouches, edits: StepEdits): void {
   for (const rule of [
     proxyRule("shared", touches, all),
     proxyRule("global", touches, all),
+    landedCopyRule(touches, all),
     ...tmemRules(all),
   ]) {
     if (!rule) continue;

@@ -1,0 +1,86 @@
+/** The benchmark's real kernels, at small ragged sizes: right on every target, and scheduled as they should be. */
+import { readFileSync } from "node:fs";
+import { describe, expect, it } from "vitest";
+import { type Args, checkKernel, HostTensor } from "../harness/check-kernel.ts";
+
+const source = (name: string) => readFileSync(`bench/workloads/${name}.mlir`, "utf8");
+const each = (names: string, spec: string) =>
+  Object.fromEntries(names.split(" ").map((name) => [name, spec]));
+const backward = (dim: number): Args => ({
+  ...each("Q K V O dO", `random:1x2x200x${dim}`),
+  ...each("dQ dK dV", `zeros:1x2x200x${dim}`),
+  LSE: HostTensor.from("f32", [1, 2, 200], (i) => 5 + (i % 7) / 4),
+  scale: 0.09,
+});
+const mla: Args = {
+  Q: "random:2x64x576",
+  KV: "random:5x64x576",
+  table: HostTensor.from("i32", [2, 3], [4, 0, 2, 1, 3, 0]),
+  lens: [150, 64],
+  O: "zeros:2x64x512",
+  scale: 0.04,
+};
+
+/** With the instructions that each must use on Hopper, and those that it must not. */
+const workloads: Record<string, { args: Args; uses?: RegExp[]; avoids?: RegExp[] }> = {
+  attention_backward_128: {
+    args: backward(128),
+    uses: [/cp\.reduce\.async\.bulk/, /wgmma\.wait_group\S* 1/],
+    avoids: [/\b(red|atom)\.global/],
+  },
+  attention_backward_64: { args: backward(64), uses: [/cp\.reduce\.async\.bulk/] },
+  mla_decode: { args: { ...mla, splits: 2 } },
+  mla_masked_tail: { args: mla, avoids: [/ld\.global\S*\.v4/] },
+  moe_up: {
+    args: {
+      X: "random:90x200",
+      W: "random:2x256x200",
+      tok: Array.from({ length: 384 }, (_, i) => (i * 37) % 91),
+      expert: [1, 0, 1],
+      Hid: "zeros:384x128",
+    },
+    uses: [/cp\.async\.cg\S* .*, 16/, /cp\.async\.mbarrier\.arrive\.noinc/],
+  },
+  conv2d: {
+    args: { X: "random:2x9x20x72", Wt: "random:136x3x3x72", Y: "zeros:2x9x20x136" },
+    avoids: [/ld\.global/, /st\.global/],
+  },
+  gated_delta_rule: {
+    args: {
+      ...each("Q V", "random:1x130x1x128"),
+      K: HostTensor.from("bf16", [1, 130, 1, 128], (i) => Math.sin(i * i) / 8),
+      G: HostTensor.from("f32", [1, 130, 1], (i) => -(i % 5) / 50),
+      Beta: HostTensor.from("f32", [1, 130, 1], (i) => (1 + (i % 3)) / 4),
+      O: "zeros:1x130x1x128",
+      HT: "zeros:1x1x128x128",
+      scale: 0.09,
+    },
+  },
+  int4_gemv: {
+    args: { x: "random:1152", W: "random:11x576", S: "random:11x9", y: "zeros:11" },
+    avoids: [/cvt\.rn\.f32\.[su]/],
+  },
+  layernorm_backward: {
+    args: {
+      ...each("X dY", "random:19x4096"),
+      ...each("mean rstd", "random:19"),
+      ...each("dW dB", "zeros:4096"),
+      W: "random:4096",
+      dX: "zeros:19x4096",
+    },
+    uses: [/cp\.async/],
+  },
+};
+
+describe.each(Object.entries(workloads))("%s", (name, { args, uses = [], avoids = [] }) => {
+  // MLA's buffers need more shared memory than sm_80 has.
+  const targets = name.startsWith("mla")
+    ? (["sm_90a", "sm_100a"] as const)
+    : (["sm_80", "sm_90a", "sm_100a"] as const);
+  it.each(targets)("matches the interpreter on %s", (target) => {
+    const { ptx } = checkKernel(source(name), { target, args, multiprocessors: 2, allowSlowCode: true });
+    if (target !== "sm_90a") return;
+    for (const pattern of uses) expect(ptx).toMatch(pattern);
+    for (const pattern of avoids) expect(ptx).not.toMatch(pattern);
+  });
+});
