@@ -102,7 +102,9 @@ const multiply = threadPattern(WgmmaOp, (view, t) => {
   const stepK = K_STEP_BYTES / types.inputBytes;
   const [steps, blocks] = [k / stepK, m / WGMMA_ROWS / alongM];
   const wordsPerColumn = types.d === "f16" ? 1 / 4 : 1 / 2;
-  const lhs = plan.a ? [] : t.words(view.a.buffer);
+  const lhs = plan.a
+    ? []
+    : t.words(view.a.buffer).map((word) => (types.a === "tf32" ? ownRegister(t, word) : word));
 
   // Whatever is not descriptor arithmetic, such as the shuffle behind the warp's number, precedes the fence.
   const instructions = Array.from({ length: steps * blocks }, (_, i) => {
@@ -157,3 +159,12 @@ const wait = threadPattern(WgmmaWaitOp, ({ pending, accumulators, results }, t) 
 });
 
 export const wgmmaPatterns = [multiply, begin, wait];
+
+/** The bits of an f32 that the tensor cores read. */
+const TF32_MASK = -(2 ** 13);
+
+/** ptxas would shuffle an accumulator's registers into an A between the wgmmas, and serialise them (C7511). */
+function ownRegister(t: ThreadBuilder, word: Value): Value {
+  const masked = t.binary(arith.AndIOp, t.unpack(word, i32)[0], TF32_MASK);
+  return t.unpack(masked, word.type)[0];
+}

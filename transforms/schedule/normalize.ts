@@ -48,7 +48,7 @@ import { foldIntoMmas } from "./normalize/fold-mmas.ts";
 import { isExplicit } from "./plan-schedule.ts";
 
 /** Below this, the barriers of a loop without MMAs cost more than its loads' latency. */
-const LEAST_PREFETCHED_BYTES = 8192;
+const LEAST_PREFETCHED_BYTES = 4096;
 
 export const prefetchOption = optionalOption(
   boolOption(true, "Fetch a loop's other loads ahead through shared memory, as the operands of MMAs are"),
@@ -117,7 +117,7 @@ class Normalizer {
     );
   }
 
-  /** Other warps hide a load's latency, unless MMAs leave room for few of them, or a reduction keeps them in step. */
+  /** Other warps hide a load's latency, unless MMAs leave room for few of them, or a reduction holds up the next loads. */
   #paysToPrefetch(loop: Operation): boolean {
     const stages = stagesPin.of(loop);
     if (stages !== undefined) return stages > 1;
@@ -126,10 +126,7 @@ class Normalizer {
     const bytes = operations
       .flatMap((op) => fetchAt(op, this.#uses) ?? [])
       .reduce((sum, it) => sum + bytesIn(it), 0);
-    const joinsWarps = operations.some(
-      (op) => ReduceOp.is(op) && elementCount(ReduceOp.view(op).result.type.shape ?? []) < this.grid.warps,
-    );
-    return joinsWarps && bytes >= LEAST_PREFETCHED_BYTES;
+    return operations.some((op) => ReduceOp.is(op)) && bytes >= LEAST_PREFETCHED_BYTES;
   }
 
   /** It stands in a loop, and what it reads is known ahead, never written, and aligned for an asynchronous copy. */

@@ -28,13 +28,13 @@ import {
 import type { Context } from "./loops/grid-pass.ts";
 import { defineGridPass } from "./loops/grid-pass.ts";
 import { gridPins } from "./loops/pins.ts";
+import { peakRegisters } from "./loops/pressure.ts";
 import { registersAtEntry } from "./loops/registers.ts";
 import { Sweep } from "./loops/sweep.ts";
 import { graphOf, waitAfter } from "./mmas/graph.ts";
 import { keepInFlight } from "./mmas/in-flight.ts";
 import { mmaLoopOf } from "./mmas/mma-loop.ts";
 import { applyOrder, orderAroundMmas, POLICIES } from "./mmas/order.ts";
-import { peakRegisters } from "./mmas/pressure.ts";
 import type { Rotated } from "./mmas/rotate.ts";
 import { rotate } from "./mmas/rotate.ts";
 

@@ -18,7 +18,7 @@ import { cloneSlice } from "./loops/dependences.ts";
 import { type Context, defineGridPass } from "./loops/grid-pass.ts";
 import { canMulticast } from "./loops/multicast.ts";
 import { gridPins, slotsPin } from "./loops/pins.ts";
-import { registersOfLoneProduct, splitRegisters } from "./loops/registers.ts";
+import { registersOfConsumers, splitRegisters } from "./loops/registers.ts";
 import { RingBuffer } from "./loops/rings.ts";
 import { gathers, plannedStreamsOf, runsAhead, type Stream, sliceOf, transportOf } from "./loops/streams.ts";
 import { Sweep } from "./loops/sweep.ts";
@@ -38,8 +38,12 @@ interface Ring {
 
 /** One warp copies this much by `cp.async` in a few instructions. */
 const SMALL_COPY_BYTES = 2048;
-/** Two warps gather fast enough, and leave two of their warpgroup for the epilogue and for tcgen05. */
-const GATHERING_WARPS = 2;
+
+/** A gather takes instructions for each row, so it gets the whole warpgroup, unless tcgen05 needs warps of it. */
+function producerWarpsFor(streams: readonly Stream[], grid: Grid, { target }: Context): number {
+  const wanted = limits.warpsPerWarpgroup / (target.features.has("tcgen05") ? 2 : 1);
+  return streams.some(gathers) && grid.warps + wanted <= limits.warpsPerBlock ? wanted : 1;
+}
 
 function isSmall({ copies }: Stream): boolean {
   return copies.reduce((bytes, copy) => bytes + bytesOf(pairOf(copy)), 0) <= SMALL_COPY_BYTES;
@@ -155,12 +159,11 @@ function specialize(grid: Grid, context: Context): Operation {
   if (streams.length === 0) return unpinned;
 
   const builder = new Builder(grid.op.location);
-  const producerWarps =
-    streams.some(gathers) && grid.warps + GATHERING_WARPS <= limits.warpsPerBlock ? GATHERING_WARPS : 1;
+  const producerWarps = producerWarpsFor(streams, grid, context);
   const { warps, handOver } = splitRegisters(
     grid.warps,
     context.target,
-    streams.some(gathers) ? 0 : registersOfLoneProduct(grid, context.target),
+    streams.some(gathers) ? 0 : registersOfConsumers(grid, context.target),
   );
   const role = (
     firstWarp: number,
@@ -175,7 +178,7 @@ function specialize(grid: Grid, context: Context): Operation {
     const [first, end] = [grid.warps, grid.warps + producerWarps];
     role(0, first, handOver?.worker, () => builder.insertAll(workerOps(grid, rings, streams)));
     role(first, end, handOver?.loader, () => buildProducer(builder, grid, rings, streams));
-    if (handOver) role(end, warps, handOver.loader, () => {});
+    if (handOver && end < warps) role(end, warps, handOver.loader, () => {});
   });
   return GridOp.update(unpinned, { warps: Math.max(warps, grid.warps + producerWarps), body });
 }

@@ -130,7 +130,7 @@ function splitTeams(grid: Grid, context: Context): Operation {
     }
     const registers = handOver?.loader;
     builder.insert(RoleOp.update(loader.op, { firstWarp: 2 * size, endWarp: producerEnd, registers }));
-    if (handOver)
+    if (handOver && producerEnd < warps)
       builder.create(RoleOp, {
         firstWarp: producerEnd,
         endWarp: warps,

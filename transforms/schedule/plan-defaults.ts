@@ -2,10 +2,11 @@
 
 import { GemmOp } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
-import { bitWidth, collect, elementCount } from "../../ir/index.ts";
+import { bitWidth, bodyOf, collect, elementCount, UseIndex } from "../../ir/index.ts";
 import { limits } from "../../targets/index.ts";
 import type { Context } from "./loops/grid-pass.ts";
 import { bestSharing } from "./loops/multicast.ts";
+import { peakRegisters } from "./loops/pressure.ts";
 import { registersAtEntry, registersFor, splitRegisters } from "./loops/registers.ts";
 import type { Stream } from "./loops/streams.ts";
 import { bytesOf, pairOf } from "./loops/transports.ts";
@@ -60,4 +61,33 @@ export function paysToDouble(grid: Grid, context: Context): boolean {
   const site = { ...context, grid, warps: { first: 0, count: grid.warps, blockWarps: grid.warps } };
   if (wgmma.objection(staged(products[0], wgmma.stages(products[0], site)), site)) return false;
   return elementCount(products[0].c.type.shape) <= MOST_TEAM_SUMS * grid.warps * limits.warpSize;
+}
+
+/** For addresses, counters and the temporaries of element-wise work. */
+const SPARE_STREAMING_REGISTERS = 32;
+const LEAST_STREAMING_REGISTERS = 80;
+
+/**
+ * How many CTAs ptxas should leave room for, in a grid without MMAs whose loads run ahead. Left alone, it spends
+ * registers on hiding a latency that the rings already hide.
+ */
+export function residentCtas(
+  grid: Grid,
+  streams: readonly Stream[],
+  sharedBytes: number,
+  { target }: Context,
+): number {
+  const uses = UseIndex.of(grid.op);
+  const blocks = [grid.body, ...streams.map(({ block }) => block)];
+  const live = blocks.map((block) =>
+    peakRegisters(bodyOf(block), block, block !== grid.body, grid.warps, uses),
+  );
+  const registers = Math.max(LEAST_STREAMING_REGISTERS, Math.max(...live) + SPARE_STREAMING_REGISTERS);
+  const most = Math.min(
+    target.sharedBytesPerSm / sharedBytes,
+    target.threadsPerSm / (grid.warps * limits.warpSize),
+  );
+  let ctas = 1;
+  while (ctas + 1 <= most && registersAtEntry((ctas + 1) * grid.warps) >= registers) ctas++;
+  return ctas;
 }

@@ -3,7 +3,7 @@
 import { FuncOp } from "../../dialects/func/index.ts";
 import { bufferInfo, GemmOp, RoleOp, syncEffectsOf } from "../../dialects/tile/index.ts";
 import { type Grid, mapGrids } from "../../dialects/tile/scope.ts";
-import { findOp, mapOps, type Operation, type Value, walk } from "../../ir/index.ts";
+import { findOp, integerAttr, mapOps, type Operation, type Value, walk } from "../../ir/index.ts";
 import {
   boolOption,
   definePass,
@@ -26,6 +26,7 @@ import {
   hasRoomForLoader,
   MOST_WORKER_WARPS,
   paysToDouble,
+  residentCtas,
   strainsL2,
 } from "./plan-defaults.ts";
 import { hintedStages, planMemory } from "./plan-memory.ts";
@@ -34,6 +35,8 @@ import { hintedStages, planMemory } from "./plan-memory.ts";
 const LOADER_STAGES = 8;
 /** Other blocks leave room for their neighbours. */
 const SOFTWARE_STAGES = 3;
+/** Without MMAs, the other CTAs of an SM hide the rest of the latency. */
+const STREAMING_STAGES = 2;
 /** A band is this many elements wide, which makes the tiles in flight about square. */
 const BAND_EXTENT = 2048;
 
@@ -133,7 +136,7 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
 
   const canDouble = specialize && persistent && features.has("wgmma") && 2 * grid.warps <= MOST_WORKER_WARPS;
   const teams = canDouble && (pinned(gridPins.teams, chosen.teams) ?? paysToDouble(grid, context));
-  const stagesStores = !explicit && (specialize || chosen.staging !== undefined);
+  const stagesStores = !explicit && (specialize || multiplies || chosen.staging !== undefined);
   const memory = planMemory(
     grid,
     {
@@ -143,7 +146,7 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
       halved,
       persistent,
       teams: teams ? 2 : 1,
-      stages: chosen.stages ?? (specialize ? LOADER_STAGES : SOFTWARE_STAGES),
+      stages: chosen.stages ?? (specialize ? LOADER_STAGES : multiplies ? SOFTWARE_STAGES : STREAMING_STAGES),
       mostStagingBytes: chosen.staging ?? Infinity,
       reservedBytes: Math.max(chosen.reserve, gridPins.reserve.of(grid.op) ?? 0),
     },
@@ -153,7 +156,14 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
     mapOps(grid.op, (op) => memory.pinned.get(op)),
     memory.spending,
   );
+  const sharedBytes = context.target.sharedBytesPerBlock - memory.spending.room + memory.spending.total;
+  const ctas =
+    !explicit && !multiplies && !specialize && pipelined.length > 0
+      ? residentCtas(grid, pipelined, sharedBytes, context)
+      : 1;
+  const isBounded = "min_blocks" in grid.op.attributes || "max_registers" in grid.op.attributes;
   const attributes = {
+    ...(ctas > 1 && !isBounded ? { min_blocks: integerAttr(ctas) } : {}),
     ...gridPins.planned.attributes(true),
     ...gridPins.holdStores.attributes(specialize && pinned(gridPins.holdStores, chosen.holdStores)),
     ...gridPins.multicastAxis.attributes(pinned(gridPins.multicastAxis, chosen.multicastAxis)),

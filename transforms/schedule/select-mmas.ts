@@ -5,7 +5,7 @@ import { FuncOp } from "../../dialects/func/index.ts";
 import { isFp8, mmaTypes } from "../../dialects/nvgpu/mma-types.ts";
 import { elementOf, GemmOp, isValueOperand } from "../../dialects/tile/index.ts";
 import { mapGrids } from "../../dialects/tile/scope.ts";
-import { emitRemark, FloatType, f32, hasType, TensorType, type Value } from "../../ir/index.ts";
+import { Builder, emitRemark, FloatType, f32, hasType, TensorType, type Value } from "../../ir/index.ts";
 import { boolOption, definePass } from "../../pass-manager/index.ts";
 import { targets } from "../../targets/index.ts";
 import { targetOption } from "../target-option.ts";
@@ -53,11 +53,15 @@ function select(
     if (![gemm.a, gemm.b].some(isValueOperand)) return undefined;
     return builder.create(GemmOp, staged(gemm, { a: true, b: true }, builder)).result;
   }
-  const objections = instructions.map((it) => it.objection(staged(gemm, it.stages(gemm, site)), site));
+  const objections = instructions.map((it) => {
+    const trial = it.prepare?.(gemm, new Builder()) ?? gemm;
+    return it.objection(staged(trial, it.stages(trial, site)), site);
+  });
   const chosen = instructions[objections.indexOf(undefined)];
   if (objections[0])
     emitRemark(location, `this product uses ${chosen.name}, not ${instructions[0].name}: ${objections[0]}`);
-  return chosen.emit(staged(gemm, chosen.stages(gemm, site), builder), site, sweep);
+  const prepared = chosen.prepare?.(gemm, builder) ?? gemm;
+  return chosen.emit(staged(prepared, chosen.stages(prepared, site), builder), site, sweep);
 }
 
 export const selectMmasPass = definePass({

@@ -12,6 +12,7 @@ import {
   type Builder,
   blocksOf,
   collect,
+  LoopLike,
   type Operation,
   TensorType,
   terminatorOf,
@@ -66,7 +67,8 @@ function holding(
     .slice(0, position)
     .findLast((op) => ForOp.match(op)?.body.operations.some((it) => WgmmaOp.is(it)));
   const batches = Math.min(staging.batches - staging.slots, staging.slots);
-  if (!loop || batches === 0 || !gridPins.holdStores.of(grid.op)) return undefined;
+  const repeats = ancestors.some((op) => op.hasTrait(LoopLike) && !pointsPin.of(op));
+  if (!loop || repeats || batches === 0 || !gridPins.holdStores.of(grid.op)) return undefined;
   const warps = workers.endWarp - workers.firstWarp;
   const products = collect(loop, WgmmaOp).map(({ result }) => result.type);
   const carried = loop.results.map(({ type }) => type).filter((type) => TensorType.is(type));
@@ -84,7 +86,9 @@ function stageStores(grid: Grid, context: Context): Operation {
   const roles = grid.body.operations.flatMap((op) => RoleOp.match(op) ?? []);
   const [workers, last] = [roles.at(0), roles.at(-1)];
   const idle = last?.body.operations.length === 0 ? last : undefined;
-  const hasSpareWarp = idle !== undefined || grid.warps < limits.warpsPerBlock;
+  // A warp of a new warpgroup would take a warpgroup's share of the registers.
+  const hasSpareWarp =
+    idle !== undefined || (grid.warps < limits.warpsPerBlock && grid.warps % limits.warpsPerWarpgroup !== 0);
   const canDelegate = gridPins.storer.of(grid.op) && workers && last?.endWarp === grid.warps && hasSpareWarp;
   const slices = new Map(
     stores.map((store) => [store.op, canDelegate ? storerSlice(store, workers, grid) : undefined]),
@@ -116,7 +120,7 @@ function stageStores(grid: Grid, context: Context): Operation {
     if (!workers || !slices.get(store.op)) return;
     const handOver = sweep.beforeScope(() => new HandOver(builder, staging));
     // The storer takes stores in order, so a held one would block any other.
-    const held = stores.length === 1 && !store.adds ? holding(staging, workers, grid) : undefined;
+    const held = stores.length === 1 ? holding(staging, workers, grid) : undefined;
     const filler = sweep.atScopeStart(() => new Filler(handOver, held?.batches ?? 0));
     delegated.set(store.op, handOver);
     fillers.set(store.op, filler);

@@ -38,9 +38,16 @@ function rowWindows(
   return registerOffsets(layoutOf(rows.type)).map(([row], register) => {
     const shift = math.make(-Infinity, Infinity, 1, () => t.cast(indices[register], index));
     const { offset, clip = math.of(region.shape[rowAxis]) } = first.axes[rowAxis];
+    const moved = math.add(offset, shift);
+    // One unsigned test serves both ends, and leaves ptxas a single predicate to keep for each row.
+    const isInside = t.compare("ult", t.cast(moved.value(), index), t.cast(clip.value(), index));
     // A row of padding has no index, so it gets size 0.
-    const size = math.clamp(math.subtract(math.of(shape[0] - row), math.fromInt(start)), 1);
-    return { ...first, axes: first.axes.with(rowAxis, { offset: math.add(offset, shift), size, clip }) };
+    const exists = math.clamp(math.subtract(math.of(shape[0] - row), math.fromInt(start)), 1);
+    const size = math.min(
+      exists,
+      math.make(0, 1, 1, () => t.select(isInside, t.constant(1), t.constant(0))),
+    );
+    return { ...first, axes: first.axes.with(rowAxis, { offset: moved, size }) };
   });
 }
 

@@ -46,7 +46,7 @@ export function canMulticast(
     const second = shareOf(copy, parts, (offset, size) =>
       typeof offset === "number" ? offset + size : offset,
     );
-    return second !== undefined && !objectionToTma(pairOf(second), context);
+    return second !== undefined && !objectionToTma(pairOf(second), context, stream.buffer);
   });
 }
 

@@ -2,12 +2,14 @@
 
 import { GemmOp } from "../../../dialects/tile/index.ts";
 import type { Grid } from "../../../dialects/tile/scope.ts";
-import { bitWidth, collect, elementCount, type TensorType } from "../../../ir/index.ts";
+import { bitWidth, collect, elementCount, type TensorType, type Value } from "../../../ir/index.ts";
 import { limits, registerShare, type Target } from "../../../targets/index.ts";
 
 const REGISTER_BITS = 32;
 /** Enough for a loader that works out its tile's coordinates. */
 const LEAST_LOADER_REGISTERS = 32;
+/** The least that `setmaxnreg` allows, where the consumers need every register more. */
+const STARVED_LOADER_REGISTERS = 24;
 /** Enough that it never spills. */
 const AMPLE_LOADER_REGISTERS = 56;
 
@@ -41,7 +43,13 @@ export function splitRegisters(workerWarps: number, target: Target, workersNeed 
   const pool = entry * (groups + 1);
   const beside = (loader: number): number => roundDown((pool - loader) / groups);
   const isAmple = beside(AMPLE_LOADER_REGISTERS) >= workersNeed && beside(AMPLE_LOADER_REGISTERS) > entry;
-  const worker = beside(isAmple ? AMPLE_LOADER_REGISTERS : LEAST_LOADER_REGISTERS);
+  const isTight =
+    Number.isFinite(workersNeed) &&
+    workersNeed > beside(LEAST_LOADER_REGISTERS) &&
+    !target.features.has("tcgen05");
+  const worker = beside(
+    isAmple ? AMPLE_LOADER_REGISTERS : isTight ? STARVED_LOADER_REGISTERS : LEAST_LOADER_REGISTERS,
+  );
   return worker > entry
     ? { warps, handOver: { worker, loader: pool - worker * groups } }
     : { warps: workerWarps + 1 };
@@ -53,13 +61,14 @@ export function registersFor(types: readonly Pick<TensorType, "shape" | "element
   return bits / (REGISTER_BITS * warps * limits.warpSize);
 }
 
-/** Left for addresses and an epilogue beside a lone sum. */
+/** Left for addresses and an epilogue beside the accumulators. */
 const BESIDE_A_SUM = 64;
 
-/** What the workers need to take one product's sum out of TMEM. Nothing simple bounds it for other grids. */
-export function registersOfLoneProduct({ body, warps }: Grid, { features }: Target): number {
-  const products = collect(body, GemmOp);
-  return products.length === 1 && features.has("tcgen05")
-    ? registersFor([products[0].c.type], warps) + BESIDE_A_SUM
-    : Infinity;
+/** What the consumers need, where something simple tells: one accumulator out of TMEM, or many in registers. */
+export function registersOfConsumers({ body, warps }: Grid, { features }: Target): number {
+  const mmas = collect(body, GemmOp);
+  const results = new Set<Value>(mmas.map(({ result }) => result));
+  const accumulators = mmas.filter(({ c }) => !results.has(c)).map(({ c }) => c.type);
+  const isKnown = features.has("tcgen05") ? mmas.length === 1 : accumulators.length > 2;
+  return isKnown ? registersFor(accumulators, warps) + BESIDE_A_SUM : Infinity;
 }

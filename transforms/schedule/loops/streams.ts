@@ -196,7 +196,7 @@ export function copiesIntoRing({ buffer, copies }: Stream): Regions[] {
 
 export function objectionToTmaStream(stream: Stream, context: Context): string | undefined {
   return copiesIntoRing(stream)
-    .map((copy) => (copy.rows ? GATHER_OBJECTION : objectionToTma(pairOf(copy), context)))
+    .map((copy) => (copy.rows ? GATHER_OBJECTION : objectionToTma(pairOf(copy), context, stream.buffer)))
     .find(Boolean);
 }
 

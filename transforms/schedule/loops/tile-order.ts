@@ -8,11 +8,15 @@
 
 import * as arith from "../../../dialects/arith/index.ts";
 import { ForOp } from "../../../dialects/scf/index.ts";
+import { GetOp } from "../../../dialects/tile/index.ts";
 import type { Grid } from "../../../dialects/tile/scope.ts";
-import { type Builder, i32, type Operation, type Value, walk } from "../../../ir/index.ts";
+import type { ViewOf } from "../../../ir/index.ts";
+import { type Builder, i32, Operation, UseIndex, type Value, walk } from "../../../ir/index.ts";
+import type { Item } from "./dependences.ts";
+import { Dependences } from "./dependences.ts";
 import type { Context } from "./grid-pass.ts";
 import { Integers } from "./integers.ts";
-import { type Stream, sliceOf } from "./streams.ts";
+import type { Stream } from "./streams.ts";
 
 export interface Order {
   /** The axes that are cut into bands, as one. */
@@ -55,6 +59,14 @@ function trendOfResult(op: Operation, trendOfOperand: (operand: Value) => number
     : 0;
 }
 
+function hasFixedSpan({ lowerBound, upperBound }: ViewOf<typeof ForOp>, grid: Grid): boolean {
+  const uses = UseIndex.of(grid.op);
+  const sum = arith.AddIOp.match(uses.definingOp(upperBound));
+  const isUniform = (value: Value): boolean =>
+    !uses.ancestors(value).includes(grid.op) || arith.uniformConstant(value, uses) !== undefined;
+  return sum?.op.operands.includes(lowerBound) === true && sum.op.operands.some(isUniform);
+}
+
 /** The bands for a grid whose loops load these streams; undefined if the plain order is as good as any. */
 export function orderOf(grid: Grid, streams: readonly Stream[], context: Context): Order | undefined {
   const origins = grid.body.arguments;
@@ -65,11 +77,19 @@ export function orderOf(grid: Grid, streams: readonly Stream[], context: Context
       const [from, to] = [loop.lowerBound, loop.upperBound].map((bound) =>
         trendOf(bound, origins[along], grid.op, context),
       );
-      if (to !== from)
-        return { across: axes.filter((axis) => axis !== along), along, trend: Math.sign(to - from) };
+      // Bounds that rise together but not in step are a window that is cut off at one end.
+      const trend = Math.sign(to - from) || (hasFixedSpan(loop, grid) ? 0 : to);
+      if (trend !== 0) return { across: axes.filter((axis) => axis !== along), along, trend };
     }
   }
-  const slices = looped.map((stream) => sliceOf([stream], grid));
+  // Neighbouring tiles that look their operand up in a table, as by an expert's number, mostly find the same.
+  const isLookUp = (item: Item): boolean => item instanceof Operation && GetOp.is(item);
+  const slices = looped.map(({ copies }) =>
+    Dependences.of(grid.op).sliceOf(
+      copies.map(({ op }) => op),
+      (item) => isLookUp(item) || item === grid.op,
+    ),
+  );
   const reusedAlong = (axis: number, other: number): boolean =>
     slices.some((slice) => !slice.has(origins[axis]) && slice.has(origins[other]));
   return axes.length > 1 && reusedAlong(0, 1) && reusedAlong(1, 0)

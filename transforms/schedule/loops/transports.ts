@@ -2,8 +2,12 @@
 
 import { memrefAlignment } from "../../../analysis/alignment.ts";
 import { tmaLayoutObjection, tmaObjection } from "../../../analysis/instructions/tma-plan.ts";
+import * as arith from "../../../dialects/arith/index.ts";
+import { ForOp } from "../../../dialects/scf/index.ts";
+import type { Index } from "../../../dialects/tile/index.ts";
 import {
   AtomicAddOp,
+  accessesOf,
   CopyOp,
   GemmOp,
   keptSizes,
@@ -26,7 +30,7 @@ import {
   stridesOf,
   type TensorType,
   UseIndex,
-  type Value,
+  Value,
 } from "../../../ir/index.ts";
 import type { SharedLayout } from "../../../layout/index.ts";
 import type { Context } from "./grid-pass.ts";
@@ -75,7 +79,7 @@ const sharedSide = (pair: RegionPair): ResolvedRegion => (isLoad(pair) ? pair.de
 const agreed = new WeakMap<Operation, Map<Value, readonly SharedLayout[]>>();
 
 /** The layouts left to a buffer once its products, and then each copy that TMA can still serve, have had their say. */
-function agreedLayouts(buffer: Value, context: Context): readonly SharedLayout[] {
+function agreedLayouts(buffer: Value, original: Value, context: Context): readonly SharedLayout[] {
   const known = agreed.get(context.func) ?? new Map<Value, readonly SharedLayout[]>();
   agreed.set(context.func, known);
   let layouts = known.get(buffer);
@@ -84,7 +88,12 @@ function agreedLayouts(buffer: Value, context: Context): readonly SharedLayout[]
     from.some(accepts) ? from.filter(accepts) : from;
   const users = UseIndex.of(context.func).users(buffer);
   layouts = sharedLayoutChoices(buffer.type);
-  if (users.some((op) => GemmOp.is(op))) layouts = narrow(layouts, ({ slabBytes }) => slabBytes > 0);
+  if (
+    UseIndex.of(context.func)
+      .users(original)
+      .some((op) => GemmOp.is(op))
+  )
+    layouts = narrow(layouts, ({ slabBytes }) => slabBytes > 0);
   for (const pair of users.flatMap((op) => CopyOp.match(op) ?? []).map(pairOf)) {
     const crosses = [pair.source, pair.destination].some(({ space }) => space === "global");
     if (!crosses || ownObjection(pair, context)) continue;
@@ -94,11 +103,12 @@ function agreedLayouts(buffer: Value, context: Context): readonly SharedLayout[]
   return layouts;
 }
 
-export function objectionToTma(pair: RegionPair, context: Context): string | undefined {
+/** `original` is the buffer that the shared side will replace, if that is a ring still to be made. */
+export function objectionToTma(pair: RegionPair, context: Context, original?: Value): string | undefined {
   const own = ownObjection(pair, context);
   if (own) return own;
   const shared = sharedSide(pair);
-  const objections = agreedLayouts(shared.buffer, context).map((layout) =>
+  const objections = agreedLayouts(shared.buffer, original ?? shared.buffer, context).map((layout) =>
     tmaLayoutObjection(shared, layout, context.facts),
   );
   return objections.includes(undefined) ? undefined : objections[0];
@@ -142,6 +152,30 @@ export function objectionToLateWrite(op: Operation, memref: Value, grid: Grid): 
   if (uses.users(memref).some((other) => other !== op && effectsOf(other)?.length !== 0)) {
     return "another op of the grid uses its destination";
   }
-  const repeats = uses.ancestors(op).some((outer) => outer.hasTrait(LoopLike) && !pointsPin.of(outer));
+  const written = accessesOf(op).find(({ region }) => region.buffer === memref)?.region;
+  const repeats = uses
+    .ancestors(op)
+    .some(
+      (outer) =>
+        outer.hasTrait(LoopLike) && !pointsPin.of(outer) && !(written && movesOn(written, outer, uses)),
+    );
   return repeats ? "a later iteration might write the same elements" : undefined;
+}
+
+/** Whether each iteration of a loop takes the region past all of its earlier places, along some axis. */
+function movesOn({ offsets, sizes }: ResolvedRegion, op: Operation, uses: UseIndex): boolean {
+  const loop = ForOp.match(op);
+  const numberOf = (value: Value): number => Number(arith.uniformConstant(value, uses));
+  if (!loop) return false;
+  const [induction] = loop.body.arguments;
+  const strideOf = (offset: Index): number => {
+    if (offset === induction) return numberOf(loop.step);
+    const quotient = offset instanceof Value ? arith.DivSIOp.match(uses.definingOp(offset)) : undefined;
+    const divides =
+      quotient?.lhs === induction && numberOf(loop.lowerBound) >= 0 && numberOf(quotient.rhs) > 0;
+    return divides ? Math.floor(numberOf(loop.step) / numberOf(quotient.rhs)) : 0;
+  };
+  return offsets.some(
+    (offset, axis) => typeof sizes[axis] === "number" && strideOf(offset) >= Math.max(1, sizes[axis]),
+  );
 }

@@ -38,6 +38,8 @@ export interface Site extends Context {
 
 export interface Instruction {
   readonly name: string;
+  /** The same MMA in a form that suits the instruction better. */
+  prepare?(gemm: Gemm, builder: Builder): Gemm;
   /** Which tensor operands must go through shared memory first. */
   stages(gemm: Gemm, site: Site): { readonly a: boolean; readonly b: boolean };
   /** Why it cannot compute a product whose operands are staged, if it cannot. */

@@ -63,7 +63,8 @@ class ListScheduler {
     const heights = heightsOf(nodes);
     let left = nodes.filter(({ wait }) => wait);
     while (left.length > 0) {
-      if (policy === "batched" && !left.some((mma) => this.#depths().get(mma) === 0)) this.#finishInFlight();
+      if (policy === "batched" && !left.some((mma) => this.#depths().get(mma) === 0))
+        this.#finishBefore(left[0]);
       const next = policy === "in-order" ? left[0] : this.#mostPressing(left, heights);
       this.#reach([next]);
       left = left.filter((mma) => mma !== next);
@@ -84,10 +85,13 @@ class ListScheduler {
       .reduce((best, mma) => (worth(mma) > worth(best) ? mma : best));
   }
 
-  #finishInFlight(): void {
+  #finishBefore({ position }: Node): void {
     const depths = this.#depths();
     this.#reach(
-      this.nodes.filter((node) => !node.wait && this.#urgent.has(node) && depths.get(node) !== Infinity),
+      this.nodes.filter(
+        (node) =>
+          !node.wait && this.#urgent.has(node) && depths.get(node) !== Infinity && node.position < position,
+      ),
     );
   }
 
@@ -124,7 +128,13 @@ class ListScheduler {
         this.#issue(cone);
         return;
       }
-      this.#issue(this.nodes.filter((node) => !node.wait && this.#urgent.has(node) && isReady(node)));
+      // Work from further on would hold its registers for too long.
+      const horizon = Math.max(...targets.map(({ position }) => position));
+      this.#issue(
+        this.nodes.filter(
+          (node) => !node.wait && this.#urgent.has(node) && isReady(node) && node.position <= horizon,
+        ),
+      );
       this.#retire(Math.min(...blocked.map((node) => depths.get(node) ?? 0)));
     }
   }

@@ -17,6 +17,7 @@ import {
   productOfGemm,
   type Site,
 } from "./instruction.ts";
+import { withKContiguous } from "./tf32-operands.ts";
 
 /** How many fp8 products the tensor cores sum before the sum moves to an f32 register. */
 const PROMOTION_INTERVAL = 128;
@@ -74,6 +75,7 @@ function needsWholeA(gemm: Gemm, { warps, grid }: Site): boolean {
 /** Waits for each MMA at once. `tile-overlap-mmas` moves the waits. */
 export const wgmma: Instruction = {
   name: "wgmma",
+  prepare: withKContiguous,
   stages: (gemm, site) => ({ a: gemm.transposeA || needsWholeA(gemm, site), b: true }),
   objection: (gemm, { warps, facts }) =>
     wgmmaObjection(productOfGemm(gemm), { warps: warps.count, firstWarp: warps.first }, facts),

@@ -3,7 +3,7 @@
 import * as arith from "../../../dialects/arith/index.ts";
 import { AccumulatorType } from "../../../dialects/nvgpu/accumulator.ts";
 import { WgmmaOp, WgmmaWaitOp } from "../../../dialects/nvgpu/index.ts";
-import { BroadcastOp, IotaOp, SplatOp } from "../../../dialects/tile/index.ts";
+import { BroadcastOp, IotaOp, ReduceOp, SplatOp } from "../../../dialects/tile/index.ts";
 import {
   type Block,
   freeValues,
@@ -13,13 +13,13 @@ import {
   type UseIndex,
   type Value,
 } from "../../../ir/index.ts";
-import { registersFor } from "../loops/registers.ts";
+import { registersFor } from "./registers.ts";
 
 /** Rebuilt where they are used, so they hold no registers of their own. */
 const WEIGHTLESS = [arith.ConstantOp, SplatOp, IotaOp];
 
 /**
- * With the block's ops in this order, the most registers that a thread holds at any MMA or wait. Between those, element-wise work streams through a few
+ * With the block's ops in this order, the most registers that a thread holds at any MMA or wait, or without those, at any reduction. Between those, element-wise work streams through a few
  * registers at a time, however large its tensors are.
  */
 export function peakRegisters(
@@ -35,7 +35,8 @@ export function peakRegisters(
     const producer = uses.definingOp(value);
     if (!(TensorType.is(type) || AccumulatorType.is(type)) || WEIGHTLESS.some((kind) => kind.is(producer)))
       return 0;
-    return BroadcastOp.is(producer) ? 0 : registersFor([type], warps);
+    const broadcast = BroadcastOp.match(producer);
+    return broadcast ? weightOf(broadcast.source) : registersFor([type], warps);
   };
   const isInvariant = (value: Value): boolean => !defined.has(value) && !block.arguments.includes(value);
   const live = new Set([
@@ -54,6 +55,7 @@ export function peakRegisters(
     queue = queue.slice(retired);
   }
 
+  const multiplies = operations.some((op) => WgmmaOp.is(op));
   let peak = 0;
   const measure = (): void => {
     peak = Math.max(
@@ -62,10 +64,10 @@ export function peakRegisters(
     );
   };
   for (const op of operations.toReversed()) {
-    if (WgmmaOp.is(op)) measure();
+    if (multiplies ? WgmmaOp.is(op) : ReduceOp.is(op)) measure();
     for (const result of op.results) live.delete(result);
     for (const value of [...freeValues(op), ...(heldUntil.get(op) ?? [])]) live.add(value);
     if (WgmmaWaitOp.is(op)) measure();
   }
-  return peak;
+  return Math.round(peak);
 }
