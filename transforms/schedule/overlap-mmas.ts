@@ -15,7 +15,6 @@ import type { Grid } from "../../dialects/tile/scope.ts";
 import { warpsOf } from "../../dialects/tile/scope.ts";
 import {
   type Block,
-  bodyOf,
   collect,
   findOp,
   flatMapBlock,
@@ -57,14 +56,12 @@ function ordered(
   const peakOf = (order: readonly Operation[]): number =>
     peakRegisters(order, block, parent.hasTrait(LoopLike), count, uses);
   const nodes = graphOf(block, parent, uses);
-  const most = Math.max(room, peakOf(bodyOf(block)));
   for (const policy of POLICIES) {
     const order = applyOrder(orderAroundMmas(nodes, policy));
-    const peak = peakOf(order);
-    if (peak <= most)
+    if (peakOf(order) <= room)
       return {
         block: block.withOperations([...order, ...(terminator ? [terminator] : [])]),
-        isEager: policy === "eager" && peak <= room,
+        isEager: policy === "eager",
       };
   }
   return { block, isEager: false };
