@@ -109,8 +109,11 @@ class LoweredPipe {
     if (protocol.ends.isLocal && protocol.fillingAt(op).byCpAsync)
       this.#builder.create(CpAsyncWaitOp, { pending: protocol.groupsAhead(op) });
     const cursor = this.#cursor("consumer", op);
-    const slot = this.#await(this.#full, cursor);
+    const [slot, group] = [cursor.slot(), this.#full];
+    const barrier = group && { group, slot, parity: cursor.phase() };
+    // Ahead of the wait, so that nothing stands between the data's arrival and its first use.
     cursor.advance();
+    if (barrier) this.#builder.create(MbarrierWaitOp, barrier);
     return slot;
   }
 

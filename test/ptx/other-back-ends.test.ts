@@ -75,6 +75,8 @@ const table = {
   "ragged-sum": [both, { X: "random:3x40", lengths: [40, 0, 7] }],
   handoff: [both, {}],
   "gemm-hopper": [["sm_90a"], product],
+  "gemm-hopper-pipes": [["sm_90a"], product],
+  "gemm-pairs-pipes": [["sm_100a"], product],
   "chained-gemm": [["sm_100a"], {}],
   "gemm-roles": [["sm_100a"], product],
   "gemm-pairs": [["sm_100a"], product],

@@ -4,7 +4,6 @@
  * the blocked layout that suits its loads and stores.
  */
 
-import { PackOp } from "../../dialects/ptx/index.ts";
 import { encodedLayout, ScanOp, UnpackOp } from "../../dialects/tile/index.ts";
 import { LayoutNeeds, type TensorNeed } from "../../interfaces/layout-needs.ts";
 import { accessesOf } from "../../interfaces/memory-accesses.ts";
@@ -44,13 +43,11 @@ export class Preferences {
       this.spread([{ value: scan.result, layout: this.blocked(scan.result, scan.dim) }]);
     }
     // Packed bytes go before the elements in them, so that they are the ones moved in wide accesses.
-    const packed = new Map<Value, number>();
-    for (const op of graph.operations.filter((it) => UnpackOp.is(it) || PackOp.is(it))) {
-      const [bytes, elements] = tensorsAmong([...op.operands, ...op.results]).sort(
-        (a, b) => size(a) - size(b),
-      );
-      packed.set(bytes, size(elements) + 1);
-    }
+    const packed = new Map<Value, number>(
+      graph.operations
+        .flatMap((op) => UnpackOp.match(op) ?? [])
+        .map(({ source, result }) => [source, size(result) + 1]),
+    );
     const weight = (tensor: Tensor): number => packed.get(tensor) ?? size(tensor);
     for (const value of graph.tensors.toSorted(
       (a, b) => weight(b) - weight(a) || b.type.shape.length - a.type.shape.length,

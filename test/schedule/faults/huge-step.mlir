@@ -1,0 +1,23 @@
+// The loop runs twice, and its counter stays below 2^63.
+!T = tensor<64x64xf32>
+func.func @f(%A: memref<?x?xf16> {tile.align = 16}, %B: memref<?x?xf16> {tile.align = 16}, %C: memref<?x?xf32> {tile.align = 16}, %s: index, %u: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %bk = arith.constant 64 : index
+  %M, %N = tile.shape %C
+  %rows, %K = tile.shape %A
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) warps(4) attributes {tile.split_k = 8} {
+    %a = tile.alloc : !tile.shared<64x64xf16>
+    %b = tile.alloc : !tile.shared<64x64xf16>
+    %zero = arith.constant dense<0.0> : !T
+    %sum = scf.for %k = %c0 to %u step %s iter_args(%acc = %zero) -> (!T) {
+      %kk = arith.andi %k, %bk : index
+ tile.copy %A[%m, %kk] to %a
+ tile.copy %B[%n, %kk] to %b
+%next = tile.gemm %a, %b, %acc transpose_b : !T
+      scf.yield %next : !T
+    } 
+    tile.store %sum to %C[%m, %n]
+  }
+  return
+}
