@@ -121,8 +121,6 @@ def conv2d(sizes: Sizes) -> Problem:
 
 
 def gated_delta_rule(sizes: Sizes) -> Problem:
-    from fla.ops.gated_delta_rule import chunk_gated_delta_rule
-
     batch, length, heads = sizes["batch"], sizes["length"], sizes["heads"]
     q, k, v = (normal(batch, length, heads, 128) for _ in range(3))
     k = F.normalize(k.float(), dim=-1).bfloat16()
@@ -140,9 +138,15 @@ def gated_delta_rule(sizes: Sizes) -> Problem:
             out[:, t] = (q[:, t, :, :, None] * state).sum(-2) * scale
         return out
 
-    fla = {"fla": lambda: chunk_gated_delta_rule(q, k, v, decay, beta, scale, output_final_state=True)[0]}
+    def fla() -> torch.Tensor:
+        # Imported here, so that a machine without it loses only this peer.
+        from fla.ops.gated_delta_rule import chunk_gated_delta_rule
+
+        out: torch.Tensor = chunk_gated_delta_rule(q, k, v, decay, beta, scale, output_final_state=True)[0]
+        return out
+
     arguments = (q, k, v, decay, beta, o, final, scale)
-    return Problem(arguments, o, reference, 4 * 2 * v.numel(), fla, {}, tolerance=2**-4)
+    return Problem(arguments, o, reference, 4 * 2 * v.numel(), {"fla": fla}, {}, tolerance=2**-4)
 
 
 def int4_gemv(sizes: Sizes) -> Problem:

@@ -5,7 +5,7 @@ winners:
     parameters: {}
     shapes: { A: [1024, 1024], B: [1024, 1024], C: [1024, 1024] }
     tuned: { tileM: 64, tileN: 128, warps: 4 }
-    options: { tile-to-llvm.multicast: 1, tile-to-llvm.persistent: false, tile-to-llvm.storer: false }
+    options: { tile-to-llvm.multicast: 1, tile-to-llvm.persistent: false, tile-to-llvm.store-warp: false }
     gpu: NVIDIA H200
     microseconds: 8.736
   - kernel: gemm
@@ -57,7 +57,7 @@ winners:
       {
         tile-to-llvm.multicast: 1,
         tile-to-llvm.persistent: false,
-        tile-to-llvm.storer: false,
+        tile-to-llvm.store-warp: false,
         tile-to-llvm.evict-first: "0,1,2",
       }
     gpu: NVIDIA H200
@@ -79,7 +79,7 @@ winners:
       {
         tile-to-llvm.multicast: 1,
         tile-to-llvm.persistent: false,
-        tile-to-llvm.storer: false,
+        tile-to-llvm.store-warp: false,
         tile-to-llvm.evict-first: "0,1,2",
       }
     gpu: NVIDIA H200
@@ -89,7 +89,7 @@ winners:
     parameters: { type: f8E4M3FN, precision: fast }
     shapes: { A: [2048, 2048], B: [2048, 2048], C: [2048, 2048] }
     tuned: { tileN: 128, warps: 4 }
-    options: { tile-to-llvm.teams: true, tile-to-llvm.multicast: 1 }
+    options: { tile-to-llvm.ping-pong-tiles: true, tile-to-llvm.multicast: 1 }
     gpu: NVIDIA H200
     microseconds: 17.47
   - kernel: gemm
@@ -133,7 +133,7 @@ winners:
       {
         tile-to-llvm.multicast: 1,
         tile-to-llvm.persistent: false,
-        tile-to-llvm.storer: false,
+        tile-to-llvm.store-warp: false,
         tile-to-llvm.evict-first: "0,1,2",
       }
     gpu: NVIDIA H200
@@ -143,7 +143,7 @@ winners:
     parameters: { type: f8E4M3FN }
     shapes: { A: [1024, 1024], B: [1024, 1024], C: [1024, 1024] }
     tuned: { tileM: 64, tileN: 128, warps: 4 }
-    options: { tile-to-llvm.multicast: 1, tile-to-llvm.persistent: false, tile-to-llvm.storer: false }
+    options: { tile-to-llvm.multicast: 1, tile-to-llvm.persistent: false, tile-to-llvm.store-warp: false }
     gpu: NVIDIA H200
     microseconds: 7.84
   - kernel: gemm
@@ -195,7 +195,7 @@ winners:
       {
         tile-to-llvm.multicast: 1,
         tile-to-llvm.persistent: false,
-        tile-to-llvm.storer: false,
+        tile-to-llvm.store-warp: false,
         tile-to-llvm.evict-first: "0,1,2",
       }
     gpu: NVIDIA H200

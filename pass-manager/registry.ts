@@ -18,6 +18,8 @@ export interface Plugin {
   readonly dialects?: readonly Dialect[];
   readonly passes?: readonly (Pass | Pipeline)[];
   readonly retiredNames?: readonly RetiredName[];
+  /** From a name that options used to have to their present one. It applies to each pass that has only the latter. */
+  readonly retiredOptions?: Readonly<Record<string, string>>;
   readonly backends?: readonly Backend[];
   /** Steps to run at the extension points of pipelines, by the point's name. */
   readonly extensions?: Readonly<Record<string, readonly Step[]>>;
@@ -58,6 +60,13 @@ export class CompilerRegistry extends Registry {
   /** By its name, or by one that it used to have. */
   findPass(name: string): Pass | Pipeline | undefined {
     return this.#passes.get(name) ?? this.#retiredNames.get(name)?.pass;
+  }
+
+  /** What options of this name are called now. */
+  successorsOf(option: string): string[] {
+    return [...this.#plugins.values()].flatMap(({ retiredOptions = {} }) =>
+      Object.hasOwn(retiredOptions, option) ? [retiredOptions[option]] : [],
+    );
   }
 
   use(plugin: Plugin): this {

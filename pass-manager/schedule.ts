@@ -45,12 +45,17 @@ function parseOption(
   }
 }
 
-function parseSettings(definition: Pass | Pipeline, written: readonly WrittenOption[]): Settings {
+function parseSettings(
+  definition: Pass | Pipeline,
+  written: readonly WrittenOption[],
+  registry: CompilerRegistry,
+): Settings {
   const options = new Map(
     Object.entries(definition.options ?? {}).map((entry) => [optionFlag(entry[0]), entry]),
   );
   const settings = written.map((given) => {
-    const [field, option] = options.get(given.name) ?? [];
+    const names = [given.name, ...registry.successorsOf(given.name)];
+    const [field, option] = names.map((name) => options.get(name)).find(Boolean) ?? [];
     if (option) return [field, parseOption(definition.name, option, given)];
     const known = options.size > 0 ? `; its options are ${[...options.keys()].join(", ")}` : "; it has none";
     return given.complain(
@@ -75,7 +80,7 @@ export function resolveSteps(written: readonly WrittenStep[], registry: Compiler
     const { name, options, nested, complain } = step;
     if (!nested) {
       const definition = lookUpPass(name, registry, complain);
-      const settings = parseSettings(definition, options);
+      const settings = parseSettings(definition, options, registry);
       const finish = finishOf(step);
       const finishes = finish && written.findLast((other) => finishOf(other) === finish) === step;
       return [definition, ...(finishes ? [finish] : [])].map((it) => ({
@@ -132,7 +137,7 @@ class Scheduler {
       const [, owner, name, value] = /^([^=]+)\.([^.=]+)=(.*)$/s.exec(override) ?? [];
       if (!owner) refuseUsage(`expected PASS.OPTION=VALUE, got '${override}'`);
       const definition = lookUpPass(owner, registry, refuseUsage);
-      const settings = parseSettings(definition, [{ name, value, complain: refuseUsage }]);
+      const settings = parseSettings(definition, [{ name, value, complain: refuseUsage }], registry);
       this.overrides.set(definition, { ...this.overrides.get(definition), ...settings });
     }
   }

@@ -42,6 +42,7 @@ import { placeSharedPass } from "../transforms/memory/place-shared.ts";
 import { placeTmemPass } from "../transforms/memory/place-tmem.ts";
 import { restoreRegistersPass } from "../transforms/memory/restore-registers.ts";
 import { sinkMmaOperandsPass } from "../transforms/scalar/sink-mma-operands.ts";
+import { RETIRED_PINS } from "../transforms/schedule/loops/pins.ts";
 import { rematerializePass } from "../transforms/simplify/rematerialize.ts";
 import { tileCanonicalizePass, tileCsePass } from "../transforms/simplify/simplify.ts";
 import { assignBarrierIdsPass } from "../transforms/sync/assign-barrier-ids.ts";
@@ -117,6 +118,7 @@ const builtIn = definePlugin({
     tileToLlvm,
   ],
   retiredNames,
+  retiredOptions: RETIRED_PINS,
   backends: [
     // Device code
     ptxBackend,

@@ -56,7 +56,7 @@ function aroundTensorMemory(target: TargetName): Step[] {
   ];
 }
 
-/** Sums in registers are made by the workers, whose other work must fit between their products. */
+/** Sums in registers are made by the consumers, whose other work must fit between their MMAs. */
 function aroundRegisters(target: TargetName): Step[] {
   return [overlapMmasPass, stageEpiloguesPass, pingPongTilesPass].map((pass) => pass.with({ target }));
 }

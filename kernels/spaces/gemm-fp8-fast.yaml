@@ -5,14 +5,14 @@ search:
   - { tile-to-llvm.multicast: [1, 2], tile-to-llvm.evict-first: [null, 2] }
   - { tileM: 256, tileN: 128, tile-to-llvm.multicast-axis: [0, 1] }
   - { tileN: [176, 192, 208, 224, 240] }
-  - { tileN: [128, 192], warps: 4, tile-to-llvm.teams: true, tile-to-llvm.multicast: [1, 2] }
+  - { tileN: [128, 192], warps: 4, tile-to-llvm.ping-pong-tiles: true, tile-to-llvm.multicast: [1, 2] }
   - { tileN: [64, 128], tile-to-llvm.multicast: [1, 2], tile-to-llvm.evict-first: [null, 1] }
   - tileM: 64
     tileN: 128
     warps: 4
     tile-to-llvm.multicast: 1
     tile-to-llvm.persistent: false
-    tile-to-llvm.storer: false
+    tile-to-llvm.store-warp: false
     tile-to-llvm.evict-first: [null, "0,1,2"]
   - { tileN: 128, tile-to-llvm.split-k: 0 }
 check: { A: "random:300x592", B: "random:528x592", C: "zeros:300x528" }

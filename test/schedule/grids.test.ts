@@ -31,11 +31,11 @@ func.func @count(%X: memref<?x?xf32> {tile.align = 16}, %seen: memref<?x?x?xi32>
 }
 
 test.each([
-  ["tile.persistent, tile.band = 0", "%L"],
-  ["tile.persistent, tile.band = 3", "%L"],
-  ["tile.band = 2", "%L"],
-  ["tile.persistent, tile.band = 1", "%rising"],
-  ["tile.persistent, tile.band = 1", "%falling"],
+  ["tile.persistent, tile.raster_width = 0", "%L"],
+  ["tile.persistent, tile.raster_width = 3", "%L"],
+  ["tile.raster_width = 2", "%L"],
+  ["tile.persistent, tile.raster_width = 1", "%rising"],
+  ["tile.persistent, tile.raster_width = 1", "%falling"],
 ])("with %s and %s trips, every point runs once", (attributes, trips) => {
   for (const shape of ["7x5x2", "1x1x1", "4x9x3", "3x0x2"]) {
     const args = { X: "random:9x32", seen: `zeros:${shape}` };

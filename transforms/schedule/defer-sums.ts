@@ -25,7 +25,7 @@ import { definePass } from "../../pass-manager/index.ts";
 import { gridPins } from "./loops/pins.ts";
 import { registersFor } from "./loops/registers.ts";
 
-/** A thread's columns of a product repeat at this distance. */
+/** A thread's columns of an MMA repeat at this distance. */
 const FRAGMENT_COLUMNS = 8;
 /** A warp's rows of one MMA instruction. */
 const FRAGMENT_ROWS = 16;

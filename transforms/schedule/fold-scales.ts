@@ -1,7 +1,7 @@
 /**
- * Spares a multiplication for each element of `x * scale` when the product is only reduced to its maximum or minimum
+ * Spares a multiplication for each element of `x * scale` when the MMA is only reduced to its maximum or minimum
  * and added to. The additions become fused multiply-adds, which both sides' `contract` flags must allow. Rounding is
- * monotonic, so scaling the extreme of x by a positive, finite number gives the extreme of the products exactly.
+ * monotonic, so scaling the extreme of x by a positive, finite number gives the extreme of the MMAs exactly.
  */
 
 import * as arith from "../../dialects/arith/index.ts";
@@ -23,7 +23,7 @@ import { definePass } from "../../pass-manager/index.ts";
 interface Scaling {
   readonly product: ViewOf<typeof arith.MulFOp>;
   readonly scale: Value | number;
-  /** Which operand of the product is not the scale. */
+  /** Which operand of the MMA is not the scale. */
   readonly position: number;
 }
 
@@ -76,7 +76,7 @@ function scaledExtreme(
 
 function foldScales(func: Operation): Operation {
   const uses = UseIndex.of(func);
-  /** Each product that goes, as it stands after earlier replacements. */
+  /** Each MMA that goes, as it stands after earlier replacements. */
   const removed = new Map<Value, { readonly scaling: Scaling; readonly op: Operation }>();
   return replaceOps(func, (op, builder) => {
     const original = arith.MulFOp.is(op) ? uses.definingOp(op.results[0]) : undefined;

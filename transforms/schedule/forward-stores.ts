@@ -10,13 +10,14 @@ import { type Context, defineGridPass } from "./loops/grid-pass.ts";
 import { gridPins } from "./loops/pins.ts";
 import { Sweep } from "./loops/sweep.ts";
 import { objectionToLateWrite, objectionToTma, pairOf } from "./loops/transports.ts";
-import { hasRoomForLoader } from "./plan-defaults.ts";
+import { hasRoomForProducer } from "./plan-defaults.ts";
 import { isExplicit } from "./plan-schedule.ts";
 
 function forwardStores(grid: Grid, context: Context): Operation {
   const multipliesInLoop = findOp(grid.body, (op) => op.hasTrait(LoopLike) && collect(op, GemmOp).length > 0);
-  const getsLoader = multipliesInLoop && !findOp(grid.body, isExplicit) && hasRoomForLoader(grid, context);
-  if (!getsLoader || gridPins.planned.of(grid.op)) return grid.op;
+  const getsProducer =
+    multipliesInLoop && !findOp(grid.body, isExplicit) && hasRoomForProducer(grid, context);
+  if (!getsProducer || gridPins.planned.of(grid.op)) return grid.op;
   const uses = UseIndex.of(grid.op);
   const forwarded = new Map<Operation, Operation | undefined>();
   for (const alloc of collect(grid.body, AllocOp)) {

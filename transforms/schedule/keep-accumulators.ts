@@ -105,7 +105,7 @@ function reuseBuffers(func: Operation): Operation {
   });
 }
 
-/** The one product that uses a buffer in a loop, if every iteration adds to all of it. */
+/** The one MMA that uses a buffer in a loop, if every iteration adds to all of it. */
 function onlyProductInto(buffer: Value, { op, body }: Loop): Operation | undefined {
   const [user, ...others] = UseIndex.of(op).users(buffer);
   const mma = Tcgen05MmaOp.match(user);
@@ -118,7 +118,7 @@ function onlyProductInto(buffer: Value, { op, body }: Loop): Operation | undefin
     : undefined;
 }
 
-/** A loop's first product can ignore the old sum, so zeros need be stored only if the loop does not run. */
+/** A loop's first MMA can ignore the old sum, so zeros need be stored only if the loop does not run. */
 function skipZeroing(func: Operation): Operation {
   const uses = UseIndex.of(func);
   const changed = new Map<Operation, Operation[]>();
@@ -147,7 +147,7 @@ function skipZeroing(func: Operation): Operation {
 
 export const keepAccumulatorsPass = definePass({
   name: "tile-keep-accumulators",
-  summary: "Keeps sums in TMEM from one product to the next, and across loops.",
+  summary: "Keeps sums in TMEM from one MMA to the next, and across loops.",
   anchor: FuncOp,
   options: {},
   run(func) {

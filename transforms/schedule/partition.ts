@@ -128,7 +128,7 @@ function buildProducer(
 }
 
 /** The grid's body with waits and releases in place of the copies. */
-function workerOps(grid: Grid, rings: readonly Ring[], streams: readonly Stream[]): readonly Operation[] {
+function consumerOps(grid: Grid, rings: readonly Ring[], streams: readonly Stream[]): readonly Operation[] {
   const replaced = new Set(streams.flatMap(({ alloc, copies }) => [alloc, ...copies.map(({ op }) => op)]));
   const reading = new Map<Ring, Value>();
   const swept = Sweep.over(grid, (op, sweep) => {
@@ -176,9 +176,9 @@ function specialize(grid: Grid, context: Context): Operation {
   const body = builder.block(grid.body.arguments, () => {
     const rings = allocateRings(builder, streams, grid, context);
     const [first, end] = [grid.warps, grid.warps + producerWarps];
-    role(0, first, handOver?.worker, () => builder.insertAll(workerOps(grid, rings, streams)));
-    role(first, end, handOver?.loader, () => buildProducer(builder, grid, rings, streams));
-    if (handOver && end < warps) role(end, warps, handOver.loader, () => {});
+    role(0, first, handOver?.consumer, () => builder.insertAll(consumerOps(grid, rings, streams)));
+    role(first, end, handOver?.producer, () => buildProducer(builder, grid, rings, streams));
+    if (handOver && end < warps) role(end, warps, handOver.producer, () => {});
   });
   return GridOp.update(unpinned, { warps: Math.max(warps, grid.warps + producerWarps), body });
 }

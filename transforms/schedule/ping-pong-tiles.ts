@@ -1,6 +1,6 @@
 /**
- * Ping-pong over points. The workers' role is doubled, and the two teams take the block's points in turn, so that
- * one team's epilogue runs under the other's products. They share one loader and its rings.
+ * Ping-pong over points. The consumers' role is doubled, and the two teams take the block's points in turn, so that
+ * one team's epilogue runs under the other's MMAs. They share one producer and its rings.
  *
  *   for each point {
  *     if it is ours  { ... the last wait for a slot;  arrive;  the rest ... }
@@ -41,11 +41,11 @@ function alternate(
   loop: ViewOf<typeof ForOp>,
   team: number,
   grid: Grid,
-  workers: Role,
+  consumers: Role,
   mapping: Map<Value, Value>,
 ): readonly Value[] {
   const integers = new Integers(builder, i32);
-  const threads = 2 * (workers.endWarp - workers.firstWarp) * limits.warpSize;
+  const threads = 2 * (consumers.endWarp - consumers.firstWarp) * limits.warpSize;
   const operations = bodyOf(loop.body);
   const lastWait = operations.findLast((op) => findOp(op, (nested) => pipe.WaitOp.is(nested)));
   const yielded = yieldedBy(loop.body);
@@ -85,13 +85,13 @@ function alternate(
   }).slice(1);
 }
 
-function splitTeams(grid: Grid, context: Context): Operation {
-  const unpinned = gridPins.teams.set(grid.op, undefined);
-  const [workers, loader, ...idle] = grid.body.operations.flatMap((op) => RoleOp.match(op) ?? []);
-  if (!gridPins.teams.of(grid.op) || !loader || idle.some(({ body }) => body.operations.length > 0))
+function pingPongTiles(grid: Grid, context: Context): Operation {
+  const unpinned = gridPins.pingPongTiles.set(grid.op, undefined);
+  const [consumers, producer, ...idle] = grid.body.operations.flatMap((op) => RoleOp.match(op) ?? []);
+  if (!gridPins.pingPongTiles.of(grid.op) || !producer || idle.some(({ body }) => body.operations.length > 0))
     return unpinned;
-  const loop = ForOp.match(workers.body.operations.find((op) => pointsPin.of(op)));
-  const [used, shared] = [workers, loader].map(({ op }) => freeValues(op));
+  const loop = ForOp.match(consumers.body.operations.find((op) => pointsPin.of(op)));
+  const [used, shared] = [consumers, producer].map(({ op }) => freeValues(op));
   const isPrivate = ({ results }: Operation): boolean =>
     results.some((it) => used.includes(it) && !shared.includes(it));
   if (!loop || !findOp(loop.op, (op) => pipe.WaitOp.is(op))) return unpinned;
@@ -100,36 +100,36 @@ function splitTeams(grid: Grid, context: Context): Operation {
     return unpinned;
 
   const builder = new Builder(grid.op.location);
-  const size = workers.endWarp;
-  const producerEnd = size + loader.endWarp;
+  const size = consumers.endWarp;
+  const producerEnd = size + producer.endWarp;
   const { warps, handOver } = splitRegisters(
     2 * size,
     context.target,
-    loader.endWarp > size + 1 ? 0 : Infinity,
+    producer.endWarp > size + 1 ? 0 : Infinity,
   );
   const body = builder.block(grid.body.arguments, () => {
-    const prelude = grid.body.operations.slice(0, grid.body.operations.indexOf(workers.op));
+    const prelude = grid.body.operations.slice(0, grid.body.operations.indexOf(consumers.op));
     builder.insertAll(prelude);
     const mappings = [new Map<Value, Value>(), new Map<Value, Value>()];
     for (const op of prelude) if (AllocOp.is(op) && isPrivate(op)) builder.clone(op, mappings[1]);
     for (const [team, mapping] of mappings.entries()) {
       const work = builder.block([], () => {
-        for (const op of workers.body.operations) {
+        for (const op of consumers.body.operations) {
           if (op !== loop.op) builder.clone(op, mapping);
           else
-            for (const [i, result] of alternate(builder, loop, team, grid, workers, mapping).entries())
+            for (const [i, result] of alternate(builder, loop, team, grid, consumers, mapping).entries())
               mapping.set(op.results[i], result);
         }
       });
       builder.create(RoleOp, {
         firstWarp: team * size,
         endWarp: (team + 1) * size,
-        registers: handOver?.worker,
+        registers: handOver?.consumer,
         body: work,
       });
     }
-    const registers = handOver?.loader;
-    builder.insert(RoleOp.update(loader.op, { firstWarp: 2 * size, endWarp: producerEnd, registers }));
+    const registers = handOver?.producer;
+    builder.insert(RoleOp.update(producer.op, { firstWarp: 2 * size, endWarp: producerEnd, registers }));
     if (handOver && producerEnd < warps)
       builder.create(RoleOp, {
         firstWarp: producerEnd,
@@ -144,6 +144,6 @@ function splitTeams(grid: Grid, context: Context): Operation {
 
 export const pingPongTilesPass = defineGridPass(
   "tile-ping-pong-tiles",
-  "In a persistent grid with `tile.teams`, doubles the workers, and has the two teams take points in turn.",
-  splitTeams,
+  "In a persistent grid with `tile.ping_pong_tiles`, doubles the consumers, and has the two teams take points in turn.",
+  pingPongTiles,
 );

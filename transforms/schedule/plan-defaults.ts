@@ -13,8 +13,8 @@ import { bytesOf, pairOf } from "./loops/transports.ts";
 import { productOfGemm, staged } from "./mmas/instruction.ts";
 import { wgmma } from "./mmas/wgmma.ts";
 
-/** Past this, a loader's warpgroup leaves the workers too few registers. */
-export const MOST_WORKER_WARPS = 16;
+/** Past this, a producer's warpgroup leaves the consumers too few registers. */
+export const MOST_CONSUMER_WARPS = 16;
 /** With fewer points than this along its axis, a cluster's idle block costs more than multicast saves. */
 const LEAST_POINTS_TO_PAD = 16;
 /** For each thread of a team. */
@@ -24,14 +24,14 @@ const AMPLE_INTENSITY = 120;
 /** Left for addresses and counters beside a sum. */
 const SPARE_REGISTERS = 24;
 
-/** Whether a loader's warpgroup can join without making the workers spill. */
-export function hasRoomForLoader(grid: Grid, { target }: Context): boolean {
+/** Whether a producer's warpgroup can join without making the consumers spill. */
+export function hasRoomForProducer(grid: Grid, { target }: Context): boolean {
   const isWhole = grid.warps % limits.warpsPerWarpgroup === 0;
-  if (!target.features.has("setmaxnreg") || !isWhole || grid.warps > MOST_WORKER_WARPS) return false;
+  if (!target.features.has("setmaxnreg") || !isWhole || grid.warps > MOST_CONSUMER_WARPS) return false;
   const sums = collect(grid.body, GemmOp).map(({ c }) => registersFor([c.type], grid.warps));
   const needed = Math.max(0, ...sums) + SPARE_REGISTERS;
   const { warps, handOver } = splitRegisters(grid.warps, target);
-  const fitsBeside = needed <= (handOver?.worker ?? registersAtEntry(warps));
+  const fitsBeside = needed <= (handOver?.consumer ?? registersAtEntry(warps));
   return target.features.has("tcgen05") || fitsBeside || needed > registersAtEntry(grid.warps);
 }
 

@@ -6,7 +6,7 @@ import type { Grid } from "../../dialects/tile/scope.ts";
 import { sharedLayoutOf } from "../../dialects/tile/shared-layout.ts";
 import {
   collect,
-  emitRemark,
+  emitWarning,
   LoopLike,
   type Operation,
   TensorType,
@@ -25,13 +25,13 @@ const OVERHEAD_BYTES = 1024;
 export interface MemoryRequest {
   /** Streams that a loop fills in each iteration. */
   readonly repeated: readonly Stream[];
-  /** Streams that a loader fills once for each point. */
+  /** Streams that a producer fills once for each point. */
   readonly perPoint: readonly Stream[];
   readonly stores: readonly Store[];
   /** Buffers of which each block of a pair holds half. */
   readonly halved: readonly Value[];
   readonly persistent: boolean;
-  /** Each team of workers has its own buffers, but for the rings. */
+  /** Each team of consumers has its own buffers, but for the rings. */
   readonly teams: number;
   /** The depth of a loop without `tile.stages`, if it fits. */
   readonly stages: number;
@@ -130,7 +130,10 @@ export function planMemory(grid: Grid, request: MemoryRequest, context: Context)
   for (const loop of new Set(repeated.map(({ parent }) => parent))) {
     const hint = stagesPin.of(loop) ?? 0;
     if (hint > depth)
-      emitRemark(loop.location, `shared memory holds ${depth} of the ${hint} stages that this loop asks for`);
+      emitWarning(
+        loop.location,
+        `shared memory holds ${depth} of the ${hint} stages that this loop asks for`,
+      );
   }
   epilogues.forEach(stage);
   return { pinned, spending: { room, onSecondSlots, total: spent() } };

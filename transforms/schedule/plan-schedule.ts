@@ -23,16 +23,17 @@ import { streamsToHalve } from "./mma-warps/pairs.ts";
 import { canLoadInRole } from "./partition.ts";
 import {
   defaultMulticast,
-  hasRoomForLoader,
-  MOST_WORKER_WARPS,
+  hasRoomForProducer,
+  MOST_CONSUMER_WARPS,
   paysToDouble,
   residentCtas,
   strainsL2,
 } from "./plan-defaults.ts";
 import { hintedStages, planMemory } from "./plan-memory.ts";
+import { warnOfUnmetPins } from "./unmet-pins.ts";
 
-/** A loader's block has its multiprocessor to itself, so it may as well use the shared memory. */
-const LOADER_STAGES = 8;
+/** A producer's block has its SM to itself, so it may as well use the shared memory. */
+const PRODUCER_STAGES = 8;
 /** Other blocks leave room for their neighbours. */
 const SOFTWARE_STAGES = 3;
 /** Without MMAs, the other CTAs of an SM hide the rest of the latency. */
@@ -45,33 +46,33 @@ export const planOptions = {
     intOption(1, "The depth of loops without tile.stages; 1 turns pipelining off", { min: 1 }),
   ),
   specialize: optionalOption(boolOption(true, "Give the loads to a warp of their own")),
-  persistent: optionalOption(
-    boolOption(true, "Launch one block for each multiprocessor, and loop over points"),
-  ),
+  persistent: optionalOption(boolOption(true, "Launch one block for each SM, and loop over points")),
   multicast: optionalOption(
     intOption(1, "Blocks in a cluster that shares loads; 1 for none", {
       min: 1,
       max: limits.blocksPerCluster,
     }),
   ),
-  band: optionalOption(
+  rasterWidth: optionalOption(
     intOption(0, "Visit points in bands this many tiles wide; 0 for the plain order", { min: 0 }),
   ),
   staging: optionalOption(
     intOption(0, "Most bytes of shared memory for each store by TMA; 0 stores from registers", { min: 0 }),
   ),
-  storer: optionalOption(boolOption(true, "Give the stores by TMA to a warp of their own")),
+  storeWarp: optionalOption(boolOption(true, "Give the stores by TMA to a warp of their own")),
   holdStores: boolOption(
     true,
     "Keep what does not fit in the staging buffers in registers until the next point is under way",
   ),
   multicastAxis: optionalOption(intOption(0, "The grid axis along which clusters lie", { min: 0 })),
-  teams: optionalOption(boolOption(true, "Double the workers, and have the two teams take points in turn")),
-  overlap: boolOption(true, "Keep products in flight across iterations and other work"),
-  issuers: boolOption(true, "Give tcgen05 products to warps of their own"),
+  pingPongTiles: optionalOption(
+    boolOption(true, "Double the consumers, and have the two teams take points in turn"),
+  ),
+  overlap: boolOption(true, "Keep MMAs in flight across iterations and other work"),
+  mmaWarps: boolOption(true, "Give tcgen05 MMAs to warps of their own"),
   pair: boolOption(true, "Have clusters of two blocks multiply as a pair, where tcgen05 can"),
   splitMasks: optionalOption(boolOption(true, "Split loops where a mask hides nothing")),
-  pingPong: boolOption(true, "Have warpgroups take turns on the tensor cores in loops with two products"),
+  pingPong: boolOption(true, "Have warpgroups take turns on the tensor cores in loops with two MMAs"),
 };
 
 const options = {
@@ -109,7 +110,7 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
   const specialize =
     loadable.length > 0 &&
     (pinned(gridPins.specialize, chosen.specialize) ??
-      (multiplies && loadable.some(repeats) && hasRoomForLoader(grid, context)));
+      (multiplies && loadable.some(repeats) && hasRoomForProducer(grid, context)));
   const loaded = specialize ? loadable : [];
   const pipelined = streams.filter(
     (stream) => !loaded.includes(stream) && canPipeline(stream, grid, context),
@@ -120,9 +121,9 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
   const persistent =
     pinned(gridPins.persistent, portable(chosen.persistent, specialize && !grid.cluster)) ?? false;
   const canShare = specialize && features.has("multicast") && !grid.cluster;
-  const issuers = specialize && features.has("tcgen05") && pinned(gridPins.issuers, chosen.issuers);
+  const mmaWarps = specialize && features.has("tcgen05") && pinned(gridPins.mmaWarps, chosen.mmaWarps);
   const halvable =
-    canShare && issuers && pinned(gridPins.pair, chosen.pair) ? streamsToHalve(grid, loaded, context) : [];
+    canShare && mmaWarps && pinned(gridPins.pair, chosen.pair) ? streamsToHalve(grid, loaded, context) : [];
   const paysToShare = (features.has("wgmma") && strainsL2(grid, loaded)) || halvable.length > 0;
   const multicast = canShare
     ? (pinned(gridPins.multicast, chosen.multicast) ??
@@ -130,12 +131,17 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
     : 1;
   const halved = multicast === 2 ? halvable.map(({ buffer }) => buffer) : [];
   const band = pinned(
-    gridPins.band,
-    portable(chosen.band, Math.ceil(BAND_EXTENT / (context.facts.constant(grid.steps[0]) ?? BAND_EXTENT))),
+    gridPins.rasterWidth,
+    portable(
+      chosen.rasterWidth,
+      Math.ceil(BAND_EXTENT / (context.facts.constant(grid.steps[0]) ?? BAND_EXTENT)),
+    ),
   );
 
-  const canDouble = specialize && persistent && features.has("wgmma") && 2 * grid.warps <= MOST_WORKER_WARPS;
-  const teams = canDouble && (pinned(gridPins.teams, chosen.teams) ?? paysToDouble(grid, context));
+  const canDouble =
+    specialize && persistent && features.has("wgmma") && 2 * grid.warps <= MOST_CONSUMER_WARPS;
+  const teams =
+    canDouble && (pinned(gridPins.pingPongTiles, chosen.pingPongTiles) ?? paysToDouble(grid, context));
   const stagesStores = !explicit && (specialize || multiplies || chosen.staging !== undefined);
   const memory = planMemory(
     grid,
@@ -146,7 +152,8 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
       halved,
       persistent,
       teams: teams ? 2 : 1,
-      stages: chosen.stages ?? (specialize ? LOADER_STAGES : multiplies ? SOFTWARE_STAGES : STREAMING_STAGES),
+      stages:
+        chosen.stages ?? (specialize ? PRODUCER_STAGES : multiplies ? SOFTWARE_STAGES : STREAMING_STAGES),
       mostStagingBytes: chosen.staging ?? Infinity,
       reservedBytes: Math.max(chosen.reserve, gridPins.reserve.of(grid.op) ?? 0),
     },
@@ -162,27 +169,31 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
       ? residentCtas(grid, pipelined, sharedBytes, context)
       : 1;
   const isBounded = "min_blocks" in grid.op.attributes || "max_registers" in grid.op.attributes;
-  const attributes = {
-    ...(ctas > 1 && !isBounded ? { min_blocks: integerAttr(ctas) } : {}),
-    ...gridPins.planned.attributes(true),
-    ...gridPins.holdStores.attributes(specialize && pinned(gridPins.holdStores, chosen.holdStores)),
-    ...gridPins.multicastAxis.attributes(pinned(gridPins.multicastAxis, chosen.multicastAxis)),
-    ...gridPins.teams.attributes(teams),
-    ...gridPins.storer.attributes(specialize && !teams && (pinned(gridPins.storer, chosen.storer) ?? true)),
-    ...gridPins.splitMasks.attributes(pinned(gridPins.splitMasks, portable(chosen.splitMasks, multiplies))),
-    ...gridPins.specialize.attributes(specialize),
-    ...gridPins.persistent.attributes(persistent),
-    ...gridPins.multicast.attributes(multicast),
-    ...gridPins.band.attributes(grid.cluster ? 0 : band),
-    ...gridPins.issuers.attributes(issuers),
-    ...gridPins.pair.attributes(halved.length > 0),
-    ...gridPins.overlap.attributes(!explicit && pinned(gridPins.overlap, chosen.overlap)),
-    ...gridPins.pingPong.attributes(specialize && pinned(gridPins.pingPong, chosen.pingPong)),
-  };
-  return gridPins.reserve.set(
-    planned.with({ attributes: { ...planned.attributes, ...attributes } }),
-    undefined,
-  );
+  const storeWarp = specialize && !teams && (pinned(gridPins.storeWarp, chosen.storeWarp) ?? true);
+  const flags: readonly (readonly [Pin<boolean>, boolean | undefined])[] = [
+    [gridPins.planned, true],
+    [gridPins.holdStores, specialize && pinned(gridPins.holdStores, chosen.holdStores)],
+    [gridPins.pingPongTiles, teams],
+    [gridPins.storeWarp, storeWarp],
+    [gridPins.splitMasks, pinned(gridPins.splitMasks, portable(chosen.splitMasks, multiplies))],
+    [gridPins.specialize, specialize],
+    [gridPins.persistent, persistent],
+    [gridPins.mmaWarps, mmaWarps],
+    [gridPins.pair, halved.length > 0],
+    [gridPins.overlap, !explicit && pinned(gridPins.overlap, chosen.overlap)],
+    [gridPins.pingPong, specialize && pinned(gridPins.pingPong, chosen.pingPong)],
+  ];
+  const counts: readonly (readonly [Pin<number>, number | undefined])[] = [
+    [gridPins.multicastAxis, pinned(gridPins.multicastAxis, chosen.multicastAxis)],
+    [gridPins.multicast, multicast],
+    [gridPins.rasterWidth, grid.cluster ? 0 : band],
+    [gridPins.reserve, undefined],
+  ];
+  const bounded = ctas > 1 && !isBounded ? planned.withAttribute("min_blocks", integerAttr(ctas)) : planned;
+  const flagged = flags.reduce((op, [pin, value]) => pin.set(op, value), bounded);
+  const result = counts.reduce((op, [pin, value]) => pin.set(op, value), flagged);
+  warnOfUnmetPins(grid, result, { loaded, pipelined }, context);
+  return result;
 }
 
 export const planSchedulePass = definePass({

@@ -60,8 +60,8 @@ function forEachPosition(
 }
 
 function scheduleGrid(grid: Grid, context: Context): Operation[] {
-  const { persistent, multicast, multicastAxis, band } = gridPins;
-  const unpinned = [persistent, multicast, multicastAxis, band].reduce(
+  const { persistent, multicast, multicastAxis, rasterWidth } = gridPins;
+  const unpinned = [persistent, multicast, multicastAxis, rasterWidth].reduce(
     (op, pin) => pin.set(op, undefined),
     grid.op,
   );
@@ -74,14 +74,14 @@ function scheduleGrid(grid: Grid, context: Context): Operation[] {
       : undefined;
   const cluster = sharing ? wanted : (grid.cluster ?? 1);
   const clusterAxis = sharing?.axis ?? 0;
-  const order = band.of(grid.op) ? orderOf(grid, streams, context) : undefined;
+  const order = rasterWidth.of(grid.op) ? orderOf(grid, streams, context) : undefined;
   const persists = persistent.of(grid.op);
   if (!persists && !sharing && !order) return [unpinned];
 
   const builder = new Builder(grid.op.location);
   const [wide, narrow] = [new Integers(builder), new Integers(builder, i32)];
   assertPositiveSteps(builder, grid.steps);
-  // Capping the counts keeps their products from wrapping, and gives the analyses a range for each origin.
+  // Capping the counts keeps their MMAs from wrapping, and gives the analyses a range for each origin.
   const tooMany = limits.maxDimension + 1;
   const points = grid.bounds.map((bound, axis) =>
     wide.apply(MinUIOp, wide.ceilDivide(wide.max(bound, 0), grid.steps[axis]), tooMany),
@@ -111,7 +111,7 @@ function scheduleGrid(grid: Grid, context: Context): Operation[] {
   const counts = groups.map((count) => wide.max(count, 1));
   const width = order?.trend
     ? wide.ceilDivide(wide.multiply(room, ROUNDS_PER_UNEVEN_BAND), counts[order.along])
-    : wide.value(Math.ceil((band.of(grid.op) || 1) / (clusterAxis === 0 ? cluster : 1)));
+    : wide.value(Math.ceil((rasterWidth.of(grid.op) || 1) / (clusterAxis === 0 ? cluster : 1)));
   const tileOrder = new TileOrder(
     builder,
     counts.map((count) => narrow.cast(count)),
@@ -167,7 +167,7 @@ function scheduleGrid(grid: Grid, context: Context): Operation[] {
 export const scheduleGridPass = definePass({
   name: "tile-schedule-grid",
   summary:
-    "Carries out `tile.persistent`, `tile.band` and `tile.multicast`: which block runs which points, in what order.",
+    "Carries out `tile.persistent`, `tile.raster_width` and `tile.multicast`: which block runs which points, in what order.",
   anchor: FuncOp,
   options: { target: targetOption },
   run: (func, { target }) =>

@@ -53,7 +53,7 @@ function deadlineOf({ op, source, destination }: Copy, grid: Grid): Operation | 
     .find((later) => later.hasTrait(Terminator) || findOp(later, couldTell));
 }
 
-/** Explicit products may need a layout that TMA cannot write. */
+/** Explicit MMAs may need a layout that TMA cannot write. */
 function objectionOfReaders(shared: ResolvedRegion, grid: Grid, { facts }: Context): string | undefined {
   const uses = UseIndex.of(grid.op);
   const needs = uses.users(shared.buffer).flatMap((op) => {

@@ -24,7 +24,7 @@ function objectionToTensorCores({ a, b, c, precision }: Gemm, { target }: Site):
   return isFp8(types.a) && !target.features.has("fp8") ? `${target.name} has no fp8 instructions` : undefined;
 }
 
-/** The same product summed in f32, if that is all that keeps it off the tensor cores. */
+/** The same MMA summed in f32, if that is all that keeps it off the tensor cores. */
 function summedInF32(gemm: Gemm, sweep: Sweep): Gemm | undefined {
   const [a, b, { element }] = [elementOf(gemm.a), elementOf(gemm.b), gemm.c.type];
   const helps = typeof mmaTypes(a, b, element) === "string" && typeof mmaTypes(a, b, f32) !== "string";
@@ -49,7 +49,7 @@ function select(
   }
   const objection = objectionToTensorCores(gemm, site);
   if (objection) {
-    emitRemark(location, `this product uses FMAs, not tensor cores: ${objection}`);
+    emitRemark(location, `this MMA uses FMAs, not tensor cores: ${objection}`);
     if (![gemm.a, gemm.b].some(isValueOperand)) return undefined;
     return builder.create(GemmOp, staged(gemm, { a: true, b: true }, builder)).result;
   }
@@ -59,7 +59,7 @@ function select(
   });
   const chosen = instructions[objections.indexOf(undefined)];
   if (objections[0])
-    emitRemark(location, `this product uses ${chosen.name}, not ${instructions[0].name}: ${objections[0]}`);
+    emitRemark(location, `this MMA uses ${chosen.name}, not ${instructions[0].name}: ${objections[0]}`);
   const prepared = chosen.prepare?.(gemm, builder) ?? gemm;
   return chosen.emit(staged(prepared, chosen.stages(prepared, site), builder), site, sweep);
 }

@@ -24,7 +24,7 @@ import {
   Builder,
   DYNAMIC,
   effectsOf,
-  emitRemark,
+  emitWarning,
   FloatType,
   findOp,
   freeValues,
@@ -52,7 +52,7 @@ const FEW_POINTS = 40;
 
 type Loop = ViewOf<typeof ForOp>;
 
-/** The loop whose iterations add products to one sum and have nothing else to do with each other. */
+/** The loop whose iterations add MMAs to one sum and have nothing else to do with each other. */
 function summingLoop(grid: Grid): Loop | undefined {
   const uses = UseIndex.of(grid.op);
   const { operations } = grid.body;
@@ -207,7 +207,7 @@ export const splitKPass = definePass({
       const loop = asked === 1 || grid.cluster ? undefined : summingLoop(grid);
       if (loop && (asked !== undefined || isSmall(grid, loop, func))) return split(grid, loop, asked ?? 0);
       if ((gridPins.splitK.of(op) ?? 1) === 1) return undefined;
-      emitRemark(op.location, "this grid is not split: it needs a loop that only adds products to one sum");
+      emitWarning(op.location, "this grid is not split: it needs a loop that only accumulates MMAs");
       return grid.op;
     }),
 });

@@ -1,7 +1,7 @@
 /**
- * Moves a grid's tcgen05 products from its workers to issuers: single warps beside the loader, one for each
- * accumulator, so that a product starts as soon as its own operands allow. Workers that only read a finished
- * sum become an epilogue, which overlaps the next point's products when TMEM holds two sums.
+ * Moves a grid's tcgen05 MMAs from its consumers to MMA warps: single warps beside the producer, one for each
+ * accumulator, so that an MMA starts as soon as its own operands allow. Consumers that only read a finished
+ * sum become an epilogue, which overlaps the next point's MMAs when TMEM holds two sums.
  *
  * Every role runs a part of the same serial program, and waits only for what comes earlier in it, so none can hang.
  */
@@ -18,15 +18,15 @@ import { Sweep } from "./loops/sweep.ts";
 import type { Channel } from "./mma-warps/channels.ts";
 import { HandOver, Hooks, type Redirect } from "./mma-warps/hand-over.ts";
 import { halvedAxes, inEvenCta, ownHalf } from "./mma-warps/pairs.ts";
-import { type IssuePlan, type Issuer, planIssuers } from "./mma-warps/plan.ts";
+import { type IssuePlan, type MmaWarp, planMmaWarps } from "./mma-warps/plan.ts";
 
 class Split {
   readonly #handOvers = new Map<Channel, HandOver>();
-  readonly #workerHooks = new Hooks();
-  #workerRedirects: Redirect[] = [];
+  readonly #consumerHooks = new Hooks();
+  #consumerRedirects: Redirect[] = [];
   /** Each ring of a B that is halved, and what replaces it. */
   readonly #halves = new Map<Value, Value>();
-  /** The workers' ops that are now the issuers' alone. */
+  /** The consumers' ops that are now the MMA warps' alone. */
   readonly #moved: Set<Operation>;
   readonly #pair: boolean;
 
@@ -37,12 +37,12 @@ class Split {
   ) {
     this.#moved = new Set([
       ...plan.waiting,
-      ...plan.issuers.flatMap(({ products, channels }) => [
+      ...plan.mmaWarps.flatMap(({ products, channels }) => [
         ...products.map(({ op }) => op),
         ...channels.flat().map(({ alloc }) => alloc),
       ]),
-      ...plan.rings.flatMap(({ waits, releases, readByWorkers }) =>
-        readByWorkers ? [] : [...waits, ...releases],
+      ...plan.rings.flatMap(({ waits, releases, readByConsumers }) =>
+        readByConsumers ? [] : [...waits, ...releases],
       ),
     ]);
     this.#pair = halved !== undefined;
@@ -50,7 +50,7 @@ class Split {
 
   run(): Operation {
     const { grid, plan } = this;
-    const warps = Math.max(grid.warps, plan.lastHelper.endWarp + plan.issuers.length);
+    const warps = Math.max(grid.warps, plan.lastHelper.endWarp + plan.mmaWarps.length);
     const swept = Sweep.over(grid, (op, sweep) => {
       if (RoleOp.is(op)) this.#role(op, sweep);
       else if (!this.#allocation(op, sweep) && !(this.#pair && this.#pairedLoad(op, sweep.builder)))
@@ -62,23 +62,23 @@ class Split {
 
   #role(op: Operation, sweep: Sweep): void {
     const { builder } = sweep;
-    const { workers, lastHelper, issuers, slots } = this.plan;
+    const { consumers, lastHelper, mmaWarps, slots } = this.plan;
     const role = RoleOp.view(op);
-    if (op === workers.op) {
+    if (op === consumers.op) {
       for (const [channel, count] of slots) {
         this.#handOvers.set(
           channel,
           sweep.atScopeStart(() => new HandOver(builder, channel, count, this.#pair)),
         );
       }
-      this.#workerHooks.before(workers.body.operations[0], () => this.#startWorkers(sweep));
+      this.#consumerHooks.before(consumers.body.operations[0], () => this.#startConsumers(sweep));
     }
-    const firstIdle = lastHelper.endWarp + issuers.length;
+    const firstIdle = lastHelper.endWarp + mmaWarps.length;
     if (role.firstWarp < lastHelper.endWarp) builder.insert(sweep.swept(op));
     else if (firstIdle < role.endWarp) builder.insert(RoleOp.update(op, { firstWarp: firstIdle }));
     if (op !== lastHelper.op) return;
-    for (const [i, issuer] of issuers.entries()) {
-      const body = builder.block([], () => this.#issue(issuer, builder));
+    for (const [i, mmaWarp] of mmaWarps.entries()) {
+      const body = builder.block([], () => this.#issue(mmaWarp, builder));
       builder.create(RoleOp, {
         firstWarp: lastHelper.endWarp + i,
         endWarp: lastHelper.endWarp + i + 1,
@@ -88,16 +88,18 @@ class Split {
     }
   }
 
-  #startWorkers(sweep: Sweep): void {
-    const sides = [...this.#handOvers.values()].map((handOver) => handOver.forWorkers(this.#workerHooks));
-    this.#workerRedirects = sides.map(({ redirect }) => redirect);
+  #startConsumers(sweep: Sweep): void {
+    const sides = [...this.#handOvers.values()].map((handOver) => handOver.forConsumers(this.#consumerHooks));
+    this.#consumerRedirects = sides.map(({ redirect }) => redirect);
     for (const { finish } of sides) sweep.atScopeEnd(finish);
   }
 
   #other(op: Operation, sweep: Sweep): void {
-    this.#workerHooks.around(op, () => {
+    this.#consumerHooks.around(op, () => {
       if (this.#moved.has(op)) return;
-      sweep.builder.insert(this.#workerRedirects.reduce((user, redirect) => redirect(user), sweep.swept(op)));
+      sweep.builder.insert(
+        this.#consumerRedirects.reduce((user, redirect) => redirect(user), sweep.swept(op)),
+      );
     });
   }
 
@@ -128,13 +130,13 @@ class Split {
     return true;
   }
 
-  #issue({ channels, rings, slice }: Issuer, builder: Builder): void {
+  #issue({ channels, rings, slice }: MmaWarp, builder: Builder): void {
     const pair = this.#pair;
     const hooks = new Hooks();
     const mapping = new Map<Value, Value>();
     const mapped = (op: Operation): Operation => mapOperands(op, (value) => mapping.get(value) ?? value);
     const body = (): void => {
-      const redirects = channels.flatMap((channel) => this.#handOvers.get(channel)?.forIssuer(hooks) ?? []);
+      const redirects = channels.flatMap((channel) => this.#handOvers.get(channel)?.forMmaWarp(hooks) ?? []);
       const emit = (op: Operation): void => {
         const [mma, ring] = [
           Tcgen05MmaOp.match(mapped(op)),
@@ -154,7 +156,7 @@ class Split {
         hooks.around(op, () => emit(op));
         return true;
       };
-      cloneSlice(builder, this.plan.workers.body.operations, slice, mapping, visit);
+      cloneSlice(builder, this.plan.consumers.body.operations, slice, mapping, visit);
     };
     if (pair) inEvenCta(builder, body);
     else body();
@@ -166,20 +168,20 @@ function matrixAxis({ type }: Value): number {
   return (bufferInfo(type)?.shape.length ?? 0) - 2;
 }
 
-function splitIssuers(pinned: Grid): Operation {
-  const { issuers, pair } = gridPins;
-  const grid = GridOp.view(pair.set(issuers.set(pinned.op, undefined), undefined));
-  const product = issuers.of(pinned.op) && findOp(grid.op, (op) => Tcgen05MmaOp.is(op));
+function splitMmaWarps(pinned: Grid): Operation {
+  const { mmaWarps, pair } = gridPins;
+  const grid = GridOp.view(pair.set(mmaWarps.set(pinned.op, undefined), undefined));
+  const product = mmaWarps.of(pinned.op) && findOp(grid.op, (op) => Tcgen05MmaOp.is(op));
   if (!product) return grid.op;
-  const plan = planIssuers(grid);
+  const plan = planMmaWarps(grid);
   if (typeof plan !== "string")
     return new Split(grid, plan, pair.of(pinned.op) ? halvedAxes(plan, grid) : undefined).run();
-  emitRemark(product.location, `the workers issue this grid's products and wait for each, because ${plan}`);
+  emitRemark(product.location, `the consumers issue this grid's MMAs and wait for each, because ${plan}`);
   return grid.op;
 }
 
 export const splitMmaWarpsPass = defineGridPass(
   "tile-split-mma-warps",
-  "In a grid with `tile.issuers`, gives tcgen05 products to warps of their own; with `tile.pair`, to pairs of blocks.",
-  splitIssuers,
+  "In a grid with `tile.mma_warps`, gives tcgen05 MMAs to warps of their own; with `tile.pair`, to pairs of blocks.",
+  splitMmaWarps,
 );

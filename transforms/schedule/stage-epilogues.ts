@@ -1,7 +1,7 @@
 /**
  * Sends a tensor to global memory by TMA, through a few shared buffers taken in turn. Nothing waits for a buffer
  * until it is needed again, so the writes overlap the next point's work.
- * With `tile.storer`, a warp of its own issues the stores.
+ * With `tile.store_warp`, a warp of its own issues the stores.
  */
 
 import { TmaStoreWaitOp, WgmmaOp } from "../../dialects/nvgpu/index.ts";
@@ -43,10 +43,10 @@ function stageInPlace(staging: Staging, sweep: Sweep): void {
   sweep.atScopeEnd(() => builder.create(TmaStoreWaitOp, { pending: 0, read: true }));
 }
 
-/** What another warp needs of the workers' role to know when and where a store goes, if it can know. */
-function storerSlice({ op, destination }: Store, workers: Role, grid: Grid): Item[] | undefined {
+/** What another warp needs of the consumers' role to know when and where a store goes, if it can know. */
+function storeWarpSlice({ op, destination }: Store, consumers: Role, grid: Grid): Item[] | undefined {
   const [uses, dependences] = [UseIndex.of(grid.op), Dependences.of(grid.op)];
-  const isOutside = (item: Item): boolean => !uses.ancestors(item).includes(workers.op);
+  const isOutside = (item: Item): boolean => !uses.ancestors(item).includes(consumers.op);
   const offsets = destination.offsets.filter((offset) => typeof offset !== "number");
   const slice = [...dependences.sliceOf([...offsets, ...uses.ancestors(op)], isOutside)];
   return !isOutside(op) && slice.every((item) => isOutside(item) || dependences.isRepeatable(item))
@@ -57,7 +57,7 @@ function storerSlice({ op, destination }: Store, workers: Role, grid: Grid): Ite
 /** The loop of products that the next point runs before it comes to the store, and how many batches to hold until then. */
 function holding(
   staging: Staging,
-  workers: Role,
+  consumers: Role,
   grid: Grid,
 ): { readonly loop: Operation; readonly batches: number } | undefined {
   const ancestors = UseIndex.of(grid.op).ancestors(staging.store.op);
@@ -69,11 +69,12 @@ function holding(
   const batches = Math.min(staging.batches - staging.slots, staging.slots);
   const repeats = ancestors.some((op) => op.hasTrait(LoopLike) && !pointsPin.of(op));
   if (!loop || repeats || batches === 0 || !gridPins.holdStores.of(grid.op)) return undefined;
-  const warps = workers.endWarp - workers.firstWarp;
+  const warps = consumers.endWarp - consumers.firstWarp;
   const products = collect(loop, WgmmaOp).map(({ result }) => result.type);
   const carried = loop.results.map(({ type }) => type).filter((type) => TensorType.is(type));
   const live = registersFor([...products, ...carried, ...Array(batches).fill(staging.batchType)], warps);
-  return products.length > 0 && live + SPARE_REGISTERS <= (workers.registers ?? registersAtEntry(grid.warps))
+  return products.length > 0 &&
+    live + SPARE_REGISTERS <= (consumers.registers ?? registersAtEntry(grid.warps))
     ? { loop, batches }
     : undefined;
 }
@@ -84,18 +85,19 @@ function stageStores(grid: Grid, context: Context): Operation {
     (it) => bytesFor(it) > 0 && canStage(it, grid, context) && bytesFor(it) >= chunkBytesOf(it),
   );
   const roles = grid.body.operations.flatMap((op) => RoleOp.match(op) ?? []);
-  const [workers, last] = [roles.at(0), roles.at(-1)];
+  const [consumers, last] = [roles.at(0), roles.at(-1)];
   const idle = last?.body.operations.length === 0 ? last : undefined;
   // A warp of a new warpgroup would take a warpgroup's share of the registers.
   const hasSpareWarp =
     idle !== undefined || (grid.warps < limits.warpsPerBlock && grid.warps % limits.warpsPerWarpgroup !== 0);
-  const canDelegate = gridPins.storer.of(grid.op) && workers && last?.endWarp === grid.warps && hasSpareWarp;
+  const canDelegate =
+    gridPins.storeWarp.of(grid.op) && consumers && last?.endWarp === grid.warps && hasSpareWarp;
   const slices = new Map(
-    stores.map((store) => [store.op, canDelegate ? storerSlice(store, workers, grid) : undefined]),
+    stores.map((store) => [store.op, canDelegate ? storeWarpSlice(store, consumers, grid) : undefined]),
   );
   const delegated = new Map<Operation, HandOver>();
 
-  function buildStorer(builder: Builder, { body }: Role): void {
+  function buildStoreWarp(builder: Builder, { body }: Role): void {
     const mapping = new Map<Value, Value>();
     cloneSlice(
       builder,
@@ -117,10 +119,10 @@ function stageStores(grid: Grid, context: Context): Operation {
     const { builder } = sweep;
     const staging = sweep.beforeScope(() => new Staging(builder, store, bytesFor(store)));
     stagings.set(store.op, staging);
-    if (!workers || !slices.get(store.op)) return;
+    if (!consumers || !slices.get(store.op)) return;
     const handOver = sweep.beforeScope(() => new HandOver(builder, staging));
-    // The storer takes stores in order, so a held one would block any other.
-    const held = stores.length === 1 ? holding(staging, workers, grid) : undefined;
+    // The store warp takes stores in order, so a held one would block any other.
+    const held = stores.length === 1 ? holding(staging, consumers, grid) : undefined;
     const filler = sweep.atScopeStart(() => new Filler(handOver, held?.batches ?? 0));
     delegated.set(store.op, handOver);
     fillers.set(store.op, filler);
@@ -129,9 +131,9 @@ function stageStores(grid: Grid, context: Context): Operation {
     sweep.atScopeEnd(() => filler.flush());
   }
 
-  function addStorer(builder: Builder, from: Role): void {
+  function addStoreWarp(builder: Builder, from: Role): void {
     const firstWarp = idle?.firstWarp ?? grid.warps;
-    const body = builder.block([], () => buildStorer(builder, from));
+    const body = builder.block([], () => buildStoreWarp(builder, from));
     builder.create(RoleOp, { firstWarp, endWarp: firstWarp + 1, registers: idle?.registers, body });
     if (idle && idle.endWarp > firstWarp + 1)
       builder.insert(RoleOp.update(idle.op, { firstWarp: firstWarp + 1 }));
@@ -139,7 +141,7 @@ function stageStores(grid: Grid, context: Context): Operation {
 
   const swept = Sweep.over(grid, (op, sweep) => {
     const { builder } = sweep;
-    if (op === workers?.body.operations[0])
+    if (op === consumers?.body.operations[0])
       for (const store of stores.filter((it) => slices.get(it.op))) prepare(store, sweep);
     for (const { loop, filler } of holders) {
       if (op === terminatorOf(blocksOf(loop)[0])) filler.tick();
@@ -148,9 +150,9 @@ function stageStores(grid: Grid, context: Context): Operation {
       filler.flush();
       return true;
     }
-    if (op === last?.op && workers && delegated.size > 0) {
+    if (op === last?.op && consumers && delegated.size > 0) {
       if (!idle) builder.insert(op);
-      addStorer(builder, workers);
+      addStoreWarp(builder, consumers);
       return true;
     }
     const store = asStore(op);
@@ -164,7 +166,7 @@ function stageStores(grid: Grid, context: Context): Operation {
     return true;
   });
   const widened = delegated.size > 0 && !idle ? GridOp.update(swept, { warps: grid.warps + 1 }) : swept;
-  return gridPins.holdStores.set(gridPins.storer.set(widened, undefined), undefined);
+  return gridPins.holdStores.set(gridPins.storeWarp.set(widened, undefined), undefined);
 }
 
 export const stageEpiloguesPass = defineGridPass(

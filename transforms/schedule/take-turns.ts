@@ -1,6 +1,6 @@
 /**
- * Ping-pong within a role: its warpgroups issue each iteration's overlapped products in turn, so that one's
- * element-wise work runs under the other's products. This comes after barriers are placed and numbered, because a
+ * Ping-pong within a role: its warpgroups issue each iteration's overlapped MMAs in turn, so that one's
+ * element-wise work runs under the other's MMAs. This comes after barriers are placed and numbered, because a
  * barrier of the whole role inside a turn would hang.
  */
 
@@ -15,7 +15,7 @@ import { defineGridPass } from "./loops/grid-pass.ts";
 import { gridPins } from "./loops/pins.ts";
 import { Sweep } from "./loops/sweep.ts";
 
-/** The first and last of the products that a loop issues before it waits for the first alone. */
+/** The first and last of the MMAs that a loop issues before it waits for the first alone. */
 function overlappedProducts(
   operations: readonly Operation[],
 ): [first: Operation, last: Operation] | undefined {
@@ -29,15 +29,15 @@ function overlappedProducts(
 
 function takeTurns(grid: Grid): Operation {
   const unpinned = gridPins.pingPong.set(grid.op, undefined);
-  const [workers] = collect(grid.body, RoleOp);
+  const [consumers] = collect(grid.body, RoleOp);
   const hasNamedBarriers = findOp(grid.body, (op) => syncEffectsOf(op).some(({ kind }) => kind === "named"));
-  if (!gridPins.pingPong.of(grid.op) || !workers || hasNamedBarriers) return unpinned;
-  const groups = (workers.endWarp - workers.firstWarp) / limits.warpsPerWarpgroup;
+  if (!gridPins.pingPong.of(grid.op) || !consumers || hasNamedBarriers) return unpinned;
+  const groups = (consumers.endWarp - consumers.firstWarp) / limits.warpsPerWarpgroup;
   const firstId = Math.max(
     1,
     ...collect(grid.body, SyncOp).map(({ id = 0, per }) => id + (per ? groups : 1)),
   );
-  const turns = collect(workers.body, ForOp)
+  const turns = collect(consumers.body, ForOp)
     .map(({ body }) => overlappedProducts(body.operations))
     .filter((it) => it !== undefined);
   if (groups < 2 || turns.length === 0 || firstId + groups > limits.namedBarriers) return unpinned;
@@ -60,6 +60,6 @@ function takeTurns(grid: Grid): Operation {
 
 export const takeTurnsPass = defineGridPass(
   "tile-take-turns",
-  "In a grid with `tile.ping_pong`, has the workers' warpgroups issue overlapped products in turn.",
+  "In a grid with `tile.ping_pong`, has the consumers' warpgroups issue overlapped MMAs in turn.",
   takeTurns,
 );

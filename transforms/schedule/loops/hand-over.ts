@@ -56,8 +56,8 @@ export class HandOver {
 }
 
 /**
- * The workers' side. It may hold the last batches in registers, where it would otherwise wait for a free buffer, and
- * hand them over while the next point's products run.
+ * The consumers' side. It may hold the last batches in registers, where it would otherwise wait for a free buffer, and
+ * hand them over while the next point's MMAs run.
  */
 export class Filler {
   readonly #held = new Map<number, Variable>();

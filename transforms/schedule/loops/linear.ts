@@ -18,7 +18,7 @@ export interface Linear {
   readonly high: number;
 }
 
-/** Keeps every sum of a few products exact in a JavaScript number. */
+/** Keeps every sum of a few MMAs exact in a JavaScript number. */
 const LARGEST_FACTOR = 2 ** 16;
 
 export function between(low: number, high = low): Linear {

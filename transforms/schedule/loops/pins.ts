@@ -16,24 +16,43 @@ import {
   unitAttr,
 } from "../../../ir/index.ts";
 
+/** The released names of pins, and the present ones. Both work, as options and as attributes. */
+export const RETIRED_PINS: Readonly<Record<string, string>> = {
+  band: "raster-width",
+  issuers: "mma-warps",
+  storer: "store-warp",
+  teams: "ping-pong-tiles",
+};
+
+const attributeFor = (option: string): string => `tile.${option.replaceAll("-", "_")}`;
+
 export class Pin<T> {
+  readonly #retired: string | undefined;
+
   constructor(
     readonly name: string,
     private readonly expected: string,
     private readonly decode: (attribute: Attribute) => T | undefined,
     private readonly encode: (value: T) => Attribute,
-  ) {}
+  ) {
+    const [retired] =
+      Object.entries(RETIRED_PINS).find(([, present]) => attributeFor(present) === name) ?? [];
+    this.#retired = retired && attributeFor(retired);
+  }
 
   of(op: Operation): T | undefined {
-    const attribute = op.attributes[this.name];
+    const name = this.#retired && !(this.name in op.attributes) ? this.#retired : this.name;
+    const attribute = op.attributes[name];
     const value = attribute && this.decode(attribute);
     if (!attribute || value !== undefined) return value;
-    throw opError(op, `attribute '${this.name}' must be ${this.expected}, but got ${attribute}`);
+    throw opError(op, `attribute '${name}' must be ${this.expected}, but got ${attribute}`);
   }
 
   /** Undefined removes the attribute. */
   set(op: Operation, value: T | undefined): Operation {
-    return op.withAttribute(this.name, value === undefined ? undefined : this.encode(value));
+    const renamed =
+      this.#retired && this.#retired in op.attributes ? op.withAttribute(this.#retired, undefined) : op;
+    return renamed.withAttribute(this.name, value === undefined ? undefined : this.encode(value));
   }
 
   /** For an op that is being built. */
@@ -86,20 +105,20 @@ export const gridPins = {
   /** Blocks in a cluster that shares loads. */
   multicast: count("tile.multicast", 1, 8),
   /** The width, in tiles, of the bands in which points are visited. */
-  band: count("tile.band", 0),
+  rasterWidth: count("tile.raster_width", 0),
   splitK: count("tile.split_k", 0),
   /** A warp of its own issues the stores by TMA. */
-  storer: flag("tile.storer"),
+  storeWarp: flag("tile.store_warp"),
   /** What does not fit in the staging buffers waits in registers until the next point is under way. */
   holdStores: flag("tile.hold_stores"),
   /** The axis along which such a cluster lies. */
   multicastAxis: count("tile.multicast_axis", 0),
-  /** Two teams of workers take the points in turn. */
-  teams: flag("tile.teams"),
+  /** Two teams of consumers take the points in turn. */
+  pingPongTiles: flag("tile.ping_pong_tiles"),
   pingPong: flag("tile.ping_pong"),
   overlap: flag("tile.overlap"),
-  /** tcgen05 products get warps of their own. */
-  issuers: flag("tile.issuers"),
+  /** tcgen05 MMAs get warps of their own. */
+  mmaWarps: flag("tile.mma_warps"),
   /** A cluster of two multiplies as a pair, each block holding half of B. */
   pair: flag("tile.pair"),
   splitMasks: flag("tile.split_masks"),

@@ -6,18 +6,18 @@ import { bitWidth, collect, elementCount, type TensorType, type Value } from "..
 import { limits, registerShare, type Target } from "../../../targets/index.ts";
 
 const REGISTER_BITS = 32;
-/** Enough for a loader that works out its tile's coordinates. */
-const LEAST_LOADER_REGISTERS = 32;
+/** Enough for a producer that works out its tile's coordinates. */
+const LEAST_PRODUCER_REGISTERS = 32;
 /** The least that `setmaxnreg` allows, where the consumers need every register more. */
-const STARVED_LOADER_REGISTERS = 24;
+const STARVED_PRODUCER_REGISTERS = 24;
 /** Enough that it never spills. */
-const AMPLE_LOADER_REGISTERS = 56;
+const AMPLE_PRODUCER_REGISTERS = 56;
 
 export interface RegisterSplit {
-  /** The block's warps, the loader's included. */
+  /** The block's warps, the producer's included. */
   readonly warps: number;
   /** Absent: every warp keeps what it starts with. */
-  readonly handOver?: { readonly loader: number; readonly worker: number };
+  readonly handOver?: { readonly producer: number; readonly consumer: number };
 }
 
 const roundDown = (registers: number): number =>
@@ -28,31 +28,36 @@ export function registersAtEntry(warps: number): number {
   return Math.min(limits.registersPerThread, roundDown(registerShare(warps)));
 }
 
-/** `workersNeed` is given where it is known, so that the loader may have what they would leave unused. */
-export function splitRegisters(workerWarps: number, target: Target, workersNeed = Infinity): RegisterSplit {
-  const groups = workerWarps / limits.warpsPerWarpgroup;
-  const warps = workerWarps + limits.warpsPerWarpgroup;
+/** `consumersNeed` is given where it is known, so that the producer may have what they would leave unused. */
+export function splitRegisters(
+  consumerWarps: number,
+  target: Target,
+  consumersNeed = Infinity,
+): RegisterSplit {
+  const groups = consumerWarps / limits.warpsPerWarpgroup;
+  const warps = consumerWarps + limits.warpsPerWarpgroup;
   const entry = registersAtEntry(warps);
   if (
     !target.features.has("setmaxnreg") ||
     !Number.isInteger(groups) ||
     entry === limits.registersPerThread
   ) {
-    return { warps: workerWarps + 1 };
+    return { warps: consumerWarps + 1 };
   }
   const pool = entry * (groups + 1);
-  const beside = (loader: number): number => roundDown((pool - loader) / groups);
-  const isAmple = beside(AMPLE_LOADER_REGISTERS) >= workersNeed && beside(AMPLE_LOADER_REGISTERS) > entry;
+  const beside = (producer: number): number => roundDown((pool - producer) / groups);
+  const isAmple =
+    beside(AMPLE_PRODUCER_REGISTERS) >= consumersNeed && beside(AMPLE_PRODUCER_REGISTERS) > entry;
   const isTight =
-    Number.isFinite(workersNeed) &&
-    workersNeed > beside(LEAST_LOADER_REGISTERS) &&
+    Number.isFinite(consumersNeed) &&
+    consumersNeed > beside(LEAST_PRODUCER_REGISTERS) &&
     !target.features.has("tcgen05");
-  const worker = beside(
-    isAmple ? AMPLE_LOADER_REGISTERS : isTight ? STARVED_LOADER_REGISTERS : LEAST_LOADER_REGISTERS,
+  const consumer = beside(
+    isAmple ? AMPLE_PRODUCER_REGISTERS : isTight ? STARVED_PRODUCER_REGISTERS : LEAST_PRODUCER_REGISTERS,
   );
-  return worker > entry
-    ? { warps, handOver: { worker, loader: pool - worker * groups } }
-    : { warps: workerWarps + 1 };
+  return consumer > entry
+    ? { warps, handOver: { consumer, producer: pool - consumer * groups } }
+    : { warps: consumerWarps + 1 };
 }
 
 /** The registers that each thread of so many warps needs for tensors or accumulators of these types. */

@@ -78,7 +78,7 @@ const sharedSide = (pair: RegionPair): ResolvedRegion => (isLoad(pair) ? pair.de
 
 const agreed = new WeakMap<Operation, Map<Value, readonly SharedLayout[]>>();
 
-/** The layouts left to a buffer once its products, and then each copy that TMA can still serve, have had their say. */
+/** The layouts left to a buffer once its MMAs, and then each copy that TMA can still serve, have had their say. */
 function agreedLayouts(buffer: Value, original: Value, context: Context): readonly SharedLayout[] {
   const known = agreed.get(context.func) ?? new Map<Value, readonly SharedLayout[]>();
   agreed.set(context.func, known);

@@ -1,7 +1,7 @@
 /**
- * A channel is a buffer that both the workers and the tensor cores use, with the points of the serial program
+ * A channel is a buffer that both the consumers and the tensor cores use, with the points of the serial program
  * at which it changes hands. The tensor cores have it for a stretch: some neighbouring ops of one block that
- * use it only in products.
+ * use it only in MMAs.
  */
 
 import { Tcgen05MmaOp } from "../../../dialects/tcgen05/index.ts";
@@ -19,7 +19,7 @@ import {
 export interface Stretch {
   readonly first: Operation;
   readonly last: Operation;
-  /** The workers give the buffer up before this op, which is as early as they can in its block. */
+  /** The consumers give the buffer up before this op, which is as early as they can in its block. */
   readonly handOver: Operation;
 }
 
@@ -28,11 +28,11 @@ export interface Life {
   readonly alloc: Operation;
   readonly buffer: Value;
   readonly stretches: readonly Stretch[];
-  /** The workers' ops that use the buffer and hold no product of it, in order. */
+  /** The consumers' ops that use the buffer and hold no MMA of it, in order. */
   readonly accesses: readonly Operation[];
-  /** Before these ops, the workers may not have the buffer back yet. */
+  /** Before these ops, the consumers may not have the buffer back yet. */
   readonly takes: readonly Operation[];
-  /** The tensor cores fill the buffer and then the workers finish with it, so the next life can have another slot. */
+  /** The tensor cores fill the buffer and then the consumers finish with it, so the next life can have another slot. */
   readonly oneWay: boolean;
   readonly repeats: boolean;
 }

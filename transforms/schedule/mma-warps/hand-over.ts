@@ -1,8 +1,8 @@
 /**
- * The pipe by which a channel changes hands. In general the workers produce for the issuer, and take the buffer back
- * by acquiring it, which passes at once if they already have. One way, the issuer produces for the workers.
+ * The pipe by which a channel changes hands. In general the consumers produce for the MMA warp, and take the buffer back
+ * by acquiring it, which passes at once if they already have. One way, the MMA warp produces for the consumers.
  *
- *   workers, in general     issuer                       workers, one way     issuer
+ *   consumers, in general     MMA warp                       consumers, one way     MMA warp
  *     acquire; commit         wait                         wait                 acquire
  *     ...                     ... the stretch ...          ... accesses ...     ... the stretch ...
  *     acquire; an access      release after(mma)           release              commit after(mma)
@@ -60,8 +60,8 @@ export class HandOver {
     }).result;
   }
 
-  /** `finish` is what the workers must do before they leave their role. */
-  forWorkers(hooks: Hooks): { redirect: Redirect; finish(): void } {
+  /** `finish` is what the consumers must do before they leave their role. */
+  forConsumers(hooks: Hooks): { redirect: Redirect; finish(): void } {
     const end = this.#end(this.#oneWay ? "consumer" : "producer");
     for (const { accesses, takes, stretches } of this.channel) {
       if (this.#oneWay) {
@@ -75,7 +75,7 @@ export class HandOver {
     return { redirect: end.redirect, finish: this.#oneWay ? () => {} : end.take };
   }
 
-  forIssuer(hooks: Hooks): Redirect {
+  forMmaWarp(hooks: Hooks): Redirect {
     const end = this.#end(this.#oneWay ? "producer" : "consumer", "mma");
     for (const { first, last } of this.channel.flatMap(({ stretches }) => stretches)) {
       hooks.before(first, end.take);

@@ -32,7 +32,7 @@ export function holdsB({ buffer, readers }: Stream): boolean {
   return readers.every((op) => GemmOp.match(op)?.b.buffer === buffer);
 }
 
-/** The streams that pairing would halve in a portable grid. None if its products are not all fit for pairs. */
+/** The streams that pairing would halve in a portable grid. None if its MMAs are not all fit for pairs. */
 export function streamsToHalve(grid: Grid, streams: readonly Stream[], context: Context): Stream[] {
   const sharing = context.target.features.has("tcgen05")
     ? bestSharing(grid, streams.filter(holdsB), 2, context)
@@ -51,16 +51,16 @@ export function streamsToHalve(grid: Grid, streams: readonly Stream[], context: 
   return fit ? shared : [];
 }
 
-/** For each ring of a B, the axis that its columns lie along. Undefined if the products cannot be paired. */
-export function halvedAxes({ issuers, rings }: IssuePlan, grid: Grid): Map<Value, number> | undefined {
+/** For each ring of a B, the axis that its columns lie along. Undefined if the MMAs cannot be paired. */
+export function halvedAxes({ mmaWarps, rings }: IssuePlan, grid: Grid): Map<Value, number> | undefined {
   const [rank] = grid.body.arguments;
   const loads = rings.flatMap((ring) => ring.loads);
-  const products = issuers.flatMap((issuer) => issuer.products);
+  const products = mmaWarps.flatMap((mmaWarp) => mmaWarp.products);
   const inStep =
     grid.cluster === 2 &&
-    rings.every((ring) => !ring.readByWorkers) &&
+    rings.every((ring) => !ring.readByConsumers) &&
     loads.every(({ threads }) => !threads) &&
-    issuers.every(
+    mmaWarps.every(
       ({ slice, channels }) =>
         !slice.has(rank) && channels.flat().every(({ buffer }) => !SharedType.is(buffer.type)),
     );

@@ -1,4 +1,4 @@
-/** What it takes to move the products of a grid's workers to warps of their own, or why they cannot move. */
+/** What it takes to move the MMAs of a grid's consumers to warps of their own, or why they cannot move. */
 
 import { tmemColumns } from "../../../analysis/tmem/columns.ts";
 import * as pipe from "../../../dialects/pipe/index.ts";
@@ -19,32 +19,32 @@ import { limits } from "../../../targets/index.ts";
 import { Dependences, type Item } from "../loops/dependences.ts";
 import { type Channel, channelsOf, lifeOf } from "./channels.ts";
 
-/** Buffers that the loader fills, with their pipe. */
+/** Buffers that the producer fills, with their pipe. */
 export interface Ring {
   readonly pipe: Value;
   readonly loads: readonly ViewOf<typeof pipe.CopyOp>[];
   readonly waits: readonly Operation[];
   readonly releases: readonly Operation[];
-  /** An op other than a product reads it. */
-  readonly readByWorkers: boolean;
+  /** An op other than an MMA reads it. */
+  readonly readByConsumers: boolean;
 }
 
-export interface Issuer {
+export interface MmaWarp {
   readonly products: readonly Tcgen05Mma[];
   readonly channels: readonly Channel[];
   readonly rings: readonly Ring[];
-  /** All of the workers' program that it repeats. */
+  /** All of the consumers' program that it repeats. */
   readonly slice: ReadonlySet<Item>;
 }
 
 export interface IssuePlan {
-  readonly workers: Role;
-  /** The last role with work to do. The issuers take the warps after it, in the same warpgroup. */
+  readonly consumers: Role;
+  /** The last role with work to do. The MMA warps take the warps after it, in the same warpgroup. */
   readonly lastHelper: Role;
   readonly rings: readonly Ring[];
-  readonly issuers: readonly Issuer[];
+  readonly mmaWarps: readonly MmaWarp[];
   readonly slots: ReadonlyMap<Channel, number>;
-  /** The commits and waits by which the workers have so far waited for each product. */
+  /** The commits and waits by which the consumers have so far waited for each MMA. */
   readonly waiting: ReadonlySet<Operation>;
 }
 
@@ -52,8 +52,8 @@ function buffersOf({ op }: Tcgen05Mma): Value[] {
   return accessesOf(op).map(({ region }) => region.buffer);
 }
 
-function ringsOf(loader: Role, uses: UseIndex): Ring[] {
-  const copies = collect(loader.op, pipe.CopyOp);
+function ringsOf(producer: Role, uses: UseIndex): Ring[] {
+  const copies = collect(producer.op, pipe.CopyOp);
   return [...new Set(copies.map((copy) => copy.pipe))].map((ring) => {
     const loads = copies.filter((copy) => copy.pipe === ring);
     const readers = loads.flatMap(({ destination }) => uses.users(destination.buffer));
@@ -62,12 +62,12 @@ function ringsOf(loader: Role, uses: UseIndex): Ring[] {
       loads,
       waits: uses.users(ring).filter((op) => pipe.WaitOp.is(op)),
       releases: uses.users(ring).filter((op) => pipe.ReleaseOp.is(op)),
-      readByWorkers: readers.some((op) => !pipe.CopyOp.is(op) && !Tcgen05MmaOp.is(op)),
+      readByConsumers: readers.some((op) => !pipe.CopyOp.is(op) && !Tcgen05MmaOp.is(op)),
     };
   });
 }
 
-/** Products that share a channel must be issued in order; any others can run ahead of each other. */
+/** MMAs that share a channel must be issued in order; any others can run ahead of each other. */
 function groupChannels(
   channels: readonly Channel[],
   products: readonly Tcgen05Mma[],
@@ -81,16 +81,16 @@ function groupChannels(
     );
   }
   const count = Math.min(groups.length, most);
-  return Array.from({ length: count }, (_, issuer) => groups.filter((_, i) => i % count === issuer).flat());
+  return Array.from({ length: count }, (_, mmaWarp) => groups.filter((_, i) => i % count === mmaWarp).flat());
 }
 
-function issuerOf(
+function mmaWarpOf(
   channels: readonly Channel[],
   all: readonly Tcgen05Mma[],
   allRings: readonly Ring[],
-  workers: Role,
+  consumers: Role,
   grid: Grid,
-): Issuer | undefined {
+): MmaWarp | undefined {
   const uses = UseIndex.of(grid.op);
   const dependences = Dependences.of(grid.op);
   const products = all.filter(({ d }) => channels.flat().some(({ buffer }) => buffer === d.buffer));
@@ -109,15 +109,15 @@ function issuerOf(
   const isWait = (item: Item): boolean => rings.some(({ waits }) => waits.some((op) => op === item));
   const slice = dependences.sliceOf(
     inputs,
-    (item) => item === workers.op || item === grid.op || isWait(item),
+    (item) => item === consumers.op || item === grid.op || isWait(item),
   );
   const repeatable = [...slice].every(
-    (item) => !uses.ancestors(item).includes(workers.op) || isWait(item) || dependences.isRepeatable(item),
+    (item) => !uses.ancestors(item).includes(consumers.op) || isWait(item) || dependences.isRepeatable(item),
   );
   return repeatable ? { products, channels, rings, slice: new Set([...slice, ...own]) } : undefined;
 }
 
-/** Only products of one kind into one accumulator are ordered without a wait. */
+/** Only MMAs of one kind into one accumulator are ordered without a wait. */
 function needsWaitBetween(first: Tcgen05Mma, second: Tcgen05Mma): boolean {
   const sameSum = first.d.buffer === second.d.buffer;
   return first.d.buffer === second.a.buffer || (sameSum && elementOf(first.a) !== elementOf(second.a));
@@ -142,20 +142,20 @@ function slotsOf(channels: readonly Channel[], others: readonly Value[]): Map<Ch
   );
 }
 
-export function planIssuers(grid: Grid): IssuePlan | string {
+export function planMmaWarps(grid: Grid): IssuePlan | string {
   const uses = UseIndex.of(grid.op);
   const roles = collect(grid.op, RoleOp);
-  const workers = roles.find(({ op }) => findOp(op, (it) => Tcgen05MmaOp.is(it)));
-  const loader = roles.find((role) => role !== workers && findOp(role.op, (it) => pipe.CopyOp.is(it)));
-  if (!workers || !loader) return "the grid has no loader";
-  const lastHelper = roles.findLast(({ body }) => body.operations.length > 0) ?? loader;
-  const spareWarps = loader.firstWarp + limits.warpsPerWarpgroup - lastHelper.endWarp;
-  if (spareWarps < 1) return "the loader's warpgroup has no warp to spare";
-  const products = collect(workers.op, Tcgen05MmaOp);
+  const consumers = roles.find(({ op }) => findOp(op, (it) => Tcgen05MmaOp.is(it)));
+  const producer = roles.find((role) => role !== consumers && findOp(role.op, (it) => pipe.CopyOp.is(it)));
+  if (!consumers || !producer) return "the grid has no producer";
+  const lastHelper = roles.findLast(({ body }) => body.operations.length > 0) ?? producer;
+  const spareWarps = producer.firstWarp + limits.warpsPerWarpgroup - lastHelper.endWarp;
+  if (spareWarps < 1) return "the producer's warpgroup has no warp to spare";
+  const products = collect(consumers.op, Tcgen05MmaOp);
   if (products.some((first) => products.some((second) => needsWaitBetween(first, second)))) {
-    return "one product must be complete before another starts";
+    return "one MMA must be complete before another starts";
   }
-  const rings = ringsOf(loader, uses);
+  const rings = ringsOf(producer, uses);
   const loaded = rings.flatMap(({ loads }) => loads.map(({ destination }) => destination.buffer));
   if (
     loaded.some((buffer) =>
@@ -164,29 +164,29 @@ export function planIssuers(grid: Grid): IssuePlan | string {
         .some((op) => !pipe.CopyOp.is(op)),
     )
   )
-    return "the workers patch an operand after it is loaded";
+    return "the consumers patch an operand after it is loaded";
   const handed = [...new Set(products.flatMap(buffersOf))].filter((buffer) => !loaded.includes(buffer));
   const isAsynchronous = (op: Operation): boolean =>
     !Tcgen05MmaOp.is(op) && accessesOf(op).some(({ completion }) => completion);
   if (
     handed.some(
-      (buffer) => uses.users(buffer).some(isAsynchronous) || !uses.ancestors(buffer).includes(workers.op),
+      (buffer) => uses.users(buffer).some(isAsynchronous) || !uses.ancestors(buffer).includes(consumers.op),
     )
   ) {
-    return "the workers copy an operand asynchronously";
+    return "the consumers copy an operand asynchronously";
   }
   const lives = handed.flatMap((buffer) => uses.definingOp(buffer) ?? []).map((alloc) => lifeOf(alloc, uses));
   const channels = channelsOf(lives, uses);
-  const others = collect(workers.op, TmemAllocOp).flatMap(({ result }) =>
+  const others = collect(consumers.op, TmemAllocOp).flatMap(({ result }) =>
     handed.includes(result) ? [] : [result],
   );
   const slots = slotsOf(channels, others);
   if (!slots) return "TMEM cannot hold all their operands at once";
-  const issuers = groupChannels(channels, products, spareWarps).map((group) =>
-    issuerOf(group, products, rings, workers, grid),
+  const mmaWarps = groupChannels(channels, products, spareWarps).map((group) =>
+    mmaWarpOf(group, products, rings, consumers, grid),
   );
-  if (!issuers.every((issuer) => issuer !== undefined))
-    return "their control flow depends on what the workers compute";
-  const waiting = new Set(collect(workers.op, Tcgen05CommitOp).flatMap(({ group }) => uses.users(group)));
-  return { workers, lastHelper, rings, issuers, slots, waiting };
+  if (!mmaWarps.every((mmaWarp) => mmaWarp !== undefined))
+    return "their control flow depends on what the consumers compute";
+  const waiting = new Set(collect(consumers.op, Tcgen05CommitOp).flatMap(({ group }) => uses.users(group)));
+  return { consumers, lastHelper, rings, mmaWarps, slots, waiting };
 }

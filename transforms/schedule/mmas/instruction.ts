@@ -42,7 +42,7 @@ export interface Instruction {
   prepare?(gemm: Gemm, builder: Builder): Gemm;
   /** Which tensor operands must go through shared memory first. */
   stages(gemm: Gemm, site: Site): { readonly a: boolean; readonly b: boolean };
-  /** Why it cannot compute a product whose operands are staged, if it cannot. */
+  /** Why it cannot compute an MMA whose operands are staged, if it cannot. */
   objection(gemm: Gemm, site: Site): string | undefined;
   emit(gemm: Gemm, site: Site, sweep: Sweep): Value;
 }
@@ -70,7 +70,7 @@ export function isZero(value: Value, { func }: Context): boolean {
   return Number(uniformConstant(value, UseIndex.of(func))) === 0;
 }
 
-/** Whether the tensor cores' own fp8 sums would be less exact than the product asks for. */
+/** Whether the tensor cores' own fp8 sums would be less exact than the MMA asks for. */
 export function needsPromotion(gemm: Gemm, { target }: Context): boolean {
   const { a, b, d } = productOfGemm(gemm).elements;
   const types = mmaTypes(a, b, d);

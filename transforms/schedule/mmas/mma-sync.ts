@@ -13,7 +13,7 @@ export const mmaSync: Instruction = {
   emit(gemm, site, { builder }) {
     const { m, n, k, elements } = productOfGemm(gemm);
     const { transposeA, transposeB } = gemm;
-    // Every fp8 value is an f16 value, and sums of f16 products keep all of f32's bits.
+    // Every fp8 value is an f16 value, and sums of f16 MMAs keep all of f32's bits.
     const promote = needsPromotion(gemm, site);
     const inRegisters = (source: RegionOperand, shape: readonly number[]): Value => {
       const result = tensorType(shape, elementOf(source));

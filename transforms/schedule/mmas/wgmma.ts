@@ -19,7 +19,7 @@ import {
 } from "./instruction.ts";
 import { withKContiguous } from "./tf32-operands.ts";
 
-/** How many fp8 products the tensor cores sum before the sum moves to an f32 register. */
+/** How many fp8 MMAs the tensor cores sum before the sum moves to an f32 register. */
 const PROMOTION_INTERVAL = 128;
 /** Left for addresses and counters beside a sum and its partial sum. */
 const SPARE_REGISTERS = 36;

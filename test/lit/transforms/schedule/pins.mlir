@@ -26,7 +26,7 @@ func.func @not_a_flag() {
 // -----
 
 func.func @nothing_to_split() {
-  // expected-remark @+1 {{this grid is not split}}
+  // expected-warning @+1 {{this grid is not split}}
   tile.grid (%i) to (1) step (1) warps(4) attributes {tile.split_k = 2} {
     tile.print "point"
   }
@@ -75,6 +75,24 @@ func.func @too_few_ids() {
   tile.grid (%i) to (1) step (1) warps(12) {
     // expected-error @+1 {{needs an id below 16 for each of 3 warpgroups, but got ids(1 to 3)}}
     named_barrier.pass_turn ids(1 to 3) once
+  }
+  return
+}
+
+// -----
+
+func.func @unmet() {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c64 = arith.constant 64 : index
+  // expected-warning @+3 {{'tile.specialize' has no effect: it needs a chip with TMA}}
+  // expected-warning @+2 {{'tile.pair' has no effect}}
+  // expected-warning @+1 {{'tile.multicast' has no effect}}
+  tile.grid (%i) to (1) step (1) warps(4) attributes {tile.specialize, tile.pair, tile.multicast = 2} {
+    // expected-warning @+1 {{'tile.stages' has no effect}}
+    scf.for %k = %c0 to %c64 step %c1 {
+      tile.print "step"
+    } {tile.stages = 3}
   }
   return
 }

@@ -139,9 +139,9 @@ it.each([
   ],
 ])("hands buffers over for %s", (_, source) => {
   const { diagnostics, plan } = checkKernel(source, { target, args: { skip: 128 }, multiprocessors: 2 });
-  expect(diagnostics.map(({ message }) => message).filter((text) => text.includes("workers issue"))).toEqual(
-    [],
-  );
+  expect(
+    diagnostics.map(({ message }) => message).filter((text) => text.includes("consumers issue")),
+  ).toEqual([]);
   expect(JSON.stringify(plan)).toMatch(/"threads":(192|224|256)/);
 });
 
