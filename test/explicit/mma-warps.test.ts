@@ -145,7 +145,7 @@ it.each([
   expect(JSON.stringify(plan)).toMatch(/"threads":(192|224|256)/);
 });
 
-it("leaves the products to the workers where their results steer the control flow", () => {
+it("leaves the MMAs to the consumers where their results steer the control flow", () => {
   const source = loop(
     `%rows = tile.reduce max %acc dim(1) : tensor<128xf32>
     tile.store %rows to %peaks
@@ -162,7 +162,7 @@ it("leaves the products to the workers where their results steer the control flo
   );
   const { diagnostics } = checkKernel(source, { target, args: { skip: 0 } });
   expect(diagnostics.map(({ message }) => message).join("\n")).toContain(
-    "depends on what the workers compute",
+    "depends on what the consumers compute",
   );
 });
 
