@@ -3,6 +3,7 @@
 import { cuteDslBackend } from "../backends/cutedsl/index.ts";
 import { launcherBackends } from "../backends/launchers.ts";
 import { ptxBackend } from "../backends/ptx/index.ts";
+import { scheduleBackend } from "../backends/schedule/index.ts";
 import { upstreamLlvmBackend } from "../backends/upstream-llvm/index.ts";
 import { outlineGridsPass } from "../conversion/grid-to-launch/outline-grids.ts";
 import { mbarrierToPtxPass } from "../conversion/mbarrier-to-ptx/to-ptx.ts";
@@ -124,6 +125,8 @@ const builtIn = definePlugin({
     ptxBackend,
     cuteDslBackend,
     upstreamLlvmBackend,
+    // Reports
+    scheduleBackend,
     // Launchers
     ...launcherBackends,
   ],

@@ -11,7 +11,8 @@ import { rolesToScfPass } from "../conversion/tile-to-ptx/roles.ts";
 import { syncsToPtxPass } from "../conversion/tile-to-ptx/syncs.ts";
 import { tileToPtxPass } from "../conversion/tile-to-ptx/tile-to-ptx.ts";
 import { tmemToPtxPass } from "../conversion/tmem-to-ptx/to-ptx.ts";
-import { definePipeline, extensionPoint, inlinePass, type Step } from "../pass-manager/index.ts";
+import type { OptionValues } from "../pass-manager/index.ts";
+import { boolOption, definePipeline, extensionPoint, inlinePass, type Step } from "../pass-manager/index.ts";
 import type { TargetName } from "../targets/index.ts";
 import { checkPass } from "../transforms/check/check.ts";
 import { checkFeaturesPass } from "../transforms/check/check-features.ts";
@@ -73,11 +74,11 @@ function lowerToLlvm(target: TargetName): Step[] {
   ];
 }
 
-export const tileToThreads = definePipeline({
-  name: "tile-to-threads",
-  summary: "All of tile-to-llvm but its last pass: each kernel is one thread's program, still in scf.",
-  options: { target: targetOption, ...scheduleOptions },
-  steps: ({ target, ...choices }) => [
+const options = { target: targetOption, ...scheduleOptions };
+
+/** Makes every choice: what is left is grids of explicit ops, with layouts, addresses and barriers. */
+function decide({ target, ...choices }: OptionValues<typeof options>): Step[] {
+  return [
     ...prepare(target),
     ...withinBudgets([
       schedulePipeline.with({ target, ...choices, fit: false }),
@@ -85,14 +86,22 @@ export const tileToThreads = definePipeline({
       ...layOut(target),
     ]),
     ...synchronize(target),
-    ...lowerToThreads(target),
-    ...lowerToLlvm(target),
-  ],
+  ];
+}
+
+export const tileToThreads = definePipeline({
+  name: "tile-to-threads",
+  summary: "All of tile-to-llvm but its last pass: each kernel is one thread's program, still in scf.",
+  options,
+  steps: (chosen) => [...decide(chosen), ...lowerToThreads(chosen.target), ...lowerToLlvm(chosen.target)],
 });
 
 export const tileToLlvm = definePipeline({
   name: "tile-to-llvm",
   summary: "The standard pipeline: lowers tile programs to the llvm and ptx ops of one chip.",
-  options: tileToThreads.options,
-  steps: (options) => [...tileToThreads.steps(options), scfToLlvmPass],
+  options: {
+    ...options,
+    lower: boolOption(true, "Go on to threads, once layouts, addresses and barriers are chosen"),
+  },
+  steps: ({ lower, ...chosen }) => (lower ? [...tileToThreads.steps(chosen), scfToLlvmPass] : decide(chosen)),
 });

@@ -1,0 +1,131 @@
+/** The work that one op, with its layouts, gives each unit of an SM. */
+
+import type { Product } from "../../analysis/instructions/matrix-operand.ts";
+import { productOf } from "../../analysis/instructions/matrix-operand.ts";
+import { fastMath } from "../../dialects/arith/flags.ts";
+import * as arith from "../../dialects/arith/index.ts";
+import { MmaSyncOp, WgmmaOp } from "../../dialects/nvgpu/index.ts";
+import { Tcgen05MmaOp } from "../../dialects/tcgen05/index.ts";
+import {
+  accessesOf,
+  layoutOf,
+  PartialReduceOp,
+  ReduceOp,
+  ScanOp,
+  UnpackOp,
+  whole,
+} from "../../dialects/tile/index.ts";
+import {
+  bitWidth,
+  Elementwise,
+  elementCount,
+  hasType,
+  type Operation,
+  TensorType,
+  type Value,
+} from "../../ir/index.ts";
+import { registerOffsets } from "../../layout/index.ts";
+import type { Rates } from "../../targets/rates.ts";
+
+/** Cycles of the first four; the rest are counts. */
+export const MEASURES = ["tensor", "shared", "alu", "sfu", "flops", "loaded", "stored"] as const;
+export type Work = Readonly<Record<(typeof MEASURES)[number], number>>;
+
+export function combine(
+  works: readonly Work[],
+  merge: (values: number[], measure: keyof Work) => number,
+): Work {
+  const entries = MEASURES.map((measure) => [
+    measure,
+    merge(
+      works.map((work) => work[measure]),
+      measure,
+    ),
+  ]);
+  return Object.fromEntries(entries);
+}
+
+export const total = (works: readonly Work[]): Work =>
+  combine(works, (values) => values.reduce((a, b) => a + b, 0));
+const NOTHING = total([]);
+
+export interface Mma {
+  readonly instruction: "wgmma" | "mma.sync" | "tcgen05.mma";
+  readonly product: Product;
+  /** The CTAs whose tensor cores share it. */
+  readonly ctas: number;
+}
+
+export function mmaOf(op: Operation): Mma | undefined {
+  const wgmma = WgmmaOp.match(op);
+  if (wgmma) return { instruction: "wgmma", product: productOf(wgmma, wgmma.result.type), ctas: 1 };
+  const tcgen05 = Tcgen05MmaOp.match(op);
+  if (tcgen05)
+    return { instruction: "tcgen05.mma", product: productOf(tcgen05, tcgen05.d), ctas: tcgen05.pair ? 2 : 1 };
+  const sync = MmaSyncOp.match(op);
+  const operands = sync && { ...sync, a: whole(sync.a), b: whole(sync.b) };
+  return operands && { instruction: "mma.sync", product: productOf(operands, operands.result.type), ctas: 1 };
+}
+
+const WGMMA_ROWS = 64;
+const WIDEST_ACCESS_BYTES = 16;
+/** What `math` ops cost in ALU instructions beside the SFU's one, by whether they may use its estimate. */
+const ESTIMATE_INSTRUCTIONS = 1;
+const EXACT_INSTRUCTIONS = 12;
+const PLAIN_MATH = /^math\.(fma|abs[fi]|copysign)$/;
+
+function mmaWork({ instruction, product, ctas }: Mma, rates: Rates): Work {
+  const { m, n, k, elements, a, b } = product;
+  const flops = 2 * m * n * k;
+  const rate =
+    ((instruction === "mma.sync" ? rates.mmaSyncFlops : rates.tensorFlops) * 16) / bitWidth(elements.a);
+  // Each wgmma reads all of B for its own rows.
+  const readsOfB = instruction === "wgmma" ? m / WGMMA_ROWS : 1 / ctas;
+  const bits =
+    (a?.space === "shared" ? m * k * bitWidth(elements.a) : 0) +
+    (b ? readsOfB * n * k * bitWidth(elements.b) : 0);
+  return { ...NOTHING, flops, tensor: flops / rate, shared: bits / 8 / rates.sharedBytes };
+}
+
+/** Copies of an element in several threads count, since each of them computes it. */
+function lanesOf({ type }: Value, threads: number): number {
+  return TensorType.is(type) ? registerOffsets(layoutOf(type)).length * threads : 0;
+}
+
+function memoryWork(op: Operation, threads: number, rates: Rates): Work {
+  const accesses = accessesOf(op);
+  const moved = [...op.operands, ...op.results].find(({ type }) => TensorType.is(type));
+  const counts = accesses.flatMap(({ region }) =>
+    region.sizes.every((size) => typeof size === "number") ? [elementCount(region.sizes)] : [],
+  );
+  const works = accesses.map(({ region, kind, completion }): Work => {
+    // A gather names its whole buffer, so go by the tensor or by the smaller side.
+    const byThreads =
+      !completion && moved && hasType(moved, TensorType) ? elementCount(moved.type.shape) : undefined;
+    const elements = byThreads ?? (counts.length > 0 ? Math.min(...counts) : 0);
+    const bytes = (elements * bitWidth(region.element)) / 8;
+    if (region.space === "global") return { ...NOTHING, [kind === "read" ? "loaded" : "stored"]: bytes };
+    const copied = byThreads && moved ? (lanesOf(moved, threads) * bitWidth(region.element)) / 8 : bytes;
+    // Threads that read the same word share one access, though each still issues its instruction.
+    const alu = byThreads ? copied / WIDEST_ACCESS_BYTES / rates.aluLanes : 0;
+    return { ...NOTHING, alu, shared: region.space === "shared" ? bytes / rates.sharedBytes : 0 };
+  });
+  return total(works);
+}
+
+export function workOf(op: Operation, threads: number, rates: Rates): Work {
+  const mma = mmaOf(op);
+  if (mma) return mmaWork(mma, rates);
+  if (accessesOf(op).length > 0) return memoryWork(op, threads, rates);
+  const combines = ReduceOp.is(op) || PartialReduceOp.is(op) || ScanOp.is(op);
+  if (!combines && !UnpackOp.is(op) && !op.hasTrait(Elementwise)) return NOTHING;
+  const lanes = Math.max(0, ...[...op.operands, ...op.results].map((value) => lanesOf(value, threads)));
+  const isSpecial = arith.DivFOp.is(op) || (op.definition.dialect === "math" && !PLAIN_MATH.test(op.name));
+  // One conversion packs two results.
+  if (!isSpecial) return { ...NOTHING, alu: (arith.TruncFOp.is(op) ? lanes / 2 : lanes) / rates.aluLanes };
+  const { fastmath } = op.attributes;
+  const isEstimate =
+    fastMath.definition.is(fastmath) && fastmath.flags.some((flag) => flag === "afn" || flag === "arcp");
+  const instructions = isEstimate ? ESTIMATE_INSTRUCTIONS : EXACT_INSTRUCTIONS;
+  return { ...NOTHING, sfu: lanes / rates.sfuLanes, alu: (lanes * instructions) / rates.aluLanes };
+}

@@ -1,0 +1,146 @@
+/** `--emit=schedule`: what the compiler made of each grid, what bounds it, and where it waits. */
+
+import { FuncOp } from "../../dialects/func/index.ts";
+import { AllocOp, accessesOf, bufferInfo, RoleOp } from "../../dialects/tile/index.ts";
+import type { Grid } from "../../dialects/tile/scope.ts";
+import { gridsOf, warpsOf } from "../../dialects/tile/scope.ts";
+import { TmemAllocOp } from "../../dialects/tmem/index.ts";
+import {
+  collect,
+  findOp,
+  IntegerAttr,
+  type Operation,
+  opError,
+  TensorType,
+  UseIndex,
+  walk,
+} from "../../ir/index.ts";
+import { defineBackend } from "../../pass-manager/index.ts";
+import type { Target } from "../../targets/index.ts";
+import type { Rates } from "../../targets/rates.ts";
+import { rates as ratesByTarget } from "../../targets/rates.ts";
+import { registersAtEntry } from "../../transforms/schedule/loops/registers.ts";
+import { targetOf } from "../target.ts";
+import { mmaOf } from "./costs.ts";
+import { type Iteration, iterationsOf, placeOf } from "./iterations.ts";
+import { memoriesOf, predict, unitsOf } from "./prediction.ts";
+import { stallsOf } from "./stalls.ts";
+
+const distinct = (lines: readonly string[]): string[] => [...new Set(lines)];
+const section = (title: string, lines: readonly string[]): string[] =>
+  lines.length > 0 ? [title, ...lines.map((line) => `  ${line}`)] : [];
+
+const handlesTensors = ({ operands, results }: Operation): boolean =>
+  [...operands, ...results].some(({ type }) => TensorType.is(type));
+
+function instructionOf(op: Operation): string | undefined {
+  const mma = mmaOf(op);
+  if (mma)
+    return `${mma.instruction} ${mma.product.m}x${mma.product.n}x${mma.product.k} ${mma.product.elements.a}`;
+  const global = accessesOf(op).find(({ region }) => region.space === "global");
+  if (!global || (!global.completion && !handlesTensors(op))) return undefined;
+  const engine = global.proxy ? "TMA" : global.completion ? "cp.async" : "thread";
+  return `${engine} ${{ read: "loads", write: "stores", atomic: "atomics" }[global.kind]}`;
+}
+
+function rolesOf(grid: Grid): string[] {
+  const roles = collect(grid.body, RoleOp);
+  return (roles.length > 0 ? roles : [undefined]).map((role) => {
+    const { first = 0, count = grid.warps } = (role && warpsOf([role.op, grid.op])) ?? {};
+    const instructions: string[] = [];
+    walk((role ?? grid).body, (op) => void instructions.push(instructionOf(op) ?? ""));
+    const registers = role?.registers ?? registersAtEntry(grid.warps * integerOf(grid, "min_blocks", 1));
+    const work =
+      distinct(instructions).filter(Boolean).join(", ") ||
+      (findOp((role ?? grid).body, handlesTensors) ? "work in registers" : "idle");
+    return `warps ${first} to ${first + count}, up to ${registers} registers: ${work}`;
+  });
+}
+
+function integerOf({ op }: Grid, name: string, fallback: number): number {
+  const attribute = op.attributes[name];
+  return attribute && IntegerAttr.is(attribute) ? Number(attribute.value) : fallback;
+}
+
+function buffersOf(grid: Grid): string[] {
+  const uses = UseIndex.of(grid.op);
+  return collect(grid.body, AllocOp).map(({ op, result }) => {
+    const { shape, element } = result.type;
+    const fills = uses
+      .users(result)
+      .flatMap((user) => accessesOf(user))
+      .filter(({ region, kind }) => region.buffer === result && kind === "write");
+    const isRing = fills.some(({ region }) => !region.kept.includes(0) && shape.length > 1);
+    const contents = `${shape.slice(Number(isRing)).join("x")}x${element}`;
+    return `${placeOf(op)}: ${isRing ? `${shape[0]} ${shape[0] === 1 ? "stage" : "stages"} of ` : ""}${contents}`;
+  });
+}
+
+function tensorMemoryOf(grid: Grid): string[] {
+  const lines: string[] = [];
+  walk(grid.body, (op) => {
+    // After placement, the one allocation is the columns that all buffers lie in.
+    for (const { type } of TmemAllocOp.is(op) ? [] : op.results) {
+      const buffer = bufferInfo(type);
+      if (buffer?.space === "tmem") lines.push(`${placeOf(op)}: ${buffer.shape.join("x")}x${buffer.element}`);
+    }
+  });
+  return lines;
+}
+
+function describeIteration({ at, work }: Iteration, grid: Grid, rates: Rates): string[] {
+  const busy = Object.entries({ ...unitsOf(work), ...memoriesOf(work, rates) }).filter(
+    ([, cycles]) => cycles >= 1,
+  );
+  const predictions = (["L2", "DRAM"] as const).map((source) => {
+    const { bound, cycles } = predict(work, rates, source);
+    return `from ${source}: ${Math.round(cycles / rates.gigahertz)} ns, bound by ${bound}`;
+  });
+  return section(
+    at === grid.op ? "Each point, outside its loops" : `Each iteration of the loop at ${placeOf(at)}`,
+    [
+      `${work.flops} FLOP in MMAs, ${work.loaded} bytes loaded, ${work.stored} stored`,
+      `cycles: ${busy.map(([unit, cycles]) => `${unit} ${Math.round(cycles)}`).join(", ") || "under 1"}`,
+      ...predictions,
+    ],
+  );
+}
+
+function describeGrid(grid: Grid, func: Operation, target: Target): string[] {
+  const rates = ratesByTarget[target.name];
+  const cluster = grid.cluster ? `, in clusters of ${grid.cluster} CTAs` : "";
+  const stalls = stallsOf(grid).map(({ at, cause }) => `${placeOf(at)}: ${cause}`);
+  return section(`@${FuncOp.view(func).sym_name}, the grid at ${placeOf(grid.op)}`, [
+    ...section(`${grid.warps} warps${cluster}`, rolesOf(grid)),
+    ...section(
+      `${integerOf(grid, "shared_bytes", 0)} of ${target.sharedBytesPerBlock} bytes of shared memory`,
+      distinct(buffersOf(grid)),
+    ),
+    ...section("Tensor memory", tensorMemoryOf(grid)),
+    ...iterationsOf(grid, func, rates).flatMap((iteration) => describeIteration(iteration, grid, rates)),
+    ...section("Stalls", distinct(stalls)),
+  ]);
+}
+
+export const scheduleBackend = defineBackend({
+  name: "schedule",
+  summary:
+    "A report on each grid: its roles and stages, the unit that bounds each loop, and where it stalls.",
+  pipeline: "tile-to-llvm{lower=false}",
+  emit([input]) {
+    const target = targetOf(input, "schedule");
+    const { device, gigahertz } = ratesByTarget[target.name];
+    const grids = collect(input.module, FuncOp).flatMap(({ op }) =>
+      gridsOf(op).map((grid) => ({ grid, func: op })),
+    );
+    const unplaced = grids.find(({ grid }) => !("synchronized" in grid.op.attributes));
+    if (unplaced || grids.length === 0)
+      throw opError(
+        unplaced?.grid.op ?? input.module,
+        "cannot be reported on: that needs grids as 'tile-to-llvm{lower=false}' leaves them",
+      );
+    const reports = grids.map(({ grid, func }) => describeGrid(grid, func, target).join("\n"));
+    const heading = `${target.name}. Times are one SM's, on a busy ${device} at ${gigahertz} GHz.`;
+    return [{ name: "schedule.txt", contents: `${[heading, ...reports].join("\n\n")}\n` }];
+  },
+});

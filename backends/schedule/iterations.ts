@@ -1,0 +1,111 @@
+/** One iteration of each source loop, summed over the roles that the schedule gave a share of it. */
+
+import type { IndexFacts } from "../../analysis/index-facts.ts";
+import { indexFacts } from "../../analysis/index-facts.ts";
+import { ForOp, IfOp } from "../../dialects/scf/index.ts";
+import { RoleOp } from "../../dialects/tile/index.ts";
+import type { Grid } from "../../dialects/tile/scope.ts";
+import { warpsOf } from "../../dialects/tile/scope.ts";
+import { type Block, LoopLike, type Operation, sourcePosition, UseIndex } from "../../ir/index.ts";
+import { limits } from "../../targets/index.ts";
+import type { Rates } from "../../targets/rates.ts";
+import { combine, total, type Work, workOf } from "./costs.ts";
+
+export interface Iteration {
+  /** A loop, or the grid for what each point does outside its loops. */
+  readonly at: Operation;
+  readonly work: Work;
+}
+
+/** A loop of up to this many iterations counts as part of what is around it. */
+const MOST_UNROLLED = 16;
+
+class Tally {
+  readonly #facts: IndexFacts;
+  /** For each place in the source, and each role, the versions that peeling and splitting made. */
+  readonly #versions = new Map<string, { at: Operation; byRole: Map<Operation, Work[]> }>();
+
+  constructor(
+    private readonly grid: Grid,
+    func: Operation,
+    private readonly rates: Rates,
+  ) {
+    this.#facts = indexFacts(func);
+    this.#record(grid.op, grid.op, this.#ofBlock(grid.body, grid.op, grid.warps));
+  }
+
+  get iterations(): Iteration[] {
+    return [...this.#versions.values()].map(({ at, byRole }) => ({
+      at,
+      work: total([...byRole.values()].map(steadyState)),
+    }));
+  }
+
+  #record(loop: Operation, role: Operation, work: Work): void {
+    // A persistent CTA's loop over points has its grid's location.
+    const place = placeOf(loop);
+    const at = place === placeOf(this.grid.op) ? this.grid.op : loop;
+    const known = this.#versions.get(place) ?? { at, byRole: new Map<Operation, Work[]>() };
+    known.byRole.set(role, [...(known.byRole.get(role) ?? []), work]);
+    this.#versions.set(place, known);
+  }
+
+  #ofBlock({ operations }: Block, role: Operation, warps: number): Work {
+    return total(operations.map((op) => this.#of(op, role, warps)));
+  }
+
+  #of(op: Operation, role: Operation, warps: number): Work {
+    if (op.regions.length === 0) return workOf(op, warps * limits.warpSize, this.rates);
+    if (RoleOp.is(op))
+      return this.#ofBlock(RoleOp.view(op).body, op, warpsOf([op, this.grid.op])?.count ?? warps);
+    const parts = op.regions.map(({ blocks }) =>
+      total(blocks.map((block) => this.#ofBlock(block, role, warps))),
+    );
+    // In a loop, a branch around a load or an MMA guards its ends. Any other is taken to be the exception.
+    if (IfOp.is(op)) {
+      const feeds = parts.filter(({ loaded, flops }) => loaded + flops > 0 || !isInLoop(op, this.grid));
+      return feeds.length > 0
+        ? combine(feeds, (values) => Math.max(...values))
+        : combine(parts, (values) => Math.min(...values));
+    }
+    const body = total(parts);
+    if (!op.hasTrait(LoopLike)) return body;
+    const trips = this.#trips(op);
+    if (trips <= MOST_UNROLLED) return combine([body], ([value]) => value * trips);
+    this.#record(op, role, body);
+    return total([]);
+  }
+
+  #trips(op: Operation): number {
+    const loop = ForOp.match(op);
+    const [from, to, step] = loop
+      ? [loop.lowerBound, loop.upperBound, loop.step].map((it) => this.#facts.constant(it))
+      : [];
+    return from === undefined || to === undefined || !step
+      ? Infinity
+      : Math.max(0, Math.ceil((to - from) / step));
+  }
+}
+
+/** The version with all the loads and MMAs, and the least other work: the one without a mask. */
+function steadyState(versions: readonly Work[]): Work {
+  return versions.toSorted((a, b) => b.flops - a.flops || b.loaded - a.loaded || a.alu - b.alu)[0];
+}
+
+export function placeOf({ location }: Operation): string {
+  const position = sourcePosition(location);
+  return position ? `${position.file}:${position.line}:${position.column}` : "an unknown place";
+}
+
+/** The loop of a persistent CTA over its points does not count. */
+export function isInLoop(op: Operation, grid: Grid): boolean {
+  return UseIndex.of(grid.op)
+    .ancestors(op)
+    .some((it) => it.hasTrait(LoopLike) && placeOf(it) !== placeOf(grid.op));
+}
+
+export function iterationsOf(grid: Grid, func: Operation, rates: Rates): Iteration[] {
+  return new Tally(grid, func, rates).iterations.filter(({ work }) =>
+    Object.values(work).some((amount) => amount >= 1),
+  );
+}

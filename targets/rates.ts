@@ -1,0 +1,63 @@
+/** What one SM does in a cycle, on a typical device of each chip. Tensor rates are the makers' dense peaks. */
+
+import type { TargetName } from "./index.ts";
+
+export interface Rates {
+  readonly device: string;
+  readonly gigahertz: number;
+  /** With 16-bit inputs, by the chip's best instruction and by `mma.sync`. */
+  readonly tensorFlops: number;
+  readonly mmaSyncFlops: number;
+  readonly aluLanes: number;
+  readonly sfuLanes: number;
+  readonly sharedBytes: number;
+  /** An SM's share, when all are busy. */
+  readonly l2Bytes: number;
+  readonly dramBytes: number;
+}
+
+const common = { aluLanes: 128, sfuLanes: 16, sharedBytes: 128, l2Bytes: 45 };
+
+export const rates: Readonly<Record<TargetName, Rates>> = {
+  sm_80: {
+    ...common,
+    device: "A100 80GB",
+    gigahertz: 1.41,
+    tensorFlops: 2048,
+    mmaSyncFlops: 2048,
+    aluLanes: 64,
+    dramBytes: 12,
+  },
+  sm_89: {
+    ...common,
+    device: "L40S",
+    gigahertz: 2.52,
+    tensorFlops: 1024,
+    mmaSyncFlops: 1024,
+    dramBytes: 2.2,
+  },
+  sm_90a: {
+    ...common,
+    device: "H100 SXM",
+    gigahertz: 1.755,
+    tensorFlops: 4096,
+    mmaSyncFlops: 2700,
+    dramBytes: 13,
+  },
+  sm_100a: {
+    ...common,
+    device: "B200",
+    gigahertz: 1.85,
+    tensorFlops: 8192,
+    mmaSyncFlops: 2048,
+    dramBytes: 26,
+  },
+  sm_120: {
+    ...common,
+    device: "RTX PRO 6000",
+    gigahertz: 2.6,
+    tensorFlops: 1024,
+    mmaSyncFlops: 1024,
+    dramBytes: 3.3,
+  },
+};
