@@ -1,4 +1,4 @@
-/** What one SM does in a cycle, on a typical device of each chip. Tensor rates are the makers' dense peaks. */
+/** What one SM does in a cycle, on a typical device of each chip. Only sm_90a's have been checked against a GPU. */
 
 import type { TargetName } from "./index.ts";
 
@@ -50,6 +50,7 @@ export const rates: Readonly<Record<TargetName, Rates>> = {
     gigahertz: 1.85,
     tensorFlops: 8192,
     mmaSyncFlops: 2048,
+    l2Bytes: 64,
     dramBytes: 26,
   },
   sm_120: {

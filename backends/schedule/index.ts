@@ -37,8 +37,10 @@ function instructionOf(op: Operation): string | undefined {
   const mma = mmaOf(op);
   if (mma)
     return `${mma.instruction} ${mma.product.m}x${mma.product.n}x${mma.product.k} ${mma.product.elements.a}`;
-  const global = accessesOf(op).find(({ region }) => region.space === "global");
-  if (!global || (!global.completion && !handlesTensors(op))) return undefined;
+  const accesses = accessesOf(op);
+  const global = accesses.find(({ region }) => region.space === "global");
+  const isScalar = accesses.length === 1 && !handlesTensors(op);
+  if (!global || isScalar) return undefined;
   const engine = global.proxy ? "TMA" : global.completion ? "cp.async" : "thread";
   return `${engine} ${{ read: "loads", write: "stores", atomic: "atomics" }[global.kind]}`;
 }

@@ -28,6 +28,7 @@ function blockingLoad(op: Operation, grid: Grid, uses: UseIndex): string | undef
     );
     return hasOneSlot ? "this load cannot run ahead: its buffer has one slot" : undefined;
   }
+  if (accesses.length > 1) return "this copy blocks: neither TMA nor cp.async can take it";
   if (!op.results.some(({ type }) => TensorType.is(type))) return undefined;
   return LoadOp.is(op)
     ? "this load blocks: it is not prefetched, which needs 'prefetch', rows aligned to 4 bytes, and an address known ahead"

@@ -1,6 +1,5 @@
 /** The parts of a ring of shared buffers: its storage, and a cursor that goes round it. */
 
-import * as arith from "../../../dialects/arith/index.ts";
 import { AllocOp, type RegionOperand, type SharedType } from "../../../dialects/tile/index.ts";
 import { type Builder, hasType, i32, type Operation, TensorType, type Value } from "../../../ir/index.ts";
 import { Integers } from "./integers.ts";
@@ -8,11 +7,13 @@ import { type Copy, inSlot, ringType, type Stream } from "./streams.ts";
 import type { Regions } from "./transports.ts";
 import { Variable } from "./variables.ts";
 
-/** A slot, and a phase that flips with each lap: the parity to wait for on that slot's barrier. */
+/**
+ * A slot, and a phase that flips with each lap: the parity to wait for on that slot's barrier. One counter would save
+ * a register, but decoding it delays each iteration's first wait, which costs attention 2%.
+ */
 export class Cursor {
-  /** With a power of two for `slots`, it counts on, and its next bit is the phase. */
-  readonly #position: Variable;
-  readonly #phase: Variable | undefined;
+  readonly #slot: Variable;
+  readonly #phase: Variable;
   readonly #integers: Integers;
 
   constructor(
@@ -20,41 +21,31 @@ export class Cursor {
     readonly slots: number,
     firstPhase: 0 | 1 = 0,
   ) {
-    const integers = new Integers(builder, i32);
-    this.#integers = integers;
-    const counts = Number.isInteger(Math.log2(slots));
-    this.#position = new Variable(
-      builder,
-      integers.value(counts ? firstPhase * slots : 0),
-      counts ? "count" : "slot",
-    );
-    this.#phase = counts ? undefined : new Variable(builder, integers.value(firstPhase), "phase");
+    this.#integers = new Integers(builder, i32);
+    this.#slot = new Variable(builder, this.#integers.value(0), "slot");
+    this.#phase = new Variable(builder, this.#integers.value(firstPhase), "phase");
   }
 
   slot(): Value {
-    const position = this.#position.get(this.builder);
-    const slot = this.#phase ? position : this.#integers.apply(arith.AndIOp, position, this.slots - 1);
-    return new Integers(this.builder).cast(slot);
+    const integers = new Integers(this.builder);
+    return this.slots === 1 ? integers.value(0) : integers.cast(this.#slot.get(this.builder));
   }
 
   phase(): Value {
-    const { builder } = this;
-    return (
-      this.#phase?.get(builder) ??
-      this.#integers.apply(arith.ShRUIOp, this.#position.get(builder), Math.log2(this.slots))
-    );
+    return this.#phase.get(this.builder);
   }
 
   advance(): void {
     const [{ builder }, integers] = [this, this.#integers];
-    const next = integers.add(this.#position.get(builder), 1);
-    if (!this.#phase) {
-      this.#position.set(builder, next);
+    const flipped = integers.xor(this.phase(), 1);
+    if (this.slots === 1) {
+      this.#phase.set(builder, flipped);
       return;
     }
+    const next = integers.add(this.#slot.get(builder), 1);
     const wraps = integers.compare("eq", next, this.slots);
-    this.#position.set(builder, integers.select(wraps, 0, next));
-    this.#phase.set(builder, integers.select(wraps, integers.xor(this.phase(), 1), this.phase()));
+    this.#slot.set(builder, integers.select(wraps, 0, next));
+    this.#phase.set(builder, integers.select(wraps, flipped, this.phase()));
   }
 }
 
