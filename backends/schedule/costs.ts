@@ -49,6 +49,10 @@ export const total = (works: readonly Work[]): Work =>
   combine(works, (values) => values.reduce((a, b) => a + b, 0));
 const NOTHING = total([]);
 
+export function handlesTensors({ operands, results }: Operation): boolean {
+  return [...operands, ...results].some(({ type }) => TensorType.is(type));
+}
+
 export interface Mma {
   readonly instruction: "wgmma" | "mma.sync" | "tcgen05.mma";
   readonly product: Product;

@@ -5,23 +5,14 @@ import { AllocOp, accessesOf, bufferInfo, RoleOp } from "../../dialects/tile/ind
 import type { Grid } from "../../dialects/tile/scope.ts";
 import { gridsOf, warpsOf } from "../../dialects/tile/scope.ts";
 import { TmemAllocOp } from "../../dialects/tmem/index.ts";
-import {
-  collect,
-  findOp,
-  IntegerAttr,
-  type Operation,
-  opError,
-  TensorType,
-  UseIndex,
-  walk,
-} from "../../ir/index.ts";
+import { collect, findOp, IntegerAttr, type Operation, opError, UseIndex, walk } from "../../ir/index.ts";
 import { defineBackend } from "../../pass-manager/index.ts";
 import type { Target } from "../../targets/index.ts";
 import type { Rates } from "../../targets/rates.ts";
 import { rates as ratesByTarget } from "../../targets/rates.ts";
 import { registersAtEntry } from "../../transforms/schedule/loops/registers.ts";
 import { targetOf } from "../target.ts";
-import { mmaOf } from "./costs.ts";
+import { handlesTensors, mmaOf } from "./costs.ts";
 import { type Iteration, iterationsOf, placeOf } from "./iterations.ts";
 import { memoriesOf, predict, unitsOf } from "./prediction.ts";
 import { stallsOf } from "./stalls.ts";
@@ -29,9 +20,6 @@ import { stallsOf } from "./stalls.ts";
 const distinct = (lines: readonly string[]): string[] => [...new Set(lines)];
 const section = (title: string, lines: readonly string[]): string[] =>
   lines.length > 0 ? [title, ...lines.map((line) => `  ${line}`)] : [];
-
-const handlesTensors = ({ operands, results }: Operation): boolean =>
-  [...operands, ...results].some(({ type }) => TensorType.is(type));
 
 function instructionOf(op: Operation): string | undefined {
   const mma = mmaOf(op);

@@ -2,7 +2,8 @@
 
 import type { IndexFacts } from "../../analysis/index-facts.ts";
 import { indexFacts } from "../../analysis/index-facts.ts";
-import { ForOp, IfOp } from "../../dialects/scf/index.ts";
+import { tripCount } from "../../analysis/trip-count.ts";
+import { IfOp } from "../../dialects/scf/index.ts";
 import { RoleOp } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
 import { warpsOf } from "../../dialects/tile/scope.ts";
@@ -70,20 +71,10 @@ class Tally {
     }
     const body = total(parts);
     if (!op.hasTrait(LoopLike)) return body;
-    const trips = this.#trips(op);
+    const trips = tripCount(op, this.#facts) ?? Infinity;
     if (trips <= MOST_UNROLLED) return combine([body], ([value]) => value * trips);
     this.#record(op, role, body);
     return total([]);
-  }
-
-  #trips(op: Operation): number {
-    const loop = ForOp.match(op);
-    const [from, to, step] = loop
-      ? [loop.lowerBound, loop.upperBound, loop.step].map((it) => this.#facts.constant(it))
-      : [];
-    return from === undefined || to === undefined || !step
-      ? Infinity
-      : Math.max(0, Math.ceil((to - from) / step));
   }
 }
 

@@ -7,6 +7,7 @@ import { AllocOp, accessesOf, LoadOp, StoreOp } from "../../dialects/tile/index.
 import type { Grid } from "../../dialects/tile/scope.ts";
 import { type Operation, TensorType, UseIndex, walk } from "../../ir/index.ts";
 import { Dependences } from "../../transforms/schedule/loops/dependences.ts";
+import { handlesTensors } from "./costs.ts";
 import { isInLoop } from "./iterations.ts";
 
 export interface Stall {
@@ -37,8 +38,7 @@ function blockingLoad(op: Operation, grid: Grid, uses: UseIndex): string | undef
 
 function exposedMma(op: Operation, uses: UseIndex): string | undefined {
   const operations = WgmmaOp.is(op) ? (uses.placeOf(op)?.block.operations ?? []) : [];
-  const isWork = (it: Operation): boolean =>
-    WgmmaOp.is(it) || [...it.operands, ...it.results].some(({ type }) => TensorType.is(type));
+  const isWork = (it: Operation): boolean => WgmmaOp.is(it) || handlesTensors(it);
   const next = operations.slice(operations.indexOf(op) + 1).find((it) => WgmmaWaitOp.is(it) || isWork(it));
   return WgmmaWaitOp.match(next)?.pending === 0
     ? "these warps wait for this MMA at once: their next work needs its result, or more registers"

@@ -1,9 +1,9 @@
 /** How far one kind of a pipe's ops may be ahead of another, on every path through a role. */
 
 import type { IndexFacts } from "../../analysis/index-facts.ts";
+import { tripCount } from "../../analysis/trip-count.ts";
 import type { End } from "../../dialects/pipe/ends.ts";
 import { AcquireOp, CommitOp, CopyOp, type PipeType, ReleaseOp, WaitOp } from "../../dialects/pipe/index.ts";
-import { ForOp } from "../../dialects/scf/index.ts";
 import { blocksOf, findOp, LoopLike, type OpDefinition, type Operation, opError } from "../../ir/index.ts";
 
 export interface Lead {
@@ -31,16 +31,6 @@ export class Balance {
     this.#record(scope, NONE);
   }
 
-  #trips(op: Operation): number | undefined {
-    const loop = ForOp.match(op);
-    const [from, to, step] = loop
-      ? [loop.lowerBound, loop.upperBound, loop.step].map((it) => this.facts.constant(it))
-      : [];
-    return from === undefined || to === undefined || !step
-      ? undefined
-      : Math.max(0, Math.ceil((to - from) / step));
-  }
-
   #changeBy(op: Operation): Lead {
     const weight = this.weights.get(op) ?? 0;
     if (op.regions.length === 0) return { min: weight, max: weight };
@@ -55,7 +45,7 @@ export class Balance {
     };
     if (op.hasTrait(LoopLike)) {
       const { min, max } = parts.reduce(plus);
-      const trips = this.#trips(op);
+      const trips = tripCount(op, this.facts);
       this.perIteration.set(op, { min, max });
       change =
         trips === undefined
