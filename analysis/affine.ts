@@ -1,56 +1,86 @@
-/**
- * Indices as sums of multiples of values, so that `%i + 64` is seen to differ from `%i` whatever `%i` is.
- * Index arithmetic is taken not to wrap: no buffer is large enough for an offset that does.
- */
+/** Integers as sums of multiples of values, so that `%i + 64` is seen to differ from `%i` whatever `%i` is. */
 
+import * as arith from "../dialects/arith/index.ts";
 import { ForOp } from "../dialects/scf/index.ts";
-import type { Index } from "../dialects/tile/index.ts";
-import { index as indexType, type Operation, terminatorOf, type Value } from "../ir/index.ts";
-import { alignUp, gcd, isPowerOfTwo } from "../numerics/integers.ts";
-import type { IndexFacts } from "./index-facts.ts";
+import { BroadcastOp, IotaOp, SplatOp } from "../dialects/tile/index.ts";
+import type { IndexFacts } from "../interfaces/integer-ranges.ts";
+import type { Index } from "../interfaces/regions.ts";
+import {
+  bitWidth,
+  constantOf,
+  elementTypeOf,
+  IntegerAttr,
+  index as indexType,
+  NOTHING,
+  type OpDefinition,
+  type Operation,
+  splatValueOf,
+  terminatorOf,
+  type Value,
+} from "../ir/index.ts";
+import { Affine } from "../numerics/affine.ts";
+import { alignUp, isPowerOfTwo } from "../numerics/integers.ts";
+import { onDemand } from "./dataflow/on-demand.ts";
 
-/** Some multiple of `divisor` from `min` to `max`; nothing more is known of it. */
-export interface Slack {
-  readonly min: number;
-  readonly max: number;
-  readonly divisor: number;
-}
+export { Affine };
 
-/** constant + sum of coefficient * value + slack */
-export interface AffineForm {
-  readonly constant: number;
-  readonly terms: ReadonlyMap<Value, number>;
-  readonly slack: Slack;
-}
+/** Of a tensor, the slack holds what differs between its elements. */
+export type AffineForm = Affine<Value>;
 
-const NO_SLACK: Slack = { min: 0, max: 0, divisor: 0 };
-const NO_TERMS: ReadonlyMap<Value, number> = new Map();
-/** Deeper expressions count as opaque values, which bounds both time and stack. */
-const MAX_DEPTH = 24;
+/** A longer sum counts as one term, so that a chain of additions takes linear time. */
+const MAX_TERMS = 32;
 
-function constantForm(constant: number): AffineForm {
-  return { constant, terms: NO_TERMS, slack: NO_SLACK };
-}
+type Rule = (op: Operation, of: (index: Index) => AffineForm) => AffineForm | undefined;
 
-function addSlack(a: Slack, b: Slack, factor: number): Slack {
-  if (factor === 0) return a;
-  const [low, high] = factor > 0 ? [b.min, b.max] : [b.max, b.min];
-  return {
-    min: a.min + low * factor,
-    max: a.max + high * factor,
-    divisor: gcd(a.divisor, b.divisor * factor),
-  };
-}
+const first: Rule = ({ operands }, of) => of(operands[0]);
 
-/** a + factor * b */
-export function combine(a: AffineForm, b: AffineForm, factor: number): AffineForm {
-  const terms = new Map(a.terms);
-  for (const [value, coefficient] of b.terms) {
-    const sum = (terms.get(value) ?? 0) + factor * coefficient;
-    if (sum === 0) terms.delete(value);
-    else terms.set(value, sum);
-  }
-  return { constant: a.constant + factor * b.constant, terms, slack: addSlack(a.slack, b.slack, factor) };
+const RULES = new Map<OpDefinition | undefined, Rule>([
+  [arith.AddIOp, ({ operands: [a, b] }, of) => of(a).plus(of(b))],
+  [arith.SubIOp, ({ operands: [a, b] }, of) => of(a).minus(of(b))],
+  [
+    arith.MulIOp,
+    ({ operands }, of) => {
+      const [a, b] = operands.map(of);
+      return b.isConstant ? a.times(b.constant) : a.isConstant ? b.times(a.constant) : undefined;
+    },
+  ],
+  [
+    arith.ShLIOp,
+    ({ operands }, of) => {
+      const [a, bits] = operands.map(of);
+      return bits.isConstant && bits.constant >= 0 && bits.constant < 32
+        ? a.times(2 ** bits.constant)
+        : undefined;
+    },
+  ],
+  [SplatOp, first],
+  [BroadcastOp, first],
+  [
+    IotaOp,
+    (op, of) => {
+      const { start = 0, dim, result } = IotaOp.view(op);
+      return of(start).plus(Affine.between(0, result.type.shape[dim] - 1));
+    },
+  ],
+]);
+
+/** Between types of 32 bits or more, these keep the low 32. */
+const CASTS = new Set<OpDefinition>([
+  arith.IndexCastOp,
+  arith.IndexCastUIOp,
+  arith.TruncIOp,
+  arith.ExtSIOp,
+  arith.ExtUIOp,
+]);
+
+export interface AffineOptions {
+  /**
+   * Forms are exact modulo 2^32, and look through casts and into all types of 32 bits or more. Otherwise they
+   * look only into `index` arithmetic, which is taken not to wrap: no buffer is large enough for an offset that does.
+   */
+  readonly modulo32?: boolean;
+  /** Values that stay terms even where they could be expanded, such as those from outside a loop. */
+  isTerm?(value: Value): boolean;
 }
 
 /** What is known of a loop when one iteration's indices are compared with an earlier one's. */
@@ -61,70 +91,67 @@ export interface Recurrence {
 
 export class AffineForms {
   readonly #forms = new Map<Value, AffineForm>();
+  readonly #formOf = onDemand<Value, AffineForm>(
+    (value) => (this.#ruleFor(value) && this.facts.producer(value)?.operands) || NOTHING,
+    (value) => this.#expand(value),
+    this.#forms,
+  );
+  readonly #growths = new Map<Operation, (value: Value) => number | undefined>();
 
-  constructor(readonly facts: IndexFacts) {}
+  constructor(
+    readonly facts: IndexFacts,
+    private readonly options: AffineOptions = {},
+  ) {}
 
-  of(index: Index, depth = 0): AffineForm {
-    const constant = this.facts.constant(index);
-    if (constant !== undefined || typeof index === "number") return constantForm(constant ?? Number(index));
-    let form = this.#forms.get(index);
-    if (!form) {
-      const expanded =
-        depth < MAX_DEPTH && index.type === indexType ? this.#expand(index, depth + 1) : undefined;
-      const exact = expanded && [expanded.constant, ...expanded.terms.values()].every(Number.isSafeInteger);
-      form = exact ? expanded : { constant: 0, terms: new Map([[index, 1]]), slack: NO_SLACK };
-      this.#forms.set(index, form);
-    }
-    return form;
+  /** A value that is no sum of others is its own only term. */
+  of(index: Index): AffineForm {
+    return typeof index === "number" ? new Affine(index) : this.#formOf(index);
   }
 
   /** From now on, a loop's counter stands for its start plus any number of steps. */
   unfoldCounter(loop: Operation): void {
     const { lowerBound, step, body } = ForOp.view(loop);
-    const slack = { min: 0, max: Infinity, divisor: this.facts.divisor(step) };
-    this.#forms.set(body.arguments[0], combine(this.of(lowerBound), { ...constantForm(0), slack }, 1));
+    const steps = Affine.between<Value>(0, Infinity, this.facts.divisor(step));
+    this.#forms.set(body.arguments[0], this.of(lowerBound).plus(steps));
   }
 
-  #expand(value: Value, depth: number): AffineForm | undefined {
+  #ruleFor(value: Value): Rule | undefined {
+    const { modulo32, isTerm } = this.options;
     const op = this.facts.producer(value);
-    if (op?.operands.length !== 2) return undefined;
-    const [lhs, rhs] = op.operands;
-    const scaled = (operand: Value, factor: number | undefined): AffineForm | undefined =>
-      factor === undefined ? undefined : combine(constantForm(0), this.of(operand, depth), factor);
-    switch (op.name) {
-      case "arith.addi":
-      case "arith.subi":
-        return combine(this.of(lhs, depth), this.of(rhs, depth), op.name === "arith.addi" ? 1 : -1);
-      case "arith.muli":
-        return scaled(lhs, this.facts.constant(rhs)) ?? scaled(rhs, this.facts.constant(lhs));
-      case "arith.shli": {
-        const bits = this.facts.constant(rhs);
-        return bits !== undefined && bits >= 0 && bits < 32 ? scaled(lhs, 2 ** bits) : undefined;
-      }
-      default:
-        return undefined;
-    }
+    if (!op || isTerm?.(value)) return undefined;
+    if (!modulo32) return elementTypeOf(value.type) === indexType ? RULES.get(op.definition) : undefined;
+    const rule = CASTS.has(op.definition) ? first : RULES.get(op.definition);
+    const isWide = ({ type }: Value): boolean => bitWidth(elementTypeOf(type)) >= 32;
+    return rule && isWide(value) && op.operands.every(isWide) ? rule : undefined;
+  }
+
+  #expand(value: Value): AffineForm {
+    const op = this.facts.producer(value);
+    const attribute = constantOf(op);
+    const splat = attribute && splatValueOf(attribute);
+    const constant = this.facts.constant(value) ?? (IntegerAttr.is(splat) ? Number(splat.value) : undefined);
+    const form =
+      constant === undefined
+        ? op && this.#ruleFor(value)?.(op, (index) => this.of(index))
+        : new Affine<Value>(constant);
+    const isExact = form && [form.constant, ...form.terms.values()].every(Number.isSafeInteger);
+    return isExact && form.terms.size <= MAX_TERMS ? form : Affine.term(value);
   }
 
   /** The same number, with the chosen terms reduced to what their ranges and divisors say. */
   loosen(form: AffineForm, chosen: (value: Value) => boolean = () => true): AffineForm {
-    const terms = new Map(form.terms);
-    let { slack } = form;
+    let loose = form;
     for (const [value, coefficient] of form.terms) {
       if (!chosen(value)) continue;
-      terms.delete(value);
-      slack = addSlack(
-        slack,
-        { ...this.facts.range(value), divisor: this.facts.divisor(value) },
-        coefficient,
-      );
+      const { min, max } = this.facts.range(value);
+      loose = loose.without(value).plus(Affine.between(min, max, this.facts.divisor(value)), coefficient);
     }
-    return { constant: form.constant, terms, slack };
+    return loose;
   }
 
   /** Whether the form can take a value from `min` to `max`. */
   mayLieWithin(form: AffineForm, min: number, max: number): boolean {
-    const { constant, slack } = form.terms.size === 0 ? form : this.loosen(form);
+    const { constant, slack } = this.loosen(form);
     const [low, high] = [Math.max(min - constant, slack.min), Math.min(max - constant, slack.max)];
     return slack.divisor === 0 ? low <= high : alignUp(low, slack.divisor) <= high;
   }
@@ -134,50 +161,72 @@ export class AffineForms {
     const op = this.facts.producer(value);
     const operand = op?.operands.length === 2 ? this.facts.constant(op.operands[1]) : undefined;
     if (!op || operand === undefined || operand < 1) return undefined;
-    const modulus = op.name === "arith.andi" ? operand + 1 : operand;
+    const modulus = arith.AndIOp.is(op) ? operand + 1 : operand;
     const form = this.of(op.operands[0]);
-    const powerOfTwo = isPowerOfTwo(modulus);
-    if (op.name === "arith.andi") return powerOfTwo ? { form, modulus } : undefined;
-    if (op.name === "arith.remui" && powerOfTwo) return { form, modulus };
-    const isRemainder = op.name === "arith.remui" || op.name === "arith.remsi";
-    return isRemainder && this.#isNonNegative(form) ? { form, modulus } : undefined;
+    const masksBits = isPowerOfTwo(modulus) && (arith.AndIOp.is(op) || arith.RemUIOp.is(op));
+    const isRemainder = arith.RemUIOp.is(op) || arith.RemSIOp.is(op);
+    return masksBits || (isRemainder && this.#isNonNegative(form)) ? { form, modulus } : undefined;
   }
 
   #isNonNegative(form: AffineForm): boolean {
     return !this.mayLieWithin(form, -Infinity, -1);
   }
 
-  /** How much a value grows from one iteration to the next, if that is a constant. */
-  #growth(value: Value, recurrence: Recurrence, depth = 0): number | undefined {
-    if (!recurrence.definesValue(value)) return 0;
-    const loop = ForOp.match(recurrence.loop);
-    if (!loop || depth > MAX_DEPTH) return undefined;
-    const position = loop.body.arguments.indexOf(value);
-    if (position === 0) return this.facts.constant(loop.step);
-    if (position > 0) {
-      const next = terminatorOf(loop.body)?.operands[position - 1] ?? value;
-      const { constant, terms, slack } = combine(this.of(next), this.of(value), -1);
-      return terms.size === 0 && slack.divisor === 0 ? constant : undefined;
-    }
+  /** `value` as `form / divisor`, rounded down, if it is such a quotient. */
+  #asQuotient(value: Value): { readonly form: AffineForm; readonly divisor: number } | undefined {
     const op = this.facts.producer(value);
-    const divisor =
-      op?.name === "arith.divui" || op?.name === "arith.divsi" ? this.facts.constant(op.operands[1]) : 0;
-    if (!op || divisor === undefined || divisor < 1 || !this.#isNonNegative(this.of(op.operands[0])))
-      return undefined;
-    let growth = 0;
-    for (const [term, coefficient] of this.of(op.operands[0]).terms) {
-      growth += coefficient * (this.#growth(term, recurrence, depth + 1) ?? Number.NaN);
-    }
-    return growth % divisor === 0 ? growth / divisor : undefined;
+    if (!op || !(arith.DivUIOp.is(op) || arith.DivSIOp.is(op))) return undefined;
+    const [form, divisor = 0] = [this.of(op.operands[0]), this.facts.constant(op.operands[1])];
+    return divisor > 0 && this.#isNonNegative(form) ? { form, divisor } : undefined;
+  }
+
+  /** How much a term grows from one iteration to the next, if that is a constant. */
+  #growthIn(recurrence: Recurrence): (term: Value) => number | undefined {
+    const loop = ForOp.match(recurrence.loop);
+    const growthOf =
+      this.#growths.get(recurrence.loop) ??
+      onDemand<Value, number | undefined>(
+        (term) => [...(this.#asQuotient(term)?.form.terms.keys() ?? NOTHING)],
+        (term, of) => {
+          if (!recurrence.definesValue(term)) return 0;
+          if (!loop) return undefined;
+          const position = loop.body.arguments.indexOf(term);
+          if (position === 0) return this.facts.constant(loop.step);
+          if (position > 0) {
+            const step = this.of(terminatorOf(loop.body)?.operands[position - 1] ?? term).minus(
+              this.of(term),
+            );
+            return step.isConstant ? step.constant : undefined;
+          }
+          const quotient = this.#asQuotient(term);
+          const growth = quotient && sumOver(quotient.form, of);
+          return growth !== undefined && quotient && growth % quotient.divisor === 0
+            ? growth / quotient.divisor
+            : undefined;
+        },
+      );
+    this.#growths.set(recurrence.loop, growthOf);
+    return growthOf;
+  }
+
+  /** How much the form grows from one iteration to the next, if that is a constant. */
+  growth(form: AffineForm, recurrence: Recurrence): number | undefined {
+    return sumOver(form, this.#growthIn(recurrence));
   }
 
   /** The form's value `least` to `most` iterations ago, in terms of this iteration's values. */
   earlier(form: AffineForm, recurrence: Recurrence, least: number, most: number): AffineForm {
-    const known = this.loosen(form, (value) => this.#growth(value, recurrence) === undefined);
-    let growth = 0;
-    for (const [value, coefficient] of known.terms)
-      growth += coefficient * (this.#growth(value, recurrence) ?? 0);
-    const slack = most > least ? { min: 0, max: most - least, divisor: 1 } : NO_SLACK;
-    return combine(known, { constant: least, terms: NO_TERMS, slack }, -growth);
+    const growthOf = this.#growthIn(recurrence);
+    const known = this.loosen(form, (value) => growthOf(value) === undefined);
+    return known.plus(
+      Affine.between<Value>(0, most - least).plus(least),
+      -(this.growth(known, recurrence) ?? 0),
+    );
   }
+}
+
+function sumOver({ terms }: AffineForm, weightOf: (term: Value) => number | undefined): number | undefined {
+  let sum = 0;
+  for (const [term, coefficient] of terms) sum += coefficient * (weightOf(term) ?? Number.NaN);
+  return Number.isNaN(sum) ? undefined : sum;
 }

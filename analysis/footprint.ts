@@ -5,7 +5,7 @@ import { type Extent, Placement } from "../interfaces/buffers.ts";
 import type { BarrierSlot } from "../interfaces/synchronization.ts";
 import type { Value } from "../ir/index.ts";
 import { gcd } from "../numerics/integers.ts";
-import { type AffineForm, type AffineForms, combine, type Recurrence } from "./affine.ts";
+import type { AffineForm, AffineForms, Recurrence } from "./affine.ts";
 
 /** An offset of the form `base + pitch * (turn mod slots)`: a slot of a ring. */
 interface Ring {
@@ -101,9 +101,9 @@ export class Footprints {
 
   /** a - b, where each is evaluated by a thread of its own. */
   difference(a: AffineForm, b: AffineForm): AffineForm {
-    if (this.varying.size === 0) return combine(a, b, -1);
+    if (this.varying.size === 0) return a.minus(b);
     const varies = (value: Value): boolean => this.varying.has(value);
-    return combine(this.forms.loosen(a, varies), this.forms.loosen(b, varies), -1);
+    return this.forms.loosen(a, varies).minus(this.forms.loosen(b, varies));
   }
 
   #spansMayOverlap(a: Span, b: Span): boolean {
@@ -114,7 +114,7 @@ export class Footprints {
 
   #areOtherSlots(a: Ring, b: Ring): boolean {
     if (a.base !== b.base || a.pitch !== b.pitch || a.slots !== b.slots) return false;
-    const { constant, slack } = this.forms.loosen(combine(a.turn, b.turn, -1));
+    const { constant, slack } = this.forms.loosen(a.turn.minus(b.turn));
     return constant % gcd(a.slots, slack.divisor) !== 0;
   }
 }

@@ -1,5 +1,7 @@
 /** What the generic passes need to know about ops with regions, calls and branches. */
+
 import { defineInterface } from "./interfaces.ts";
+import type { Attribute } from "./interned.ts";
 import type { Location } from "./location.ts";
 import type { BlockLabel, Operation, Value } from "./operation.ts";
 import type { ProducerLookup } from "./pattern.ts";
@@ -29,6 +31,15 @@ export interface Flow {
 
 /** Lets passes drop or retype the values that an op with one-block regions only passes along. */
 export const CarriesValues = defineInterface<readonly Flow[]>("CarriesValues");
+
+/** For a terminator: the values that it passes to each of its successors. */
+export const Branches = defineInterface<readonly (readonly Value[])[]>("Branches");
+
+/** Whether the op may run its region, or jump to its successor, at `position`, given the values that are constant. */
+export const ChoosesPath =
+  defineInterface<(position: number, constant: (value: Value) => Attribute | undefined) => boolean>(
+    "ChoosesPath",
+  );
 
 /** For a NoMemoryEffect op: whether these operands make it safe to run where it otherwise would not. */
 export const Speculatable = defineInterface<(lookup: ProducerLookup) => boolean>("Speculatable");

@@ -10,6 +10,7 @@ export * from "./dominance.ts";
 export * from "./edit.ts";
 export * from "./effects.ts";
 export * from "./floats.ts";
+export * from "./flows.ts";
 export * from "./interfaces.ts";
 export * from "./interned.ts";
 export { sameAttributes } from "./known-forms.ts";

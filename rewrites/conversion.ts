@@ -8,6 +8,7 @@ import {
   CarriesValues,
   DiagnosticError,
   type Flow,
+  findFlow,
   IsolatedFromAbove,
   mapOperands,
   mapOps,
@@ -24,7 +25,6 @@ import {
 import { isUnordered, mapBlocksInDominanceOrder } from "./block-order.ts";
 import { memoizeConversion, WalkRewriter } from "./conversion-rewriter.ts";
 import type { CarriedForm, Conversion, ConversionPattern, ConversionResult } from "./conversion-types.ts";
-import { findFlow } from "./flows.ts";
 import { checkedResult, PatternSet, replacementsOf } from "./pattern-set.ts";
 import { countStatistic } from "./statistics.ts";
 

@@ -5,7 +5,7 @@ import { alg, Graph } from "graphlib";
 import { expect, it } from "vitest";
 import { createRegistry } from "../pipelines/index.ts";
 
-const framework = ["ir", "syntax", "rewrites", "pass-manager"];
+const framework = ["ir", "syntax", "analysis/dataflow", "rewrites", "pass-manager"];
 const belowInterfaces = [...framework, "layout", "targets"];
 const definitions = [...belowInterfaces, "interfaces", "dialects"];
 const passes = [...definitions, "analysis", "transforms", "conversion"];
@@ -16,7 +16,8 @@ const mayImport: Record<string, string[]> = {
   numerics: [],
   ir: [],
   syntax: ["ir"],
-  rewrites: ["ir"],
+  "analysis/dataflow": ["ir"],
+  rewrites: ["ir", "analysis/dataflow"],
   "pass-manager": ["ir", "syntax", "rewrites"],
   layout: [],
   targets: [],
@@ -46,7 +47,7 @@ const imports = files.flatMap((from) =>
   })),
 );
 
-const folderOf = (path: string) => path.split("/")[0];
+const folderOf = (path: string) => /^(?:analysis\/dataflow|[^/]+)/.exec(path)?.[0] ?? "";
 /** Each dialect is a unit of its own. */
 const unitOf = (path: string) => path.split("/", folderOf(path) === "dialects" ? 2 : 1).join("/");
 

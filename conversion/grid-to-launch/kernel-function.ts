@@ -1,7 +1,7 @@
 /** Turns a block that uses the host's values into a kernel function that takes them as parameters. */
 
 import { elementNameOf, hostOperationOf } from "../../analysis/host/host-operations.ts";
-import { type IndexFacts, indexFacts } from "../../analysis/index-facts.ts";
+import { IntegerRanges } from "../../analysis/integer-ranges.ts";
 import { ExtUIOp, TruncIOp } from "../../dialects/arith/index.ts";
 import { FuncOp, ReturnOp } from "../../dialects/func/index.ts";
 import { LaunchKernelOp, LaunchTensorMapOp } from "../../dialects/launch/index.ts";
@@ -13,12 +13,14 @@ import {
   type Attributes,
   Block,
   Builder,
+  bitWidth,
   ConstantLike,
-  denseArrayAttr,
+  denseArrayOf,
   findOp,
   freeValues,
   functionType,
   IntegerAttr,
+  IntegerOrIndexType,
   i1,
   i32,
   i64,
@@ -34,6 +36,7 @@ import {
   Value,
   walk,
 } from "../../ir/index.ts";
+import { signedRange, within } from "../../numerics/ranges.ts";
 import { limits } from "../../targets/index.ts";
 import { isQuery } from "./host-queries.ts";
 
@@ -61,14 +64,14 @@ function launchAttributes(grid: Grid): Attributes {
 
 export class KernelExtractor {
   readonly #uses: UseIndex;
-  readonly #facts: IndexFacts;
+  readonly #ranges: IntegerRanges;
   /** The host part's ops that launchers cannot compute, or that depend on one, with their places in program order. */
   readonly #deviceOnly = new Map<Operation | undefined, number>();
 
   /** `func` is the host part alone: its grids are empty, and their queries have been hoisted. */
   constructor(func: Operation) {
     this.#uses = UseIndex.of(func);
-    this.#facts = indexFacts(func);
+    this.#ranges = new IntegerRanges(func);
     walk(func, (op) => {
       if (!op.hasTrait(NoMemoryEffect) || op.hasTrait(ConstantLike) || isQuery(op)) return undefined;
       const follows = op.operands.some((operand) => this.#deviceOnly.has(this.#uses.definingOp(operand)));
@@ -96,10 +99,11 @@ export class KernelExtractor {
 
   #parameterAttributes(value: Value): Attributes {
     if (this.#uses.producer(value, LaunchTensorMapOp)) return { [kernelAttributes.tensorMap]: unitAttr };
-    const { min, max } = this.#facts.range(value);
-    return Number.isFinite(min - max) && value.type !== i1
-      ? { [kernelAttributes.range]: denseArrayAttr([min, max], i64) }
-      : {};
+    if (!IntegerOrIndexType.is(value.type) || value.type === i1) return {};
+    const range = this.#ranges.of(value);
+    if (within(signedRange(bitWidth(value.type)), range)) return {};
+    const elements = [range.min, range.max].map((bound) => integerAttr(bound, i64));
+    return { [kernelAttributes.range]: denseArrayOf(i64, elements) };
   }
 
   /** Gives the kernel, and leaves its launch in `host`. */

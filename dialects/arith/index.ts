@@ -7,6 +7,7 @@ import * as extended from "./extended-ops.ts";
 import { fastMath, overflow } from "./flags.ts";
 import * as floats from "./float-ops.ts";
 import * as integers from "./integer-ops.ts";
+import "./ranges.ts";
 
 export * from "./cast-ops.ts";
 export * from "./compare-ops.ts";

@@ -1,4 +1,17 @@
-import { AnyType, attr, defineOp, exactly, i1, i32, Pure, Terminator, variadic } from "../../ir/index.ts";
+import {
+  AnyType,
+  attr,
+  Branches,
+  boolAttr,
+  ChoosesPath,
+  defineOp,
+  exactly,
+  i1,
+  i32,
+  Pure,
+  Terminator,
+  variadic,
+} from "../../ir/index.ts";
 import { edgeText, parseEdge, verifyEdge } from "./edges.ts";
 
 export const BranchOp = defineOp({
@@ -73,3 +86,15 @@ export const AssertOp = defineOp({
   attributes: { msg: attr.string },
   format: "$arg `,` $msg attr-dict",
 });
+
+Branches.attach(BranchOp, ({ op }) => [op.operands]);
+Branches.attach(CondBranchOp, ({ trueDestOperands, falseDestOperands }) => [
+  trueDestOperands,
+  falseDestOperands,
+]);
+ChoosesPath.attach(
+  CondBranchOp,
+  ({ condition }) =>
+    (position, constant) =>
+      constant(condition) !== boolAttr(position === 1),
+);

@@ -2,9 +2,12 @@ import {
   AnyType,
   attr,
   type BlockLabel,
+  Branches,
+  ChoosesPath,
   DenseElementsAttr,
   defineOp,
   denseAttr,
+  IntegerAttr,
   IntegerType,
   i32,
   integerAttr,
@@ -115,4 +118,12 @@ export const SwitchOp = defineOp({
     verifyEdge(view.defaultDest, view.defaultOperands, context);
     for (const { dest, operands } of casesOf(view)) verifyEdge(dest, operands, context);
   },
+});
+
+Branches.attach(SwitchOp, (view) => [view.defaultOperands, ...casesOf(view).map(({ operands }) => operands)]);
+ChoosesPath.attach(SwitchOp, (view) => (position, constant) => {
+  const known = constant(view.flag);
+  return (
+    !IntegerAttr.is(known) || position === casesOf(view).findIndex(({ value }) => value === known.value) + 1
+  );
 });

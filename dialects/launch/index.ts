@@ -1,4 +1,5 @@
 /** The host's side of a kernel: what it must learn about each tensor, and the launch itself. */
+import { InfersRanges } from "../../interfaces/integer-ranges.ts";
 import {
   attr,
   bitWidth,
@@ -20,6 +21,7 @@ import {
   variadic,
 } from "../../ir/index.ts";
 import { isPowerOfTwo } from "../../numerics/integers.ts";
+import { integerRange } from "../../numerics/ranges.ts";
 import { limits } from "../../targets/index.ts";
 
 /** On a function whose grids have become launches. */
@@ -69,6 +71,19 @@ export const LaunchExtentOp = defineAxisQuery("launch.extent", "The extent of on
 export const LaunchStrideOp = defineAxisQuery(
   "launch.stride",
   "The stride of one axis of a tensor, in elements. It is never negative.",
+);
+
+InfersRanges.attach(
+  LaunchExtentOp,
+  ({ result }) =>
+    (ranges) =>
+      ranges.set(result, integerRange(0, limits.maxDimension)),
+);
+InfersRanges.attach(
+  LaunchStrideOp,
+  ({ result }) =>
+    (ranges) =>
+      ranges.set(result, integerRange(0, 2 ** 48)),
 );
 
 export const LaunchTensorMapOp = defineOp({

@@ -4,6 +4,9 @@ import {
   AnyType,
   attr,
   type BlockLabel,
+  Branches,
+  boolAttr,
+  ChoosesPath,
   defineOp,
   defineType,
   exactly,
@@ -108,6 +111,15 @@ export const CondBrOp = defineOp({
   verify: cf.CondBranchOp.spec.verify,
 });
 
+Branches.attach(BrOp, ({ op }) => [op.operands]);
+Branches.attach(CondBrOp, ({ trueDestOperands, falseDestOperands }) => [trueDestOperands, falseDestOperands]);
+ChoosesPath.attach(
+  CondBrOp,
+  ({ condition }) =>
+    (position, constant) =>
+      constant(condition) !== boolAttr(position === 1),
+);
+
 export interface Edge {
   readonly label: BlockLabel;
   readonly values: readonly Value[];
@@ -115,11 +127,5 @@ export interface Edge {
 
 /** Where a terminator may go, and what it passes there. */
 export function edgesOf(op: Operation): Edge[] {
-  if (BrOp.is(op)) return [{ label: op.successors[0], values: op.operands }];
-  const branch = CondBrOp.match(op);
-  if (!branch) return [];
-  return [
-    { label: branch.trueDest, values: branch.trueDestOperands },
-    { label: branch.falseDest, values: branch.falseDestOperands },
-  ];
+  return Branches.of(op)?.map((values, position) => ({ label: op.successors[position], values })) ?? [];
 }

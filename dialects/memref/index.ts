@@ -1,3 +1,4 @@
+import { InfersRanges } from "../../interfaces/integer-ranges.ts";
 import {
   AnyType,
   attr,
@@ -14,6 +15,8 @@ import {
   type VerifyContext,
   variadic,
 } from "../../ir/index.ts";
+import { integerRange } from "../../numerics/ranges.ts";
+import { limits } from "../../targets/index.ts";
 import { arithDialect, uniformConstant } from "../arith/index.ts";
 
 const Index = exactly(index);
@@ -93,6 +96,13 @@ export const DimOp = defineOp({
     return context.producer(source, AllocOp)?.dynamicSizes[earlier];
   },
 });
+
+InfersRanges.attach(
+  DimOp,
+  ({ result }) =>
+    (ranges) =>
+      ranges.set(result, integerRange(0, limits.maxDimension)),
+);
 
 export const memrefDialect = defineDialect({
   name: "memref",

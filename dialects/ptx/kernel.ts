@@ -82,16 +82,20 @@ function parametersOf(op: Operation): KernelParameter[] {
   });
 }
 
+export function threadsOf(kernel: Operation): number {
+  const threads = countAttribute(kernel, kernelAttributes.threads, limits.warpsPerBlock * limits.warpSize);
+  if (threads === undefined) throw opError(kernel, `is a kernel, so it needs '${kernelAttributes.threads}'`);
+  return threads;
+}
+
 export function kernelOf(op: Operation): Kernel {
   const { sym_name: name } = op.attributes;
-  const threads = countAttribute(op, kernelAttributes.threads, limits.warpsPerBlock * limits.warpSize);
   if (!StringAttr.is(name) || blocksOf(op).length === 0)
     throw opError(op, "needs a name and a body to be a kernel");
-  if (threads === undefined) throw opError(op, `is a kernel, so it needs '${kernelAttributes.threads}'`);
   return {
     op,
     name: ptxSymbol(name.value),
-    threads,
+    threads: threadsOf(op),
     cluster: countAttribute(op, kernelAttributes.cluster, limits.blocksPerCluster),
     minBlocks: countAttribute(op, kernelAttributes.minBlocks, 32),
     maxRegisters: countAttribute(op, kernelAttributes.maxRegisters, limits.registersPerThread),

@@ -2,9 +2,12 @@ import {
   AnyType,
   attr,
   type Block,
+  boolAttr,
   CarriesValues,
+  ChoosesPath,
   defineOp,
   exactly,
+  IntegerAttr,
   i1,
   index,
   noMatch,
@@ -135,3 +138,14 @@ export const ExecuteRegionOp = defineOp({
 
 CarriesValues.attach(IfOp, () => [{ results: 0, yields: [0, 0] }]);
 CarriesValues.attach(IndexSwitchOp, ({ op }) => [{ results: 0, yields: op.regions.map(() => 0) }]);
+
+ChoosesPath.attach(
+  IfOp,
+  ({ condition }) =>
+    (position, constant) =>
+      constant(condition) !== boolAttr(position === 1),
+);
+ChoosesPath.attach(IndexSwitchOp, ({ arg, cases }) => (position, constant) => {
+  const known = constant(arg);
+  return !IntegerAttr.is(known) || position === cases.indexOf(Number(known.value)) + 1;
+});

@@ -1,12 +1,17 @@
+import { InfersRanges } from "../../interfaces/integer-ranges.ts";
 import {
   AnyType,
   type ArgumentName,
   attr,
+  bitWidth,
+  boolAttr,
   CarriesValues,
+  ChoosesPath,
   defineOp,
   ExecutionBorder,
   FunctionType,
   functionType,
+  IntegerAttr,
   IntegerOrIndexType,
   index,
   LoopLike,
@@ -18,8 +23,9 @@ import {
   type Value,
   variadic,
 } from "../../ir/index.ts";
-import { uniformConstant } from "../arith/index.ts";
-import { ConditionOp, requireTypes, requireYield, YieldOp } from "./yield.ts";
+import { asUnsigned, counterRange } from "../../numerics/ranges.ts";
+import { compareIntegers, uniformConstant } from "../arith/index.ts";
+import { ConditionOp, requireTypes, requireYield, YieldOp, yieldedBy } from "./yield.ts";
 
 interface Assignment {
   readonly name: ArgumentName;
@@ -160,3 +166,22 @@ CarriesValues.attach(WhileOp, () => [
   { operands: 0, arguments: [0], yields: [undefined, 0] },
   { results: 0, arguments: [undefined, 0], yields: [1] },
 ]);
+
+InfersRanges.attach(ForOp, ({ lowerBound, upperBound, step, unsignedCmp, body }) => (ranges) => {
+  const [start, end, stride] = [lowerBound, upperBound, step].map((value) =>
+    unsignedCmp ? asUnsigned(ranges.of(value), bitWidth(value.type)) : ranges.of(value),
+  );
+  ranges.set(body.arguments[0], counterRange(start, end.max, stride));
+});
+
+ChoosesPath.attach(ForOp, ({ lowerBound, upperBound, unsignedCmp }) => (_, constant) => {
+  const [start, end] = [constant(lowerBound), constant(upperBound)];
+  if (!IntegerAttr.is(start) || !IntegerAttr.is(end)) return true;
+  return compareIntegers[unsignedCmp ? "ult" : "slt"](start.value, end.value, bitWidth(start.type));
+});
+ChoosesPath.attach(
+  WhileOp,
+  ({ before }) =>
+    (position, constant) =>
+      position === 0 || constant(yieldedBy(before)[0]) !== boolAttr(false),
+);

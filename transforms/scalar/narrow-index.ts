@@ -4,7 +4,7 @@
  * narrowed looks through.
  */
 
-import { IntegerRanges, type Range, signedRange, within } from "../../analysis/ranges.ts";
+import { IntegerRanges } from "../../analysis/integer-ranges.ts";
 import * as arith from "../../dialects/arith/index.ts";
 import * as scf from "../../dialects/scf/index.ts";
 import {
@@ -20,6 +20,7 @@ import {
   updateTo,
   type Value,
 } from "../../ir/index.ts";
+import { type IntegerRange, integerRange, signedRange, within } from "../../numerics/ranges.ts";
 import {
   applyConversion,
   type ConversionPattern,
@@ -30,7 +31,12 @@ import { defineKernelPass } from "../kernel-pass.ts";
 import { withCounter } from "./retyping.ts";
 
 const SIGNED = signedRange(32);
-const UNSIGNED: Range = [0n, 0xffff_ffffn];
+const UNSIGNED = integerRange(0, 0xffff_ffff);
+const NATURAL = integerRange(0, 1n << 63n);
+const SHIFT_COUNTS = integerRange(0, 31);
+/** The lowest i32 divided by -1 would overflow. */
+const SYMMETRIC = integerRange(-SIGNED.max, SIGNED.max);
+const shifts = [arith.ShLIOp, arith.ShRSIOp, arith.ShRUIOp];
 const integerCasts = [arith.ExtSIOp, arith.ExtUIOp, arith.IndexCastOp, arith.IndexCastUIOp, arith.TruncIOp];
 
 /** Their low bits depend only on the operands' low bits. */
@@ -78,11 +84,11 @@ function castSource(value: Value, rewriter: ConversionRewriter): Value | undefin
 }
 
 function patternsFor(ranges: IntegerRanges): ConversionPattern[] {
-  const all = (range: Range, ...values: readonly Value[]): boolean =>
+  const all = (range: IntegerRange, ...values: readonly Value[]): boolean =>
     values.every((value) => within(ranges.of(value), range));
   const fits = (value: Value): boolean => isWide(value) && (all(SIGNED, value) || all(UNSIGNED, value));
   const shiftsTooFar = (op: Operation): boolean =>
-    op.name.startsWith("arith.sh") && !all([0n, 31n], op.operands[1]);
+    shifts.some((shift) => shift.is(op)) && !all(SHIFT_COUNTS, op.operands[1]);
 
   const extend = (source: Value, like: Value, rewriter: ConversionRewriter): Value => {
     const casts =
@@ -127,13 +133,12 @@ function patternsFor(ranges: IntegerRanges): ConversionPattern[] {
     ...unsignedTwins.map(([root, twin]) =>
       binary(root, (op, rewriter) => {
         const [[lhs, rhs], [result]] = [op.operands, op.results];
-        if (all([0n, 1n << 63n], lhs, rhs)) {
+        if (all(NATURAL, lhs, rhs)) {
           const natural = rewriter.create(twin, { lhs, rhs }).result;
           ranges.set(natural, ranges.of(result));
           return replaceWith(natural);
         }
-        // The lowest i32 divided by -1 would overflow.
-        const safe = isWide(result) && all([-SIGNED[1], SIGNED[1]], lhs, rhs, result) && !shiftsTooFar(op);
+        const safe = isWide(result) && all(SYMMETRIC, lhs, rhs, result) && !shiftsTooFar(op);
         return safe ? narrowTo(root, op, rewriter) : TOO_WIDE;
       }),
     ),
@@ -183,9 +188,9 @@ function patternsFor(ranges: IntegerRanges): ConversionPattern[] {
         const { lowerBound, upperBound, step } = loop;
         if (!isWide(step)) return TOO_WIDE;
         // The counter's last value may pass the bound by almost a step.
-        const holds = (range: Range): boolean =>
+        const holds = (range: IntegerRange): boolean =>
           all(range, lowerBound, upperBound, step) &&
-          ranges.of(upperBound)[1] + ranges.of(step)[1] - 1n <= range[1];
+          ranges.of(upperBound).max + ranges.of(step).max - 1n <= range.max;
         const unsignedCmp = holds(UNSIGNED);
         if (!unsignedCmp && (loop.unsignedCmp || !holds(SIGNED))) return TOO_WIDE;
         const widen = (counter: Value): Value => extend(counter, loop.body.arguments[0], rewriter);
@@ -199,12 +204,14 @@ function patternsFor(ranges: IntegerRanges): ConversionPattern[] {
 export const narrowIndexPass = defineKernelPass({
   name: "arith-narrow-index",
   summary: "Does a kernel's 64-bit integer arithmetic and loop counting in i32 where their ranges allow it.",
-  run: (kernel) =>
-    applyConversion(kernel, {
-      patterns: patternsFor(new IntegerRanges(kernel)),
+  run(kernel) {
+    const patterns = patternsFor(new IntegerRanges(kernel));
+    const roots = new Set(patterns.map(({ root }) => root));
+    return applyConversion(kernel, {
+      patterns,
       illegal: () => false,
       legal: ({ operands, definition }) =>
-        (definition.dialect !== "arith" && definition !== scf.ForOp) ||
-        !IntegerOrIndexType.is(operands[0]?.type),
-    }),
+        !roots.has(definition) || !IntegerOrIndexType.is(operands[0]?.type),
+    });
+  },
 });

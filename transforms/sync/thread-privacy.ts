@@ -1,10 +1,9 @@
 /** Which conflicts are between a thread and itself, or within one warp, and so need no wider barrier. */
 
-import type { AffineForm } from "../../analysis/affine.ts";
 import type { Footprints, Span } from "../../analysis/footprint.ts";
 import type { Step } from "../../analysis/steps.ts";
 import type { GridTouches, Touch } from "../../analysis/touches.ts";
-import { CmpIOp } from "../../dialects/arith/index.ts";
+import { CmpIOp, IndexCastOp } from "../../dialects/arith/index.ts";
 import { IfOp } from "../../dialects/scf/index.ts";
 import { encodedLayout } from "../../dialects/tile/layout-attrs.ts";
 import { blocksOf, sameShape, type Value } from "../../ir/index.ts";
@@ -12,12 +11,6 @@ import { REPLICATED } from "../../layout/index.ts";
 
 function threadIndexAt({ perThread }: Step): Value | undefined {
   return perThread && blocksOf(perThread.op)[0].arguments[0];
-}
-
-function without(form: AffineForm, value: Value): AffineForm {
-  const terms = new Map(form.terms);
-  terms.delete(value);
-  return { ...form, terms };
 }
 
 /** Whether, on some axis, two different threads can never reach the same element. */
@@ -29,7 +22,7 @@ export function staysInOneThread(a: Touch, b: Touch, footprints: Footprints, thr
   const separates = (x: Span, y: Span): boolean => {
     const pitch = x.start.terms.get(first);
     if (pitch === undefined || pitch !== y.start.terms.get(second)) return false;
-    const rest = footprints.difference(without(x.start, first), without(y.start, second));
+    const rest = footprints.difference(x.start.without(first), y.start.without(second));
     const loose = footprints.forms.loosen(rest);
     for (let apart = 1 - threads; apart < threads; apart++) {
       const gap = apart * pitch;
@@ -75,7 +68,7 @@ export function runsInOneThread(branch: Step, block: readonly Step[], touches: G
   const thread = threadIndexAt(branch);
   const isThread = (value: Value): boolean => {
     const cast = touches.facts.producer(value);
-    return value === thread || (cast?.name === "arith.index_cast" && cast.operands[0] === thread);
+    return value === thread || IndexCastOp.match(cast)?.source === thread;
   };
   const { varying } = touches.divergence;
   return (isThread(test.lhs) && !varying.has(test.rhs)) || (isThread(test.rhs) && !varying.has(test.lhs));

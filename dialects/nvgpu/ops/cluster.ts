@@ -1,8 +1,11 @@
 /** Ops on a cluster of blocks, and the fence between proxies. */
 
 import { NeedsFeatures } from "../../../interfaces/features.ts";
+import { InfersRanges } from "../../../interfaces/integer-ranges.ts";
 import { Synchronizes } from "../../../interfaces/synchronization.ts";
 import { attr, defineOp, defineTrait, exactly, index, Pure } from "../../../ir/index.ts";
+import { integerRange } from "../../../numerics/ranges.ts";
+import { limits } from "../../../targets/index.ts";
 import { synchronizing } from "../../mbarrier/index.ts";
 import { Collective, RoleOp } from "../../tile/index.ts";
 
@@ -67,3 +70,10 @@ NeedsFeatures.attach(ClusterArriveOp, () => ["clusters"]);
 NeedsFeatures.attach(ClusterWaitOp, () => ["clusters"]);
 NeedsFeatures.attach(ClusterSyncOp, () => ["clusters"]);
 NeedsFeatures.attach(FenceProxyOp, () => ["tma"]);
+
+InfersRanges.attach(
+  ClusterRankOp,
+  ({ result }) =>
+    (ranges) =>
+      ranges.set(result, integerRange(0, limits.blocksPerCluster - 1)),
+);

@@ -1,5 +1,6 @@
 /** Instructions that only compute. */
 
+import { InfersRanges } from "../../../interfaces/integer-ranges.ts";
 import {
   anyOf,
   attr,
@@ -19,6 +20,8 @@ import {
   type VerifyContext,
   variadic,
 } from "../../../ir/index.ts";
+import { type IntegerRange, integerRange } from "../../../numerics/ranges.ts";
+import { limits } from "../../../targets/index.ts";
 import { andAlso, asm, imm, list, opcode } from "../assembly.ts";
 import {
   checkCount,
@@ -29,6 +32,7 @@ import {
   I64,
   scalarOfWidth,
 } from "../instruction.ts";
+import { isKernel, threadsOf } from "../kernel.ts";
 
 const specialRegisters = [
   ...(["tid.x", "tid.y", "tid.z", "ntid.x", "ntid.y", "ntid.z"] as const),
@@ -45,6 +49,21 @@ export const SpecialOp = defineInstruction({
   inferResults: () => ({ result: i32 }),
   requires: ({ register }) => (register.includes("cluster") ? "clusters" : undefined),
   spell: ({ result, register }) => asm`mov.u32 ${result}, %${register}`,
+});
+
+function rangeOfRegister(register: string, threads: number): IntegerRange {
+  if (register === "laneid") return integerRange(0, limits.warpSize - 1);
+  if (register.startsWith("tid")) return integerRange(0, threads - 1);
+  if (register.startsWith("ntid")) return integerRange(1, threads);
+  return integerRange(0, register.startsWith("cluster_") ? 16 : limits.maxDimension);
+}
+
+InfersRanges.attach(SpecialOp, ({ register, result }) => (ranges) => {
+  const kernel = ranges.ancestors.find(isKernel);
+  ranges.set(
+    result,
+    rangeOfRegister(register, kernel ? threadsOf(kernel) : limits.warpsPerBlock * limits.warpSize),
+  );
 });
 
 export const DYNAMIC_SHARED_SYMBOL = "__dynamic_shared";

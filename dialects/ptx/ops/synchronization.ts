@@ -1,5 +1,6 @@
 /** Exchanges within a warp, barriers, fences and mbarriers. */
 
+import { InfersRanges } from "../../../interfaces/integer-ranges.ts";
 import { attr, i1, optional, type Value } from "../../../ir/index.ts";
 import type { Target } from "../../../targets/index.ts";
 import { asm, at, imm, opcode, type Piece, type Statement } from "../assembly.ts";
@@ -15,6 +16,13 @@ export const ShflOp = defineInstruction({
   spell: ({ result, value, lane, mode }) =>
     asm`shfl.sync.${mode}.b32 ${result}, ${value}, ${imm(lane)}, ${mode === "up" ? 0 : 31}, 0xffffffff`,
 });
+
+InfersRanges.attach(
+  ShflOp,
+  ({ value, result }) =>
+    (ranges) =>
+      ranges.set(result, ranges.of(value)),
+);
 
 export const ElectOp = defineInstruction({
   name: "elect",

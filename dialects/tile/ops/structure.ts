@@ -1,11 +1,13 @@
 /** The ops that say who runs what: grids, roles, single threads, and the barrier among them. */
 
+import { InfersRanges } from "../../../interfaces/integer-ranges.ts";
 import type { Index } from "../../../interfaces/regions.ts";
 import { Synchronizes } from "../../../interfaces/synchronization.ts";
 import {
   anyOf,
   attr,
   counted,
+  DYNAMIC,
   defineOp,
   defineTrait,
   ExecutionBorder,
@@ -20,6 +22,14 @@ import {
   type VerifyContext,
   variadic,
 } from "../../../ir/index.ts";
+import {
+  constantRange,
+  counterRange,
+  integerRange,
+  least,
+  most,
+  signedRange,
+} from "../../../numerics/ranges.ts";
 import { limits } from "../../../targets/index.ts";
 import { IndexList, parseIndex, printIndices } from "../operands.ts";
 import { TileType } from "../types.ts";
@@ -242,4 +252,36 @@ export const PrintOp = defineOp({
   operands: { values: variadic(anyOf(ScalarType, TileType)) },
   attributes: { text: attr.string },
   format: "$text (`,` $values^)? attr-dict",
+});
+
+InfersRanges.attach(ShapeOp, ({ source, extents }) => (ranges) => {
+  for (const [axis, extent] of source.type.shape.entries())
+    ranges.set(
+      extents[axis],
+      extent === DYNAMIC ? integerRange(0, limits.maxDimension) : integerRange(extent, extent),
+    );
+});
+
+InfersRanges.attach(
+  MultiprocessorsOp,
+  ({ result }) =>
+    (ranges) =>
+      ranges.set(result, integerRange(1, 2 ** 16)),
+);
+
+InfersRanges.attach(GridOp, ({ bounds, steps, cluster = 1, body }) => (ranges) => {
+  for (const [axis, origin] of body.arguments.entries()) {
+    const step = ranges.of(steps[axis]);
+    const padded = ranges.of(bounds[axis]).max + (axis === 0 ? BigInt(cluster - 1) * most(step.max, 0n) : 0n);
+    // No launch has more tiles than this on an axis.
+    const end = least(padded, BigInt(limits.maxDimension + 1) * step.max);
+    ranges.set(origin, counterRange(constantRange(0n), least(end, signedRange(64).max), step));
+  }
+});
+
+InfersRanges.attach(PerThreadOp, ({ body }) => (ranges) => {
+  const scope = ranges.ancestors.find((op) => RoleOp.is(op) || GridOp.is(op));
+  const role = RoleOp.match(scope);
+  const warps = role ? role.endWarp - role.firstWarp : (GridOp.match(scope)?.warps ?? limits.warpsPerBlock);
+  ranges.set(body.arguments[0], integerRange(0, warps * limits.warpSize - 1));
 });

@@ -6,12 +6,13 @@
  *      v        6  7  8 |  9 10 11        runs backwards, to start where the last one ended.
  */
 
+import { trendsWith } from "../../../analysis/trends.ts";
 import * as arith from "../../../dialects/arith/index.ts";
 import { ForOp } from "../../../dialects/scf/index.ts";
 import { GetOp } from "../../../dialects/tile/index.ts";
 import type { Grid } from "../../../dialects/tile/scope.ts";
 import type { ViewOf } from "../../../ir/index.ts";
-import { type Builder, i32, Operation, UseIndex, type Value, walk } from "../../../ir/index.ts";
+import { type Builder, i32, Operation, UseIndex, type Value } from "../../../ir/index.ts";
 import type { Item } from "./dependences.ts";
 import { Dependences } from "./dependences.ts";
 import type { Context } from "./grid-pass.ts";
@@ -24,39 +25,6 @@ export interface Order {
   readonly along: number;
   /** Whether the work of a point rises (1) or falls (-1) along a band; 0 if it is even. */
   readonly trend: number;
-}
-
-/** Whether a value never falls (1) or never rises (-1) as `origin` grows. 0 if neither is known. */
-function trendOf(value: Value, origin: Value, grid: Operation, context: Context): number {
-  const trends = new Map([[origin, 1]]);
-  walk(grid, (op) => {
-    if (!op.operands.some((operand) => trends.has(operand))) return;
-    const trend = trendOfResult(op, (operand) => trends.get(operand) ?? 0, context);
-    if (trend !== 0) trends.set(op.results[0], trend);
-  });
-  return trends.get(value) ?? 0;
-}
-
-function trendOfResult(op: Operation, trendOfOperand: (operand: Value) => number, context: Context): number {
-  const [first, second] = op.operands.map(trendOfOperand);
-  const is = (...definitions: readonly { is(op: Operation | undefined): boolean }[]): boolean =>
-    definitions.some((it) => it.is(op));
-  if (is(arith.AddIOp, arith.MinSIOp, arith.MinUIOp, arith.MaxSIOp, arith.MaxUIOp))
-    return Math.sign(first + second);
-  if (is(arith.SubIOp)) return Math.sign(first - second);
-  if (is(arith.IndexCastOp, arith.IndexCastUIOp)) return first;
-  const scales = is(
-    arith.MulIOp,
-    arith.DivUIOp,
-    arith.DivSIOp,
-    arith.CeilDivUIOp,
-    arith.CeilDivSIOp,
-    arith.FloorDivSIOp,
-  );
-  return scales &&
-    op.operands.every((operand, i) => [first, second][i] || context.facts.range(operand).min >= 0)
-    ? Math.sign(first + second)
-    : 0;
 }
 
 function hasFixedSpan({ lowerBound, upperBound }: ViewOf<typeof ForOp>, grid: Grid): boolean {
@@ -74,9 +42,7 @@ export function orderOf(grid: Grid, streams: readonly Stream[], context: Context
   const looped = streams.filter(({ parent }) => parent !== grid.op);
   for (const loop of looped.flatMap(({ parent }) => ForOp.match(parent) ?? [])) {
     for (const along of axes) {
-      const [from, to] = [loop.lowerBound, loop.upperBound].map((bound) =>
-        trendOf(bound, origins[along], grid.op, context),
-      );
+      const [from, to] = [loop.lowerBound, loop.upperBound].map(trendsWith(origins[along], context.facts));
       // Bounds that rise together but not in step are a window that is cut off at one end.
       const trend = Math.sign(to - from) || (hasFixedSpan(loop, grid) ? 0 : to);
       if (trend !== 0) return { across: axes.filter((axis) => axis !== along), along, trend };

@@ -1,4 +1,6 @@
-import { type Flow, type Operation, sliceOf, terminatorOf, type Value } from "../ir/index.ts";
+import type { Flow } from "./control-flow.ts";
+import { type Operation, sliceOf, type Value } from "./operation.ts";
+import { terminatorOf } from "./traits.ts";
 
 /** The values at one position of a flow's lists. */
 export interface Channel {
