@@ -24,7 +24,7 @@ export function inlineAssembly(
     `$${numbers.get(value) ?? numbers.set(value, numbers.size).size - 1}`;
   const lines = linesOf(op, instruction, target).map((line) =>
     line.map((piece) => {
-      if (typeof piece === "string") return piece;
+      if (typeof piece === "string") return piece.replaceAll("$", () => "$$");
       if (piece instanceof Value) return placeholder(piece);
       const literal = constant(piece.immediate);
       return IntegerAttr.is(literal) ? String(literal.value) : placeholder(piece.immediate);

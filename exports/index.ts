@@ -150,6 +150,9 @@ export {
   Terminator,
 } from "../ir/index.ts";
 
+export { InfersRanges, type RangeContext } from "../interfaces/integer-ranges.ts";
+export { type IntegerRange, integerRange } from "../numerics/ranges.ts";
+
 // Reading and changing snapshots
 export {
   blocksOf,
@@ -204,6 +207,8 @@ export {
   inDialects,
   replaceWithParts,
 } from "../rewrites/index.ts";
+
+export { functionSignaturePatterns } from "../conversion/function-signatures/patterns.ts";
 
 // Passes, pipelines, back ends and plugins
 export {

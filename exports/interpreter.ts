@@ -1,2 +1,11 @@
 /** `tile-opt/interpreter`: gives a plugin's ops a meaning for `tile-run --device=interp` and `--check`. */
-export { type Agent, defineRule, Fault, type RuntimeValue, Tile } from "../interpreter/index.ts";
+export {
+  type Agent,
+  defineRule,
+  Fault,
+  interpreterRule,
+  type RuntimeValue,
+  Tile,
+  type Window,
+  wholeWindow,
+} from "../interpreter/index.ts";

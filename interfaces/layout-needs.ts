@@ -1,5 +1,8 @@
 /** How an op tells layout inference what its instructions can take. */
 
+import type { Implementation } from "../ir/implementations.ts";
+import { RegistryInterface } from "../ir/implementations.ts";
+import type { Registry } from "../ir/index.ts";
 import { defineInterface, TensorType, type Type, type Value } from "../ir/index.ts";
 import type { RegisterLayout, SharedLayout } from "../layout/index.ts";
 import type { IndexFacts } from "./integer-ranges.ts";
@@ -45,14 +48,18 @@ export interface DistributedType {
   tensorOf(type: Type, warps: number): TensorType | undefined;
 }
 
-const distributedTypes: DistributedType[] = [];
+const DistributedTypes = new RegistryInterface<DistributedType>();
 
-export function defineDistributedType(definition: DistributedType): void {
-  distributedTypes.push(definition);
+/** For a plugin's `implementations`. */
+export function distributedType(model: DistributedType): Implementation {
+  return DistributedTypes.implement(model);
 }
 
-/** The tensor that a type is, or stands for, in a role of `warps` warps. */
-export function distributedTensor(type: Type, warps: number): TensorType | undefined {
-  if (TensorType.is(type)) return type;
-  return distributedTypes.map((definition) => definition.tensorOf(type, warps)).find(Boolean);
+/** Finds the tensor that a type is, or stands for. */
+export function distributedTypesIn(registry: Registry): DistributedType {
+  const models = DistributedTypes.modelsIn(registry);
+  return {
+    tensorOf: (type, warps) =>
+      TensorType.is(type) ? type : models.map((model) => model.tensorOf(type, warps)).find(Boolean),
+  };
 }

@@ -1,5 +1,9 @@
 /** Who runs an op: the host, a block, a role or one thread. */
+
 import { type Index, isAxisExtent, type Size } from "../dialects/tile/index.ts";
+import type { Implementation } from "../ir/implementations.ts";
+import { RegistryInterface } from "../ir/implementations.ts";
+import type { Registry } from "../ir/index.ts";
 import {
   type Block,
   DiagnosticError,
@@ -22,16 +26,33 @@ export type Rule = (agent: Agent) => Outcome | Task<Outcome>;
 
 const Interpretation = defineInterface<Rule>("Interpretation");
 
-/** Tells the interpreter what an op means. Plugins call it for their own ops. */
+// biome-ignore lint/suspicious/noConfusingVoidType: a rule for an op without results returns nothing
+type Meaning<V> = (view: V, agent: Agent) => Outcome | void | Task<Outcome> | Task;
+
+function ruleOf<V>(meaning: Meaning<V>, view: V): Rule {
+  return (agent) => (meaning(view, agent) ?? undefined) as Outcome | Task<Outcome>;
+}
+
+/** Gives an op a meaning under every registry. */
 export function defineRule<V extends OpView, F extends object>(
   definition: OpDefinition<V, F>,
-  // biome-ignore lint/suspicious/noConfusingVoidType: a rule for an op without results returns nothing
-  run: (view: V, agent: Agent) => Outcome | void | Task<Outcome> | Task,
+  run: Meaning<V>,
 ): void {
-  Interpretation.attach(
-    definition,
-    (view) => (agent) => (run(view, agent) ?? undefined) as Outcome | Task<Outcome>,
-  );
+  Interpretation.attach(definition, (view) => ruleOf(run, view));
+}
+
+const RegisteredRules = new RegistryInterface<[OpDefinition, (op: Operation) => Rule]>();
+
+/** Tells the interpreter what an op means. For a plugin's `implementations`. */
+export function interpreterRule<V extends OpView, F extends object>(
+  definition: OpDefinition<V, F>,
+  run: Meaning<V>,
+): Implementation {
+  return RegisteredRules.implement([definition, (op) => ruleOf(run, definition.view(op))]);
+}
+
+export function rulesIn(registry: Registry | undefined): Machine["registeredRules"] {
+  return new Map(registry && RegisteredRules.modelsIn(registry).reverse());
 }
 
 export function hasRule(definition: OpDefinition): boolean {
@@ -44,6 +65,7 @@ export interface Machine {
   readonly multiprocessors: number;
   /** The ops that one cluster, or the host part, may run. */
   readonly stepLimit: number;
+  readonly registeredRules: ReadonlyMap<OpDefinition, (op: Operation) => Rule>;
   print(line: string): void;
   /** The meaning of an op that has no rule of its own. */
   fallback(op: Operation): Rule | undefined;
@@ -223,6 +245,8 @@ export class Agent {
   }
 
   #ruleOf(op: Operation): Rule {
+    const registered = this.machine.registeredRules.get(op.definition);
+    if (registered) return registered(op);
     const rule = rules.get(op) ?? Interpretation.of(op) ?? this.machine.fallback(op);
     if (!rule)
       throw new Fault("has no meaning in the interpreter, which runs portable and explicit tile programs");

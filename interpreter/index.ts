@@ -1,8 +1,10 @@
 /** What tile programs mean: the reference that compiled kernels are compared with. */
+
 import { entryBlock } from "../dialects/func/index.ts";
+import type { Registry } from "../ir/index.ts";
 import { DiagnosticError, type Note, type Operation, UseIndex } from "../ir/index.ts";
 import type { Scalar } from "../numerics/index.ts";
-import { Agent } from "./agent.ts";
+import { Agent, rulesIn } from "./agent.ts";
 import "./rules/asynchronous.ts";
 import "./rules/memory.ts";
 import "./rules/pipes.ts";
@@ -12,12 +14,14 @@ import "./rules/tensors.ts";
 import { elementwiseRule, runFunction } from "./rules/upstream.ts";
 import { CallerMemory, type RuntimeValue, type TensorInMemory } from "./values.ts";
 
-export { Agent, defineRule } from "./agent.ts";
+export { Agent, defineRule, interpreterRule } from "./agent.ts";
 export { loadTile, storeTile, transfer, Window, wholeWindow } from "./regions.ts";
 export type { Task } from "./scheduling.ts";
 export { Fault, Memory, type RuntimeValue, type TensorInMemory, Tile } from "./values.ts";
 
 export interface InterpreterOptions {
+  /** Holds the rules of plugins. */
+  readonly registry?: Registry;
   /** What `tile.multiprocessors` gives. */
   readonly multiprocessors?: number;
   /** The ops that one cluster, or the host part, may run. */
@@ -58,6 +62,7 @@ export function interpret(
     multiprocessors: options.multiprocessors ?? defaultMultiprocessors,
     stepLimit: options.stepLimit ?? DEFAULT_STEP_LIMIT,
     print: (line: string): void => options.onPrint?.(`${line}\n`),
+    registeredRules: rulesIn(options.registry),
     fallback: elementwiseRule,
   };
   const host = new Agent(machine, { warps: { first: 0, count: 1 }, callDepth: 0, clock: { steps: 0 } });

@@ -11,6 +11,7 @@ export * from "./edit.ts";
 export * from "./effects.ts";
 export * from "./floats.ts";
 export * from "./flows.ts";
+export { type Implementation, RegistryInterface } from "./implementations.ts";
 export * from "./interfaces.ts";
 export * from "./interned.ts";
 export { sameAttributes } from "./known-forms.ts";

@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { builtinDialect } from "./builtin.ts";
 import { UsageError } from "./diagnostics.ts";
 import type { Dialect } from "./dialect.ts";
+import type { Implementation } from "./implementations.ts";
 import type { AttributeDefinition, TypeDefinition } from "./interned.ts";
 import type { OpDefinition } from "./op-definition.ts";
 
@@ -19,6 +20,7 @@ function addAll<T extends { readonly name: string }>(
 
 /** The dialects that a parser knows. `builtin` is always among them. */
 export class Registry {
+  readonly implementations: Implementation[] = [];
   readonly #dialects = new Map<string, Dialect>();
   readonly #operations = new Map<string, OpDefinition>();
   readonly #types = new Map<string, TypeDefinition>();

@@ -1,4 +1,5 @@
 /** The passes that know no dialect. */
+
 import { ModuleOp } from "../ir/index.ts";
 import {
   applyConversion,
@@ -9,6 +10,7 @@ import {
   hoistLoopInvariants,
   inlineCalls,
 } from "../rewrites/index.ts";
+import { propagateConstants } from "../rewrites/sccp.ts";
 import { boolOption, enumOption, intOption, optionalOption } from "./options.ts";
 import { definePass, type Pass } from "./pass.ts";
 
@@ -55,6 +57,12 @@ export const licmPass = definePass({
   run: (op) => hoistLoopInvariants(op),
 });
 
+export const sccpPass = definePass({
+  name: "sccp",
+  summary: "Replaces each value that is the same constant on every path that can run.",
+  run: (op) => propagateConstants(op),
+});
+
 export const inlinePass = definePass({
   name: "inline",
   summary: "Replaces calls by the callee's body, and removes private functions that are left unused.",
@@ -82,6 +90,7 @@ export const genericPasses: readonly Pass[] = [
   csePass,
   dcePass,
   licmPass,
+  sccpPass,
   inlinePass,
   symbolDcePass,
   reconcileCastsPass,

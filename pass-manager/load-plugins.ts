@@ -37,7 +37,17 @@ function importSpecifier(given: string): string {
 }
 
 const listFields = { dialects: "operations", passes: "kind", backends: "emit" };
-const otherFields = ["name", "dependsOn", "extensions", "extensionPoints"];
+const otherFields = [
+  "name",
+  "dependsOn",
+  "extensions",
+  "extensionPoints",
+  "before",
+  "after",
+  "implementations",
+  "retiredNames",
+  "retiredOptions",
+];
 
 /** Plugins may be plain JavaScript, so nothing about them has been checked. */
 function assertPlugin(plugin: unknown): asserts plugin is Plugin {

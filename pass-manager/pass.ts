@@ -52,7 +52,7 @@ export type Step =
   | Configured<Pass | Pipeline>
   | { readonly kind: "nest"; readonly anchor: string; readonly steps: readonly Step[] }
   | { readonly kind: "alternatives"; readonly attempts: readonly (readonly Step[])[] }
-  | { readonly kind: "extension-point"; readonly name: string };
+  | { readonly kind: "extension-point"; readonly name: string; readonly cleanUp?: readonly Step[] };
 
 type NoOptions = Record<never, never>;
 
@@ -89,9 +89,9 @@ export function firstThatFits(attempts: readonly (readonly Step[])[]): Step {
   return { kind: "alternatives", attempts };
 }
 
-/** Where plugins may add steps. */
-export function extensionPoint(name: string): Step {
-  return { kind: "extension-point", name };
+/** Where plugins may add steps. `cleanUp` follows them, if there are any. */
+export function extensionPoint(name: string, cleanUp?: readonly Step[]): Step {
+  return { kind: "extension-point", name, cleanUp };
 }
 
 /** A resource ran out, and other choices by earlier passes might need less of it. */

@@ -1,4 +1,5 @@
-import { type Dialect, Registry, UsageError } from "../ir/index.ts";
+import type { Implementation } from "../ir/implementations.ts";
+import { type Dialect, didYouMean, Registry, UsageError } from "../ir/index.ts";
 import type { Backend } from "./backend.ts";
 import type { Pass, Pipeline, Step } from "./pass.ts";
 
@@ -23,6 +24,11 @@ export interface Plugin {
   readonly backends?: readonly Backend[];
   /** Steps to run at the extension points of pipelines, by the point's name. */
   readonly extensions?: Readonly<Record<string, readonly Step[]>>;
+  /** Steps to run before and after a pass or pipeline, by its name, wherever a named pipeline runs it. */
+  readonly before?: Readonly<Record<string, readonly Step[]>>;
+  readonly after?: Readonly<Record<string, readonly Step[]>>;
+  /** Interpreter rules and distributed types. */
+  readonly implementations?: readonly Implementation[];
   /** Names of the extension points that its own pipelines offer. */
   readonly extensionPoints?: readonly string[];
 }
@@ -69,6 +75,15 @@ export class CompilerRegistry extends Registry {
     );
   }
 
+  /** What plugins run on one side of a pass. */
+  stepsBeside(side: "before" | "after", pass: Pass | Pipeline): Step[] {
+    return [...this.#plugins.values()].flatMap((plugin) =>
+      Object.entries(plugin[side] ?? {}).flatMap(([name, steps]) =>
+        this.findPass(name) === pass ? steps : [],
+      ),
+    );
+  }
+
   use(plugin: Plugin): this {
     if (this.#plugins.get(plugin.name) === plugin) return this;
     addAll(this.#plugins, "plugin", [plugin]);
@@ -76,6 +91,13 @@ export class CompilerRegistry extends Registry {
     addAll(this.#passes, "pass", plugin.passes);
     addAll(this.#retiredNames, "retired name", plugin.retiredNames);
     addAll(this.#backends, "back end", plugin.backends);
+    this.implementations.push(...(plugin.implementations ?? []));
+    for (const name of Object.keys({ ...plugin.before, ...plugin.after })) {
+      if (!this.findPass(name))
+        throw new UsageError(
+          `plugin '${plugin.name}' adds steps beside '${name}', which is not a registered pass${didYouMean(name, this.#passes.keys())}`,
+        );
+    }
     for (const point of plugin.extensionPoints ?? [])
       this.#extensions.set(point, this.#extensions.get(point) ?? []);
     for (const [point, steps] of Object.entries(plugin.extensions ?? {})) {

@@ -125,6 +125,17 @@ export interface ScheduleOptions {
   readonly overrides?: readonly string[];
 }
 
+/** Where in a pipeline a step stands. */
+interface Place {
+  readonly anchor: string;
+  /** The options of the pipelines around it, and of the pass that it stands beside. */
+  readonly around: ReadonlyMap<Option<unknown>, unknown>;
+  /** A plugin put it there. It takes unset options from `around`, and no plugin adds steps beside it. */
+  readonly inserted: boolean;
+  /** A named pipeline holds it. A list of passes is run as written, so that a printed schedule replays as it was. */
+  readonly inPipeline: boolean;
+}
+
 class Scheduler {
   readonly overrides = new Map<Pass | Pipeline, Settings>();
   readonly scheduled = new Set<Pass | Pipeline>();
@@ -142,10 +153,11 @@ class Scheduler {
     }
   }
 
-  #complete(definition: Pass | Pipeline, given: Settings): Settings {
+  #complete(definition: Pass | Pipeline, given: Settings, place: Place): Settings {
     this.scheduled.add(definition);
     const values = Object.entries(definition.options ?? {}).map(([field, option]) => {
-      const value = this.overrides.get(definition)?.[field] ?? given[field];
+      const inherited = place.inserted ? place.around.get(option) : undefined;
+      const value = this.overrides.get(definition)?.[field] ?? given[field] ?? inherited;
       if (value !== undefined) return [field, value];
       const name = optionFlag(field);
       const text = this.options.defaults?.[name];
@@ -159,32 +171,48 @@ class Scheduler {
     return Object.fromEntries(values);
   }
 
-  expand(steps: readonly Step[], anchor: string): Schedule {
+  expand(steps: readonly Step[], place: Place): Schedule {
     return steps.flatMap((step): Schedule => {
       switch (step.kind) {
-        case "nest":
-          return [{ kind: "nest", anchor: step.anchor, steps: this.expand(step.steps, step.anchor) }];
+        case "nest": {
+          const { anchor } = step;
+          return [{ kind: "nest", anchor, steps: this.expand(step.steps, { ...place, anchor }) }];
+        }
         case "alternatives":
           return [
-            { kind: "alternatives", attempts: step.attempts.map((attempt) => this.expand(attempt, anchor)) },
+            { kind: "alternatives", attempts: step.attempts.map((attempt) => this.expand(attempt, place)) },
           ];
-        case "extension-point":
-          return this.expand(this.registry.extensions.get(step.name) ?? [], anchor);
+        case "extension-point": {
+          const added = this.registry.extensions.get(step.name) ?? [];
+          if (added.length === 0) return [];
+          return this.expand([...added, ...(step.cleanUp ?? [])], { ...place, inserted: true });
+        }
         case "configured":
-          return this.#expandOne(step.definition, step.settings, anchor);
+          return this.#expandOne(step.definition, step.settings, place);
         default:
-          return this.#expandOne(step, {}, anchor);
+          return this.#expandOne(step, {}, place);
       }
     });
   }
 
-  #expandOne(definition: Pass | Pipeline, settings: Settings, anchor: string): Schedule {
-    const options = this.#complete(definition, settings);
-    if (definition.kind === "pipeline") return this.expand(definition.steps(options), anchor);
-    if (definition.anchor === ModuleOp && anchor !== ModuleOp.name) {
+  #expandOne(definition: Pass | Pipeline, settings: Settings, place: Place): Schedule {
+    const { anchor } = place;
+    const options = this.#complete(definition, settings, place);
+    if (definition.kind === "pass" && definition.anchor === ModuleOp && anchor !== ModuleOp.name) {
       refuseUsage(`'${definition.name}' runs on '${ModuleOp.name}', so it cannot be nested on '${anchor}'`);
     }
-    return [{ kind: "pass", pass: definition, options }];
+    const around = new Map(place.around);
+    for (const [field, option] of Object.entries(definition.options ?? {}))
+      around.set(option, options[field]);
+    const beside = (side: "before" | "after"): Schedule =>
+      place.inserted || (definition.kind === "pass" && !place.inPipeline)
+        ? []
+        : this.expand(this.registry.stepsBeside(side, definition), { ...place, around, inserted: true });
+    const own: Schedule =
+      definition.kind === "pass"
+        ? [{ kind: "pass", pass: definition, options }]
+        : this.expand(definition.steps(options), { ...place, around, inPipeline: true });
+    return [...beside("before"), ...own, ...beside("after")];
   }
 }
 
@@ -195,7 +223,12 @@ export function schedule(
   options: ScheduleOptions = {},
 ): Schedule {
   const scheduler = new Scheduler(registry, options);
-  const expanded = scheduler.expand(steps, ModuleOp.name);
+  const expanded = scheduler.expand(steps, {
+    anchor: ModuleOp.name,
+    around: new Map(),
+    inserted: false,
+    inPipeline: false,
+  });
   for (const definition of scheduler.overrides.keys()) {
     if (!scheduler.scheduled.has(definition))
       refuseUsage(`an option is set for '${definition.name}', which does not run`);

@@ -9,6 +9,7 @@ import { outlineGridsPass } from "../conversion/grid-to-launch/outline-grids.ts"
 import { mbarrierToPtxPass } from "../conversion/mbarrier-to-ptx/to-ptx.ts";
 import { namedBarrierToPtxPass } from "../conversion/named-barrier-to-ptx/to-ptx.ts";
 import { nvgpuToPtxPass } from "../conversion/nvgpu-to-ptx/to-ptx.ts";
+import { distributedAccumulator } from "../conversion/nvgpu-to-ptx/wgmma.ts";
 import { tcgen05ToPtxPass } from "../conversion/tcgen05-to-ptx/to-ptx.ts";
 import { splitCarriedTensorsPass } from "../conversion/tile-to-ptx/carried-tensors.ts";
 import { rolesToScfPass } from "../conversion/tile-to-ptx/roles.ts";
@@ -130,7 +131,8 @@ const builtIn = definePlugin({
     // Launchers
     ...launcherBackends,
   ],
-  extensionPoints: ["portable", "explicit", "thread"],
+  extensionPoints: ["portable", "explicit", "distributed", "thread"],
+  implementations: [distributedAccumulator],
 });
 
 /** A registry of all that is built in, to which plugins can be added. */

@@ -52,6 +52,7 @@ function synchronize(target: TargetName): Step[] {
 function lowerToThreads(target: TargetName): Step[] {
   return [
     splitCarriedTensorsPass,
+    extensionPoint("distributed"),
     // Each dialect's ops; tile's come last, since the others leave addresses and tensors to it.
     mbarrierToPtxPass.with({ target }),
     namedBarrierToPtxPass.with({ target }),
@@ -70,7 +71,7 @@ function lowerToLlvm(target: TargetName): Step[] {
     outlineGridsPass,
     convertBitFieldsPass,
     scalarsToLlvmPipeline.with({ target }),
-    extensionPoint("thread"),
+    extensionPoint("thread", [scalarsToLlvmPipeline.with({ target })]),
   ];
 }
 

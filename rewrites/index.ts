@@ -7,5 +7,6 @@ export * from "./greedy.ts";
 export * from "./inline.ts";
 export * from "./licm.ts";
 export * from "./removable.ts";
+export { propagateConstants } from "./sccp.ts";
 export * from "./statistics.ts";
 export * from "./symbol-dce.ts";

@@ -140,7 +140,11 @@ export function compile(source: Source, options: CompileOptions = {}): CompiledK
 
   function call(args: readonly CallArgument[], stream?: Stream): Tensor[] {
     const values = withOutputs(args);
-    if (device === "interp") interpretCall(module, func, onHost(parameters, values), options.simulator);
+    if (device === "interp")
+      interpretCall(module, func, onHost(parameters, values), {
+        ...options.simulator,
+        registry: options.registry,
+      });
     else versionFor(values).call(values, stream);
     return values.filter((_, i) => isWritten(parameters[i])).filter(isTensor);
   }

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 /** Runs what the docs show. docs/writing-tests.md gives the rules. */
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -12,6 +13,11 @@ const pages = [".", "docs"].flatMap((folder) =>
     .map((name) => join(folder, name)),
 );
 const FENCED = /^```(.*)\n([\s\S]*?)^```/gm;
+function linksOf(text) {
+  const prose = text.replace(FENCED, "").replace(/`.*?`/g, "");
+  return [...prose.matchAll(/\]\((?!\w+:)([^)#]+)/g)].map(([, path]) => path);
+}
+
 const links = {
   examples: "examples",
   "node_modules/tile-opt": ".",
@@ -34,15 +40,7 @@ describe.each(pages)("%s", (page) => {
   const blocks = [...text.matchAll(FENCED)].map(([, info, body]) => ({ info, body }));
 
   it("has links that lead somewhere, and IR that verifies", () => {
-    const targets = [
-      ...text
-        .replace(FENCED, "")
-        .replace(/`.*?`/g, "")
-        .matchAll(/\]\((?!\w+:)([^)#]+)/g),
-    ];
-    expect(targets.map(([, path]) => path).filter((path) => !existsSync(join(dirname(page), path)))).toEqual(
-      [],
-    );
+    expect(linksOf(text).filter((path) => !existsSync(join(dirname(page), path)))).toEqual([]);
     for (const { info, body } of blocks) {
       if (info === "mlir" && isWholeModule(body)) expect(() => loadModule(body), body).not.toThrow();
     }
@@ -65,4 +63,16 @@ describe.each(pages)("%s", (page) => {
       }
     }
   });
+});
+
+it("has no link that leaves the installed package", { timeout: 60_000 }, () => {
+  const [{ files }] = JSON.parse(
+    execFileSync("npm", ["pack", "--dry-run", "--json", "--ignore-scripts"], { encoding: "utf8" }),
+  );
+  const packed = files.map(({ path }) => path);
+  const dead = packed
+    .filter((path) => path.endsWith(".md"))
+    .flatMap((page) => linksOf(readFileSync(page, "utf8")).map((link) => join(dirname(page), link, ".")))
+    .filter((target) => !packed.some((path) => `${path}/`.startsWith(`${target}/`)));
+  expect(dead).toEqual([]);
 });

@@ -8,7 +8,9 @@ const scratchRoot = mkdtempSync(join(tmpdir(), "tile-lit-"));
 afterAll(() => rmSync(scratchRoot, { recursive: true }));
 
 describe("lit", () => {
-  for (const [index, test] of ["test/lit", "plugins/quant/test"].flatMap(findTests).entries()) {
+  for (const [index, test] of ["test/lit", "plugins/quant/test", "plugins/warp/test"]
+    .flatMap(findTests)
+    .entries()) {
     it(test.name, async ({ skip, expect }) => {
       const scratch = join(scratchRoot, String(index));
       const { verdict, output } = await runTest(test, { commandFolder: resolve("dist"), scratch });

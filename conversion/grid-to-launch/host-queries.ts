@@ -111,7 +111,7 @@ export class HostQueries {
 function constantAxis(dim: Operation, uses: UseIndex): number {
   const { source, axis } = DimOp.view(dim);
   const known = uses.constant(axis);
-  if (IntegerAttr.is(known) && known.value >= 0 && known.value < source.type.shape.length)
-    return Number(known.value);
+  const rank = MemRefType.is(source.type) ? source.type.shape.length : 0;
+  if (IntegerAttr.is(known) && known.value >= 0 && known.value < rank) return Number(known.value);
   throw opError(dim, `needs a constant axis of ${source.type} to be compiled`);
 }

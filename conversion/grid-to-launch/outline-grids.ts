@@ -11,10 +11,11 @@
  */
 
 import { hostPartProblem, signatureProblem } from "../../analysis/host/host-part.ts";
+import * as arith from "../../dialects/arith/index.ts";
 import { entryBlock, FuncOp } from "../../dialects/func/index.ts";
 import { hostAttribute, LaunchAddressOp } from "../../dialects/launch/index.ts";
-import { isKernel } from "../../dialects/ptx/index.ts";
-import { Collective, GridOp, type Index } from "../../dialects/tile/index.ts";
+import { DynamicSharedOp, isKernel } from "../../dialects/ptx/index.ts";
+import { AllocOp, Collective, GridOp, type Index } from "../../dialects/tile/index.ts";
 import {
   Block,
   type BlockLabel,
@@ -24,6 +25,8 @@ import {
   findOp,
   flatMapBlock,
   IntegerAttr,
+  i32,
+  integerAttr,
   ModuleOp,
   mapBlocks,
   mapOperands,
@@ -32,6 +35,7 @@ import {
   opError,
   replaceOps,
   symbolsOf,
+  UnrealizedConversionCastOp,
   UseIndex,
   unitAttr,
   Value,
@@ -104,8 +108,21 @@ function flattenGrids(func: Operation, bodies: Bodies): Operation {
   });
 }
 
+/** A buffer that a plugin's op still uses becomes a cast of its address, for the plugin to look through. */
+function castBuffers(func: Operation): Operation {
+  return replaceOps(func, (op, builder) => {
+    const alloc = AllocOp.match(op);
+    if (alloc?.offset === undefined) return undefined;
+    const base = builder.create(DynamicSharedOp, {}).result;
+    const offset = builder.create(arith.ConstantOp, { value: integerAttr(alloc.offset, i32) }).result;
+    const inputs = [builder.create(arith.AddIOp, { lhs: base, rhs: offset }).result];
+    return builder.create(UnrealizedConversionCastOp, { inputs, outputs: [alloc.result.type] }).outputs;
+  });
+}
+
 /** The host function, then its kernels. */
-function outline(func: Operation, freshName: (stem: string) => string): Operation[] {
+function outline(source: Operation, freshName: (stem: string) => string): Operation[] {
+  const func = castBuffers(source);
   const bodies: Bodies = new Map();
   const flat = flattenGrids(func, bodies);
   const extractor = new KernelExtractor(flat);

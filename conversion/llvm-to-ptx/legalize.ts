@@ -33,6 +33,7 @@ import { targetOption } from "../../transforms/target-option.ts";
 import { lowering } from "../llvm-builder/conversion.ts";
 import { floatToOddSingle, integerToOddSingle } from "../llvm-builder/rounding.ts";
 import { Scalars } from "../llvm-builder/scalars.ts";
+import { inlineAssemblyPatterns } from "./inline-assembly.ts";
 import { floatRemainder } from "./remainder.ts";
 
 function wholeType(type: Type): Type {
@@ -208,8 +209,9 @@ export const legalizeForPtxPass = defineKernelPass({
   options: { target: targetOption },
   run: (kernel, { target }) =>
     applyConversion(kernel, {
-      patterns: [...integerPatterns, ...floatPatterns, ...instructionPatterns],
+      patterns: [...integerPatterns, ...floatPatterns, ...instructionPatterns, ...inlineAssemblyPatterns],
       legal(op) {
+        if (llvm.InlineAsmOp.is(op) || llvm.ExtractValueOp.is(op)) return false;
         const wide = op.definition.dialect === "llvm" && op.results.find(({ type }) => bitWidth(type) > 64);
         if (wide) throw opError(op, `computes ${wide.type}, but integers in a kernel have at most 64 bits`);
         if (!isLegal(op, targets[target])) return false;

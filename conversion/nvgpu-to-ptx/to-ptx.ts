@@ -18,9 +18,9 @@ export const nvgpuToPtxPass = definePass({
   summary: "Lowers nvgpu ops to the instructions of one thread.",
   anchor: FuncOp,
   options: { target: targetOption },
-  run(func, { target }) {
+  run(func, { target }, { registry }) {
     checkPendingGroups(func);
-    const lowered = lowerToThreads(func, patterns, targets[target]);
+    const lowered = lowerToThreads(func, patterns, targets[target], registry);
     return lowered === func ? func : prefetchTensorMaps(lowered);
   },
 });

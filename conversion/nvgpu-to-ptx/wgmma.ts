@@ -21,7 +21,7 @@ import { AccumulatorType, WgmmaBeginOp, WgmmaOp, WgmmaWaitOp } from "../../diale
 import { K_STEP_BYTES } from "../../dialects/nvgpu/mma-types.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
 import { withLayout } from "../../dialects/tile/layout-attrs.ts";
-import { defineDistributedType, LayoutNeeds, type TensorNeed } from "../../interfaces/layout-needs.ts";
+import { distributedType, LayoutNeeds, type TensorNeed } from "../../interfaces/layout-needs.ts";
 import { i32, type Operation, opError, tensorType, type Value, type ViewOf } from "../../ir/index.ts";
 import type { RegisterLayout } from "../../layout/index.ts";
 import { limits } from "../../targets/index.ts";
@@ -36,7 +36,7 @@ function layoutOfAccumulator([m, n]: readonly number[], warps: number): Register
   return typeof split === "string" ? split : accumulatorLayout(m, n, split);
 }
 
-defineDistributedType({
+export const distributedAccumulator = distributedType({
   tensorOf(type, warps) {
     if (!AccumulatorType.is(type)) return undefined;
     const layout = layoutOfAccumulator(type.shape, warps);

@@ -7,6 +7,8 @@ import { readOnlyAttribute } from "../../dialects/launch/index.ts";
 import { PerThreadOp } from "../../dialects/tile/index.ts";
 import { warpsOf } from "../../dialects/tile/scope.ts";
 import { checkFeatures } from "../../interfaces/features.ts";
+import { distributedTypesIn } from "../../interfaces/layout-needs.ts";
+import type { Registry } from "../../ir/index.ts";
 import {
   type Builder,
   erase,
@@ -24,6 +26,7 @@ import { definePass } from "../../pass-manager/index.ts";
 import { applyConversion, defineConversion } from "../../rewrites/index.ts";
 import { type Target, targets } from "../../targets/index.ts";
 import { targetOption } from "../../transforms/target-option.ts";
+import type { ThreadScope } from "./thread-builder.ts";
 import { ThreadBuilder } from "./thread-builder.ts";
 
 type Replacement = Value | readonly Value[] | Readonly<Record<string, Value | readonly Value[] | undefined>>;
@@ -49,12 +52,13 @@ function threadBuilder(
   builder: Builder & ProducerLookup,
   func: Operation,
   ancestors: readonly Operation[],
-  target: Target,
+  { target, distributed }: Pick<ThreadScope, "target" | "distributed">,
 ): ThreadBuilder | undefined {
   const warps = warpsOf(ancestors);
   if (!warps) return undefined;
   return new ThreadBuilder(builder, {
     target,
+    distributed,
     firstWarp: warps.first,
     warps: warps.count,
     blockWarps: warps.blockWarps,
@@ -79,18 +83,20 @@ export function lowerToThreads(
   func: Operation,
   patterns: readonly ThreadPattern[],
   target: Target,
+  registry: Registry,
 ): Operation {
   const roots = new Set(patterns.map(({ root }) => root));
   const tests = patterns.flatMap(({ root }) => (typeof root === "function" ? [root] : []));
   const isLowered = (op: Operation): boolean => roots.has(op.definition) || tests.some((test) => test(op));
   if (!findOp(func, isLowered)) return func;
+  const distributed = distributedTypesIn(registry);
   const conversions = patterns.map(({ name, root, lower }) =>
     defineConversion({
       name,
       root: typeof root === "function" ? undefined : root,
       rewrite({ op }, rewriter) {
         if (typeof root === "function" && !root(op)) return noMatch("it is of another family");
-        const t = threadBuilder(rewriter, func, rewriter.ancestors, target);
+        const t = threadBuilder(rewriter, func, rewriter.ancestors, { target, distributed });
         if (!t) return noMatch("it stands outside a grid");
         const undistributed = op.results.find(lacksLayout) ?? op.operands.find(lacksLayout);
         if (undistributed) t.fail(`${undistributed.type} has no layout; run tile-infer-layouts first`);
@@ -121,6 +127,6 @@ export function threadPass({
     summary,
     anchor: FuncOp,
     options: { target: targetOption },
-    run: (func, { target }) => lowerToThreads(func, patterns, targets[target]),
+    run: (func, { target }, { registry }) => lowerToThreads(func, patterns, targets[target], registry),
   });
 }

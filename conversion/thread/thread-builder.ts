@@ -6,7 +6,7 @@ import * as ptx from "../../dialects/ptx/index.ts";
 import { encodedLayout, layoutOf } from "../../dialects/tile/layout-attrs.ts";
 import { AddressOp, WarpIdOp } from "../../dialects/tile/ops/lowered.ts";
 import { sharedLayoutOf } from "../../dialects/tile/shared-layout.ts";
-import { distributedTensor } from "../../interfaces/layout-needs.ts";
+import type { DistributedType } from "../../interfaces/layout-needs.ts";
 import {
   type Builder,
   bitWidth,
@@ -41,6 +41,7 @@ export interface ThreadScope {
   readonly blockWarps: number;
   readonly perThread: boolean;
   readonly facts: IndexFacts;
+  readonly distributed: DistributedType;
   /** The bytes that a memref's base and outer strides are multiples of. */
   alignmentOf(memref: Value): number;
   isReadOnly(memref: Value): boolean;
@@ -230,7 +231,7 @@ export class ThreadBuilder extends ScalarBuilder {
   }
 
   private tensorTypeOf(type: Type): TensorType {
-    const tensor = distributedTensor(type, this.warps);
+    const tensor = this.scope.distributed.tensorOf(type, this.warps);
     if (tensor && encodedLayout(tensor)) return tensor;
     return this.fail(`${type} has no layout; run tile-infer-layouts before lowering to threads`);
   }

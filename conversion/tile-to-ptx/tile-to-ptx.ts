@@ -42,8 +42,8 @@ export const tileToPtxPass = definePass({
   summary: "Lowers tensors, regions and buffers to one thread's scalars and ptx ops.",
   anchor: FuncOp,
   options: { target: targetOption },
-  run(func, { target }) {
-    const lowered = lowerToThreads(func, patterns, targets[target]);
+  run(func, { target }, { registry }) {
+    const lowered = lowerToThreads(func, patterns, targets[target], registry);
     // This also drops the allocs, whose only use was to give addresses.
     return lowered === func ? func : eliminateCommonSubexpressions(lowered);
   },

@@ -16,6 +16,7 @@ import {
   type Type,
   type TypeConstraint,
   type Value,
+  VectorType,
   type VerifyContext,
 } from "../../ir/index.ts";
 import { floatFromBits, floatToBits } from "../../numerics/index.ts";
@@ -75,7 +76,11 @@ function cast(name: string, summary: string, spec: Cast): CastOp {
     results: { result: spec.to },
     traits: [Pure, Elementwise],
     verify({ source, result }: CastView, context: VerifyContext): void {
-      if ("element" in source.type && result.type.kind !== source.type.kind) {
+      const scalableAxes = ({ type }: Value): string => (VectorType.is(type) ? `${type.scalable}` : "");
+      if (
+        "element" in source.type &&
+        (result.type.kind !== source.type.kind || scalableAxes(source) !== scalableAxes(result))
+      ) {
         context.error(
           `operand type '${source.type}' and result type '${result.type}' are cast incompatible: only the element type may change`,
         );

@@ -26,6 +26,7 @@ import {
   type VerifyContext,
   variadic,
 } from "../../ir/index.ts";
+import { SymbolTable } from "../../ir/traits.ts";
 import { dictionaries, type Parameter, parseSignature, signatureText } from "./signature.ts";
 
 const visibilities = ["public", "private", "nested"] as const;
@@ -95,6 +96,9 @@ export const FuncOp = defineOp({
     printer.region(body);
   },
   verify({ function_type: { inputs, results }, sym_visibility, arg_attrs, res_attrs, body }, context) {
+    const [parent] = context.ancestors;
+    if (parent?.hasTrait(IsolatedFromAbove) && !parent.hasTrait(SymbolTable))
+      context.error(`is a symbol, but its parent '${parent.name}' is not a symbol table`);
     if (arg_attrs && arg_attrs.length !== inputs.length) {
       context.error(`has attributes for ${arg_attrs.length} arguments, but takes ${inputs.length}`);
     }

@@ -11,6 +11,8 @@ import {
   integerAttr,
   MemRefType,
   NoMemoryEffect,
+  typeConstraint,
+  UnrankedMemRefType,
   type Value,
   type VerifyContext,
   variadic,
@@ -39,7 +41,9 @@ export const AllocOp = defineOp({
   format: "`(` $dynamicSizes `)` (`` `[` $symbolOperands^ `]`)? attr-dict `:` type($result)",
   resultName: () => "alloc",
   effects: ({ result }) => [{ kind: "allocate", value: result }],
-  verify({ dynamicSizes, result }, context) {
+  verify({ dynamicSizes, alignment, result }, context) {
+    if (alignment !== undefined && !Number.isInteger(Math.log2(alignment)))
+      context.error(`has an alignment of ${alignment}, which is not a power of two`);
     const dynamic = result.type.shape.filter((extent) => extent === DYNAMIC).length;
     if (dynamicSizes.length !== dynamic) {
       context.error(`has ${dynamicSizes.length} sizes, but ${result.type} has ${dynamic} dynamic dimensions`);
@@ -78,10 +82,12 @@ export const StoreOp = defineOp({
   },
 });
 
+const AnyMemRef = typeConstraint("a memref", (type) => MemRefType.is(type) || UnrankedMemRefType.is(type));
+
 export const DimOp = defineOp({
   name: "memref.dim",
   summary: "The extent of one axis.",
-  operands: { source: MemRefType, axis: Index },
+  operands: { source: AnyMemRef, axis: Index },
   results: { result: Index },
   traits: [NoMemoryEffect],
   inferResults: () => ({ result: index }),
@@ -89,7 +95,7 @@ export const DimOp = defineOp({
   resultName: () => "dim",
   fold({ source, axis }, context): FoldResult {
     const position = Number(uniformConstant(axis, context));
-    const { shape } = source.type;
+    const shape = MemRefType.is(source.type) ? source.type.shape : [];
     if (shape[position] === undefined) return undefined;
     if (shape[position] !== DYNAMIC) return integerAttr(shape[position], index);
     const earlier = shape.slice(0, position).filter((extent) => extent === DYNAMIC).length;

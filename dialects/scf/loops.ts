@@ -13,6 +13,7 @@ import {
   functionType,
   IntegerAttr,
   IntegerOrIndexType,
+  IntegerType,
   index,
   LoopLike,
   type OpParser,
@@ -114,6 +115,8 @@ export const ForOp = defineOp({
   },
   verify({ lowerBound, upperBound, step, unsignedCmp, inits, results, body }, context) {
     const { type } = lowerBound;
+    if (IntegerType.is(type) && type.signedness !== "signless")
+      context.error(`counts in ${type}, but needs a signless integer or an index`);
     requireTypes("the bounds and the step", [lowerBound, upperBound, step], [type, type, type], context);
     requireTypes("the body's arguments", body.arguments, [type, ...typesOf(inits)], context);
     requireTypes("the results", results, typesOf(inits), context);

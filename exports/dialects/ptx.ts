@@ -1,6 +1,8 @@
 // Generated from the definitions by `npm run reference`.
 export {
   ApproxOp,
+  AsmOp,
+  AsmVolatileOp,
   AtomOp,
   BarOp,
   BarWarpOp,

@@ -73,7 +73,7 @@ export class Experiments {
     if (!problem.expected) {
       problem.expected = cloneInputs(problem.inputs);
       const module = this.#module(reference);
-      interpretCall(module, findEntry(module), problem.expected);
+      interpretCall(module, findEntry(module), problem.expected, { registry: this.registry });
     }
     const values = cloneInputs(problem.inputs);
     if (simulate) new SimulatedModule(built.program).call(this.#host(built), values);

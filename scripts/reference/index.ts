@@ -1,4 +1,5 @@
 import { createRegistry } from "../../pipelines/index.ts";
+import { apiPage } from "./api-page.ts";
 import { dialectExports, dialectsIndex } from "./dialect-exports.ts";
 import { dialectPage } from "./dialect-page.ts";
 import { page, table } from "./markdown.ts";
@@ -13,11 +14,12 @@ export async function generatedFiles(): Promise<Map<string, string>> {
   const rows = dialects.map(({ name, summary }) => [`[\`${name}\`](${name}.md)`, summary]);
   const index = page(
     "Reference",
-    "[Passes, pipelines and back ends](passes.md) are on one page.",
+    "[Passes, pipelines and back ends](passes.md) are on one page, and the [exported names](api.md) on another.",
     table(["Dialect", "Summary"], rows),
   );
   const files = new Map([
     ["docs/reference/README.md", index],
+    ["docs/reference/api.md", apiPage()],
     ["docs/reference/passes.md", passesPage(registry)],
   ]);
   const exported = dialects.filter(({ name }) => name !== "builtin");

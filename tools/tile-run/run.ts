@@ -106,6 +106,7 @@ function execute(
       multiprocessors,
       stepLimit,
       onPrint: print,
+      registry: options.registry,
     })) {
       print(`${result instanceof Tile ? `[${[...result.elements].join(", ")}]` : result}\n`);
     }
@@ -158,7 +159,11 @@ async function run(file: string, flags: Flags): Promise<number> {
       process.stderr.write("note: --check has nothing to compare, since the device is the interpreter\n");
     return ExitStatus.success;
   }
-  interpretCall(module, func, expected, { multiprocessors, stepLimit: flags.stepLimit });
+  interpretCall(module, func, expected, {
+    multiprocessors,
+    stepLimit: flags.stepLimit,
+    registry: options.registry,
+  });
   const comparisons = compareOutputs(
     parameters,
     values,

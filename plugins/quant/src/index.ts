@@ -1,7 +1,7 @@
 import { canonicalizePass, definePlugin } from "tile-opt";
 import { quantDialect } from "./dialect.ts";
 import { quantToArith } from "./lowering.ts";
-import "./meaning.ts";
+import { interpreterRules } from "./meaning.ts";
 import { parametersBackend } from "./parameters.ts";
 
 export * from "./dialect.ts";
@@ -11,5 +11,6 @@ export default definePlugin({
   dialects: [quantDialect],
   passes: [quantToArith],
   backends: [parametersBackend],
+  implementations: interpreterRules,
   extensions: { portable: [canonicalizePass, quantToArith] },
 });

@@ -5,6 +5,7 @@ import {
   definePass,
   f32,
   floatAttr,
+  functionSignaturePatterns,
   i8,
   inDialects,
   replaceWith,
@@ -75,10 +76,16 @@ const lowerUnwrap = defineConversion({
 export const quantToArith = definePass({
   name: "quant-to-arith",
   summary: "Lowers quantized tensors to tensors of bytes, and their ops to arith and math.",
-  anchor: func.FuncOp,
   run: (op) =>
     applyConversion(op, {
-      patterns: [lowerQuantize, lowerDequantize, lowerWrap, lowerUnwrap],
+      patterns: [
+        lowerQuantize,
+        lowerDequantize,
+        lowerWrap,
+        lowerUnwrap,
+        // Nested on one function, it could not change the callers.
+        ...(func.FuncOp.is(op) ? [] : functionSignaturePatterns),
+      ],
       illegal: inDialects("quant"),
       convertType: (type) => (QuantizedType.is(type) ? tensorType(type.shape, i8) : undefined),
     }),

@@ -1,16 +1,16 @@
 /** What the ops compute. The interpreter holds a quantized tensor as a tile of its bytes. */
 import { i8 } from "tile-opt";
-import { defineRule, Tile } from "tile-opt/interpreter";
+import { interpreterRule, Tile } from "tile-opt/interpreter";
 import { BYTE_RANGE, DequantizeOp, QuantizeOp, UnwrapOp, WrapOp } from "./dialect.ts";
 
 function roundToEven(x: number): number {
   return Math.abs(x % 1) === 0.5 ? 2 * Math.round(x / 2) : Math.round(x);
 }
 
-defineRule(WrapOp, ({ source }, agent) => [agent.tile(source)]);
-defineRule(UnwrapOp, ({ source }, agent) => [agent.tile(source)]);
+const wrap = interpreterRule(WrapOp, ({ source }, agent) => [agent.tile(source)]);
+const unwrap = interpreterRule(UnwrapOp, ({ source }, agent) => [agent.tile(source)]);
 
-defineRule(QuantizeOp, ({ source, result }, agent) => {
+const quantize = interpreterRule(QuantizeOp, ({ source, result }, agent) => {
   const { scale, zero } = result.type.affine;
   const { shape, elements } = agent.tile(source);
   const byteAt = (i: number): bigint => {
@@ -20,8 +20,10 @@ defineRule(QuantizeOp, ({ source, result }, agent) => {
   return [Tile.generate({ shape, element: i8 }, byteAt)];
 });
 
-defineRule(DequantizeOp, ({ source, result }, agent) => {
+const dequantize = interpreterRule(DequantizeOp, ({ source, result }, agent) => {
   const { scale, zero } = source.type.affine;
   const { elements } = agent.tile(source);
   return [Tile.generate(result.type, (i) => Math.fround((Number(elements[i]) - zero) * scale))];
 });
+
+export const interpreterRules = [wrap, unwrap, quantize, dequantize];

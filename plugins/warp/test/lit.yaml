@@ -1,0 +1,3 @@
+name: warp
+substitutions:
+  "%{warp}": "--load-dialect-plugin=%S/.."
