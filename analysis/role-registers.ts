@@ -3,7 +3,8 @@
 import type { Grid, Role } from "../dialects/tile/scope.ts";
 import { IntegerAttr } from "../ir/index.ts";
 import { alignUp } from "../numerics/integers.ts";
-import { limits, registerShare } from "../targets/index.ts";
+import { limits } from "../targets/index.ts";
+import { registersAtEntry } from "./register-pressure.ts";
 
 function pinned(grid: Grid, name: string): number | undefined {
   const attribute = grid.op.attributes[name];
@@ -12,10 +13,12 @@ function pinned(grid: Grid, name: string): number | undefined {
 
 /** For each thread. */
 export function entryRegisters(grid: Grid): number {
-  const step = limits.registerStep;
-  const share = registerShare(grid.warps, pinned(grid, "min_blocks"));
-  const most = Math.min(pinned(grid, "max_registers") ?? Infinity, limits.registersPerThread);
-  return Math.min(Math.floor(share / step), Math.ceil(most / step)) * step;
+  const most = Math.min(
+    pinned(grid, "max_registers") ?? Infinity,
+    registersAtEntry(grid.warps, pinned(grid, "min_blocks")),
+  );
+  // The hardware hands out 256 to a thread that may name 255.
+  return alignUp(most, limits.registerStep);
 }
 
 /** Some whole warpgroups, with the registers that their roles ask for. */

@@ -5,13 +5,12 @@ import { accumulatorFragment, lhsFragment, type RegisterLayout } from "../../lay
 import { gcd } from "../../numerics/integers.ts";
 import { limits, registerShare } from "../../targets/index.ts";
 import type { IndexFacts } from "../index-facts.ts";
+import { SCALAR_REGISTERS } from "../register-pressure.ts";
 import { type MatrixOperand, majors, operandsObjection, type Product, pieces } from "./matrix-operand.ts";
 
 /** The rows of one instruction. */
 export const WGMMA_ROWS = 64;
 const MAX_COLUMNS = 256;
-/** ptxas wants this many registers besides an instruction's accumulators. */
-const SPARE_REGISTERS = 26;
 
 export interface RoleWarps {
   readonly warps: number;
@@ -67,7 +66,7 @@ export function lhsLayout({ m, k, transposeA }: Product, plan: WgmmaPlan): Regis
 function widestInstruction(warps: number): number {
   const registers = registerShare(warps);
   let columns = MAX_COLUMNS;
-  while (columns / 2 + SPARE_REGISTERS > registers) columns -= WGMMA_ROWS;
+  while (columns / 2 + SCALAR_REGISTERS > registers) columns -= WGMMA_ROWS;
   return columns;
 }
 

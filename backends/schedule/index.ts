@@ -1,5 +1,6 @@
 /** `--emit=schedule`: what the compiler made of each grid, what bounds it, and where it waits. */
 
+import { registersAtEntry } from "../../analysis/register-pressure.ts";
 import { FuncOp } from "../../dialects/func/index.ts";
 import { AllocOp, accessesOf, bufferInfo, RoleOp } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
@@ -10,7 +11,6 @@ import { defineBackend } from "../../pass-manager/index.ts";
 import type { Target } from "../../targets/index.ts";
 import type { Rates } from "../../targets/rates.ts";
 import { rates as ratesByTarget } from "../../targets/rates.ts";
-import { registersAtEntry } from "../../transforms/schedule/loops/registers.ts";
 import { targetOf } from "../target.ts";
 import { handlesTensors, mmaOf } from "./costs.ts";
 import { type Iteration, iterationsOf, placeOf } from "./iterations.ts";

@@ -3,6 +3,7 @@
  * sums for each row, one for each column of a tensor core's fragment, which every thread can update on its own.
  */
 
+import { registersFor } from "../../analysis/register-pressure.ts";
 import * as arith from "../../dialects/arith/index.ts";
 import { FuncOp } from "../../dialects/func/index.ts";
 import { FmaOp } from "../../dialects/math/index.ts";
@@ -23,7 +24,6 @@ import {
 } from "../../ir/index.ts";
 import { definePass } from "../../pass-manager/index.ts";
 import { gridPins } from "./loops/pins.ts";
-import { registersFor } from "./loops/registers.ts";
 
 /** A thread's columns of an MMA repeat at this distance. */
 const FRAGMENT_COLUMNS = 8;

@@ -8,6 +8,7 @@
  * The last two take registers, so each is done only where pressure.ts finds room.
  */
 
+import { registersAtEntry, SCALAR_REGISTERS } from "../../analysis/register-pressure.ts";
 import { WgmmaOp } from "../../dialects/nvgpu/index.ts";
 import { ForOp } from "../../dialects/scf/index.ts";
 import { GridOp, RoleOp } from "../../dialects/tile/index.ts";
@@ -28,7 +29,6 @@ import type { Context } from "./loops/grid-pass.ts";
 import { defineGridPass } from "./loops/grid-pass.ts";
 import { gridPins } from "./loops/pins.ts";
 import { peakRegisters } from "./loops/pressure.ts";
-import { registersAtEntry } from "./loops/registers.ts";
 import { Sweep } from "./loops/sweep.ts";
 import { graphOf, waitAfter } from "./mmas/graph.ts";
 import { keepInFlight } from "./mmas/in-flight.ts";
@@ -36,9 +36,6 @@ import { mmaLoopOf } from "./mmas/mma-loop.ts";
 import { applyOrder, orderAroundMmas, POLICIES } from "./mmas/order.ts";
 import type { Rotated } from "./mmas/rotate.ts";
 import { rotate } from "./mmas/rotate.ts";
-
-/** Left for row statistics, addresses and counters. */
-const SPARE_REGISTERS = 24;
 
 /** The best order of a block that fits in registers, and whether that is the eager one. */
 function ordered(
@@ -51,7 +48,7 @@ function ordered(
   const around = [parent, ...uses.ancestors(parent)];
   const { count = 1, blockWarps = 1 } = warpsOf(around) ?? {};
   const role = RoleOp.match(around.find((op) => RoleOp.is(op)));
-  const room = (role?.registers ?? registersAtEntry(blockWarps)) - SPARE_REGISTERS;
+  const room = (role?.registers ?? registersAtEntry(blockWarps)) - SCALAR_REGISTERS;
   const terminator = terminatorOf(block);
   const peakOf = (order: readonly Operation[]): number =>
     peakRegisters(order, block, parent.hasTrait(LoopLike), count, uses);

@@ -1,5 +1,6 @@
 /** When a part of the schedule pays, for grids that do not say. */
 
+import { registersAtEntry, registersFor, SCALAR_REGISTERS } from "../../analysis/register-pressure.ts";
 import { GemmOp } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
 import { bitWidth, bodyOf, collect, elementCount, UseIndex } from "../../ir/index.ts";
@@ -7,7 +8,7 @@ import { limits } from "../../targets/index.ts";
 import type { Context } from "./loops/grid-pass.ts";
 import { bestSharing } from "./loops/multicast.ts";
 import { peakRegisters } from "./loops/pressure.ts";
-import { registersAtEntry, registersFor, splitRegisters } from "./loops/registers.ts";
+import { splitRegisters } from "./loops/registers.ts";
 import type { Stream } from "./loops/streams.ts";
 import { bytesOf, pairOf } from "./loops/transports.ts";
 import { productOfGemm, staged } from "./mmas/instruction.ts";
@@ -21,15 +22,13 @@ const LEAST_POINTS_TO_PAD = 16;
 const MOST_TEAM_SUMS = 128;
 /** Above this many 16-bit operations for each byte loaded, L2 keeps up, and a cluster only couples its blocks. */
 const AMPLE_INTENSITY = 120;
-/** Left for addresses and counters beside a sum. */
-const SPARE_REGISTERS = 24;
 
 /** Whether a producer's warpgroup can join without making the consumers spill. */
 export function hasRoomForProducer(grid: Grid, { target }: Context): boolean {
   const isWhole = grid.warps % limits.warpsPerWarpgroup === 0;
   if (!target.features.has("setmaxnreg") || !isWhole || grid.warps > MOST_CONSUMER_WARPS) return false;
   const sums = collect(grid.body, GemmOp).map(({ c }) => registersFor([c.type], grid.warps));
-  const needed = Math.max(0, ...sums) + SPARE_REGISTERS;
+  const needed = Math.max(0, ...sums) + SCALAR_REGISTERS;
   const { warps, handOver } = splitRegisters(grid.warps, target);
   const fitsBeside = needed <= (handOver?.consumer ?? registersAtEntry(warps));
   return target.features.has("tcgen05") || fitsBeside || needed > registersAtEntry(grid.warps);
@@ -63,8 +62,6 @@ export function paysToDouble(grid: Grid, context: Context): boolean {
   return elementCount(products[0].c.type.shape) <= MOST_TEAM_SUMS * grid.warps * limits.warpSize;
 }
 
-/** For addresses, counters and the temporaries of element-wise work. */
-const SPARE_STREAMING_REGISTERS = 32;
 const LEAST_STREAMING_REGISTERS = 80;
 
 /**
@@ -82,7 +79,7 @@ export function residentCtas(
   const live = blocks.map((block) =>
     peakRegisters(bodyOf(block), block, block !== grid.body, grid.warps, uses),
   );
-  const registers = Math.max(LEAST_STREAMING_REGISTERS, Math.max(...live) + SPARE_STREAMING_REGISTERS);
+  const registers = Math.max(LEAST_STREAMING_REGISTERS, Math.max(...live) + SCALAR_REGISTERS);
   const most = Math.min(
     target.sharedBytesPerSm / sharedBytes,
     target.threadsPerSm / (grid.warps * limits.warpSize),

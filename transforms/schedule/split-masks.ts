@@ -4,6 +4,9 @@
  * copy of the loop without it.
  */
 
+import type { AffineForm } from "../../analysis/affine.ts";
+import { AffineForms } from "../../analysis/affine.ts";
+import type { IndexFacts } from "../../analysis/index-facts.ts";
 import * as arith from "../../dialects/arith/index.ts";
 import { ForOp } from "../../dialects/scf/index.ts";
 import { SplatOp } from "../../dialects/tile/index.ts";
@@ -24,9 +27,9 @@ import {
   type Value,
   type ViewOf,
 } from "../../ir/index.ts";
+import type { Context } from "./loops/grid-pass.ts";
 import { defineGridPass } from "./loops/grid-pass.ts";
 import { Integers } from "./loops/integers.ts";
-import { between, type Linear, linearOf, minus } from "./loops/linear.ts";
 import { gridPins } from "./loops/pins.ts";
 import { Sweep } from "./loops/sweep.ts";
 
@@ -36,29 +39,47 @@ type Loop = ViewOf<typeof ForOp>;
 interface Settled {
   readonly mask: Value;
   readonly outcome: boolean;
-  readonly margin: Linear;
+  readonly margin: AffineForm;
   /** That neither side wraps. */
-  readonly guards: readonly Linear[];
+  readonly guards: readonly AffineForm[];
 }
 
-function settle(mask: Value, outcome: boolean, loop: Loop, uses: UseIndex): Settled[] {
+/** Keeps every sum of a few products exact in a JavaScript number. */
+const LARGEST_FACTOR = 2 ** 16;
+
+/** A value in terms of the loop's counter and of scalars from outside it, exact modulo 2^32. */
+type Linearize = (value: Value) => AffineForm | undefined;
+
+function linearizer(loop: Loop, uses: UseIndex, facts: IndexFacts): Linearize {
+  const isTerm = (value: Value): boolean =>
+    value === loop.body.arguments[0] ||
+    (!TensorType.is(value.type) && !uses.ancestors(value).includes(loop.op));
+  const forms = new AffineForms(facts, { modulo32: true, isTerm });
+  return (value) => {
+    const form = forms.of(value);
+    const isModest = [...form.terms].every(
+      ([term, factor]) => isTerm(term) && Math.abs(factor) <= LARGEST_FACTOR,
+    );
+    return isModest && Math.max(-form.low, form.high) <= 2 ** 32 ? form : undefined;
+  };
+}
+
+function settle(mask: Value, outcome: boolean, linearize: Linearize, uses: UseIndex): Settled[] {
   const parts = uses.producer(mask, outcome ? arith.AndIOp : arith.OrIOp);
-  if (parts) return [parts.lhs, parts.rhs].flatMap((part) => settle(part, outcome, loop, uses));
+  if (parts) return [parts.lhs, parts.rhs].flatMap((part) => settle(part, outcome, linearize, uses));
   const comparison = uses.producer(mask, arith.CmpIOp);
   const [, sign, direction, equality] = /^([su])([lg])([te])$/.exec(comparison?.predicate ?? "") ?? [];
   if (!comparison || !sign || elementTypeOf(comparison.lhs.type) !== i32) return [];
-  const sides = [comparison.lhs, comparison.rhs].map((side) => linearOf(side, loop.op, uses));
+  const sides = [comparison.lhs, comparison.rhs].map(linearize);
   const [lesser, greater] = (direction === "l") === outcome ? sides : sides.toReversed();
   if (!lesser || !greater) return [];
   const gap = (equality === "t") === outcome ? 1 : 0;
-  const guards = [
-    minus(lesser, between(sign === "u" ? 0 : -(2 ** 31))),
-    minus(between(2 ** 31 - 1), greater),
-  ];
-  return [{ mask, outcome, margin: minus(minus(greater, lesser), between(gap)), guards }];
+  const guards = [lesser.minus(sign === "u" ? 0 : -(2 ** 31)), greater.times(-1).plus(2 ** 31 - 1)];
+  return [{ mask, outcome, margin: greater.minus(lesser).minus(gap), guards }];
 }
 
-function masksOf(loop: Loop, uses: UseIndex): Settled[] {
+function masksOf(loop: Loop, uses: UseIndex, facts: IndexFacts): Settled[] {
+  const linearize = linearizer(loop, uses, facts);
   // A mask passes computed values rather than a filler, or adds zero rather than a penalty.
   const worth = (value: Value): number => {
     if (arith.uniformConstant(value, uses) === 0) return 1;
@@ -67,7 +88,7 @@ function masksOf(loop: Loop, uses: UseIndex): Settled[] {
   return collect(loop.body, arith.SelectOp).flatMap(({ condition, trueValue, falseValue }) => {
     const preference = worth(trueValue) - worth(falseValue);
     return TensorType.is(condition.type) && preference !== 0
-      ? settle(condition, preference > 0, loop, uses)
+      ? settle(condition, preference > 0, linearize, uses)
       : [];
   });
 }
@@ -76,8 +97,8 @@ function splitLoop(loop: Loop, masks: readonly Settled[], builder: Builder): rea
   const integers = new Integers(builder);
   const { lowerBound, upperBound, step } = loop;
   const [induction] = loop.body.arguments;
-  const slopeOf = ({ terms }: Linear): number => terms.get(induction) ?? 0;
-  const leastAtZero = ({ terms, low }: Linear): Value =>
+  const slopeOf = ({ terms }: AffineForm): number => terms.get(induction) ?? 0;
+  const leastAtZero = ({ terms, low }: AffineForm): Value =>
     [...terms]
       .filter(([value]) => value !== induction)
       .reduce(
@@ -122,7 +143,7 @@ function splitLoop(loop: Loop, masks: readonly Settled[], builder: Builder): rea
   return run(integers.max(start, firstIterationFrom(end)), upperBound, run(start, end, before, unmasked));
 }
 
-function splitMasks(grid: Grid): Operation {
+function splitMasks(grid: Grid, context: Context): Operation {
   if (!gridPins.splitMasks.of(grid.op)) return gridPins.splitMasks.set(grid.op, undefined);
   const uses = UseIndex.of(grid.op);
   const swept = Sweep.over(grid, (op, sweep) => {
@@ -134,7 +155,7 @@ function splitMasks(grid: Grid): Operation {
       findOp(loop.body, (it) => it.hasTrait(LoopLike))
     )
       return false;
-    const masks = masksOf(loop, uses);
+    const masks = masksOf(loop, uses, context.facts);
     const moves = masks.some(({ margin }) => margin.terms.get(loop.body.arguments[0]));
     return moves && sweep.replace(op, splitLoop(loop, masks, sweep.builder));
   });

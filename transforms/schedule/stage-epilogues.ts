@@ -4,6 +4,7 @@
  * With `tile.store_warp`, a warp of its own issues the stores.
  */
 
+import { registersAtEntry, registersFor, SCALAR_REGISTERS } from "../../analysis/register-pressure.ts";
 import { TmaStoreWaitOp, WgmmaOp } from "../../dialects/nvgpu/index.ts";
 import { ForOp } from "../../dialects/scf/index.ts";
 import { GridOp, RoleOp } from "../../dialects/tile/index.ts";
@@ -24,12 +25,8 @@ import { cloneSlice, Dependences, type Item } from "./loops/dependences.ts";
 import { type Context, defineGridPass } from "./loops/grid-pass.ts";
 import { Filler, HandOver } from "./loops/hand-over.ts";
 import { gridPins, pointsPin, stagingPin } from "./loops/pins.ts";
-import { registersAtEntry, registersFor } from "./loops/registers.ts";
 import { asStore, canStage, chunkBytesOf, Staging, type Store, storesOf } from "./loops/staging.ts";
 import { Sweep } from "./loops/sweep.ts";
-
-/** Left for addresses and counters beside the sums and the held batches. */
-const SPARE_REGISTERS = 40;
 
 function stageInPlace(staging: Staging, sweep: Sweep): void {
   const { builder } = sweep;
@@ -74,7 +71,7 @@ function holding(
   const carried = loop.results.map(({ type }) => type).filter((type) => TensorType.is(type));
   const live = registersFor([...products, ...carried, ...Array(batches).fill(staging.batchType)], warps);
   return products.length > 0 &&
-    live + SPARE_REGISTERS <= (consumers.registers ?? registersAtEntry(grid.warps))
+    live + SCALAR_REGISTERS <= (consumers.registers ?? registersAtEntry(grid.warps))
     ? { loop, batches }
     : undefined;
 }

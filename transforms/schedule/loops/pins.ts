@@ -2,6 +2,7 @@
  * The choices of a schedule, as attributes. A user may write any of them; `tile-plan-schedule` fills in the
  * rest, and the pass that carries one out removes it.
  */
+import { edit } from "../../../ir/edit.ts";
 import {
   type Attribute,
   type Attributes,
@@ -50,9 +51,11 @@ export class Pin<T> {
 
   /** Undefined removes the attribute. */
   set(op: Operation, value: T | undefined): Operation {
-    const renamed =
-      this.#retired && this.#retired in op.attributes ? op.withAttribute(this.#retired, undefined) : op;
-    return renamed.withAttribute(this.name, value === undefined ? undefined : this.encode(value));
+    return edit(op, ({ attributes }) => {
+      if (this.#retired) delete attributes[this.#retired];
+      if (value === undefined) delete attributes[this.name];
+      else attributes[this.name] = this.encode(value);
+    });
   }
 
   /** For an op that is being built. */

@@ -1,5 +1,6 @@
 /** An estimate of the registers that a block's tensors need, from their liveness. */
 
+import { registersFor } from "../../../analysis/register-pressure.ts";
 import * as arith from "../../../dialects/arith/index.ts";
 import { AccumulatorType } from "../../../dialects/nvgpu/accumulator.ts";
 import { WgmmaOp, WgmmaWaitOp } from "../../../dialects/nvgpu/index.ts";
@@ -13,7 +14,6 @@ import {
   type UseIndex,
   type Value,
 } from "../../../ir/index.ts";
-import { registersFor } from "./registers.ts";
 
 /** Rebuilt where they are used, so they hold no registers of their own. */
 const WEIGHTLESS = [arith.ConstantOp, SplatOp, IotaOp];

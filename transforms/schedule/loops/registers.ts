@@ -1,11 +1,11 @@
 /** How a block's registers are shared out when a warpgroup that only loads joins those that compute. */
 
+import { registersAtEntry, registersFor, roundDownRegisters } from "../../../analysis/register-pressure.ts";
 import { GemmOp } from "../../../dialects/tile/index.ts";
 import type { Grid } from "../../../dialects/tile/scope.ts";
-import { bitWidth, collect, elementCount, type TensorType, type Value } from "../../../ir/index.ts";
-import { limits, registerShare, type Target } from "../../../targets/index.ts";
+import { collect, type Value } from "../../../ir/index.ts";
+import { limits, type Target } from "../../../targets/index.ts";
 
-const REGISTER_BITS = 32;
 /** Enough for a producer that works out its tile's coordinates. */
 const LEAST_PRODUCER_REGISTERS = 32;
 /** The least that `setmaxnreg` allows, where the consumers need every register more. */
@@ -18,14 +18,6 @@ export interface RegisterSplit {
   readonly warps: number;
   /** Absent: every warp keeps what it starts with. */
   readonly handOver?: { readonly producer: number; readonly consumer: number };
-}
-
-const roundDown = (registers: number): number =>
-  Math.floor(registers / limits.registerStep) * limits.registerStep;
-
-/** The most registers that each thread of so many warps can start with. */
-export function registersAtEntry(warps: number): number {
-  return Math.min(limits.registersPerThread, roundDown(registerShare(warps)));
 }
 
 /** `consumersNeed` is given where it is known, so that the producer may have what they would leave unused. */
@@ -45,7 +37,7 @@ export function splitRegisters(
     return { warps: consumerWarps + 1 };
   }
   const pool = entry * (groups + 1);
-  const beside = (producer: number): number => roundDown((pool - producer) / groups);
+  const beside = (producer: number): number => roundDownRegisters((pool - producer) / groups);
   const isAmple =
     beside(AMPLE_PRODUCER_REGISTERS) >= consumersNeed && beside(AMPLE_PRODUCER_REGISTERS) > entry;
   const isTight =
@@ -58,12 +50,6 @@ export function splitRegisters(
   return consumer > entry
     ? { warps, handOver: { consumer, producer: pool - consumer * groups } }
     : { warps: consumerWarps + 1 };
-}
-
-/** The registers that each thread of so many warps needs for tensors or accumulators of these types. */
-export function registersFor(types: readonly Pick<TensorType, "shape" | "element">[], warps: number): number {
-  const bits = types.reduce((sum, { shape, element }) => sum + elementCount(shape) * bitWidth(element), 0);
-  return bits / (REGISTER_BITS * warps * limits.warpSize);
 }
 
 /** Left for addresses and an epilogue beside the accumulators. */

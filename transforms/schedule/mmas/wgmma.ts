@@ -1,12 +1,12 @@
 import { pieces } from "../../../analysis/instructions/matrix-operand.ts";
 import { splitWarpgroups, wgmmaObjection } from "../../../analysis/instructions/wgmma-plan.ts";
+import { registersAtEntry, SCALAR_REGISTERS } from "../../../analysis/register-pressure.ts";
 import { AddFOp, constant } from "../../../dialects/arith/index.ts";
 import { WgmmaOp, WgmmaWaitOp } from "../../../dialects/nvgpu/index.ts";
 import { ConcatOp, GemmOp, isValueOperand, whole } from "../../../dialects/tile/index.ts";
 import { type Builder, i1, Operation, tensorType, Value } from "../../../ir/index.ts";
 import { limits } from "../../../targets/index.ts";
 import { Dependences } from "../loops/dependences.ts";
-import { registersAtEntry } from "../loops/registers.ts";
 import {
   alongK,
   type Gemm,
@@ -21,8 +21,6 @@ import { withKContiguous } from "./tf32-operands.ts";
 
 /** How many fp8 MMAs the tensor cores sum before the sum moves to an f32 register. */
 const PROMOTION_INTERVAL = 128;
-/** Left for addresses and counters beside a sum and its partial sum. */
-const SPARE_REGISTERS = 36;
 
 function multiply(builder: Builder, { a, b, transposeA, transposeB }: Gemm, c: Value, fresh: boolean): Value {
   const accumulate = fresh ? constant(builder, 0, i1) : undefined;
@@ -35,7 +33,7 @@ function promotionParts(gemm: Gemm, { warps }: Site): number {
   const { m, n } = productOfGemm(gemm);
   const split = splitWarpgroups(m, n, warps.count);
   const sum = (m * n) / (warps.count * limits.warpSize);
-  const room = registersAtEntry(warps.count) - sum - SPARE_REGISTERS;
+  const room = registersAtEntry(warps.count) - sum - SCALAR_REGISTERS;
   if (typeof split === "string" || split.alongN > 1) return 1;
   return [1, 2, 4].find((parts) => sum / parts <= room && n % (8 * parts) === 0) ?? 1;
 }
