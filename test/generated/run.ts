@@ -1,12 +1,14 @@
 /** `npm run fuzz`: long runs of generated programs. Each failure is shrunk and saved as an .mlir file. */
 import { mkdirSync, writeFileSync } from "node:fs";
 import { Command } from "commander";
+import { loopTrial } from "./loops.ts";
 import { MAIN_TARGETS, Tally, trial } from "./trial.ts";
 
 const options = new Command("fuzz")
   .option("--programs <count>", "how many programs to try", Number, 100)
   .option("--seed <first>", "the first program's seed; the others follow it", Number, 0)
   .option("--targets <names...>", "the chips to compile for", MAIN_TARGETS)
+  .option("--loops", "try loops of one to five MMAs, each on one of the targets")
   .option("--no-assemble", "leave out ptxas")
   .option("--shrink-seconds <limit>", "how long to shrink each failure", Number, 20)
   .option("--out <folder>", "where failures are saved", "Output/fuzz")
@@ -17,7 +19,7 @@ const options = new Command("fuzz")
 const tally = new Tally();
 let failures = 0;
 for (let seed = options.seed; seed < options.seed + options.programs; seed++) {
-  const failure = trial(seed, tally, options);
+  const failure = (options.loops ? loopTrial : trial)(seed, tally, options);
   if (!failure) continue;
   failures++;
   const file = `${options.out}/seed-${seed}.mlir`;

@@ -22,6 +22,8 @@ const FORMS = {
   "cp.async": /cp\.async\.c[ag]/,
 };
 
+export const formsIn = (ptx: string) => Object.keys(FORMS).filter((form) => FORMS[form].test(ptx));
+
 export function argumentsOf(program: Program) {
   return Object.fromEntries(
     program.arguments.map((argument, position) => {
@@ -115,7 +117,7 @@ export function trial(seed: number, tally: Tally, options: TrialOptions = {}): F
     if (failure) return shrunk(seed, failure, shrinkSeconds);
     tally.compilations++;
     refused ||= ptx === undefined;
-    features.push(...Object.keys(FORMS).filter((form) => FORMS[form].test(ptx ?? "")));
+    features.push(...formsIn(ptx ?? ""));
   }
   tally.programs++;
   tally.refused += Number(refused);

@@ -64,3 +64,17 @@ func.func @memory(%A: memref<?x8xf32>, %n: index) {
   }
   return
 }
+
+// A store stands between the loads, and nothing here is constant.
+// CHECK-LABEL: @left_alone
+// CHECK-NEXT:    memref.load
+// CHECK-NEXT:    memref.store
+// CHECK-NEXT:    memref.load
+// CHECK-NEXT:    arith.subi
+func.func @left_alone(%m: memref<?xi32>, %i: index, %j: index, %x: i32) -> i32 {
+  %before = memref.load %m[%i] : memref<?xi32>
+  memref.store %x, %m[%j] : memref<?xi32>
+  %after = memref.load %m[%i] : memref<?xi32>
+  %change = arith.subi %after, %before : i32
+  return %change : i32
+}

@@ -1,0 +1,57 @@
+// RUN: tile-opt %s --split-input-file --target=sm_90a --tile-normalize | FileCheck %s
+
+// Operands that are loaded straight from global memory become copies, which can run ahead.
+// CHECK-LABEL: @changed(
+// CHECK-NOT:   tile.load
+// CHECK:       tile.copy %A[%row, %k] to %x
+// CHECK-NOT:   tile.load
+func.func @changed(%A: memref<?x1024xf16> {launch.read_only}, %B: memref<?x1024xf16> {launch.read_only}, %C: memref<?x128xf32>, %n: index) {
+  %c0 = arith.constant 0 : index
+  %c64 = arith.constant 64 : index
+  %c1024 = arith.constant 1024 : index
+  %rows = arith.constant 128 : index
+  tile.grid (%m) to (%n) step (1) warps(4) {
+    %zero = arith.constant dense<0.000000e+00> : tensor<128x128xf32>
+    %row = arith.muli %m, %rows : index
+    %b = tile.alloc : !tile.shared<128x64xf16>
+    %sum = scf.for %k = %c0 to %c1024 step %c64 iter_args(%acc = %zero) -> (tensor<128x128xf32>) {
+      %x = tile.load %A[%row, %k] : tensor<128x64xf16>
+      tile.copy %B[0, %k] to %b
+      %next = tile.gemm %x, %b, %acc transpose_b : tensor<128x128xf32>
+      scf.yield %next : tensor<128x128xf32>
+    }
+    tile.store %sum to %C[%row, 0]
+  }
+  return
+}
+
+// -----
+
+// This loop is in normal form.
+// CHECK-LABEL: @left_alone(
+// CHECK:       tile.grid
+// CHECK:       arith.muli
+// CHECK:       tile.alloc
+// CHECK:       scf.for
+// CHECK:       tile.copy
+// CHECK:       tile.gemm
+func.func @left_alone(%A: memref<?x1024xf16> {launch.read_only}, %B: memref<?x1024xf16> {launch.read_only}, %C: memref<?x128xf32>, %n: index) {
+  %c0 = arith.constant 0 : index
+  %c64 = arith.constant 64 : index
+  %c1024 = arith.constant 1024 : index
+  %rows = arith.constant 128 : index
+  tile.grid (%m) to (%n) step (1) warps(4) {
+    %zero = arith.constant dense<0.000000e+00> : tensor<128x128xf32>
+    %row = arith.muli %m, %rows : index
+    %a = tile.alloc : !tile.shared<128x64xf16>
+    %b = tile.alloc : !tile.shared<128x64xf16>
+    %sum = scf.for %k = %c0 to %c1024 step %c64 iter_args(%acc = %zero) -> (tensor<128x128xf32>) {
+      tile.copy %A[%row, %k] to %a
+      tile.copy %B[0, %k] to %b
+      %next = tile.gemm %a, %b, %acc transpose_b : tensor<128x128xf32>
+      scf.yield %next : tensor<128x128xf32>
+    }
+    tile.store %sum to %C[%row, 0]
+  }
+  return
+}

@@ -1,0 +1,57 @@
+// RUN: tile-opt %s --split-input-file --target=sm_90a --tile-schedule-grid | FileCheck %s
+
+// A persistent grid has one CTA for each SM, and a loop over tiles.
+// CHECK-LABEL: @changed(
+// CHECK:       tile.multiprocessors
+func.func @changed(%A: memref<?x1024xf16> {launch.read_only}, %B: memref<?x1024xf16> {launch.read_only}, %C: memref<?x128xf32>, %n: index) {
+  %c0 = arith.constant 0 : index
+  %c64 = arith.constant 64 : index
+  %c1024 = arith.constant 1024 : index
+  %rows = arith.constant 128 : index
+  tile.grid (%m) to (%n) step (1) warps(4) attributes {tile.hold_stores, tile.mma_warps = false, tile.multicast = 2 : i64, tile.overlap, tile.pair = false, tile.persistent, tile.ping_pong, tile.ping_pong_tiles, tile.planned, tile.raster_width = 2048 : i64, tile.specialize, tile.split_masks, tile.store_warp = false} {
+    %zero = arith.constant dense<0.000000e+00> : tensor<128x128xf32>
+    %row = arith.muli %m, %rows : index
+    %a = tile.alloc {tile.slots = 6 : i64} : !tile.shared<128x64xf16>
+    %b = tile.alloc {tile.slots = 6 : i64} : !tile.shared<128x64xf16>
+    %sum = scf.for %k = %c0 to %c1024 step %c64 iter_args(%acc = %zero) -> (tensor<128x128xf32>) {
+      tile.copy %A[%row, %k] to %a
+      tile.copy %B[0, %k] to %b
+      %next = tile.gemm %a, %b, %acc transpose_b : tensor<128x128xf32>
+      scf.yield %next : tensor<128x128xf32>
+    }
+    tile.store %sum to %C[%row, 0] {tile.staging = 16384 : i64}
+  }
+  return
+}
+
+// -----
+
+// No plan asks for an order.
+// CHECK-LABEL: @left_alone(
+// CHECK:       tile.grid
+// CHECK:       arith.muli
+// CHECK:       tile.alloc
+// CHECK:       scf.for
+// CHECK:       tile.copy
+// CHECK:       tile.gemm
+// CHECK-NOT:   tile.multiprocessors
+func.func @left_alone(%A: memref<?x1024xf16>, %B: memref<?x1024xf16>, %C: memref<?x128xf32>, %n: index) {
+  %c0 = arith.constant 0 : index
+  %c64 = arith.constant 64 : index
+  %c1024 = arith.constant 1024 : index
+  %rows = arith.constant 128 : index
+  tile.grid (%m) to (%n) step (1) warps(4) {
+    %row = arith.muli %m, %rows : index
+    %a = tile.alloc : !tile.shared<128x64xf16>
+    %b = tile.alloc : !tile.shared<128x64xf16>
+    %zero = arith.constant dense<0.000000e+00> : tensor<128x128xf32>
+    %sum = scf.for %k = %c0 to %c1024 step %c64 iter_args(%acc = %zero) -> (tensor<128x128xf32>) {
+      tile.copy %A[%row, %k] to %a
+      tile.copy %B[0, %k] to %b
+      %next = tile.gemm %a, %b, %acc transpose_b : tensor<128x128xf32>
+      scf.yield %next : tensor<128x128xf32>
+    }
+    tile.store %sum to %C[%row, 0]
+  }
+  return
+}
