@@ -27,31 +27,19 @@ type Statement =
   | { kind: "for" | "if" | "while"; body: Statement[] };
 
 const buffer = fc.integer({ min: 0, max: 4 });
-const kinds = fc.constantFrom(
-  "add",
-  "add",
-  "add",
-  "scores",
-  "scores",
-  "chain",
-  "chain",
-  "read",
-  "fetch",
-  "write",
-  "emit",
-  "gather",
-  "mask",
-  "side",
-  "page",
-);
-const simple = fc.record({ kind: kinds, a: buffer, b: buffer });
+const PLAIN = ["add", "add", "add", "scores", "scores", "chain", "chain", "read", "fetch", "write", "emit"];
+const ALL = [...PLAIN, "gather", "mask", "side", "page"];
 
-function statements(depth: number): fc.Arbitrary<Statement[]> {
+const simple = (kinds: string[]) => fc.record({ kind: fc.constantFrom(...kinds), a: buffer, b: buffer });
+
+function statements(kinds: string[], depth: number, maxLength = 3): fc.Arbitrary<Statement[]> {
   const nested = () =>
-    fc.record({ kind: fc.constantFrom("for", "for", "if", "while"), body: statements(depth - 1) });
+    fc.record({ kind: fc.constantFrom("for", "for", "if", "while"), body: statements(kinds, depth - 1) });
   const one =
-    depth === 0 ? simple : fc.oneof({ arbitrary: simple, weight: 4 }, { arbitrary: nested(), weight: 1 });
-  return fc.array(one, { minLength: 1, maxLength: 2 + 3 * depth }) as fc.Arbitrary<Statement[]>;
+    depth === 0
+      ? simple(kinds)
+      : fc.oneof({ arbitrary: simple(kinds), weight: 4 }, { arbitrary: nested(), weight: 1 });
+  return fc.array(one, { minLength: 1, maxLength }) as fc.Arbitrary<Statement[]>;
 }
 
 interface Scope {
@@ -220,15 +208,22 @@ function countMmas(body: Statement[]): number {
   return body.reduce((sum, statement) => sum + own(statement), 0);
 }
 
-const around = fc.array(simple, { maxLength: 1 });
+const around = fc.array(simple(ALL), { maxLength: 1 });
 
 export const loops = fc.record({
   before: around,
-  body: statements(1).filter((body) => countMmas(body) >= 1 && countMmas(body) <= 5),
+  body: statements(ALL, 1, 5).filter((body) => countMmas(body) >= 1 && countMmas(body) <= 5),
   after: around,
   warps: fc.constantFrom(4, 8),
   chosen: options,
 });
+
+/** The parts of short loops that load only whole tiles. */
+export const plainParts = {
+  around: fc.array(simple(PLAIN), { maxLength: 1 }),
+  body: statements(PLAIN, 1),
+  options,
+};
 
 export function textOfLoop({ before, body, after, warps }): string {
   return program([...before, { kind: "for", body }, ...after], warps);
@@ -242,7 +237,7 @@ const inputs = {
 };
 
 /** Throws unless the compiled loop gives the interpreter's bits, with four iterations and with none. */
-export function checkLoop(loop, target, assemble = true) {
+export function checkLoop(loop, target, more = {}) {
   return checkKernel(textOfLoop(loop), {
     target,
     passOptions: pinned(loop.chosen),
@@ -250,7 +245,7 @@ export function checkLoop(loop, target, assemble = true) {
     moreArgs: [{ ...inputs, n: 0 }],
     multiprocessors: 1,
     tolerance: { rtol: 0, atol: 0 },
-    assemble,
+    ...more,
   });
 }
 
@@ -264,7 +259,7 @@ export function loopTrial(
   const target = chips[seed % chips.length];
   const source = textOfLoop(loop);
   try {
-    tally.add(formsIn(checkLoop(loop, target, assemble).ptx));
+    tally.add(formsIn(checkLoop(loop, target, { assemble, allowSlowCode: true }).ptx));
   } catch (error) {
     const message = error.diagnostics || error.name === "AssertionError" ? error.message : error.stack;
     return { target, message, source: `// ${target} ${JSON.stringify(loop.chosen)}\n${source}\n` };
