@@ -3,6 +3,7 @@ import * as frontend from "../exports/frontend.ts";
 import * as framework from "../exports/index.ts";
 import * as interpreter from "../exports/interpreter.ts";
 import * as kernels from "../exports/kernels.ts";
+import * as lowering from "../exports/lowering.ts";
 import * as memory from "../exports/memory.ts";
 import * as runtime from "../exports/runtime.ts";
 import { example } from "./harness/check-kernel.ts";
@@ -13,6 +14,7 @@ it("exports the names that users were promised (add new ones with `vitest -u`; r
     "tile-opt/frontend": frontend,
     "tile-opt/interpreter": interpreter,
     "tile-opt/kernels": kernels,
+    "tile-opt/lowering": lowering,
     "tile-opt/memory": memory,
     "tile-opt/runtime": runtime,
   }).flatMap(([entry, module]) => Object.keys(module).map((name) => `${entry} ${name}\n`));

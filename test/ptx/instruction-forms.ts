@@ -9,7 +9,7 @@ const everywhere = [
     (name) => `%r = ptx.special register("${name}") : i32`,
   ),
   "%r = ptx.pack parts(%h, %h) : i32",
-  '%r = ptx.asm inputs(%w) text("brev.b32 $0, $1;") : i32',
+  '%r = ptx.asm text("brev.b32 $0, $1;") inputs(%w) : i32',
   '%r = ptx.asm_volatile text("mov.u32 $0, %clock;") : i32',
   "%r = ptx.pack parts(%w, %f) : i64",
   "%r = ptx.pack parts(%byte, %byte, %byte, %byte) : i32",

@@ -1,0 +1,3 @@
+name: quant
+substitutions:
+  "%{quant}": "--load-dialect-plugin=%S/.."
