@@ -1,4 +1,4 @@
-import { createRequire } from "node:module";
+import { immerable, produce } from "immer";
 import type { Attribute } from "./interned.ts";
 import type { Location } from "./location.ts";
 import type { OpDefinition } from "./op-definition.ts";
@@ -15,22 +15,13 @@ export interface OperationDraft {
   successors: BlockLabel[];
 }
 
-type Produce = (op: Operation, recipe: (draft: OperationDraft) => void) => Operation;
-let produce: Produce | undefined;
-
-/** Loaded on first use, to keep immer out of the start-up time of commands that never edit. */
-function loadImmer(): Produce {
-  const immer: typeof import("immer") = createRequire(import.meta.url)("immer");
-  // Values, types, attributes and definitions stay undraftable, and so keep their identity.
-  for (const node of [Operation, Block, Region]) Reflect.set(node.prototype, immer.immerable, true);
-  return (op, recipe) => immer.produce<Operation, OperationDraft>(op, (draft) => void recipe(draft));
-}
+// Values, types, attributes and definitions stay undraftable, and so keep their identity.
+for (const node of [Operation, Block, Region]) Reflect.set(node.prototype, immerable, true);
 
 /**
  * Changes an op, or anything nested in it, as if it were mutable. The result shares all that was
  * not touched, and is `op` itself if nothing was.
  */
 export function edit(op: Operation, recipe: (draft: OperationDraft) => void): Operation {
-  produce ??= loadImmer();
-  return produce(op, recipe);
+  return produce<Operation, OperationDraft>(op, (draft) => void recipe(draft));
 }

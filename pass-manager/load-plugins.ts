@@ -36,31 +36,58 @@ function importSpecifier(given: string): string {
   return importedFrom(resolve(process.env.TILE_PLUGIN_ROOT ?? "."), given);
 }
 
-const listFields = { dialects: "operations", passes: "kind", backends: "emit" };
-const otherFields = [
-  "name",
-  "dependsOn",
-  "extensions",
-  "extensionPoints",
-  "before",
-  "after",
-  "implementations",
-  "retiredNames",
-  "retiredOptions",
-];
+/** Says whether a field's value is of the right form. */
+type Form = (value: unknown) => boolean;
+
+const isText: Form = (value) => typeof value === "string";
+const isRecord = (value: unknown): value is object =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+const withField =
+  (field: string): Form =>
+  (value) =>
+    isRecord(value) && field in value;
+const listOf =
+  (form: Form): Form =>
+  (value) =>
+    Array.isArray(value) && value.every(form);
+const byName =
+  (form: Form): Form =>
+  (value) =>
+    isRecord(value) && Object.values(value).every(form);
+
+const DEFINITIONS = "a list of what the define functions of 'tile-opt' return";
+const STEPS = [
+  byName(listOf(withField("kind"))),
+  "an object that gives a list of passes for each name",
+] as const;
+const NAMES = [listOf(isText), "a list of names"] as const;
+
+const fields: Record<keyof Plugin, readonly [Form, expected: string]> = {
+  name: [isText, "a string"],
+  dependsOn: NAMES,
+  extensions: STEPS,
+  extensionPoints: NAMES,
+  before: STEPS,
+  after: STEPS,
+  implementations: [listOf(withField("model")), "a list of what interpreterRule and distributedType return"],
+  retiredNames: [listOf(isRecord), "a list of objects"],
+  retiredOptions: [byName(isText), "an object that gives a new name for each old one"],
+  dialects: [listOf(withField("operations")), DEFINITIONS],
+  passes: [listOf(withField("kind")), DEFINITIONS],
+  backends: [listOf(withField("emit")), DEFINITIONS],
+};
 
 /** Plugins may be plain JavaScript, so nothing about them has been checked. */
 function assertPlugin(plugin: unknown): asserts plugin is Plugin {
   if (typeof plugin !== "object" || plugin === null || !("name" in plugin)) {
     throw new Error("its default export must be made by definePlugin({ name, ... })");
   }
-  const known = [...otherFields, ...Object.keys(listFields)];
+  const known = Object.keys(fields);
   const unknown = Object.keys(plugin).find((field) => !known.includes(field));
   if (unknown) throw new Error(`a plugin has no field '${unknown}'; its fields are ${known.join(", ")}`);
-  for (const [field, mark] of Object.entries(listFields)) {
-    const items: unknown = Reflect.get(plugin, field) ?? [];
-    if (Array.isArray(items) && items.every((item) => item?.name && item[mark])) continue;
-    throw new Error(`'${field}' must be a list of what the define functions of 'tile-opt' return`);
+  for (const [field, [isRight, expected]] of Object.entries(fields)) {
+    const value: unknown = Reflect.get(plugin, field);
+    if (value !== undefined && !isRight(value)) throw new Error(`'${field}' must be ${expected}`);
   }
 }
 

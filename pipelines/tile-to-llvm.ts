@@ -50,15 +50,19 @@ function synchronize(target: TargetName): Step[] {
 }
 
 function lowerToThreads(target: TargetName): Step[] {
-  return [
-    splitCarriedTensorsPass,
-    extensionPoint("distributed"),
-    // Each dialect's ops; tile's come last, since the others leave addresses and tensors to it.
+  const hardwareDialects = [
     mbarrierToPtxPass.with({ target }),
     namedBarrierToPtxPass.with({ target }),
     nvgpuToPtxPass.with({ target }),
     tcgen05ToPtxPass.with({ target }),
     tmemToPtxPass.with({ target }),
+  ];
+  return [
+    splitCarriedTensorsPass,
+    // These go first, since they prove alignments from the ranges of ops that a plugin is about to lower.
+    ...hardwareDialects,
+    extensionPoint("distributed", hardwareDialects),
+    // The others leave addresses and tensors to it.
     tileToPtxPass.with({ target }),
     syncsToPtxPass.with({ target }),
     rolesToScfPass.with({ target }),

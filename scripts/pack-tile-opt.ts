@@ -35,7 +35,11 @@ export async function packTileOpt(): Promise<void> {
     legalComments: "eof",
     supported: { "dynamic-import": false },
     // V8 handles frozen arrays on slow paths. Only our own code runs here, and its types forbid changing them.
-    define: { "Object.freeze": "leftUnfrozen", "import.meta.url": "ownPath" },
+    define: {
+      "Object.freeze": "leftUnfrozen",
+      "import.meta.url": "ownPath",
+      "process.env.NODE_ENV": '"production"',
+    },
     banner: { js: '(function (require, ownPath) { "use strict"; const leftUnfrozen = (object) => object;' },
     footer: { js: "})" },
     plugins: [withoutSubcommands],

@@ -1,6 +1,8 @@
-/** Gives functions, their returns and their calls the types that a conversion's `convertType` asks for. */
+/** Gives functions, their blocks, branches, returns and calls the types that a conversion's `convertType` asks for. */
 
+import { BranchOp, CondBranchOp, SwitchOp } from "../../dialects/cf/index.ts";
 import { CallOp, FuncOp, ReturnOp } from "../../dialects/func/index.ts";
+import { Branches } from "../../ir/control-flow.ts";
 import {
   type Attributes,
   functionType,
@@ -42,9 +44,10 @@ const convertFunction = defineConversion({
     const func = FuncOp.match(op);
     if (!func) return UNCHANGED;
     const { inputs, results } = func.function_type;
-    if (!changes([...inputs, ...results], rewriter)) return UNCHANGED;
+    const blockTypes = func.body.blocks.flatMap((block) => typesOf(block.arguments));
+    if (!changes([...inputs, ...results, ...blockTypes], rewriter)) return UNCHANGED;
     const converted = (types: readonly Type[]): Type[] => types.flatMap((type) => rewriter.convertType(type));
-    const blocks = func.body.blocks.map((block, i) => (i === 0 ? rewriter.convertSignature(block) : block));
+    const blocks = func.body.blocks.map((block) => rewriter.convertSignature(block));
     return updateTo(
       FuncOp.update(op, {
         function_type: functionType(converted(inputs), converted(results)),
@@ -62,6 +65,26 @@ const convertReturn = defineConversion({
     ReturnOp.is(op) && changes(typesOf(op.operands), rewriter)
       ? updateTo(ReturnOp.update(op, { values: op.operands.flatMap((value) => rewriter.converted(value)) }))
       : UNCHANGED,
+});
+
+const convertBranch = defineConversion({
+  name: "convert-branch",
+  rewrite({ op }, rewriter) {
+    const passed = Branches.of(op);
+    if (!passed || !changes(typesOf(passed.flat()), rewriter)) return UNCHANGED;
+    const [first, ...others] = passed.map((values) => values.flatMap((value) => rewriter.converted(value)));
+    if (BranchOp.is(op)) return updateTo(BranchOp.update(op, { destOperands: first }));
+    if (CondBranchOp.is(op))
+      return updateTo(CondBranchOp.update(op, { trueDestOperands: first, falseDestOperands: others[0] }));
+    if (!SwitchOp.is(op)) return noMatch("it is not a branch of the cf dialect");
+    return updateTo(
+      SwitchOp.update(op, {
+        defaultOperands: first,
+        caseOperands: others.flat(),
+        case_operand_segments: others.map(({ length }) => length),
+      }),
+    );
+  },
 });
 
 const convertCall = defineConversion({
@@ -86,6 +109,7 @@ const convertCall = defineConversion({
 /** For a conversion that runs on a whole module, so that callers and callees change together. */
 export const functionSignaturePatterns: readonly ConversionPattern[] = [
   convertFunction,
+  convertBranch,
   convertReturn,
   convertCall,
 ];

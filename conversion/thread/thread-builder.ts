@@ -28,6 +28,7 @@ import {
   type RegisterLayout,
   type SharedLayout,
 } from "../../layout/index.ts";
+import { registerOffsets } from "../../layout/registers.ts";
 import { limits, type Target } from "../../targets/index.ts";
 import { Int, type IntLike } from "./int.ts";
 import { type Condition, ScalarBuilder } from "./scalars.ts";
@@ -120,6 +121,19 @@ export class ThreadBuilder extends ScalarBuilder {
     if (this.perThread) return true;
     const copies = this.threadDigits(layout).filter(([digit]) => digit.axis === REPLICATED);
     return this.all(copies.map(([, value]) => this.equal(value, 0)));
+  }
+
+  /** For each register, whether this thread answers for it: one that is a copy or padding must cause no effect. */
+  ownedRegisters(type: TensorType): Condition[] {
+    const layout = layoutOf(type);
+    const origin = this.origin(layout);
+    return registerOffsets(layout).map((offset) => {
+      const inside = type.shape.map((extent, axis) => {
+        const coordinate = origin[axis].plus(offset[axis]);
+        return coordinate.max < extent || this.less(coordinate, extent);
+      });
+      return this.all([this.ownsElements(layout), ...inside]);
+    });
   }
 
   private threadDigits(layout: RegisterLayout): [Digit, Int][] {

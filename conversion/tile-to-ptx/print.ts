@@ -29,14 +29,10 @@ export const lowerPrint = threadPattern(PrintOp, ({ text, values }, t) => {
   }
   for (const tensor of tensors) {
     const layout = layoutOf(tensor.type);
-    const [origin, registers] = [t.origin(layout), t.registers(tensor)];
+    const [origin, registers, owned] = [t.origin(layout), t.registers(tensor), t.ownedRegisters(tensor.type)];
     for (const [register, offset] of registerOffsets(layout).entries()) {
       const at = origin.map((start, axis) => start.plus(offset[axis]));
-      const inside = at.map(
-        (coordinate, axis) =>
-          coordinate.max < tensor.type.shape[axis] || t.less(coordinate, tensor.type.shape[axis]),
-      );
-      const shown = t.all([t.ownsElements(layout), ...inside]);
+      const shown = owned[register];
       if (!shown) continue;
       const { format, value } = formatted(t, registers[register]);
       t.create(ptx.PrintfOp, {

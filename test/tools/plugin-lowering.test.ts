@@ -98,3 +98,65 @@ it("refuses steps beside a pass that does not exist", () => {
     /beside 'tile-insert-sync', which is not a registered pass; did you mean 'tile-insert-syncs'/,
   );
 });
+
+it.each([
+  ['before: { cse: say("early") },', "'before' must be an object that gives a list of passes for each name"],
+  ['after: [say("late")],', "'after' must be an object that gives a list of passes for each name"],
+  ['extensions: { thread: ["cse"] },', "'extensions' must be an object that gives a list of passes"],
+  ["implementations: [() => 1],", "'implementations' must be a list of what interpreterRule"],
+  ['dependsOn: "warp",', "'dependsOn' must be a list of names"],
+])("refuses a plugin with %s", (fields, message) => {
+  expect(project("", fields)("tile-opt").stdout).toContain(message);
+});
+
+it("a conversion splits a type in every block and branch of a function", () => {
+  const split = `core.definePass({ name: "split", summary: "", run: (op) => core.applyConversion(op, {
+    patterns: core.functionSignaturePatterns, convertType: (type) => type === core.i64 ? [core.i32, core.i32] : undefined,
+  }) })`;
+  const source = `
+func.func @f(%flag: i32, %c: i1, %a: i64, %b: i64) -> i64 {
+  cf.cond_br %c, ^left(%a : i64), ^right(%b, %a : i64, i64)
+^left(%x: i64):
+  cf.br ^end(%x : i64)
+^right(%y: i64, %z: i64):
+  cf.switch %flag : i32, [default: ^end(%y : i64), 1: ^left(%z : i64), 2: ^right(%z, %y : i64, i64)]
+^end(%r: i64):
+  return %r : i64
+}`;
+  const { stdout, status } = project(source, `passes: [${split}],`)("tile-opt", "--split");
+  expect(status).toBe(0);
+  expect(stdout).not.toMatch(/i64|cast/);
+  expect(stdout).toMatch(/2: \^\w+\(%z\w*, %z\w*, %y\w*, %y\w* : i32, i32, i32, i32\)/);
+});
+
+it.each([true, false])("a copy uses TMA if a plugin's op says that its column is aligned (%s)", (known) => {
+  const aligned = `
+import * as core from "tile-opt";
+import { arith } from "tile-opt/dialects";
+import { interpreterRule } from "tile-opt/interpreter";
+const Start = core.defineOp({
+  name: "my.start", summary: "", operands: { x: core.AnyType }, results: { result: core.AnyType },
+  traits: [core.Pure], format: "$x attr-dict", inferResults: ({ x }) => ({ result: x.type }),
+});
+if (${known}) core.InfersRanges.attach(Start, ({ result }) => (ranges) => ranges.set(result, { min: 0n, max: 4096n, divisor: 64 }));
+const patterns = [core.defineConversion({ name: "start", root: Start, rewrite: ({ x }, r) => core.replaceWith(x) })];
+export default core.definePlugin({
+  name: "my",
+  dialects: [core.defineDialect({ name: "my", summary: "", operations: [Start] })],
+  extensions: { distributed: [core.definePass({ name: "my-lower", summary: "", run: (op) => core.applyConversion(op, { patterns }) })] },
+});`;
+  const source = `
+func.func @k(%X: memref<64x4096xf16>, %Y: memref<64x64xf16>, %column: index) {
+  tile.grid (%i) to (1) step (1) warps(4) {
+    %start = my.start %column
+    %buffer = tile.alloc : !tile.shared<64x64xf16>
+    tile.copy %X[0, %start] to %buffer
+    tile.copy %buffer to %Y[0, 0]
+  }
+  return
+}`;
+  const { run } = userProject({ "my.js": aligned, "k.mlir": source });
+  const result = run("tile-opt k.mlir --load-dialect-plugin=./my.js --target=sm_90a --emit=ptx");
+  expect(result.status).toBe(0);
+  expect(/cp\.async\.bulk\.tensor.2d.shared/.test(result.stdout)).toBe(known);
+});

@@ -3,6 +3,7 @@
 import { FuncOp } from "../../dialects/func/index.ts";
 import { bufferInfo, GemmOp, RoleOp, syncEffectsOf } from "../../dialects/tile/index.ts";
 import { type Grid, mapGrids } from "../../dialects/tile/scope.ts";
+import { edit } from "../../ir/edit.ts";
 import { findOp, integerAttr, mapOps, type Operation, type Value, walk } from "../../ir/index.ts";
 import {
   boolOption,
@@ -189,7 +190,9 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
     [gridPins.rasterWidth, grid.cluster ? 0 : band],
     [gridPins.reserve, undefined],
   ];
-  const bounded = ctas > 1 && !isBounded ? planned.withAttribute("min_blocks", integerAttr(ctas)) : planned;
+  const bounded = edit(planned, ({ attributes }) => {
+    if (ctas > 1 && !isBounded) attributes.min_blocks = integerAttr(ctas);
+  });
   const flagged = flags.reduce((op, [pin, value]) => pin.set(op, value), bounded);
   const result = counts.reduce((op, [pin, value]) => pin.set(op, value), flagged);
   warnOfUnmetPins(grid, result, { loaded, pipelined }, context);

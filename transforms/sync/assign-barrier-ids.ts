@@ -11,6 +11,7 @@ import {
 } from "../../dialects/mbarrier/index.ts";
 import { RoleOp, SyncOp } from "../../dialects/tile/index.ts";
 import { type Grid, mapGrids } from "../../dialects/tile/scope.ts";
+import { edit } from "../../ir/edit.ts";
 import { IntegerAttr, integerAttr, type Operation } from "../../ir/index.ts";
 import { alignUp } from "../../numerics/integers.ts";
 import { definePass } from "../../pass-manager/index.ts";
@@ -94,9 +95,9 @@ function assignBarrierIds(grid: Grid, facts: IndexFacts, target: Target): Operat
   edits.insertBefore(steps[1], ...fallbacks, SyncOp.build({ id: 0 }, grid.op.location));
   if (bytes !== undefined && bytes > target.sharedBytesPerBlock)
     throw doesNotFitError(grid.op, bytes, target);
-  return edits
-    .apply(steps[0])
-    .withAttribute(SHARED_BYTES, bytes === undefined ? undefined : integerAttr(bytes));
+  return edit(edits.apply(steps[0]), ({ attributes }) => {
+    if (bytes !== undefined) attributes[SHARED_BYTES] = integerAttr(bytes);
+  });
 }
 
 export const assignBarrierIdsPass = definePass({

@@ -2,7 +2,7 @@
 
 import { f32, type Value } from "tile-opt";
 import { arith, ptx } from "tile-opt/dialects";
-import { LANES, layoutOf, type ThreadBuilder, threadPass, threadPattern } from "tile-opt/lowering";
+import { LANES, type ThreadBuilder, threadPass, threadPattern } from "tile-opt/lowering";
 import { HistogramOp, SoftmaxOp } from "./dialect.ts";
 
 type Combiner = typeof arith.AddFOp | typeof arith.MaxNumFOp;
@@ -37,17 +37,17 @@ const lowerSoftmax = threadPattern(SoftmaxOp, ({ source, result }, t) => {
 });
 
 const lowerHistogram = threadPattern(HistogramOp, ({ keys, bins }, t) => {
-  // Several threads may hold the same element, and only one of them must count it.
-  const owner = t.predicate(t.ownsElements(layoutOf(keys.type)));
+  // A layout may repeat elements over threads, and pad the tile. Each key must be counted once.
+  const owned = t.ownedRegisters(keys.type);
   const [count] = bins.type.shape;
-  for (const key of t.registers(keys)) {
+  for (const [register, key] of t.registers(keys).entries()) {
     t.create(ptx.RedOp, {
       space: "shared",
       kind: "add",
       type: "u32",
       address: t.i32(t.sharedAddress(bins, [t.int(key, count - 1)])),
       values: [t.constant(1)],
-      guard: t.and(owner, t.compare("ult", key, count)),
+      guard: t.and(t.predicate(owned[register]), t.compare("ult", key, count)),
     });
   }
 });
