@@ -1,4 +1,4 @@
-import { immerable, produce } from "immer";
+import { Immer, immerable } from "immer";
 import type { Attribute } from "./interned.ts";
 import type { Location } from "./location.ts";
 import type { OpDefinition } from "./op-definition.ts";
@@ -17,6 +17,9 @@ export interface OperationDraft {
 
 // Values, types, attributes and definitions stay undraftable, and so keep their identity.
 for (const node of [Operation, Block, Region]) Reflect.set(node.prototype, immerable, true);
+
+// To freeze, immer visits every nested op. That is wasted in the packed tile-opt, which freezes nothing.
+const { produce } = new Immer({ autoFreeze: Object.isFrozen(Object.freeze({})) });
 
 /**
  * Changes an op, or anything nested in it, as if it were mutable. The result shares all that was
