@@ -29,6 +29,7 @@ import { type ThreadBuilder, threadPattern } from "../thread/index.ts";
 import { asLeader, multicastMask } from "../thread/issue.ts";
 import { barrierAddress } from "../thread/mbarrier-address.ts";
 import { byteOffset } from "../thread/shared-operands.ts";
+import { stackOf } from "./stack-loads.ts";
 
 /** The first index past the largest tensor. As an i32 it is the most negative number. */
 const BEYOND = limits.maxDimension + 1;
@@ -76,16 +77,20 @@ interface Instruction {
 
 function issueBox(
   t: ThreadBuilder,
+  op: Operation,
   { global, shared, direction }: TmaCopy,
   box: Box,
   emit: (instruction: Instruction) => void,
 ): void {
   const { slabBytes, wideChunks } = sharedLayoutOf(shared.buffer.type);
   const axes = describedAxes(global);
+  const stack = stackOf(op);
   const map = t.create(LaunchTensorMapOp, {
     buffer: global.buffer,
     axes,
-    box: axes.map((axis) => box.extents[global.kept.indexOf(axis)] ?? 1),
+    box: axes.map((axis) =>
+      axis === stack?.axis ? stack.count : (box.extents[global.kept.indexOf(axis)] ?? 1),
+    ),
     swizzle: slabBytes > CHUNK_BYTES ? slabBytes : 0,
     wide: wideChunks,
     store: direction === "store",
@@ -113,7 +118,7 @@ function issueBoxes(
     tmaLayoutObjection(copy.shared, layout, facts);
   if (objection) throw opError(op, `cannot use TMA: ${objection}`);
   asLeader(t, () => {
-    for (const box of tmaBoxes(copy.shared, layout)) issueBox(t, copy, box, emit);
+    for (const box of tmaBoxes(copy.shared, layout)) issueBox(t, op, copy, box, emit);
   });
 }
 

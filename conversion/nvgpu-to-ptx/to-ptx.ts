@@ -8,6 +8,7 @@ import { cpAsyncPatterns } from "./cp-async.ts";
 import { lowerMmaSync } from "./mma-sync.ts";
 import { checkPendingGroups } from "./pending-groups.ts";
 import { prefetchTensorMaps } from "./prefetch-maps.ts";
+import { stackLoads } from "./stack-loads.ts";
 import { tmaPatterns } from "./tma.ts";
 import { wgmmaPatterns } from "./wgmma.ts";
 
@@ -20,7 +21,7 @@ export const nvgpuToPtxPass = definePass({
   options: { target: targetOption },
   run(func, { target }, { registry }) {
     checkPendingGroups(func);
-    const lowered = lowerToThreads(func, patterns, targets[target], registry);
+    const lowered = lowerToThreads(stackLoads(func), patterns, targets[target], registry);
     return lowered === func ? func : prefetchTensorMaps(lowered);
   },
 });

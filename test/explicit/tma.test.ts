@@ -1,4 +1,4 @@
-import { it } from "vitest";
+import { expect, it } from "vitest";
 import { checkKernel } from "../harness/check-kernel.ts";
 import { kernel, named } from "./kernels.ts";
 
@@ -87,4 +87,31 @@ it("multicasts a quarter from each block of a cluster", () => {
   checkKernel(kernel({ A: "64x64xf16", B: "8x32x64xf16" }, { warps: 2, blocks: 8, cluster: 4 }, body), {
     target,
   });
+});
+
+it.each(
+  named([
+    { planes: [0, 1, 2], columns: 64, instructions: 1 },
+    { planes: [-1, 0, 1, 2, 3, 4], columns: 128, instructions: 2 },
+    { planes: [0, 1, 3, 4], columns: 64, instructions: 2 },
+    { planes: [2, 1, 0], columns: 64, instructions: 3 },
+    { planes: [0, 1, 2], columns: 64, places: [1, 0, 2], instructions: 3 },
+    { planes: [0, 1, 2], columns: 16, rows: 128, instructions: 2 },
+  ]),
+)("stacks loads from neighbouring planes: %s", (_, { planes, places, columns, rows = 8, instructions }) => {
+  const tile = `${planes.length * rows}x${columns}xf16`;
+  const loads = planes.map(
+    (plane, i) =>
+      `nvgpu.tma_load %A[${plane}, 3, 0][1, ${rows}, ${columns}] to %s[${(places?.[i] ?? i) * rows}, 0] signal %full[0]`,
+  );
+  const body = `%s = tile.alloc : !tile.shared<${tile}>
+    %full = mbarrier.alloc count(1) : !mbarrier.group<1>
+    mbarrier.arrive %full[0] expect(${planes.length * rows * columns * 2})
+    ${loads.join("\n")}
+    mbarrier.wait %full[0] parity(0)
+    %loaded = tile.load %s : tensor<${tile}>
+    tile.store %loaded to %T`;
+  const source = kernel({ A: `4x${rows + 1}x${columns}xf16`, T: tile }, { warps: 4 }, body);
+  const { ptx } = checkKernel(source, { target });
+  expect(ptx.match(/cp\.async\.bulk\.tensor/g)).toHaveLength(instructions);
 });

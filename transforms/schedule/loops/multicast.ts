@@ -54,6 +54,7 @@ export interface Sharing {
   readonly axis: number;
   /** The bytes of one run of each stream that the cluster has in common. */
   readonly bytes: number;
+  readonly copies: number;
   /** How many of the grid's ops a block without a point of its own must still run, for its peers' sake. */
   readonly sharedOps: number;
 }
@@ -81,7 +82,8 @@ export function bestSharing(
     const repeated = shared.filter(({ parent }) => parent !== grid.op).flatMap(({ copies }) => copies);
     const bytes = repeated.reduce((sum, copy) => sum + bytesOf(pairOf(copy)), 0);
     const harmless = !operations.slice(0, sharedOps).some((op) => findOp(op, isVisible));
-    return bytes > 0 && harmless ? [{ axis, bytes, sharedOps }] : [];
+    return bytes > 0 && harmless ? [{ axis, bytes, copies: repeated.length, sharedOps }] : [];
   });
-  return sharings.toSorted((a, b) => b.bytes - a.bytes).at(0);
+  // Each CTA takes a part of each shared copy, so few large ones are better than many small ones.
+  return sharings.toSorted((a, b) => b.bytes - a.bytes || a.copies - b.copies).at(0);
 }
