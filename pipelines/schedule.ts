@@ -25,7 +25,7 @@ import { planOptions, planSchedulePass } from "../transforms/schedule/plan-sched
 import { scheduleGridPass } from "../transforms/schedule/schedule-grid.ts";
 import { selectCopiesPass } from "../transforms/schedule/select-copies.ts";
 import { selectMmasPass } from "../transforms/schedule/select-mmas.ts";
-import { splitKOption, splitKPass } from "../transforms/schedule/split-k.ts";
+import { splitKOption, splitKPass, streamKOption } from "../transforms/schedule/split-k.ts";
 import { splitMasksPass } from "../transforms/schedule/split-masks.ts";
 import { splitMmaWarpsPass } from "../transforms/schedule/split-mma-warps.ts";
 import { stageEpiloguesPass } from "../transforms/schedule/stage-epilogues.ts";
@@ -41,6 +41,7 @@ export const scheduleOptions = {
   ...planOptions,
   prefetch: prefetchOption,
   splitK: splitKOption,
+  streamK: streamKOption,
   evictFirst: evictFirstOption,
   deferSums: boolOption(true, "Add a running row sum across lanes once, after its loop"),
   foldScales: boolOption(true, "Fold a scale into a row's maximum and into fused multiply-adds"),
@@ -70,11 +71,12 @@ const pipelineOptions = {
 };
 
 function scheduleSteps(options: Omit<OptionValues<typeof pipelineOptions>, "fit">): Step[] {
-  const { target, asyncMma, deferSums, foldScales, prefetch, splitK, evictFirst, ...choices } = options;
+  const { target, asyncMma, deferSums, foldScales, prefetch, splitK, streamK, evictFirst, ...choices } =
+    options;
   return [
     normalizePass.with({ prefetch }),
     ...(choices.staging === 0 || choices.specialize === false ? [] : [forwardStoresPass.with({ target })]),
-    splitKPass.with({ splitK }),
+    splitKPass.with({ splitK, streamK }),
     ...(deferSums ? [deferSumsPass] : []),
     planSchedulePass.with({ target, ...choices }),
     scheduleGridPass.with({ target }),

@@ -37,6 +37,7 @@ const effects: Record<string, [source: string, has: string, lacks: string, patte
   "mma-warps": [product, "true target=sm_100a", "false target=sm_100a", /tcgen05\.commit %\w*empty/],
   pair: [product, "true target=sm_100a", "false target=sm_100a", /tcgen05\.mma.* pair/],
   "split-k": [product, "2", "1", /memref\.alloc/],
+  "stream-k": [product, "true", "false", /memref\.alloc/],
   "split-masks": [attention, "true", "false", /(exp2[\s\S]*){6}/],
   "fold-scales": [attention, "true", "false", /math\.fma.*\n.*math\.exp2/],
   "defer-sums": [attention, "true", "false", /tensor<128x8xf32>/],

@@ -110,6 +110,7 @@ export const gridPins = {
   /** The width, in tiles, of the bands in which points are visited. */
   rasterWidth: count("tile.raster_width", 0),
   splitK: count("tile.split_k", 0),
+  streamK: flag("tile.stream_k"),
   /** A warp of its own issues the stores by TMA. */
   storeWarp: flag("tile.store_warp"),
   /** What does not fit in the staging buffers waits in registers until the next point is under way. */
