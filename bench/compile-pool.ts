@@ -5,6 +5,7 @@ import { packageFile } from "../backends/package-file.ts";
 
 export interface CompilerRun {
   readonly status: number;
+  readonly output: string;
   /** Its diagnostics. */
   readonly log: string;
 }
@@ -21,8 +22,8 @@ export async function runCompiler(args: readonly string[], source: string): Prom
       const child = execFile(
         process.execPath,
         [packageFile("dist/tile-opt.js"), ...args],
-        (error, _output, log) =>
-          resolve({ status: error ? (child.exitCode ?? 1) : 0, log: log || (error?.message ?? "") }),
+        (error, output, log) =>
+          resolve({ status: error ? (child.exitCode ?? 1) : 0, output, log: log || (error?.message ?? "") }),
       );
       // A compiler that refuses its options exits without reading.
       child.stdin?.on("error", () => {}).end(source);

@@ -140,6 +140,7 @@ def paged_decode(sizes: Sizes) -> Problem:
 
 LIBRARY_PROBLEMS: dict[str, Callable[[Sizes], Problem]] = {
     "split-k": gemm,
+    "stream-k": gemm,
     "block-scaled": block_scaled,
     "int4": int4,
     "grouped": grouped,

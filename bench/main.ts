@@ -1,4 +1,5 @@
 /** Prints our kernels beside their peers: `npm run bench -- --help`. */
+
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -17,6 +18,7 @@ import {
   writeOutput,
 } from "../tools/command-line/index.ts";
 import { runCompiler } from "./compile-pool.ts";
+import { formatPredictions } from "./predictions.ts";
 import { formatSuite } from "./report.ts";
 import { type Case, measure } from "./session.ts";
 import { caseName, suites } from "./suites.ts";
@@ -30,11 +32,13 @@ interface Options {
   readonly peers: boolean;
   readonly target?: string;
   readonly compileOnly?: boolean;
+  readonly predictions?: boolean;
   readonly json?: string;
 }
 
 interface Compiled {
   readonly module: string;
+  readonly report?: string;
   readonly problem?: string;
 }
 
@@ -42,6 +46,7 @@ interface Compiled {
 function compiler(
   target: string,
   folder: string,
+  withReports: boolean,
 ): (label: string, choice: KernelChoice) => Promise<Compiled> {
   const started = new Map<string, Promise<Compiled>>();
   return (label, choice) => {
@@ -52,9 +57,12 @@ function compiler(
     const compiled =
       started.get(key) ??
       runCompiler([`--target=${target}`, "--emit=python", "-o", module, ...flags], source).then(
-        ({ status, log }) => {
+        async ({ status, log }) => {
           if (log) process.stderr.write(`${label}:\n${log}`);
-          return { module, problem: status === 0 ? undefined : (/error: .*/.exec(log)?.[0] ?? log) };
+          if (status !== 0) return { module, problem: /error: .*/.exec(log)?.[0] ?? log };
+          if (!withReports) return { module };
+          const { output } = await runCompiler([`--target=${target}`, "--emit=schedule", ...flags], source);
+          return { module, report: output };
         },
       );
     started.set(key, compiled);
@@ -77,7 +85,7 @@ function selection(names: readonly string[], options: Options): [string, readonl
 async function compileCases(names: readonly string[], options: Options, folder: string): Promise<Case[]> {
   const target = options.target ?? Gpu.open().bestTarget();
   const winners = loadWinners();
-  const compile = compiler(target, folder);
+  const compile = compiler(target, folder, options.predictions ?? false);
   const cases = selection(names, options).flatMap(([suite, texts]) =>
     suites[suite].cases
       .filter((sizes) => options.case?.some((part) => caseName(sizes).includes(part)) ?? true)
@@ -121,6 +129,7 @@ runMain("bench", async (args) => {
     .option("--no-peers", "time only the baseline beside ours")
     .option("--target <name>", "by default, the GPU's")
     .option("--compile-only", "stop before the GPU is needed")
+    .option("--predictions", "also compare the times with those of --emit=schedule")
     .option("--json <file>", "also save every time as JSON")
     .parse(args, { from: "user" });
   const options = command.opts<Options>();
@@ -129,7 +138,8 @@ runMain("bench", async (args) => {
     const cases = await compileCases(command.args, options, folder);
     if (!options.compileOnly) {
       const device = await measure(cases, { runs: options.runs, peers: options.peers }, folder);
-      console.log(`${device}. Median of ${options.runs} runs in turns, with L2 flushed.\n`);
+      const machine = `${device.name}, PyTorch ${device.pytorch}`;
+      console.log(`${machine}. Median of ${options.runs} runs in turns, with L2 flushed.\n`);
       for (const name of new Set(cases.map(({ suite }) => suite))) {
         console.log(
           formatSuite(
@@ -138,8 +148,10 @@ runMain("bench", async (args) => {
           ),
         );
       }
+      if (options.predictions) console.log(formatPredictions(cases, device));
       const saved = cases.map(({ suite, sizes, work, results }) => ({ suite, sizes, work, results }));
-      if (options.json) writeOutput(options.json, `${JSON.stringify({ device, cases: saved }, null, 1)}\n`);
+      if (options.json)
+        writeOutput(options.json, `${JSON.stringify({ device: machine, cases: saved }, null, 1)}\n`);
     }
     const failed = cases.some(({ results }) =>
       results.some(({ kind, problem }) => kind === "ours" && problem),

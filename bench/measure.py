@@ -141,7 +141,8 @@ def time_in_turns(contenders: list[Contender], runs: int, flush: torch.Tensor) -
 def main() -> None:
     job = json.loads(Path(sys.argv[1]).read_text())
     torch.manual_seed(0)
-    report(event="device", name=torch.cuda.get_device_name(), pytorch=torch.__version__)
+    device = torch.cuda.get_device_properties(0)
+    report(event="device", name=device.name, sms=device.multi_processor_count, pytorch=torch.__version__)
     flush = torch.empty(FLUSH_BYTES, dtype=torch.uint8, device="cuda")
     cases: list[Case] = job["cases"]
     problems = [SUITES[case["suite"]](case["sizes"]) for case in cases]

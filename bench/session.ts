@@ -18,8 +18,8 @@ export interface Result {
 export interface Case {
   readonly suite: string;
   readonly sizes: Sizes;
-  /** Those still to be timed, each with the path of its Python module. */
-  variants: { readonly label: string; readonly module: string }[];
+  /** Those still to be timed, each with the path of its Python module and, on request, its schedule report. */
+  variants: { readonly label: string; readonly module: string; readonly report?: string }[];
   readonly results: Result[];
   /** Floating-point operations or bytes, once the case has been timed. */
   work?: number;
@@ -30,8 +30,14 @@ export interface Settings {
   readonly peers: boolean;
 }
 
+export interface Device {
+  readonly name: string;
+  readonly sms: number;
+  readonly pytorch: string;
+}
+
 type Event =
-  | { event: "device"; name: string; pytorch: string }
+  | ({ event: "device" } & Device)
   | { event: "trying"; id: number; label: string }
   | { event: "timing"; id: number }
   | { event: "done"; id: number; work: number; results: Result[] };
@@ -41,7 +47,7 @@ const TIMING_LIMIT_MS = 30_000;
 
 interface Outcome {
   readonly last?: Event;
-  readonly device?: string;
+  readonly device?: Device;
   readonly failure?: string;
 }
 
@@ -56,14 +62,14 @@ async function measureOnce(cases: readonly Case[], settings: Settings, folder: s
   let log = "";
   python.stderr.on("data", (chunk) => (log += chunk));
   let last: Event | undefined;
-  let device: string | undefined;
+  let device: Device | undefined;
   let watchdog: NodeJS.Timeout | undefined;
   for await (const line of createInterface(python.stdout)) {
     if (!line.startsWith('{"event"')) continue;
     const event: Event = JSON.parse(line);
     last = event;
     clearTimeout(watchdog);
-    if (event.event === "device") device = `${event.name}, PyTorch ${event.pytorch}`;
+    if (event.event === "device") device = event;
     else if (event.event === "done") {
       cases[event.id].work = event.work;
       cases[event.id].results.push(...event.results);
@@ -79,16 +85,16 @@ async function measureOnce(cases: readonly Case[], settings: Settings, folder: s
 }
 
 /** Fills in each case's results, and names the GPU. */
-export async function measure(cases: readonly Case[], settings: Settings, folder: string): Promise<string> {
+export async function measure(cases: readonly Case[], settings: Settings, folder: string): Promise<Device> {
   for (;;) {
-    const { last, device = "", failure } = await measureOnce(cases, settings, folder);
-    if (failure === undefined) return device;
+    const { last, device, failure } = await measureOnce(cases, settings, folder);
+    if (failure === undefined && device) return device;
     if (last?.event === "trying") {
       const { suite } = cases[last.id];
       for (const entry of cases.filter((other) => other.suite === suite && other.work === undefined)) {
         if (!entry.variants.some(({ label }) => label === last.label)) continue;
         entry.variants = entry.variants.filter(({ label }) => label !== last.label);
-        entry.results.push({ kind: "ours", label: last.label, ms: null, problem: failure });
+        entry.results.push({ kind: "ours", label: last.label, ms: null, problem: failure ?? null });
       }
     } else if (last?.event === "timing") {
       const problem = `a kernel of this case failed while being timed: ${failure}`;

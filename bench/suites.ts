@@ -119,6 +119,17 @@ export const suites: Readonly<Record<string, Suite>> = {
     ],
     "library: gemm_split_k tuned",
   ),
+  "stream-k": product(
+    "bf16 GEMM whose last wave is mostly empty",
+    [
+      { m: 2176, n: 2176, k: 16384 },
+      { m: 2304, n: 2304, k: 2304 },
+      { m: 1536, n: 6144, k: 4096 },
+      { m: 512, n: 4096, k: 14336 },
+    ],
+    "whole tiles: examples/gemm.mlir",
+    "stream-K: examples/gemm.mlir tile-to-llvm.stream-k=true",
+  ),
   "block-scaled": product(
     "fp8 GEMM with block scales, beside one without",
     [{ m: 4096, n: 4096, k: 4096 }],
