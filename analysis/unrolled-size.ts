@@ -13,8 +13,8 @@ const MAX_UNROLLED_SIZE = 250_000;
 
 /** A `math` function is a short routine for each element. */
 const MATH_WEIGHT = 16;
-/** A product takes a few instructions for each register of its result. */
-const PRODUCT_WEIGHT = 4;
+/** An MMA takes a few instructions for each register of its result. */
+const MMA_WEIGHT = 4;
 
 function elementsOf(values: readonly Value[]): number {
   return values.reduce(
@@ -25,7 +25,7 @@ function elementsOf(values: readonly Value[]): number {
 
 function weightOf(op: Operation): number {
   if (op.definition.dialect === "math") return MATH_WEIGHT;
-  return GemmOp.is(op) ? PRODUCT_WEIGHT : 1;
+  return GemmOp.is(op) ? MMA_WEIGHT : 1;
 }
 
 export function checkUnrolledSize(grid: Grid): void {

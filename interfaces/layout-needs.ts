@@ -10,7 +10,7 @@ import type { IndexFacts } from "./integer-ranges.ts";
 export interface LayoutContext {
   /** Of the role or grid that runs the op. */
   readonly warps: number;
-  /** The role reduces rows or chains products, so splitting a row over warps would cost an exchange. */
+  /** The role reduces rows or chains MMAs, so splitting a row over warps would cost an exchange. */
   readonly keepRowsWhole: boolean;
   readonly facts: IndexFacts;
 }

@@ -1,4 +1,4 @@
-/** Dense products. A is MxK and B is NxK, as in a linear layer. */
+/** Dense MMAs. A is MxK and B is NxK, as in a linear layer. */
 import * as t from "../frontend/index.ts";
 import { activations } from "./activations.ts";
 import { align, aligned, count, defineKernel, elementTypes, floatType, MATRIX, oneOf } from "./definition.ts";

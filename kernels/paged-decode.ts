@@ -13,7 +13,7 @@ export const pagedDecode = defineKernel({
     pageSize: count(64, "keys in a page"),
     splits: count(16, "how many blocks share each sequence's pages"),
     tileHeads: count(16, "query heads in a block"),
-    // Sixteen heads fill the products of one warp. More warps would have to exchange the scores.
+    // Sixteen heads fill the MMAs of one warp. More warps would have to exchange the scores.
     warps: warps(1),
     stages: { ...stages, default: 2 },
   },

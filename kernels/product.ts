@@ -25,7 +25,7 @@ export function stepAlongK({ tileK }: Tiling, element: t.Type & { readonly width
   return tileK || (128 * 8) / element.width;
 }
 
-export interface Product {
+export interface MmaProblem {
   readonly element: t.Type & { readonly width: number };
   readonly from?: t.IndexLike;
   readonly to: t.IndexLike;
@@ -36,7 +36,7 @@ export interface Product {
 }
 
 /** One tile of A * B^T, summed in 32 bits. */
-export function tileProduct(tiles: Tiling, product: Product): t.Expr {
+export function tileProduct(tiles: Tiling, product: MmaProblem): t.Expr {
   const { tileM, tileN } = tiles;
   const { element, from, to, precision } = product;
   const step = stepAlongK(tiles, element);

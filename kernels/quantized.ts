@@ -1,4 +1,4 @@
-/** Products of narrow types with scales. A is MxK and the weights are NxK. */
+/** MMAs of narrow types with scales. A is MxK and the weights are NxK. */
 import * as t from "../frontend/index.ts";
 import {
   aligned,

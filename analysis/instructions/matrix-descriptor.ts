@@ -4,7 +4,7 @@
  */
 import { CHUNK_BYTES, ROW_GROUP, type SharedLayout, type SlabBytes } from "../../layout/index.ts";
 
-/** Which axis of a product's operand is contiguous: the summed one, or A's rows or B's columns. */
+/** Which axis of an MMA's operand is contiguous: the summed one, or A's rows or B's columns. */
 export type Major = "k" | "mn";
 export type DescriptorFormat = "wgmma" | "tcgen05";
 

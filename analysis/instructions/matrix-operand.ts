@@ -3,12 +3,12 @@
 import { K_STEP_BYTES } from "../../dialects/nvgpu/mma-types.ts";
 import {
   elementOf,
-  type ProductOperands,
+  type MmaOperands,
   type RegionOperand,
-  type ResolvedProduct,
+  type ResolvedProblem,
   type ResolvedRegion,
   resolved,
-  resolveProduct,
+  resolveProblem,
 } from "../../dialects/tile/index.ts";
 import type { Type } from "../../ir/index.ts";
 import { CHUNK_BYTES, ROW_GROUP, type SharedLayout } from "../../layout/index.ts";
@@ -16,20 +16,20 @@ import type { IndexFacts } from "../index-facts.ts";
 import type { Major } from "./matrix-descriptor.ts";
 import { misalignment, objectionToEveryLayout } from "./offsets.ts";
 
-/** A product as instruction choice sees it. `a` has no region when it is a tensor. */
-export interface Product extends ResolvedProduct {
+/** An MMA as instruction choice sees it. `a` has no region when it is a tensor. */
+export interface MmaProblem extends ResolvedProblem {
   readonly elements: { readonly a: Type; readonly b: Type; readonly d: Type };
   readonly transposeA: boolean;
   readonly transposeB: boolean;
 }
 
-/** The product of a verified op, with an accumulator that is a region or has the type of a tensor. */
-export function productOf(
-  operands: Omit<ProductOperands, "d">,
+/** The MMA of a verified op, with an accumulator that is a region or has the type of a tensor. */
+export function problemOf(
+  operands: Omit<MmaOperands, "d">,
   d: RegionOperand | { readonly shape: readonly number[]; readonly element: Type },
-): Product {
+): MmaProblem {
   const { a, b, transposeA = false, transposeB = false } = operands;
-  const shapes = resolved(resolveProduct({ ...operands, d: "buffer" in d ? d : d.shape }));
+  const shapes = resolved(resolveProblem({ ...operands, d: "buffer" in d ? d : d.shape }));
   const elements = { a: elementOf(a), b: elementOf(b), d: "buffer" in d ? elementOf(d) : d.element };
   return { ...shapes, elements, transposeA, transposeB };
 }
@@ -43,7 +43,7 @@ export interface MatrixOperand {
 }
 
 /** A is MxK and B is KxN unless transposed, and the last axis is the contiguous one. */
-export function majors({ transposeA, transposeB }: Product): { readonly a: Major; readonly b: Major } {
+export function majors({ transposeA, transposeB }: MmaProblem): { readonly a: Major; readonly b: Major } {
   return { a: transposeA ? "mn" : "k", b: transposeB ? "k" : "mn" };
 }
 

@@ -1,10 +1,10 @@
-/** Whether `tcgen05.mma` can compute a product, and with which instructions. */
+/** Whether `tcgen05.mma` can compute an MMA, and with which instructions. */
 
 import { K_STEP_BYTES, type MmaTypes, mmaTypes } from "../../dialects/nvgpu/mma-types.ts";
 import type { IndexFacts } from "../index-facts.ts";
 import { blockObjection } from "../tmem/access-plan.ts";
 import { rowsPerBlock } from "../tmem/cells.ts";
-import { type MatrixOperand, majors, operandsObjection, type Product, pieces } from "./matrix-operand.ts";
+import { type MatrixOperand, type MmaProblem, majors, operandsObjection, pieces } from "./matrix-operand.ts";
 import { misalignment } from "./offsets.ts";
 
 const MAX_COLUMNS = 256;
@@ -26,7 +26,7 @@ export interface MmaPlan {
 }
 
 /** What N must be a multiple of, by the stricter of the ISA and CuTe. */
-function columnStep(product: Product, types: MmaTypes, rows: number, pair: boolean): number {
+function columnStep(product: MmaProblem, types: MmaTypes, rows: number, pair: boolean): number {
   const fromTmem = product.a?.space !== "shared";
   const wide =
     types.d === "s32" || (types.inputBytes === 1 && majors(product).b === "mn") || (fromTmem && rows === 128);
@@ -35,7 +35,7 @@ function columnStep(product: Product, types: MmaTypes, rows: number, pair: boole
 
 /** An A or D without a region stands for a TMEM buffer of its own shape, as instruction choice would make. */
 export function planMma(
-  product: Product,
+  product: MmaProblem,
   { pair = false, scaled = false }: MmaOptions = {},
 ): MmaPlan | string {
   const { m, n, k, elements } = product;
@@ -67,7 +67,7 @@ export function planMma(
 
 /** What is wrong with where A and D lie in TMEM. Both start at a multiple of 32 bytes. */
 export function tmemOperandsObjection(
-  { a, d }: Product,
+  { a, d }: MmaProblem,
   plan: MmaPlan,
   facts: IndexFacts,
 ): string | undefined {
@@ -87,9 +87,9 @@ export function tmemOperandsObjection(
   return undefined;
 }
 
-/** Why instruction choice should not give a product to `tcgen05.mma`, if it should not. */
+/** Why instruction choice should not give an MMA to `tcgen05.mma`, if it should not. */
 export function tcgen05Objection(
-  product: Product,
+  product: MmaProblem,
   facts: IndexFacts,
   options?: MmaOptions,
 ): string | undefined {

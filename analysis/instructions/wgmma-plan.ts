@@ -1,4 +1,4 @@
-/** Whether wgmma can compute a product, and how the warpgroups share it. */
+/** Whether wgmma can compute an MMA, and how the warpgroups share it. */
 
 import { K_STEP_BYTES, type MmaTypes, mmaTypes } from "../../dialects/nvgpu/mma-types.ts";
 import { accumulatorFragment, lhsFragment, type RegisterLayout } from "../../layout/index.ts";
@@ -6,7 +6,7 @@ import { gcd } from "../../numerics/integers.ts";
 import { limits, registerShare } from "../../targets/index.ts";
 import type { IndexFacts } from "../index-facts.ts";
 import { SCALAR_REGISTERS } from "../register-pressure.ts";
-import { type MatrixOperand, majors, operandsObjection, type Product, pieces } from "./matrix-operand.ts";
+import { type MatrixOperand, type MmaProblem, majors, operandsObjection, pieces } from "./matrix-operand.ts";
 
 /** The rows of one instruction. */
 export const WGMMA_ROWS = 64;
@@ -53,7 +53,7 @@ export function accumulatorLayout(m: number, n: number, { alongM, alongN }: Warp
 }
 
 /** Of an A in registers. Warpgroups that share rows each hold a copy. */
-export function lhsLayout({ m, k, transposeA }: Product, plan: WgmmaPlan): RegisterLayout {
+export function lhsLayout({ m, k, transposeA }: MmaProblem, plan: WgmmaPlan): RegisterLayout {
   const layout = lhsFragment(plan.types.inputBytes)
     .repeat("warp", 0, limits.warpsPerWarpgroup * plan.alongM)
     .replicate("warp", plan.alongN)
@@ -71,7 +71,7 @@ function widestInstruction(warps: number): number {
 }
 
 export function planWgmma(
-  product: Product,
+  product: MmaProblem,
   { warps, firstWarp, blockWarps = warps }: RoleWarps,
 ): WgmmaPlan | string {
   const { m, n, k, elements } = product;
@@ -99,8 +99,8 @@ export function planWgmma(
   return { ...split, types, columns, a, b: { name: "B", region: product.b, major: major.b, step: stepB } };
 }
 
-/** Why wgmma cannot compute a product on these warps, if it cannot. */
-export function wgmmaObjection(product: Product, role: RoleWarps, facts: IndexFacts): string | undefined {
+/** Why wgmma cannot compute an MMA on these warps, if it cannot. */
+export function wgmmaObjection(product: MmaProblem, role: RoleWarps, facts: IndexFacts): string | undefined {
   const plan = planWgmma(product, role);
   return typeof plan === "string" ? plan : operandsObjection([plan.a, plan.b], facts);
 }

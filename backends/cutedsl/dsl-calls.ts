@@ -165,7 +165,7 @@ const copies = [
   ),
 ];
 
-/** The DSL's products take one register for each accumulator, in its own type. */
+/** The DSL's MMAs take one register for each accumulator, in its own type. */
 function hasPlainAccumulators({
   c,
   dType,

@@ -1,7 +1,7 @@
 /** The work that one op, with its layouts, gives each unit of an SM. */
 
-import type { Product } from "../../analysis/instructions/matrix-operand.ts";
-import { productOf } from "../../analysis/instructions/matrix-operand.ts";
+import type { MmaProblem } from "../../analysis/instructions/matrix-operand.ts";
+import { problemOf } from "../../analysis/instructions/matrix-operand.ts";
 import { fastMath } from "../../dialects/arith/flags.ts";
 import * as arith from "../../dialects/arith/index.ts";
 import { MmaSyncOp, WgmmaOp } from "../../dialects/nvgpu/index.ts";
@@ -55,20 +55,20 @@ export function handlesTensors({ operands, results }: Operation): boolean {
 
 export interface Mma {
   readonly instruction: "wgmma" | "mma.sync" | "tcgen05.mma";
-  readonly product: Product;
+  readonly product: MmaProblem;
   /** The CTAs whose tensor cores share it. */
   readonly ctas: number;
 }
 
 export function mmaOf(op: Operation): Mma | undefined {
   const wgmma = WgmmaOp.match(op);
-  if (wgmma) return { instruction: "wgmma", product: productOf(wgmma, wgmma.result.type), ctas: 1 };
+  if (wgmma) return { instruction: "wgmma", product: problemOf(wgmma, wgmma.result.type), ctas: 1 };
   const tcgen05 = Tcgen05MmaOp.match(op);
   if (tcgen05)
-    return { instruction: "tcgen05.mma", product: productOf(tcgen05, tcgen05.d), ctas: tcgen05.pair ? 2 : 1 };
+    return { instruction: "tcgen05.mma", product: problemOf(tcgen05, tcgen05.d), ctas: tcgen05.pair ? 2 : 1 };
   const sync = MmaSyncOp.match(op);
   const operands = sync && { ...sync, a: whole(sync.a), b: whole(sync.b) };
-  return operands && { instruction: "mma.sync", product: productOf(operands, operands.result.type), ctas: 1 };
+  return operands && { instruction: "mma.sync", product: problemOf(operands, operands.result.type), ctas: 1 };
 }
 
 const WGMMA_ROWS = 64;

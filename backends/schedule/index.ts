@@ -87,7 +87,7 @@ function describeIteration({ at, work }: Iteration, grid: Grid, rates: Rates): s
     return `from ${source}: ${Math.round(cycles / rates.gigahertz)} ns, bound by ${bound}`;
   });
   return section(
-    at === grid.op ? "Each point, outside its loops" : `Each iteration of the loop at ${placeOf(at)}`,
+    at === grid.op ? "Each tile, outside its loops" : `Each iteration of the loop at ${placeOf(at)}`,
     [
       `${work.flops} FLOP in MMAs, ${work.loaded} bytes loaded, ${work.stored} stored`,
       `cycles: ${busy.map(([unit, cycles]) => `${unit} ${Math.round(cycles)}`).join(", ") || "under 1"}`,

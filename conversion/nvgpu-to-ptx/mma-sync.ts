@@ -1,4 +1,4 @@
-/** `nvgpu.mma_sync`: a product of tensors as a grid of m16n8 instructions in each warp. */
+/** `nvgpu.mma_sync`: an MMA of tensors as a grid of m16n8 instructions in each warp. */
 
 import { MmaSyncOp } from "../../dialects/nvgpu/index.ts";
 import { K_STEP_BYTES, mmaTypes } from "../../dialects/nvgpu/mma-types.ts";

@@ -17,7 +17,7 @@ function siblingsOf(op: Operation, uses: UseIndex): readonly Operation[] {
   return uses.placeOf(op)?.block.operations ?? [];
 }
 
-/** Whether a group is complete after `later` has run. Nested products and waits get the benefit of the doubt. */
+/** Whether a group is complete after `later` has run. Nested MMAs and waits get the benefit of the doubt. */
 function isRetiredBy(later: readonly Operation[]): boolean {
   let newer = 0;
   for (const op of later) {
@@ -36,7 +36,7 @@ function checkWait({ op, accumulators, pending }: ViewOf<typeof WgmmaWaitOp>, us
     const position = product ? siblings.indexOf(product) : -1;
     if (!product || position < 0 || isRetiredBy(siblings.slice(position + 1, siblings.indexOf(op) + 1)))
       continue;
-    throw opError(op, `gives the result of a product that pending(${pending}) leaves running`, [
+    throw opError(op, `gives the result of an MMA that pending(${pending}) leaves running`, [
       { location: product.location, message: "started here" },
     ]);
   }
@@ -47,7 +47,7 @@ function mayWriteRegisters(op: Operation): boolean {
   return WgmmaOp.is(op) || op.regions.length > 0 || op.results.some(({ type }) => TensorType.is(type));
 }
 
-/** An A that each iteration makes anew reuses its registers, so the product must be over by then. */
+/** An A that each iteration makes anew reuses its registers, so the MMA must be over by then. */
 function checkRegisterOperand({ op, a }: ViewOf<typeof WgmmaOp>, uses: UseIndex): void {
   const path = [op, ...uses.ancestors(op)];
   const depth = path.findIndex((outer) => outer.hasTrait(LoopLike));

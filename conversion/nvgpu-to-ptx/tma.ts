@@ -55,15 +55,13 @@ interface Coordinate {
 function coordinate(t: ThreadBuilder, offset: Index, shift: number): Coordinate {
   const { min, max } = t.scope.facts.range(offset);
   const start = typeof offset === "number" ? t.constant(offset, index) : offset;
-  if (min >= -BEYOND && max + shift < BEYOND) {
-    const narrow = t.cast(start, i32);
-    return { value: shift === 0 ? narrow : t.binary(arith.AddIOp, narrow, shift) };
-  }
-  const wide = shift === 0 ? start : t.binary(arith.AddIOp, start, shift);
-  const raised = min >= -BEYOND ? wide : t.binary(arith.MaxSIOp, wide, -BEYOND);
+  const shifted = (narrow: Value): Value => (shift === 0 ? narrow : t.binary(arith.AddIOp, narrow, shift));
+  if (min >= -BEYOND && max + shift < BEYOND) return { value: shifted(t.cast(start, i32)) };
+  // The boxes of a region share one clamp. A sum that wraps is negative, and so outside the tensor too.
+  const raised = min >= -BEYOND ? start : t.binary(arith.MaxSIOp, start, -BEYOND);
   return {
-    value: t.cast(t.binary(arith.MinSIOp, raised, BEYOND), i32),
-    fits: () => t.compare("slt", wide, BEYOND),
+    value: shifted(t.cast(t.binary(arith.MinSIOp, raised, BEYOND), i32)),
+    fits: () => t.compare("slt", start, BEYOND - shift),
   };
 }
 

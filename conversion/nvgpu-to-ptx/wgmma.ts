@@ -6,7 +6,7 @@
  * Every accumulator register is tied through all of them, so that the emitter updates it in place.
  */
 
-import { type Product, productOf } from "../../analysis/instructions/matrix-operand.ts";
+import { type MmaProblem, problemOf } from "../../analysis/instructions/matrix-operand.ts";
 import {
   accumulatorLayout,
   lhsLayout,
@@ -57,8 +57,8 @@ function accumulatorNeeds(
   });
 }
 
-function planOf(view: ViewOf<typeof WgmmaOp>, role: RoleWarps): [Product, WgmmaPlan] {
-  const product = productOf(view, view.c.type);
+function planOf(view: ViewOf<typeof WgmmaOp>, role: RoleWarps): [MmaProblem, WgmmaPlan] {
+  const product = problemOf(view, view.c.type);
   const plan = planWgmma(product, role);
   if (typeof plan === "string") throw opError(view.op, `cannot be lowered: ${plan}`);
   return [product, plan];

@@ -21,7 +21,7 @@ export interface MmaInstruction {
   readonly b: MmaInput;
   readonly aIsMnMajor: boolean;
   readonly bIsMnMajor: boolean;
-  /** For a block-scaled product: which byte of their TMEM cells holds the scales of A and of B. */
+  /** For a block-scaled MMA: which byte of their TMEM cells holds the scales of A and of B. */
   readonly scaleBytes?: readonly [number, number];
 }
 

@@ -1,7 +1,7 @@
 /** One op becomes an instruction for each block of rows, piece of the columns and K step, in that order. */
 
 import type { IndexFacts } from "../../analysis/index-facts.ts";
-import { type Product, productOf } from "../../analysis/instructions/matrix-operand.ts";
+import { type MmaProblem, problemOf } from "../../analysis/instructions/matrix-operand.ts";
 import { misalignment } from "../../analysis/instructions/offsets.ts";
 import { type MmaPlan, planMma, tmemOperandsObjection } from "../../analysis/instructions/tcgen05-plan.ts";
 import { K_STEP_BYTES } from "../../dialects/nvgpu/mma-types.ts";
@@ -17,8 +17,8 @@ import { checkMatrices, matrixDescriptor, matrixNeeds } from "../thread/shared-o
 import { tmemAddress } from "../thread/tmem-address.ts";
 import { instructionDescriptor, type MmaInstruction, mmaKind } from "./instruction-descriptor.ts";
 
-function planOf(view: Tcgen05Mma, facts: IndexFacts): [Product, MmaPlan] {
-  const product = productOf(view, view.d);
+function planOf(view: Tcgen05Mma, facts: IndexFacts): [MmaProblem, MmaPlan] {
+  const product = problemOf(view, view.d);
   const plan = planMma(product, { pair: view.pair, scaled: view.scaleA !== undefined });
   const objection = typeof plan === "string" ? plan : tmemOperandsObjection(product, plan, facts);
   if (objection || typeof plan === "string") throw opError(view.op, `cannot be lowered: ${objection}`);

@@ -17,6 +17,6 @@ const fence = threadPattern(Tcgen05FenceOp, ({ side }, t) => {
 
 export const tcgen05ToPtxPass = threadPass({
   name: "tcgen05-to-ptx",
-  summary: "Lowers tcgen05 products, copies, commits and fences to the instructions of one thread.",
+  summary: "Lowers tcgen05 MMAs, copies, commits and fences to the instructions of one thread.",
   patterns: [mmaPattern, copyPattern, commit, fence],
 });

@@ -2,7 +2,7 @@
  * A group of roles becomes one chain of branches on the warp's number, so that no path leads from one role
  * into another and ptxas can allocate each within its own registers:
  *
- *     if warp < 4        { setmaxnreg.dec 40;  if warp < 1 { loader } else if warp < 2 { issuer } }
+ *     if warp < 4        { setmaxnreg.dec 40;  if warp < 1 { producer } else if warp < 2 { MMA warp } }
  *     else if warp < 12  { setmaxnreg.inc 232; consumer }
  *
  * All the warps of a warpgroup run its `setmaxnreg`, including those that no role names.

@@ -11,11 +11,11 @@ import { targets } from "../../targets/index.ts";
 import { targetOption } from "../../transforms/target-option.ts";
 import { lowerToThreads, threadPattern } from "../thread/index.ts";
 import { elementwisePatterns } from "./elementwise.ts";
+import { lowerGemmToFmas } from "./gemm-to-fmas.ts";
 import { memoryPatterns } from "./memory.ts";
 import { lowerPrint } from "./print.ts";
 import { rearrangementPatterns } from "./rearrangements.ts";
 import { reductionPatterns } from "./reductions.ts";
-import { lowerScalarProduct } from "./scalar-product.ts";
 
 const lowerAddress = threadPattern(AddressOp, ({ buffer }, t) => {
   const offset = t.builder.definingOp(buffer)?.attributes.offset;
@@ -32,7 +32,7 @@ const patterns = [
   ...rearrangementPatterns,
   ...reductionPatterns,
   ...memoryPatterns,
-  lowerScalarProduct,
+  lowerGemmToFmas,
   lowerPrint,
   lowerAddress,
 ];

@@ -1,4 +1,4 @@
-/** The type of a product that is still being computed, and the rule that only one op may take it. */
+/** The type of an MMA that is still being computed, and the rule that only one op may take it. */
 import {
   CarriesValues,
   defineType,

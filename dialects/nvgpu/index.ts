@@ -2,12 +2,12 @@ import { defineDialect } from "../../ir/index.ts";
 import { AccumulatorType } from "./accumulator.ts";
 import * as cluster from "./ops/cluster.ts";
 import * as copies from "./ops/copies.ts";
-import * as products from "./ops/products.ts";
+import * as mmas from "./ops/mmas.ts";
 
 export { AccumulatorType, accumulatorOf } from "./accumulator.ts";
 export * from "./ops/cluster.ts";
 export * from "./ops/copies.ts";
-export * from "./ops/products.ts";
+export * from "./ops/mmas.ts";
 
 export const nvgpuDialect = defineDialect({
   name: "nvgpu",
@@ -23,10 +23,10 @@ export const nvgpuDialect = defineDialect({
     copies.CpAsyncArriveOp,
     copies.CpAsyncCommitOp,
     copies.CpAsyncWaitOp,
-    products.MmaSyncOp,
-    products.WgmmaOp,
-    products.WgmmaBeginOp,
-    products.WgmmaWaitOp,
+    mmas.MmaSyncOp,
+    mmas.WgmmaOp,
+    mmas.WgmmaBeginOp,
+    mmas.WgmmaWaitOp,
     cluster.ClusterRankOp,
     cluster.ClusterArriveOp,
     cluster.ClusterWaitOp,

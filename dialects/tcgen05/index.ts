@@ -45,7 +45,7 @@ import {
   type ResolvedRegion,
   resolveCopy,
   resolved,
-  resolveProduct,
+  resolveProblem,
   resolveRegion,
   resolveWith,
   sizesText,
@@ -103,7 +103,7 @@ export const Tcgen05MmaOp = defineOp({
     "(`scales` `(` $scaleA^ `,` $scaleB `)`)? attr-dict",
   verify(view, context) {
     const { a, b, d, scaleA, scaleB } = view;
-    const { m, n, k } = checked(resolveProduct(view), context);
+    const { m, n, k } = checked(resolveProblem(view), context);
     const types = checkedTypes(mmaTypes(elementOf(a), elementOf(b), elementOf(d)), context);
     if (elementOf(d) !== f32 && elementOf(d) !== i32)
       context.error(`sums in f32 or i32, but D is ${elementOf(d)}`);
@@ -117,7 +117,7 @@ export const Tcgen05MmaOp = defineOp({
   },
 });
 MemoryAccesses.attach(Tcgen05MmaOp, (view) => {
-  const { a, b, d, m, n, k } = resolved(resolveProduct(view));
+  const { a, b, d, m, n, k } = resolved(resolveProblem(view));
   const scaleA = view.scaleA && resolved(resolveScales(view.scaleA, m, k));
   const scaleB = view.scaleB && resolved(resolveScales(view.scaleB, n, k));
   return [
@@ -129,7 +129,7 @@ export type Tcgen05Mma = ViewOf<typeof Tcgen05MmaOp>;
 
 export const Tcgen05CommitOp = defineOp({
   name: "tcgen05.commit",
-  summary: "One arrival on a barrier when the role's earlier products and copies are complete.",
+  summary: "One arrival on a barrier when the role's earlier MMAs and copies are complete.",
   description:
     "With `multicast`, one arrival in each block whose rank is a bit of the mask, instead of this one.",
   operands: { ...barrierOperands, multicast: optional(IndexOperand) },
@@ -165,7 +165,7 @@ function staticCount(region: ResolvedRegion, context: VerifyContext): number {
 
 export const Tcgen05CpOp = defineOp({
   name: "tcgen05.cp",
-  summary: "Starts a copy from shared memory to TMEM, which the role's later products wait for.",
+  summary: "Starts a copy from shared memory to TMEM, which the role's later MMAs wait for.",
   description:
     "For RxG scales, the source's bytes in row-major order are blocks of 512: scale (i, j) is in block " +
     "(i/128)*(G/4) + j/4, at byte 16*(i%32) + 4*(i%128/32) + j%4. With `pair`, one block runs the op, and " +

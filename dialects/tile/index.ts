@@ -11,17 +11,17 @@ export * from "../../interfaces/memory-accesses.ts";
 export * from "../../interfaces/regions.ts";
 export * from "../../interfaces/synchronization.ts";
 export * from "./layout-attrs.ts";
+export * from "./mma-problem.ts";
 export * from "./operands.ts";
 export * from "./ops/lowered.ts";
 export * from "./ops/memory.ts";
 export * from "./ops/structure.ts";
 export * from "./ops/tensor.ts";
-export * from "./product.ts";
 export * from "./types.ts";
 
 export const tileDialect = defineDialect({
   name: "tile",
-  summary: "Kernels as programs on whole tiles: grids, buffers, copies, products and reductions.",
+  summary: "Kernels as programs on whole tiles: grids, buffers, copies, MMAs and reductions.",
   types: [SharedType],
   attributes: layoutAttributes,
   operations: [

@@ -9,7 +9,7 @@ export * from "./types.ts";
 
 export const tmemDialect = defineDialect({
   name: "tmem",
-  summary: "Blackwell's tensor memory: 128 lanes of 512 columns that tcgen05 products read and write.",
+  summary: "Blackwell's tensor memory: 128 lanes of 512 columns that tcgen05 MMAs read and write.",
   dependsOn: ["tile"],
   types: [TmemBufferType],
   operations: [

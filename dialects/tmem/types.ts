@@ -8,7 +8,7 @@ export const TmemBufferType = defineType<{ shape: readonly number[]; element: Ty
   name: "tmem.buffer",
   summary:
     "A mutable buffer in tensor memory. Narrow types are packed. A `scales` buffer has the arrangement " +
-    "that block-scaled products read.",
+    "that block-scaled MMAs read.",
   parse(parser) {
     parser.expect("<");
     const shape = parser.shape();

@@ -21,7 +21,7 @@ interface Factors {
 function readFactors(
   agent: Agent,
   view: Factors,
-  product: tile.ResolvedProduct,
+  product: tile.ResolvedProblem,
   columns: number,
   onTensorCores: boolean,
 ): Elements[] {
@@ -41,7 +41,7 @@ interface RegisterProduct extends Factors {
 
 function inRegisters(view: RegisterProduct, agent: Agent, onTensorCores: boolean): [Tile] {
   const { shape, element } = view.result.type;
-  const product = tile.resolved(tile.resolveProduct({ ...view, d: shape }));
+  const product = tile.resolved(tile.resolveProblem({ ...view, d: shape }));
   const [a, b] = readFactors(agent, view, product, product.n, onTensorCores);
   const adds = !view.accumulate || agent.scalar(view.accumulate);
   return [
@@ -88,7 +88,7 @@ function concatenated(parts: readonly Elements[]): Elements {
 }
 
 defineRule(tcgen05.Tcgen05MmaOp, function* (view, agent) {
-  const product = tile.resolved(tile.resolveProduct(view));
+  const product = tile.resolved(tile.resolveProblem(view));
   const { n, k, d = tile.resolved(tile.resolveRegion(view.d)) } = product;
   const buffers = [view.a, view.b, view.d, view.scaleA, view.scaleB].flatMap(
     (operand) => operand?.buffer ?? [],

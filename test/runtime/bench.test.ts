@@ -1,4 +1,5 @@
 import { expect, it } from "vitest";
+import { compare } from "../../bench/predictions.ts";
 import { formatSuite } from "../../bench/report.ts";
 import type { Case, Result } from "../../bench/session.ts";
 import { suites } from "../../bench/suites.ts";
@@ -56,4 +57,22 @@ it("compares with the fastest baseline, and gives no mean to a variant that fail
   expect(text).toContain("| good | 4 2.000x | 2 0.500x | 1.000x | 0.500x |");
   expect(text).toContain("| bad | 4 2.000x | failed | | |");
   expect(text).toContain("- bad: hung (2)");
+});
+
+it("prices the heaviest loop of a report, and spreads the measured time over the SMs", () => {
+  const part = (heading, flops, bytes, ns) =>
+    `  ${heading}\n    ${flops} FLOP in MMAs, ${bytes} bytes loaded, 0 stored\n    cycles: L2 1\n` +
+    `    from L2: ${ns} ns, bound by tensor cores\n    from DRAM: ${2 * ns} ns, bound by DRAM\n`;
+  const report =
+    part("Each tile, outside its loops", 9000, 9000, 1) +
+    part("Each iteration of the loop at a:1:1", 1000, 10, 500) +
+    part("Each iteration of the loop at a:2:1", 10, 50, 30);
+  const call = { work: 100_000, ms: 0.01, sms: 4 };
+  expect(compare(report, "TFLOP/s", call)).toEqual({
+    source: "L2",
+    bound: "tensor cores",
+    predictedNs: 500,
+    measuredNs: 400,
+  });
+  expect(compare(report, "GB/s", call)).toMatchObject({ bound: "DRAM", predictedNs: 60, measuredNs: 20 });
 });

@@ -1,4 +1,5 @@
 /** Programs that a scheduler easily gets wrong, or slow. */
+import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { emitPtx } from "../../backends/ptx/index.ts";
@@ -90,4 +91,19 @@ it("compiles a kernel the same whatever else is in its module", () => {
   expect(together).toContain("mma.sync");
   expect(entry(together)).toContain("tcgen05.mma");
   expect(entry(together)).toBe(entry(alone));
+});
+
+it.each(["masked-tail", "nearly-full"])("keeps two stages of pages in %s", (name) => {
+  const report = execFileSync(process.execPath, ["dist/tile-opt.js", "--target=sm_90a", "--emit=schedule"], {
+    input: source(name),
+  });
+  expect(`${report}`).toContain("2 stages of 64x576xbf16");
+  check(name, {
+    Q: "random:2x64x576",
+    KV: "random:5x64x576",
+    table: HostTensor.from("i32", [2, 3], [4, 0, 2, 1, 3, 0]),
+    lens: [150, 64],
+    O: "zeros:2x64x512",
+    scale: 0.04,
+  });
 });

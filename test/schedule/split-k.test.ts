@@ -136,3 +136,12 @@ it("a part that sees only masked keys adds nothing", () => {
   const after = checkRewrite(withPin(attention(), "tile.split_k = 4"), "tile-split-k", attentionArgs(1, 128));
   expect(after.match(/tile\.grid/g)).toHaveLength(2);
 });
+
+it.each(PINS)("%s leaves the loads to TMA", (pin) => {
+  const { ptx } = checkKernel(gemm({ m: 128, k: 16, warps: 4, grid: pin }), {
+    target: "sm_90a",
+    args: gemmArgs(8, 8, 16),
+  });
+  expect(ptx).toContain("cp.async.bulk.tensor");
+  expect(ptx).not.toMatch(/cp\.async\.c[ag]|ld\.global\S*\.[bu]16/);
+});

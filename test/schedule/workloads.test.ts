@@ -43,7 +43,7 @@ const workloads: Record<string, { args: Args; uses?: RegExp[]; avoids?: RegExp[]
   },
   conv2d: {
     args: { X: "random:2x9x20x72", Wt: "random:136x3x3x72", Y: "zeros:2x9x20x136" },
-    avoids: [/ld\.global/, /st\.global/],
+    avoids: [/ld\.global/, /st\.global/, /multicast/],
   },
   gated_delta_rule: {
     args: {
@@ -58,6 +58,7 @@ const workloads: Record<string, { args: Args; uses?: RegExp[]; avoids?: RegExp[]
   },
   int4_gemv: {
     args: { x: "random:1152", W: "random:11x576", S: "random:11x9", y: "zeros:11" },
+    uses: [/lop3/, /cp\.async\.bulk/],
     avoids: [/cvt\.rn\.f32\.[su]/],
   },
   layernorm_backward: {
@@ -68,7 +69,8 @@ const workloads: Record<string, { args: Args; uses?: RegExp[]; avoids?: RegExp[]
       W: "random:4096",
       dX: "zeros:19x4096",
     },
-    uses: [/cp\.async/],
+    uses: [/cp\.async\.cg/],
+    avoids: [/cp\.async\.bulk/],
   },
 };
 

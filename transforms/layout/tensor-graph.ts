@@ -62,7 +62,7 @@ export class TensorGraph {
   /** Tensors that follow from scalars alone, with their ops. Each use gets its own copy, in the layout it wants. */
   readonly rebuildable = new Map<Value, Operation>();
   private readonly contexts = new Map<Operation | Value, { warps: number; keepRowsWhole: boolean }>();
-  private readonly fromProducts = new Set<Value>();
+  private readonly fromMmas = new Set<Value>();
 
   constructor(
     grid: Grid,
@@ -101,10 +101,10 @@ export class TensorGraph {
   private wantsWholeRows(op: Operation): boolean {
     const multiplies = LayoutNeeds.of(op)?.tensors !== undefined;
     const chained = op.operands.some(
-      (operand, position) => (!multiplies || position === 0) && this.fromProducts.has(operand),
+      (operand, position) => (!multiplies || position === 0) && this.fromMmas.has(operand),
     );
     if (multiplies || (chained && (op.hasTrait(Elementwise) || SliceOp.is(op))))
-      for (const result of op.results) this.fromProducts.add(result);
+      for (const result of op.results) this.fromMmas.add(result);
     return (multiplies && chained) || ReduceOp.match(op)?.dim === 1 || ScanOp.match(op)?.dim === 1;
   }
 

@@ -32,6 +32,7 @@ const WORD_BITS = 32;
 const FRACTION_BITS = 23;
 const EXPONENT_BIAS = 127;
 const WIDEST_FIELD = 16;
+const A_AND_B_XOR_C = (0xf0 & 0xcc) ^ 0xaa;
 
 /** A value that is some bits of `word`, extended. */
 interface Field {
@@ -88,15 +89,16 @@ function toFloat(builder: Builder, field: Field, addend: number): Value {
   // The fields of a word's upper half share one shift.
   const shift = field.position + width <= FRACTION_BITS ? 0 : Math.min(field.position, WORD_BITS / 2);
   const position = field.position - shift;
-  const masked = integers.apply(
-    arith.AndIOp,
-    shift > 0 ? integers.apply(arith.ShRUIOp, word, shift) : word,
-    (2 ** width - 1) * 2 ** position,
-  );
   // Flipping the sign bit adds half the range, which makes the number unsigned.
   const half = signed ? 2 ** (width - 1) : 0;
   const exponent = FRACTION_BITS - position;
-  const source = integers.xor(masked, (EXPONENT_BIAS + exponent) * 2 ** FRACTION_BITS + half * 2 ** position);
+  // Given an `and` and a `xor` with two constants, ptxas keeps both instructions.
+  const source = builder.create(ptx.Lop3Op, {
+    a: shift > 0 ? integers.apply(arith.ShRUIOp, word, shift) : word,
+    b: integers.value((2 ** width - 1) * 2 ** position),
+    c: integers.value((EXPONENT_BIAS + exponent) * 2 ** FRACTION_BITS + half * 2 ** position),
+    table: A_AND_B_XOR_C,
+  }).result;
   const lhs = builder.create(arith.BitcastOp, { source, result: f32 }).result;
   return builder.create(arith.SubFOp, {
     lhs,

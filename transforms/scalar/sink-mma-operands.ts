@@ -1,5 +1,5 @@
 /**
- * A tile is loaded whole before its product starts, which for a large operand takes more registers than a
+ * A tile is loaded whole before its MMA starts, which for a large operand takes more registers than a
  * thread has. This pass moves each shared-memory load that feeds an `mma.sync`, with the arithmetic between
  * them, down to its first use. ptxas then hoists as many loads as its registers allow.
  */

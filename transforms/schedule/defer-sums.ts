@@ -134,7 +134,7 @@ function deferSums(func: Operation): Operation {
 export const deferSumsPass = definePass({
   name: "tile-defer-sums",
   summary:
-    "Carries a row sum through a loop of products as partial sums, and adds across lanes once, after the loop.",
+    "Carries a row sum through a loop of MMAs as partial sums, and adds across lanes once, after the loop.",
   anchor: FuncOp,
   run: (func) => mapGrids(deferSums(func), ({ op }) => gridPins.deferSums.set(op, undefined)),
 });

@@ -19,7 +19,7 @@ import {
   transportOf,
 } from "./loops/streams.ts";
 import { Sweep } from "./loops/sweep.ts";
-import { remarkWithoutTma } from "./loops/transports.ts";
+import { canCopyAsync, pairOf, remarkWithoutTma, takesManySmallBoxes } from "./loops/transports.ts";
 import { Variable } from "./loops/variables.ts";
 
 type Loop = ViewOf<typeof ForOp>;
@@ -31,6 +31,13 @@ interface Ring {
   readonly buffers: readonly RingBuffer[];
   /** In the current iteration. */
   slot?: Value;
+}
+
+function isLoadedByThreads(stream: Stream, context: Context): boolean {
+  return (
+    transportOf(stream, context) !== "tma" ||
+    stream.copies.map(pairOf).every((pair) => canCopyAsync(pair, context) && takesManySmallBoxes(pair))
+  );
 }
 
 class Pipeline {
@@ -55,7 +62,7 @@ class Pipeline {
     const create = (): Value =>
       builder.create(pipe.CreateOp, { result: pipe.PipeType.get({ slots }) }).result;
     this.#rings = [true, false].flatMap((threads) => {
-      const own = buffers.filter(({ stream }) => (transportOf(stream, context) !== "tma") === threads);
+      const own = buffers.filter(({ stream }) => isLoadedByThreads(stream, context) === threads);
       // TMA's barriers are made once, so their pipe goes on from one run of the loop to the next.
       return own.length > 0
         ? [{ pipe: threads ? create() : sweep.beforeScope(create), threads, buffers: own }]

@@ -52,6 +52,6 @@ function forwardStores(grid: Grid, context: Context): Operation {
 
 export const forwardStoresPass = defineGridPass(
   "tile-forward-stores",
-  "After a loop of products, turns a store to shared memory and a copy out of it into one store, for the schedule to stage.",
+  "After a loop of MMAs, turns a store to shared memory and a copy out of it into one store, for the schedule to stage.",
   forwardStores,
 );

@@ -106,7 +106,7 @@ function reuseBuffers(func: Operation): Operation {
 }
 
 /** The one MMA that uses a buffer in a loop, if every iteration adds to all of it. */
-function onlyProductInto(buffer: Value, { op, body }: Loop): Operation | undefined {
+function onlyMmaInto(buffer: Value, { op, body }: Loop): Operation | undefined {
   const [user, ...others] = UseIndex.of(op).users(buffer);
   const mma = Tcgen05MmaOp.match(user);
   return mma &&
@@ -125,7 +125,7 @@ function skipZeroing(func: Operation): Operation {
   for (const { op, value, destination } of collect(func, TmemStoreOp)) {
     const operations = uses.placeOf(op)?.block.operations ?? [];
     const loop = ForOp.match(operations.slice(operations.indexOf(op) + 1).find(touches(destination.buffer)));
-    const product = loop && onlyProductInto(destination.buffer, loop);
+    const product = loop && onlyMmaInto(destination.buffer, loop);
     const adds = product && Number(uniformConstant(Tcgen05MmaOp.view(product).accumulate, uses)) === 1;
     if (!loop || !product || !adds || !isWhole(destination) || Number(uniformConstant(value, uses)) !== 0)
       continue;

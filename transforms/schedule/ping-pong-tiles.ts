@@ -1,13 +1,13 @@
 /**
- * Ping-pong over points. The consumers' role is doubled, and the two teams take the block's points in turn, so that
- * one team's epilogue runs under the other's MMAs. They share one producer and its rings.
+ * Ping-pong over points. The consumers' role is doubled, and the two consumer groups take the block's points in turn, so that
+ * one consumer group's epilogue runs under the other's MMAs. They share one producer and its rings.
  *
  *   for each point {
  *     if it is ours  { ... the last wait for a slot;  arrive;  the rest ... }
  *     else           { skip its slots;  sync }
  *   }
  *
- * The barrier keeps a team from waiting for a slot a lap early, when its parity would mislead.
+ * The barrier keeps a consumer group from waiting for a slot a lap early, when its parity would mislead.
  */
 
 import { MbarrierAllocOp } from "../../dialects/mbarrier/index.ts";
@@ -39,7 +39,7 @@ const FIRST_BARRIER = 1;
 function alternate(
   builder: Builder,
   loop: ViewOf<typeof ForOp>,
-  team: number,
+  consumerGroup: number,
   grid: Grid,
   consumers: Role,
   mapping: Map<Value, Value>,
@@ -63,7 +63,8 @@ function alternate(
       const own = bind();
       for (const op of operations) {
         builder.clone(op, own);
-        if (op === lastWait) builder.create(NamedBarrierArriveOp, { id: FIRST_BARRIER + team, threads });
+        if (op === lastWait)
+          builder.create(NamedBarrierArriveOp, { id: FIRST_BARRIER + consumerGroup, threads });
       }
       return current(yielded, own);
     };
@@ -74,10 +75,13 @@ function alternate(
         if (waits.includes(op)) builder.create(pipe.SkipOp, { pipe: op.operands[0] });
         return waits.includes(op);
       });
-      builder.create(NamedBarrierSyncOp, { id: FIRST_BARRIER + 1 - team, threads });
+      builder.create(NamedBarrierSyncOp, { id: FIRST_BARRIER + 1 - consumerGroup, threads });
       return current(yielded, own);
     };
-    return [integers.xor(owner, 1), ...buildIf(builder, integers.compare("eq", owner, team), work, skip)];
+    return [
+      integers.xor(owner, 1),
+      ...buildIf(builder, integers.compare("eq", owner, consumerGroup), work, skip),
+    ];
   };
   const inits = [integers.value(0), ...current(loop.inits)];
   return buildFor(builder, { lowerBound, upperBound, step }, inits, iterate, {
@@ -95,7 +99,7 @@ function pingPongTiles(grid: Grid, context: Context): Operation {
   const isPrivate = ({ results }: Operation): boolean =>
     results.some((it) => used.includes(it) && !shared.includes(it));
   if (!loop || !findOp(loop.op, (op) => pipe.WaitOp.is(op))) return unpinned;
-  // The phase of a barrier that only one team uses must not move with the other's points.
+  // The phase of a barrier that only one consumer group uses must not move with the other's points.
   if (grid.body.operations.some((op) => (MbarrierAllocOp.is(op) || pipe.CreateOp.is(op)) && isPrivate(op)))
     return unpinned;
 
@@ -112,18 +116,25 @@ function pingPongTiles(grid: Grid, context: Context): Operation {
     builder.insertAll(prelude);
     const mappings = [new Map<Value, Value>(), new Map<Value, Value>()];
     for (const op of prelude) if (AllocOp.is(op) && isPrivate(op)) builder.clone(op, mappings[1]);
-    for (const [team, mapping] of mappings.entries()) {
+    for (const [consumerGroup, mapping] of mappings.entries()) {
       const work = builder.block([], () => {
         for (const op of consumers.body.operations) {
           if (op !== loop.op) builder.clone(op, mapping);
           else
-            for (const [i, result] of alternate(builder, loop, team, grid, consumers, mapping).entries())
+            for (const [i, result] of alternate(
+              builder,
+              loop,
+              consumerGroup,
+              grid,
+              consumers,
+              mapping,
+            ).entries())
               mapping.set(op.results[i], result);
         }
       });
       builder.create(RoleOp, {
-        firstWarp: team * size,
-        endWarp: (team + 1) * size,
+        firstWarp: consumerGroup * size,
+        endWarp: (consumerGroup + 1) * size,
         registers: handOver?.consumer,
         body: work,
       });
@@ -144,6 +155,6 @@ function pingPongTiles(grid: Grid, context: Context): Operation {
 
 export const pingPongTilesPass = defineGridPass(
   "tile-ping-pong-tiles",
-  "In a persistent grid with `tile.ping_pong_tiles`, doubles the consumers, and has the two teams take points in turn.",
+  "In a persistent grid with `tile.ping_pong_tiles`, doubles the consumers, and has the two consumer groups take points in turn.",
   pingPongTiles,
 );

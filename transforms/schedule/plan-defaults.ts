@@ -9,17 +9,17 @@ import type { Context } from "./loops/grid-pass.ts";
 import { bestSharing } from "./loops/multicast.ts";
 import { peakRegisters } from "./loops/pressure.ts";
 import { splitRegisters } from "./loops/registers.ts";
-import type { Stream } from "./loops/streams.ts";
+import { type Stream, sliceOf } from "./loops/streams.ts";
 import { bytesOf, pairOf } from "./loops/transports.ts";
-import { productOfGemm, staged } from "./mmas/instruction.ts";
+import { problemOfGemm, staged } from "./mmas/instruction.ts";
 import { wgmma } from "./mmas/wgmma.ts";
 
 /** Past this, a producer's warpgroup leaves the consumers too few registers. */
 export const MOST_CONSUMER_WARPS = 16;
 /** With fewer points than this along its axis, a cluster's idle block costs more than multicast saves. */
 const LEAST_POINTS_TO_PAD = 16;
-/** For each thread of a team. */
-const MOST_TEAM_SUMS = 128;
+/** For each thread of a consumer group. */
+const MOST_PING_PONG_ACCUMULATORS = 128;
 /** Above this many 16-bit operations for each byte loaded, L2 keeps up, and a cluster only couples its blocks. */
 const AMPLE_INTENSITY = 120;
 
@@ -35,13 +35,25 @@ export function hasRoomForProducer(grid: Grid, { target }: Context): boolean {
 }
 
 export function strainsL2(grid: Grid, streams: readonly Stream[]): boolean {
-  const products = collect(grid.body, GemmOp).map(productOfGemm);
+  const products = collect(grid.body, GemmOp).map(problemOfGemm);
   const copies = streams.filter(({ parent }) => parent !== grid.op).flatMap((stream) => stream.copies);
   const operations = products.reduce(
     (sum, { m, n, k, elements }) => sum + (m * n * k * bitWidth(elements.a)) / 8,
     0,
   );
   return operations < AMPLE_INTENSITY * copies.reduce((sum, copy) => sum + bytesOf(pairOf(copy)), 0);
+}
+
+/**
+ * Whether a loop's load is the same along two or more axes of the grid, as a convolution's filters are. Nearly all
+ * CTAs in flight then ask for the same lines, and a cluster costs more by coupling its CTAs than it saves.
+ */
+export function loadsInUnison(grid: Grid, streams: readonly Stream[], { facts }: Context): boolean {
+  const origins = grid.body.arguments.filter((origin) => facts.range(origin).max > 0);
+  return streams.some((stream) => {
+    const slice = sliceOf([stream], grid);
+    return stream.parent !== grid.op && origins.filter((origin) => !slice.has(origin)).length > 1;
+  });
 }
 
 export function defaultMulticast(grid: Grid, streams: readonly Stream[], context: Context): number {
@@ -56,10 +68,10 @@ export function defaultMulticast(grid: Grid, streams: readonly Stream[], context
 export function paysToDouble(grid: Grid, context: Context): boolean {
   const products = collect(grid.body, GemmOp);
   if (grid.warps !== limits.warpsPerWarpgroup || products.length !== 1) return false;
-  // mma.sync needs a team's spare registers for its operands.
+  // mma.sync needs a consumer group's spare registers for its operands.
   const site = { ...context, grid, warps: { first: 0, count: grid.warps, blockWarps: grid.warps } };
   if (wgmma.objection(staged(products[0], wgmma.stages(products[0], site)), site)) return false;
-  return elementCount(products[0].c.type.shape) <= MOST_TEAM_SUMS * grid.warps * limits.warpSize;
+  return elementCount(products[0].c.type.shape) <= MOST_PING_PONG_ACCUMULATORS * grid.warps * limits.warpSize;
 }
 
 const LEAST_STREAMING_REGISTERS = 80;

@@ -31,8 +31,8 @@ export interface MemoryRequest {
   /** Buffers of which each block of a pair holds half. */
   readonly halved: readonly Value[];
   readonly persistent: boolean;
-  /** Each team of consumers has its own buffers, but for the rings. */
-  readonly teams: number;
+  /** Each consumer group has its own buffers, but for the rings. */
+  readonly consumerGroups: number;
   /** The depth of a loop without `tile.stages`, if it fits. */
   readonly stages: number;
   readonly mostStagingBytes: number;
@@ -65,7 +65,7 @@ export interface MemoryPlan {
 }
 
 export function planMemory(grid: Grid, request: MemoryRequest, context: Context): MemoryPlan {
-  const { repeated, perPoint, stores, persistent, teams, mostStagingBytes } = request;
+  const { repeated, perPoint, stores, persistent, consumerGroups, mostStagingBytes } = request;
   const rings: Value[] = [...repeated, ...perPoint].map(({ buffer }) => buffer);
   const bytesOf = (value: Value): number => wholeBytesOf(value) / (request.halved.includes(value) ? 2 : 1);
   const stagedOperands = collect(grid.body, GemmOp).flatMap(({ b }) =>
@@ -75,7 +75,7 @@ export function planMemory(grid: Grid, request: MemoryRequest, context: Context)
   const room =
     context.target.sharedBytesPerBlock -
     OVERHEAD_BYTES -
-    sum(buffers.map((buffer) => bytesOf(buffer) * (rings.includes(buffer) ? 1 : teams)));
+    sum(buffers.map((buffer) => bytesOf(buffer) * (rings.includes(buffer) ? 1 : consumerGroups)));
   let free = room - request.reservedBytes;
   const spent = (): number => room - request.reservedBytes - free;
 
@@ -103,12 +103,12 @@ export function planMemory(grid: Grid, request: MemoryRequest, context: Context)
   const stage = (store: Store): void => {
     const chunk = chunkBytesOf(store);
     const most = Math.min(
-      Math.max(free, 0) / teams,
+      Math.max(free, 0) / consumerGroups,
       mostStagingBytes,
       stagingPin.of(store.op) ?? bytesOf(store.value),
     );
     const bytes = Math.floor(most / chunk) * chunk;
-    free -= teams * bytes;
+    free -= consumerGroups * bytes;
     pinned.set(store.op, stagingPin.set(store.op, bytes));
   };
   const isInLoop = ({ op }: Store): boolean =>
@@ -123,7 +123,10 @@ export function planMemory(grid: Grid, request: MemoryRequest, context: Context)
     pinned.set(alloc, slotsPin.set(alloc, doubled ? 2 : 1));
   }
   deepen(3, 0);
-  deepen(Infinity, teams * sum(epilogues.map(chunkBytesOf).filter((bytes) => bytes <= mostStagingBytes)));
+  deepen(
+    Infinity,
+    consumerGroups * sum(epilogues.map(chunkBytesOf).filter((bytes) => bytes <= mostStagingBytes)),
+  );
 
   for (const [i, { alloc }] of repeated.entries())
     pinned.set(alloc, slotsPin.set(alloc, Math.min(depth, wanted[i])));

@@ -25,6 +25,7 @@ import { canLoadInRole } from "./partition.ts";
 import {
   defaultMulticast,
   hasRoomForProducer,
+  loadsInUnison,
   MOST_CONSUMER_WARPS,
   paysToDouble,
   residentCtas,
@@ -37,17 +38,15 @@ import { warnOfUnmetPins } from "./unmet-pins.ts";
 const PRODUCER_STAGES = 8;
 /** Other blocks leave room for their neighbours. */
 const SOFTWARE_STAGES = 3;
-/** Without MMAs, the other CTAs of an SM hide the rest of the latency. */
-const STREAMING_STAGES = 2;
-/** A band is this many elements wide, which makes the tiles in flight about square. */
-const BAND_EXTENT = 2048;
+/** A group is this many elements wide, which makes the tiles in flight about square. */
+const GROUP_EXTENT = 2048;
 
 export const planOptions = {
   stages: optionalOption(
     intOption(1, "The depth of loops without tile.stages; 1 turns pipelining off", { min: 1 }),
   ),
   specialize: optionalOption(boolOption(true, "Give the loads to a warp of their own")),
-  persistent: optionalOption(boolOption(true, "Launch one block for each SM, and loop over points")),
+  persistent: optionalOption(boolOption(true, "Launch one block for each SM, and loop over tiles")),
   multicast: optionalOption(
     intOption(1, "Blocks in a cluster that shares loads; 1 for none", {
       min: 1,
@@ -55,7 +54,7 @@ export const planOptions = {
     }),
   ),
   rasterWidth: optionalOption(
-    intOption(0, "Visit points in bands this many tiles wide; 0 for the plain order", { min: 0 }),
+    intOption(0, "Visit tiles in groups this many tiles wide; 0 for the plain order", { min: 0 }),
   ),
   staging: optionalOption(
     intOption(0, "Most bytes of shared memory for each store by TMA; 0 stores from registers", { min: 0 }),
@@ -67,7 +66,7 @@ export const planOptions = {
   ),
   multicastAxis: optionalOption(intOption(0, "The grid axis along which clusters lie", { min: 0 })),
   pingPongTiles: optionalOption(
-    boolOption(true, "Double the consumers, and have the two teams take points in turn"),
+    boolOption(true, "Double the consumers, and have the two consumer groups take tiles in turn"),
   ),
   overlap: boolOption(true, "Keep MMAs in flight across iterations and other work"),
   mmaWarps: boolOption(true, "Give tcgen05 MMAs to warps of their own"),
@@ -125,23 +124,25 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
   const mmaWarps = specialize && features.has("tcgen05") && pinned(gridPins.mmaWarps, chosen.mmaWarps);
   const halvable =
     canShare && mmaWarps && pinned(gridPins.pair, chosen.pair) ? streamsToHalve(grid, loaded, context) : [];
-  const paysToShare = (features.has("wgmma") && strainsL2(grid, loaded)) || halvable.length > 0;
+  const paysToShare =
+    (features.has("wgmma") && strainsL2(grid, loaded) && !loadsInUnison(grid, loaded, context)) ||
+    halvable.length > 0;
   const multicast = canShare
     ? (pinned(gridPins.multicast, chosen.multicast) ??
       (paysToShare ? defaultMulticast(grid, halvable.length > 0 ? halvable : loaded, context) : 1))
     : 1;
   const halved = multicast === 2 ? halvable.map(({ buffer }) => buffer) : [];
-  const band = pinned(
+  const rasterWidth = pinned(
     gridPins.rasterWidth,
     portable(
       chosen.rasterWidth,
-      Math.ceil(BAND_EXTENT / (context.facts.constant(grid.steps[0]) ?? BAND_EXTENT)),
+      Math.ceil(GROUP_EXTENT / (context.facts.constant(grid.steps[0]) ?? GROUP_EXTENT)),
     ),
   );
 
   const canDouble =
     specialize && persistent && features.has("wgmma") && 2 * grid.warps <= MOST_CONSUMER_WARPS;
-  const teams =
+  const pingPongsTiles =
     canDouble && (pinned(gridPins.pingPongTiles, chosen.pingPongTiles) ?? paysToDouble(grid, context));
   const stagesStores = !explicit && (specialize || multiplies || chosen.staging !== undefined);
   const memory = planMemory(
@@ -152,9 +153,8 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
       stores: stagesStores ? storesOf(grid).filter((store) => canStage(store, grid, context)) : [],
       halved,
       persistent,
-      teams: teams ? 2 : 1,
-      stages:
-        chosen.stages ?? (specialize ? PRODUCER_STAGES : multiplies ? SOFTWARE_STAGES : STREAMING_STAGES),
+      consumerGroups: pingPongsTiles ? 2 : 1,
+      stages: chosen.stages ?? (specialize ? PRODUCER_STAGES : SOFTWARE_STAGES),
       mostStagingBytes: chosen.staging ?? Infinity,
       reservedBytes: Math.max(chosen.reserve, gridPins.reserve.of(grid.op) ?? 0),
     },
@@ -170,11 +170,11 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
       ? residentCtas(grid, pipelined, sharedBytes, context)
       : 1;
   const isBounded = "min_blocks" in grid.op.attributes || "max_registers" in grid.op.attributes;
-  const storeWarp = specialize && !teams && (pinned(gridPins.storeWarp, chosen.storeWarp) ?? true);
+  const storeWarp = specialize && !pingPongsTiles && (pinned(gridPins.storeWarp, chosen.storeWarp) ?? true);
   const flags: readonly (readonly [Pin<boolean>, boolean | undefined])[] = [
     [gridPins.planned, true],
     [gridPins.holdStores, specialize && pinned(gridPins.holdStores, chosen.holdStores)],
-    [gridPins.pingPongTiles, teams],
+    [gridPins.pingPongTiles, pingPongsTiles],
     [gridPins.storeWarp, storeWarp],
     [gridPins.splitMasks, pinned(gridPins.splitMasks, portable(chosen.splitMasks, multiplies))],
     [gridPins.specialize, specialize],
@@ -187,7 +187,7 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
   const counts: readonly (readonly [Pin<number>, number | undefined])[] = [
     [gridPins.multicastAxis, pinned(gridPins.multicastAxis, chosen.multicastAxis)],
     [gridPins.multicast, multicast],
-    [gridPins.rasterWidth, grid.cluster ? 0 : band],
+    [gridPins.rasterWidth, grid.cluster ? 0 : rasterWidth],
     [gridPins.reserve, undefined],
   ];
   const bounded = edit(planned, ({ attributes }) => {

@@ -22,8 +22,8 @@ import { plannedStreamsOf } from "./loops/streams.ts";
 import { orderOf, TileOrder } from "./loops/tile-order.ts";
 import { holdsB } from "./mma-warps/pairs.ts";
 
-/** With uneven work, a band lasts at least this many rounds, so that each block gets long and short points alike. */
-const ROUNDS_PER_UNEVEN_BAND = 4;
+/** With uneven work, a group lasts at least this many rounds, so that each block gets long and short points alike. */
+const ROUNDS_PER_UNEVEN_GROUP = 4;
 
 /** Runs `visit` on each of a block's positions. With `alternate`, every other round deals them out backwards. */
 function forEachPosition(
@@ -110,7 +110,7 @@ function scheduleGrid(grid: Grid, context: Context): Operation[] {
   }
   const counts = groups.map((count) => wide.max(count, 1));
   const width = order?.trend
-    ? wide.ceilDivide(wide.multiply(room, ROUNDS_PER_UNEVEN_BAND), counts[order.along])
+    ? wide.ceilDivide(wide.multiply(room, ROUNDS_PER_UNEVEN_GROUP), counts[order.along])
     : wide.value(Math.ceil((rasterWidth.of(grid.op) || 1) / (clusterAxis === 0 ? cluster : 1)));
   const tileOrder = new TileOrder(
     builder,

@@ -27,7 +27,7 @@ function paysUnasked({ grid, loop, merge }: DivisibleLoop, func: Operation): boo
 }
 
 export const splitKOption = optionalOption(
-  intOption(1, "CTAs that share each point's loop; 0 for as many as fill the device", { min: 0 }),
+  intOption(1, "CTAs that share each tile's loop; 0 for as many as fill the device", { min: 0 }),
 );
 
 export const streamKOption = boolOption(false, "Spread the loops of a grid's last wave evenly over all SMs");

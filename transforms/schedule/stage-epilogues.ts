@@ -51,7 +51,7 @@ function storeWarpSlice({ op, destination }: Store, consumers: Role, grid: Grid)
     : undefined;
 }
 
-/** The loop of products that the next point runs before it comes to the store, and how many batches to hold until then. */
+/** The loop of MMAs that the next point runs before it comes to the store, and how many batches to hold until then. */
 function holding(
   staging: Staging,
   consumers: Role,

@@ -16,9 +16,7 @@ import { gridPins } from "./loops/pins.ts";
 import { Sweep } from "./loops/sweep.ts";
 
 /** The first and last of the MMAs that a loop issues before it waits for the first alone. */
-function overlappedProducts(
-  operations: readonly Operation[],
-): [first: Operation, last: Operation] | undefined {
+function overlappedMmas(operations: readonly Operation[]): [first: Operation, last: Operation] | undefined {
   const wait = operations.find((op) => WgmmaWaitOp.match(op)?.pending && op.operands.length > 0);
   const start = operations.findIndex((op) => WgmmaOp.is(op) && op.results[0] === wait?.operands[0]);
   if (!wait || start < 0) return undefined;
@@ -38,7 +36,7 @@ function takeTurns(grid: Grid): Operation {
     ...collect(grid.body, SyncOp).map(({ id = 0, per }) => id + (per ? groups : 1)),
   );
   const turns = collect(consumers.body, ForOp)
-    .map(({ body }) => overlappedProducts(body.operations))
+    .map(({ body }) => overlappedMmas(body.operations))
     .filter((it) => it !== undefined);
   if (groups < 2 || turns.length === 0 || firstId + groups > limits.namedBarriers) return unpinned;
 

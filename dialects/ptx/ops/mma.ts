@@ -1,4 +1,4 @@
-/** Products with accumulators in registers: `mma.sync` for a warp and `wgmma` for a warpgroup. */
+/** MMAs with accumulators in registers: `mma.sync` for a warp and `wgmma` for a warpgroup. */
 
 import { anyOf, attr, i64, typesOf, type Value, type VerifyContext, variadic } from "../../../ir/index.ts";
 import { asm, imm, list, vector } from "../assembly.ts";
@@ -15,7 +15,7 @@ const inputGroups = [
 const inputType = attr.enum(["f16", "bf16", "tf32", "e4m3", "e5m2", "s8", "u8"]);
 const productTypes = { aType: inputType, bType: inputType, dType: attr.enum(["f32", "f16", "s32"]) };
 
-interface Product {
+interface MmaProblem {
   readonly aType: string;
   readonly bType: string;
   readonly dType: string;
@@ -23,11 +23,11 @@ interface Product {
 }
 
 /** The K of an instruction that takes 32 bytes of each row. */
-export function fullK({ aType }: Product): number {
+export function fullK({ aType }: MmaProblem): number {
   return inputGroups.filter(({ inputs }) => inputs.includes(aType))[0].k;
 }
 
-function checkProduct(context: VerifyContext, { aType, bType, dType, c }: Product, n: number): void {
+function checkProduct(context: VerifyContext, { aType, bType, dType, c }: MmaProblem, n: number): void {
   const group = inputGroups.find(({ inputs }) => inputs.includes(aType) && inputs.includes(bType));
   if (!group?.outputs.includes(dType)) context.error(`cannot multiply ${aType} by ${bType} into ${dType}`);
   checkCount(context, "accumulator registers", c.length, [dType === "f16" ? n / 4 : n / 2]);

@@ -1,4 +1,4 @@
-/** Tensor memory and its products. With `pair`, an instruction acts for both blocks of a pair. */
+/** Tensor memory and its MMAs. With `pair`, an instruction acts for both blocks of a pair. */
 
 import {
   anyOf,
@@ -93,7 +93,7 @@ export const Tcgen05MmaOp = defineInstruction({
 export const Tcgen05CommitOp = defineInstruction({
   name: "tcgen05_commit",
   summary:
-    "Arrives on an mbarrier, in each block of the mask, when the thread's products and copies are complete.",
+    "Arrives on an mbarrier, in each block of the mask, when the thread's MMAs and copies are complete.",
   operands: { address: I32, mask: optional(exactly(i16)), guard },
   attributes: { offset, pair },
   requires,

@@ -26,8 +26,8 @@ import {
   variadic,
   withoutEncoding,
 } from "../../../ir/index.ts";
+import { resolveProblem } from "../mma-problem.ts";
 import { IndexList, IndexOperand, MemoryRegion } from "../operands.ts";
-import { resolveProduct } from "../product.ts";
 import { isStorable, TileType } from "../types.ts";
 import { checked, effectOn, elementOf } from "./memory.ts";
 import { Collective } from "./structure.ts";
@@ -91,14 +91,14 @@ export const GemmOp = defineOp({
     "$a `,` $b `,` $c (`transpose_a` $transposeA^)? (`transpose_b` $transposeB^)? " +
     `(\`precision\` \`(\` $precision^ \`)\`)? ${TYPED}`,
   verify(view, context) {
-    checked(resolveProduct({ ...view, d: view.c.type.shape }), context);
+    checked(resolveProblem({ ...view, d: view.c.type.shape }), context);
     const [a, b, c] = [elementOf(view.a), elementOf(view.b), view.c.type.element];
     requireSignless(a, context);
     if (!canMultiply(a, b, c)) context.error(`cannot multiply ${a} by ${b} into ${c}`);
   },
 });
 MemoryAccesses.attach(GemmOp, (view) => {
-  const { a, b } = resolved(resolveProduct({ ...view, d: view.c.type.shape }));
+  const { a, b } = resolved(resolveProblem({ ...view, d: view.c.type.shape }));
   return [a, b].flatMap((region) => (region ? [{ kind: "read", region }] : []));
 });
 

@@ -85,7 +85,7 @@ export class Filler {
     if (this.#held.size > 0) this.#countdown.set(builder, constant(builder, HOLD_ITERATIONS, i32));
   }
 
-  /** In each iteration of the loop of products. */
+  /** In each iteration of the loop of MMAs. */
   tick(): void {
     const { builder } = this.handOver;
     const integers = new Integers(builder, i32);

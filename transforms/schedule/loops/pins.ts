@@ -107,7 +107,7 @@ export const gridPins = {
   persistent: flag("tile.persistent"),
   /** Blocks in a cluster that shares loads. */
   multicast: count("tile.multicast", 1, 8),
-  /** The width, in tiles, of the bands in which points are visited. */
+  /** The width, in tiles, of the groups in which points are visited. */
   rasterWidth: count("tile.raster_width", 0),
   splitK: count("tile.split_k", 0),
   streamK: flag("tile.stream_k"),
@@ -117,7 +117,7 @@ export const gridPins = {
   holdStores: flag("tile.hold_stores"),
   /** The axis along which such a cluster lies. */
   multicastAxis: count("tile.multicast_axis", 0),
-  /** Two teams of consumers take the points in turn. */
+  /** Two consumer groups take the points in turn. */
   pingPongTiles: flag("tile.ping_pong_tiles"),
   pingPong: flag("tile.ping_pong"),
   overlap: flag("tile.overlap"),

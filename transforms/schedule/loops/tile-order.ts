@@ -1,8 +1,8 @@
 /**
  * The order in which a grid's points are visited, as arithmetic from a position to coordinates.
  *
- *    across ->  0  1  2 | 15 16 17        Bands keep the tiles in flight close together, so that
- *    along      3  4  5 | 12 13 14        they share rows and columns in L2. Every other band
+ *    across ->  0  1  2 | 15 16 17        Groups keep the tiles in flight close together, so that
+ *    along      3  4  5 | 12 13 14        they share rows and columns in L2. Every other group
  *      v        6  7  8 |  9 10 11        runs backwards, to start where the last one ended.
  */
 
@@ -20,10 +20,10 @@ import { Integers } from "./integers.ts";
 import type { Stream } from "./streams.ts";
 
 export interface Order {
-  /** The axes that are cut into bands, as one. */
+  /** The axes that are cut into groups, as one. */
   readonly across: readonly number[];
   readonly along: number;
-  /** Whether the work of a point rises (1) or falls (-1) along a band; 0 if it is even. */
+  /** Whether the work of a point rises (1) or falls (-1) along a group; 0 if it is even. */
   readonly trend: number;
 }
 
@@ -35,7 +35,7 @@ function hasFixedSpan({ lowerBound, upperBound }: ViewOf<typeof ForOp>, grid: Gr
   return sum?.op.operands.includes(lowerBound) === true && sum.op.operands.some(isUniform);
 }
 
-/** The bands for a grid whose loops load these streams; undefined if the plain order is as good as any. */
+/** The groups for a grid whose loops load these streams; undefined if the plain order is as good as any. */
 export function orderOf(grid: Grid, streams: readonly Stream[], context: Context): Order | undefined {
   const origins = grid.body.arguments;
   const axes = [...origins.keys()];
@@ -66,7 +66,7 @@ export function orderOf(grid: Grid, streams: readonly Stream[], context: Context
 /** Decodes positions. The constructor's arithmetic does not depend on the position, and runs on the host. */
 export class TileOrder {
   readonly #integers: Integers;
-  readonly #bands?: {
+  readonly #groups?: {
     readonly order: Order;
     readonly across: Value;
     readonly width: Value;
@@ -87,12 +87,12 @@ export class TileOrder {
       (product, axis) => integers.multiply(product, counts[axis]),
       integers.value(1),
     );
-    const bands = integers.ceilDivide(across, width);
-    this.#bands = {
+    const groups = integers.ceilDivide(across, width);
+    this.#groups = {
       order,
       across,
-      width: integers.ceilDivide(across, bands),
-      last: integers.subtract(bands, 1),
+      width: integers.ceilDivide(across, groups),
+      last: integers.subtract(groups, 1),
     };
   }
 
@@ -107,22 +107,22 @@ export class TileOrder {
         [rest, coordinates[axis]] = i === over.length - 1 ? [rest, rest] : this.#divide(rest, counts[axis]);
       }
     };
-    if (!this.#bands) {
+    if (!this.#groups) {
       spread(position, axes);
       return coordinates;
     }
-    const { order, across, width, last } = this.#bands;
+    const { order, across, width, last } = this.#groups;
     const length = counts[order.along];
     const outer = axes.filter((axis) => axis !== order.along && !order.across.includes(axis));
     const [plane, inPlane] =
       outer.length > 0 ? this.#divide(position, integers.multiply(across, length)) : [position, position];
     spread(plane, outer);
-    const [band, inBand] = this.#divide(inPlane, integers.multiply(width, length));
-    const start = integers.multiply(band, width);
-    const [step, column] = this.#divide(inBand, integers.min(width, integers.subtract(across, start)));
+    const [group, inGroup] = this.#divide(inPlane, integers.multiply(width, length));
+    const start = integers.multiply(group, width);
+    const [step, column] = this.#divide(inGroup, integers.min(width, integers.subtract(across, start)));
     spread(integers.add(start, column), order.across);
-    // The last band ends with the least work, which evens out the blocks.
-    const backwards = integers.isOdd(integers.add(integers.subtract(last, band), order.trend > 0 ? 1 : 0));
+    // The last group ends with the least work, which evens out the blocks.
+    const backwards = integers.isOdd(integers.add(integers.subtract(last, group), order.trend > 0 ? 1 : 0));
     coordinates[order.along] = integers.select(
       backwards,
       integers.subtract(integers.subtract(length, 1), step),

@@ -1,7 +1,7 @@
 /** Which engine can carry a copy between global and shared memory. */
 
 import { memrefAlignment } from "../../../analysis/alignment.ts";
-import { tmaLayoutObjection, tmaObjection } from "../../../analysis/instructions/tma-plan.ts";
+import { tmaBoxes, tmaLayoutObjection, tmaObjection } from "../../../analysis/instructions/tma-plan.ts";
 import * as arith from "../../../dialects/arith/index.ts";
 import { ForOp } from "../../../dialects/scf/index.ts";
 import type { Index } from "../../../dialects/tile/index.ts";
@@ -49,6 +49,8 @@ export const GATHER_OBJECTION = "it gathers rows";
 
 /** The narrowest `cp.async`. */
 const LEAST_ASYNC_BYTES = 4;
+const FEW_BOXES = 4;
+const SMALL_BOX_BYTES = 1024;
 
 export function pairOf({ source, destination }: Regions): RegionPair {
   return resolved(resolveCopy(source, destination));
@@ -112,6 +114,18 @@ export function objectionToTma(pair: RegionPair, context: Context, original?: Va
     tmaLayoutObjection(shared, layout, context.facts),
   );
   return objections.includes(undefined) ? undefined : objections[0];
+}
+
+/**
+ * Whether a load that TMA can take is still better left to `cp.async`, where the warps that compute also issue it.
+ * A box is at most 256 elements wide, so a long row takes many, and all warps wait for the thread that issues them.
+ */
+export function takesManySmallBoxes(pair: RegionPair): boolean {
+  const { destination } = pair;
+  const boxes = Math.min(
+    ...sharedLayoutChoices(destination.buffer.type).map((layout) => tmaBoxes(destination, layout).length),
+  );
+  return boxes > FEW_BOXES && bytesOf(pair) <= boxes * SMALL_BOX_BYTES;
 }
 
 export function canCopyAsync(

@@ -3,7 +3,7 @@
  * halves B's shared memory, and the tensor cores' reads of it.
  */
 
-import { type Product, productOf } from "../../../analysis/instructions/matrix-operand.ts";
+import { type MmaProblem, problemOf } from "../../../analysis/instructions/matrix-operand.ts";
 import { planMma } from "../../../analysis/instructions/tcgen05-plan.ts";
 import { ClusterRankOp, copiedRegions } from "../../../dialects/nvgpu/index.ts";
 import type * as pipe from "../../../dialects/pipe/index.ts";
@@ -23,7 +23,7 @@ type Load = ViewOf<typeof pipe.CopyOp>;
 /** Each half of B is still a whole number of the narrowest swizzled slabs. */
 const HALF_MULTIPLE = 32;
 
-function canPair(product: Product): boolean {
+function canPair(product: MmaProblem): boolean {
   return product.n % (2 * HALF_MULTIPLE) === 0 && typeof planMma(product, { pair: true }) !== "string";
 }
 
@@ -43,7 +43,7 @@ export function streamsToHalve(grid: Grid, streams: readonly Stream[], context: 
   const fit =
     collect(grid.body, GemmOp).every(
       (gemm) =>
-        shared.some(({ buffer }) => gemm.b.buffer === buffer) && canPair(productOf(gemm, gemm.c.type)),
+        shared.some(({ buffer }) => gemm.b.buffer === buffer) && canPair(problemOf(gemm, gemm.c.type)),
     ) &&
     shared.every(holdsB) &&
     streams.every((stream) => transportOf(stream, context) === "tma") &&
@@ -66,7 +66,7 @@ export function halvedAxes({ mmaWarps, rings }: IssuePlan, grid: Grid): Map<Valu
     );
   const axes = new Map<Value, number>();
   for (const mma of products) {
-    const product = productOf(mma, mma.d);
+    const product = problemOf(mma, mma.d);
     const { b } = product;
     const own = loads.filter(({ destination }) => destination.buffer === b?.buffer);
     if (!b || own.length === 0 || !canPair(product)) return undefined;

@@ -1,6 +1,6 @@
 /** What the ways of computing a `tile.gemm` have in common. */
 
-import { type Product, productOf } from "../../../analysis/instructions/matrix-operand.ts";
+import { type MmaProblem, problemOf } from "../../../analysis/instructions/matrix-operand.ts";
 import { ExtFOp, uniformConstant } from "../../../dialects/arith/index.ts";
 import { isFp8, mmaTypes } from "../../../dialects/nvgpu/mma-types.ts";
 import {
@@ -47,8 +47,8 @@ export interface Instruction {
   emit(gemm: Gemm, site: Site, sweep: Sweep): Value;
 }
 
-export function productOfGemm(gemm: Gemm): Product {
-  return productOf(gemm, gemm.c.type);
+export function problemOfGemm(gemm: Gemm): MmaProblem {
+  return problemOf(gemm, gemm.c.type);
 }
 
 /** Without a builder, only the operands' types change, which is enough to ask for objections. */
@@ -72,7 +72,7 @@ export function isZero(value: Value, { func }: Context): boolean {
 
 /** Whether the tensor cores' own fp8 sums would be less exact than the MMA asks for. */
 export function needsPromotion(gemm: Gemm, { target }: Context): boolean {
-  const { a, b, d } = productOfGemm(gemm).elements;
+  const { a, b, d } = problemOfGemm(gemm).elements;
   const types = mmaTypes(a, b, d);
   const narrow = typeof types !== "string" && isFp8(types.a) && target.features.has("narrowFp8Sums");
   return narrow && d === f32 && gemm.precision !== "fast";
@@ -110,7 +110,7 @@ export function alongK(
   gemm: Gemm,
   stretch: readonly [number, number],
 ): Pick<Gemm, "a" | "b"> {
-  const { a, b } = productOfGemm(gemm);
+  const { a, b } = problemOfGemm(gemm);
   return {
     a: partOf(builder, gemm.a, a, gemm.transposeA ? 0 : 1, stretch),
     b: partOf(builder, gemm.b, b, gemm.transposeB ? 1 : 0, stretch),

@@ -3,7 +3,7 @@ import { MmaSyncOp } from "../../../dialects/nvgpu/index.ts";
 import { K_STEP_BYTES } from "../../../dialects/nvgpu/mma-types.ts";
 import { elementOf, isValueOperand, LoadOp, type RegionOperand } from "../../../dialects/tile/index.ts";
 import { bitWidth, f16, tensorType, type Value } from "../../../ir/index.ts";
-import { alongK, type Instruction, needsPromotion, productOfGemm, widen } from "./instruction.ts";
+import { alongK, type Instruction, needsPromotion, problemOfGemm, widen } from "./instruction.ts";
 
 /** Loads one instruction's worth of K at a time, since whole operands would not fit in registers. */
 export const mmaSync: Instruction = {
@@ -11,7 +11,7 @@ export const mmaSync: Instruction = {
   stages: () => ({ a: false, b: false }),
   objection: () => undefined,
   emit(gemm, site, { builder }) {
-    const { m, n, k, elements } = productOfGemm(gemm);
+    const { m, n, k, elements } = problemOfGemm(gemm);
     const { transposeA, transposeB } = gemm;
     // Every fp8 value is an f16 value, and sums of f16 MMAs keep all of f32's bits.
     const promote = needsPromotion(gemm, site);

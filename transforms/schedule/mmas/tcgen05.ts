@@ -10,7 +10,7 @@ import { TmemAllocOp, TmemLoadOp, TmemStoreOp, tmemType } from "../../../dialect
 import { type Builder, hasType, i1, TensorType, type Value } from "../../../ir/index.ts";
 import { limits } from "../../../targets/index.ts";
 import { Cursor } from "../loops/rings.ts";
-import { type Instruction, isZero, productOfGemm } from "./instruction.ts";
+import { type Instruction, isZero, problemOfGemm } from "./instruction.ts";
 
 function tmemFor(builder: Builder, { type }: Value<TensorType>, name: string): RegionOperand {
   return whole(builder.create(TmemAllocOp, { result: tmemType(type.shape, type.element) }, { name }).result);
@@ -22,7 +22,7 @@ export const tcgen05: Instruction = {
   stages: ({ transposeA }) => ({ a: transposeA, b: true }),
   objection(gemm, { warps, facts, grid }) {
     if (usesPairs(grid.op)) return "the grid's other tcgen05 ops work on pairs of blocks";
-    const objection = warpgroupObjection(warps.count) ?? tcgen05Objection(productOfGemm(gemm), facts);
+    const objection = warpgroupObjection(warps.count) ?? tcgen05Objection(problemOfGemm(gemm), facts);
     if (objection) return objection;
     const columns = [gemm.a.buffer, gemm.c]
       .filter((value) => hasType(value, TensorType))

@@ -14,7 +14,7 @@ import {
   isZero,
   needsPromotion,
   partOf,
-  productOfGemm,
+  problemOfGemm,
   type Site,
 } from "./instruction.ts";
 import { withKContiguous } from "./tf32-operands.ts";
@@ -30,7 +30,7 @@ function multiply(builder: Builder, { a, b, transposeA, transposeB }: Gemm, c: V
 
 /** In how many parts of N to promote, so that a partial sum fits in registers beside the whole sum. */
 function promotionParts(gemm: Gemm, { warps }: Site): number {
-  const { m, n } = productOfGemm(gemm);
+  const { m, n } = problemOfGemm(gemm);
   const split = splitWarpgroups(m, n, warps.count);
   const sum = (m * n) / (warps.count * limits.warpSize);
   const room = registersAtEntry(warps.count) - sum - SCALAR_REGISTERS;
@@ -39,7 +39,7 @@ function promotionParts(gemm: Gemm, { warps }: Site): number {
 }
 
 function multiplyAndPromote(builder: Builder, gemm: Gemm, site: Site): Value {
-  const { m, n, k, b } = productOfGemm(gemm);
+  const { m, n, k, b } = problemOfGemm(gemm);
   const fresh = isZero(gemm.c, site);
   const sources = pieces(n, n / promotionParts(gemm, site)).map((columns) => {
     const type = tensorType([m, columns[1]], gemm.c.type.element);
@@ -60,7 +60,7 @@ function multiplyAndPromote(builder: Builder, gemm: Gemm, site: Site): Value {
 
 /** Warpgroups that share the accumulator's rows each need all of A, but an earlier MMA gave each only a part. */
 function needsWholeA(gemm: Gemm, { warps, grid }: Site): boolean {
-  const { m, n } = productOfGemm(gemm);
+  const { m, n } = problemOfGemm(gemm);
   const split = splitWarpgroups(m, n, warps.count);
   if (typeof split === "string" || split.alongN === 1 || !isValueOperand(gemm.a)) return false;
   const slice = Dependences.of(grid.op).sliceOf(
@@ -76,7 +76,7 @@ export const wgmma: Instruction = {
   prepare: withKContiguous,
   stages: (gemm, site) => ({ a: gemm.transposeA || needsWholeA(gemm, site), b: true }),
   objection: (gemm, { warps, facts }) =>
-    wgmmaObjection(productOfGemm(gemm), { warps: warps.count, firstWarp: warps.first }, facts),
+    wgmmaObjection(problemOfGemm(gemm), { warps: warps.count, firstWarp: warps.first }, facts),
   emit: (gemm, site, { builder }) =>
     needsPromotion(gemm, site)
       ? multiplyAndPromote(builder, gemm, site)

@@ -31,8 +31,8 @@ import {
 } from "../../../ir/index.ts";
 import { Integers } from "../loops/integers.ts";
 
-/** More copies than this for one tile keep the producer warp busier than the loads that they replace. */
-const MOST_PIECES = 16;
+/** Keeps the code short where TMA cannot join the copies into one box again. */
+const MOST_PIECES = 64;
 
 export interface Fetch {
   /** The load or gather, then a reshape if there is one. */

@@ -135,11 +135,18 @@ export class DivisibleLoop {
     this.#runUpToLoop(builder, origins, mapping);
     const own = (value: Value): Value => mapping.get(value) ?? value;
     const iterations = this.iterations(builder, mapping);
-    const [first, last] = [begin, end].map((shares) => integers.divide(integers.multiply(shares, iterations), whole));
-    const after = (skipped: Value): Value => integers.add(own(loop.lowerBound), integers.multiply(skipped, own(loop.step)));
+    const [first, last] = [begin, end].map((shares) =>
+      integers.divide(integers.multiply(shares, iterations), whole),
+    );
+    const after = (skipped: Value): Value =>
+      integers.add(own(loop.lowerBound), integers.multiply(skipped, own(loop.step)));
     // A stretch begins inside the loop, so its start keeps the alignment that TMA needs. Its end could wrap.
     const lowerBound = after(first);
-    const upperBound = integers.select(integers.compare("slt", last, iterations), after(last), own(loop.upperBound));
+    const upperBound = integers.select(
+      integers.compare("slt", last, iterations),
+      after(last),
+      own(loop.upperBound),
+    );
     const inits = this.merge.starts(builder, loop.inits.map(own));
     const { results } = builder.clone(ForOp.update(loop.op, { lowerBound, upperBound, inits }), mapping);
     for (const [lane, result] of results.entries()) {

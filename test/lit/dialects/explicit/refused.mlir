@@ -80,7 +80,7 @@ func.func @read_too_early() {
     %a = tile.alloc : !tile.shared<64x64xf16>
     %zero = arith.constant dense<0.0> : tensor<64x64xf32>
     %f = nvgpu.wgmma %a, %a, %zero : !nvgpu.accumulator<64x64xf32>
-    // expected-error @+1 {{gives the result of a product that pending(1) leaves running}}
+    // expected-error @+1 {{gives the result of an MMA that pending(1) leaves running}}
     %d = nvgpu.wgmma_wait pending(1) %f : tensor<64x64xf32>
   }
   return

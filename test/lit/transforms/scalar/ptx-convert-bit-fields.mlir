@@ -2,6 +2,7 @@
 
 // A byte becomes a float by a mask and a subtraction.
 // CHECK-LABEL: @changed(
+// CHECK-COUNT-4: ptx.lop3
 // CHECK-NOT:   arith.sitofp
 func.func @changed(%X: memref<128xi8> {launch.read_only}, %Y: memref<128xf16>) attributes {launch.host} {
   %c1 = arith.constant 1 : index

@@ -2,7 +2,8 @@
 
 // Two CTAs share each tile, and merge their accumulators.
 // CHECK-LABEL: @changed(
-// CHECK:       memref.alloc(%{{.+}}, %c2)
+// CHECK:       %[[SLOTS:.+]] = arith.muli %{{.+}}, %c2
+// CHECK-NEXT:  memref.alloc(%[[SLOTS]]) : memref<?x128x128xf32>
 // CHECK:       arith.addf %arg1, %{{.+}}
 func.func @changed(%A: memref<?x1024xf16> {launch.read_only}, %B: memref<?x1024xf16> {launch.read_only}, %C: memref<?x128xf32>, %n: index) {
   %c0 = arith.constant 0 : index

@@ -2,7 +2,7 @@
 
 import * as arith from "../../dialects/arith/index.ts";
 import { FmaOp } from "../../dialects/math/index.ts";
-import { GemmOp, type ResolvedRegion, resolved, resolveProduct } from "../../dialects/tile/index.ts";
+import { GemmOp, type ResolvedRegion, resolved, resolveProblem } from "../../dialects/tile/index.ts";
 import { layoutOf } from "../../dialects/tile/layout-attrs.ts";
 import { bitWidth, FloatType, f32, index, type Value } from "../../ir/index.ts";
 import { type RegisterLayout, registerOffsets, removeAxis } from "../../layout/index.ts";
@@ -17,12 +17,12 @@ function stepAlongK(k: number, accumulators: number): number {
   return [4, 2].find((step) => k % step === 0 && accumulators * step <= 256) ?? 1;
 }
 
-export const lowerScalarProduct = threadPattern(GemmOp, (view, t) => {
+export const lowerGemmToFmas = threadPattern(GemmOp, (view, t) => {
   const { c, result } = view;
-  const { a, b, k } = resolved(resolveProduct({ ...view, d: c.type.shape }));
+  const { a, b, k } = resolved(resolveProblem({ ...view, d: c.type.shape }));
   if (!a || !b)
     return t.fail(
-      "a product without tensor cores needs both operands in shared memory; run tile-select-instructions first",
+      "an MMA without tensor cores needs both operands in shared memory; run tile-select-instructions first",
     );
   const math = new BoundedMath(t);
   const layout = layoutOf(result.type);

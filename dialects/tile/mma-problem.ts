@@ -1,4 +1,4 @@
-/** The shapes of a matrix product whose operands are regions or tensors. */
+/** The shapes of an MMA whose operands are regions or tensors. */
 
 import type { RegionOperand } from "../../interfaces/regions.ts";
 import {
@@ -11,19 +11,19 @@ import {
 } from "../../interfaces/regions.ts";
 import { TensorType } from "../../ir/index.ts";
 
-export interface ProductOperands {
+export interface MmaOperands {
   readonly a: RegionOperand;
   readonly b: RegionOperand;
   /** The accumulator: a region, or the shape of a tensor. */
   readonly d: RegionOperand | readonly number[];
   readonly transposeA?: boolean;
   readonly transposeB?: boolean;
-  /** Two blocks share the product, and each holds half of B's columns. */
+  /** Two blocks share the MMA, and each holds half of B's columns. */
   readonly pair?: boolean;
 }
 
 /** A tensor has no region. A region's `kept` is its row axis and its column axis, as stored. */
-export interface ResolvedProduct {
+export interface ResolvedProblem {
   readonly a?: ResolvedRegion;
   readonly b?: ResolvedRegion;
   readonly d?: ResolvedRegion;
@@ -70,7 +70,7 @@ function regionOf({ region }: Matrix, extents: readonly number[]): ResolvedRegio
 }
 
 /** Corners take their extents from the other operands. */
-export function resolveProduct(operands: ProductOperands): ResolvedProduct | string {
+export function resolveProblem(operands: MmaOperands): ResolvedProblem | string {
   const [a, b, d] = [
     matrixOf("A", operands.a),
     matrixOf("B", operands.b),

@@ -1,4 +1,4 @@
-/** Matrix products on the tensor cores of sm_80 to sm_90a. */
+/** MMAs on the tensor cores of sm_80 to sm_90a. */
 
 import { NeedsFeatures } from "../../../interfaces/features.ts";
 import { MemoryAccesses } from "../../../interfaces/memory-accesses.ts";
@@ -25,7 +25,7 @@ import {
   MemoryRegion,
   type RegionOperand,
   resolved,
-  resolveProduct,
+  resolveProblem,
   TileType,
   whole,
 } from "../../tile/index.ts";
@@ -58,7 +58,7 @@ export const MmaSyncOp = defineOp({
   format: `$a \`,\` $b \`,\` $c ${TRANSPOSE_FORMAT} attr-dict \`:\` type($result)`,
   verify(view, context) {
     const { a, b, c } = view;
-    checked(resolveProduct({ ...view, a: whole(a), b: whole(b), d: c.type.shape }), context);
+    checked(resolveProblem({ ...view, a: whole(a), b: whole(b), d: c.type.shape }), context);
     checkedTypes(mmaTypes(a.type.element, b.type.element, c.type.element), context);
   },
 });
@@ -83,14 +83,14 @@ export const WgmmaOp = defineOp({
   format: `$a \`,\` $b \`,\` $c ${TRANSPOSE_FORMAT} (\`accumulate\` \`(\` $accumulate^ \`)\`)? attr-dict \`:\` type($result)`,
   verify(view, context) {
     const { a, b, c, result } = view;
-    checked(resolveProduct({ ...view, d: c.type.shape }), context);
+    checked(resolveProblem({ ...view, d: c.type.shape }), context);
     checkedTypes(mmaTypes(elementOf(a), elementOf(b), c.type.element), context);
     verifySingleUse(c, context);
     verifySingleUse(result, context);
   },
 });
 MemoryAccesses.attach(WgmmaOp, (view) => {
-  const { a, b } = resolved(resolveProduct({ ...view, d: view.c.type.shape }));
+  const { a, b } = resolved(resolveProblem({ ...view, d: view.c.type.shape }));
   return [a, b].flatMap((region) =>
     region ? [{ kind: "read", region, proxy: "async", completion: { queue: "wgmma" } }] : [],
   );
