@@ -1,12 +1,11 @@
 /** Prints our kernels beside their peers: `npm run bench -- --help`. */
 
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parse } from "yaml";
 import { Gpu } from "../runtime/cuda/gpu.ts";
 import { type KernelChoice, kernelSource, settingsText } from "../runtime/kernel-choice.ts";
 import { loadWinners } from "../runtime/tuning/winners.ts";
+import { printLine, temporaryFolder } from "../tools/command-line/files.ts";
 import {
   collect,
   commandLine,
@@ -133,31 +132,25 @@ runMain("bench", async (args) => {
     .option("--json <file>", "also save every time as JSON")
     .parse(args, { from: "user" });
   const options = command.opts<Options>();
-  const folder = mkdtempSync(join(tmpdir(), "tile-bench-"));
-  try {
-    const cases = await compileCases(command.args, options, folder);
-    if (!options.compileOnly) {
-      const device = await measure(cases, { runs: options.runs, peers: options.peers }, folder);
-      const machine = `${device.name}, PyTorch ${device.pytorch}`;
-      console.log(`${machine}. Median of ${options.runs} runs in turns, with L2 flushed.\n`);
-      for (const name of new Set(cases.map(({ suite }) => suite))) {
-        console.log(
-          formatSuite(
-            suites[name],
-            cases.filter(({ suite }) => suite === name),
-          ),
-        );
-      }
-      if (options.predictions) console.log(formatPredictions(cases, device));
-      const saved = cases.map(({ suite, sizes, work, results }) => ({ suite, sizes, work, results }));
-      if (options.json)
-        writeOutput(options.json, `${JSON.stringify({ device: machine, cases: saved }, null, 1)}\n`);
+  const folder = temporaryFolder("tile-bench-");
+  const cases = await compileCases(command.args, options, folder);
+  if (!options.compileOnly) {
+    const device = await measure(cases, { runs: options.runs, peers: options.peers }, folder);
+    const machine = `${device.name}, PyTorch ${device.pytorch}`;
+    printLine(`${machine}. Median of ${options.runs} runs in turns, with L2 flushed.\n`);
+    for (const name of new Set(cases.map(({ suite }) => suite))) {
+      printLine(
+        formatSuite(
+          suites[name],
+          cases.filter(({ suite }) => suite === name),
+        ),
+      );
     }
-    const failed = cases.some(({ results }) =>
-      results.some(({ kind, problem }) => kind === "ours" && problem),
-    );
-    return failed ? ExitStatus.wrongInput : ExitStatus.success;
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
+    if (options.predictions) printLine(formatPredictions(cases, device));
+    const saved = cases.map(({ suite, sizes, work, results }) => ({ suite, sizes, work, results }));
+    if (options.json)
+      writeOutput(options.json, `${JSON.stringify({ device: machine, cases: saved }, null, 1)}\n`);
   }
+  const failed = cases.some(({ results }) => results.some(({ kind, problem }) => kind === "ours" && problem));
+  return failed ? ExitStatus.wrongInput : ExitStatus.success;
 });

@@ -7,7 +7,10 @@ export const NeedsFeatures = defineInterface<readonly (Feature | false)[]>("Need
 export function requireFeature(op: Operation, feature: Feature, target: Target): void {
   if (target.features.has(feature)) return;
   const others = targetNames.filter((name) => targets[name].features.has(feature));
-  throw opError(op, `needs ${feature}, which ${target.name} lacks; compile for ${others.join(" or ")}`);
+  throw opError(
+    op,
+    `needs ${feature}, which ${target.name} lacks; compile for ${others.join(", ").replace(/, (\w+)$/, " or $1")}`,
+  );
 }
 
 export function checkFeatures(op: Operation, target: Target): void {

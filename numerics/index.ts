@@ -1,3 +1,4 @@
+export * from "./decimal.ts";
 export * from "./elements.ts";
 export * from "./float-formats.ts";
 export * from "./fma.ts";

@@ -33,9 +33,15 @@ export function parsePipelineFile(text: string, file: string): WrittenStep[] {
     return isScalar(node) ? String(node.value ?? "") : at(given)(`expected ${expected}`);
   };
 
+  // A quoted "" is a value.
+  const isEmpty = (node: unknown): boolean =>
+    node === null ||
+    (isScalar(node) && node.type === "PLAIN" && /^(~|null|Null|NULL)?$/.test(`${node.value ?? ""}`));
+  const isSet = ({ value }: { readonly value: unknown }): boolean => !isEmpty(follow(value));
+
   const option = (key: unknown, given: unknown): WrittenOption => {
     const value = follow(given);
-    const items = isSeq(value) ? value.items : value === null ? [] : [value];
+    const items = isSeq(value) ? value.items : [value];
     const words = items.map((item) => word(item, "a value or a list of values"));
     return { name: word(key, "the name of an option"), value: words.join(","), complain: at(key) };
   };
@@ -52,10 +58,9 @@ export function parsePipelineFile(text: string, file: string): WrittenStep[] {
     const head = { name: word(key, "the name of a pass or an op"), options: [], complain: at(key) };
     const body = follow(value);
     if (isSeq(body)) return { ...head, nested: steps(body) };
-    if (isMap(body)) return { ...head, options: body.items.map((pair) => option(pair.key, pair.value)) };
-    return body === null || word(body, "options") === ""
-      ? head
-      : at(value)("expected a mapping of options or a list of steps");
+    if (isMap(body))
+      return { ...head, options: body.items.filter(isSet).map((pair) => option(pair.key, pair.value)) };
+    return isEmpty(body) ? head : at(value)("expected a mapping of options or a list of steps");
   };
   const steps = (given: unknown): WrittenStep[] => {
     const node = follow(given);
@@ -74,7 +79,7 @@ export function parsePipelineFile(text: string, file: string): WrittenStep[] {
     const name = word(key, "'version' or 'passes'");
     if (name !== "version" && name !== "passes")
       at(key)(`unknown key '${name}'; expected 'version' or 'passes'`);
-    if (name === "version" && word(value, "a version") !== FORMAT_VERSION) {
+    if (name === "version" && isSet({ value }) && word(value, "a version") !== FORMAT_VERSION) {
       at(value)(`this release reads version ${FORMAT_VERSION} of pipeline files`);
     }
   }

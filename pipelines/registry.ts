@@ -43,6 +43,7 @@ import { markReadOnlyPass } from "../transforms/memory/mark-read-only.ts";
 import { placeSharedPass } from "../transforms/memory/place-shared.ts";
 import { placeTmemPass } from "../transforms/memory/place-tmem.ts";
 import { restoreRegistersPass } from "../transforms/memory/restore-registers.ts";
+import { dependentLaunchesPass } from "../transforms/scalar/dependent-launches.ts";
 import { sinkMmaOperandsPass } from "../transforms/scalar/sink-mma-operands.ts";
 import { RETIRED_PINS } from "../transforms/schedule/loops/pins.ts";
 import { rematerializePass } from "../transforms/simplify/rematerialize.ts";
@@ -98,6 +99,7 @@ const builtIn = definePlugin({
 
     // Down to threads
     splitCarriedTensorsPass,
+    dependentLaunchesPass,
     mbarrierToPtxPass,
     namedBarrierToPtxPass,
     nvgpuToPtxPass,

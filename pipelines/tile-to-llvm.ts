@@ -19,6 +19,7 @@ import { checkFeaturesPass } from "../transforms/check/check-features.ts";
 import { checkTmemLifetimesPass } from "../transforms/check/tmem-lifetimes.ts";
 import { markReadOnlyPass } from "../transforms/memory/mark-read-only.ts";
 import { convertBitFieldsPass } from "../transforms/scalar/convert-bit-fields.ts";
+import { dependentLaunchesPass } from "../transforms/scalar/dependent-launches.ts";
 import { sinkMmaOperandsPass } from "../transforms/scalar/sink-mma-operands.ts";
 import { takeTurnsPass } from "../transforms/schedule/take-turns.ts";
 import { rematerializePass } from "../transforms/simplify/rematerialize.ts";
@@ -79,10 +80,17 @@ function lowerToLlvm(target: TargetName): Step[] {
   ];
 }
 
-const options = { target: targetOption, ...scheduleOptions };
+const options = {
+  target: targetOption,
+  ...scheduleOptions,
+  dependentLaunch: boolOption(
+    false,
+    "Let each kernel start before the one ahead of it in the stream has ended",
+  ),
+};
 
 /** Makes every choice: what is left is grids of explicit ops, with layouts, addresses and barriers. */
-function decide({ target, ...choices }: OptionValues<typeof options>): Step[] {
+function decide({ target, dependentLaunch: _, ...choices }: OptionValues<typeof options>): Step[] {
   return [
     ...prepare(target),
     ...withinBudgets([
@@ -98,7 +106,12 @@ export const tileToThreads = definePipeline({
   name: "tile-to-threads",
   summary: "All of tile-to-llvm but its last pass: each kernel is one thread's program, still in scf.",
   options,
-  steps: (chosen) => [...decide(chosen), ...lowerToThreads(chosen.target), ...lowerToLlvm(chosen.target)],
+  steps: (chosen) => [
+    ...decide(chosen),
+    ...lowerToThreads(chosen.target),
+    ...lowerToLlvm(chosen.target),
+    ...(chosen.dependentLaunch ? [dependentLaunchesPass.with({ target: chosen.target })] : []),
+  ],
 });
 
 export const tileToLlvm = definePipeline({

@@ -7,6 +7,7 @@ import type {
   Operand,
   Result,
   Step,
+  TensorMapPatch,
   TensorMapStep,
   Variable,
   WorkspaceStep,
@@ -41,6 +42,7 @@ export interface TensorMap {
   readonly box: readonly number[];
   readonly swizzleBytes: number;
   readonly wideChunks?: boolean;
+  readonly patch?: TensorMapPatch;
 }
 
 /** A scalar's little-endian bytes, or a map. */
@@ -159,10 +161,10 @@ class Execution {
     return view;
   }
 
-  private tensorMap({ tensor, type, axes, box, swizzleBytes, wideChunks }: TensorMapStep): TensorMap {
+  private tensorMap({ tensor, type, axes, box, swizzleBytes, wideChunks, patch }: TensorMapStep): TensorMap {
     const { address, shape, strides } = this.tensors[tensor];
     const inward = axes.toReversed();
-    const common = { type, box: box.toReversed(), swizzleBytes, wideChunks };
+    const common = { type, box: box.toReversed(), swizzleBytes, wideChunks, patch };
     if (!shape.includes(0)) {
       const strideBytes = inward.slice(1).map((axis) => strides[axis] * elementBytes(type));
       return { ...common, address, extents: inward.map((axis) => shape[axis]), strideBytes };

@@ -1,14 +1,22 @@
 /** The launch plan's scalar operations. */
+
 import {
   type ComputeStep,
   dividesIntegers,
   type OperationName,
   operandSignedness,
 } from "../backends/plan/format.ts";
-import { ceilDivide, elementBits, elementCodec, floorDivide, type Scalar } from "../numerics/index.ts";
+import {
+  ceilDivide,
+  type ElementName,
+  elementBits,
+  elementCodec,
+  floorDivide,
+  type Scalar,
+} from "../numerics/index.ts";
 import { LaunchError } from "./errors.ts";
 
-type Operation = (operands: readonly Scalar[]) => Scalar | boolean;
+type Operation = (operands: readonly Scalar[], type: ElementName) => Scalar | boolean;
 
 function integers(compute: (a: bigint, b: bigint) => bigint | boolean): Operation {
   return ([a, b = 0n]) => compute(BigInt(a), BigInt(b));
@@ -31,6 +39,19 @@ const greater: Operation = ([a, b]) => a > b;
 const atLeast: Operation = ([a, b]) => a >= b;
 const equal: Operation = ([a, b]) => a === b;
 const unequal: Operation = ([a, b]) => a !== b;
+
+function saturate(value: number, bits: number): bigint {
+  const limit = 1n << BigInt(bits - 1);
+  if (Number.isNaN(value)) return 0n;
+  return value >= limit ? limit - 1n : value <= -limit ? -limit : BigInt(Math.trunc(value));
+}
+
+/** A double on the way to an f32 would round twice, so the bits that it lacks become one sticky bit. */
+const toFloat: Operation = ([a], type) => {
+  const value = BigInt(a);
+  const isWide = type === "f32" && (value >= 2n ** 53n || value <= -(2n ** 53n));
+  return Number(isWide && value & 0xfffn ? (value & ~0xfffn) | 0x800n : value);
+};
 
 const operations: Record<OperationName, Operation> = {
   addi: integers((a, b) => a + b),
@@ -79,9 +100,9 @@ const operations: Record<OperationName, Operation> = {
   olef: atMost,
   ogtf: greater,
   ogef: atLeast,
-  sitofp: first,
-  uitofp: first,
-  fptosi: floats((a) => (Math.abs(a) < 2 ** 63 ? Math.trunc(a) : 0)),
+  sitofp: toFloat,
+  uitofp: toFloat,
+  fptosi: ([a], type) => saturate(Number(a), elementBits(type)),
   select: ([condition, a, b]) => (condition ? a : b),
 };
 
@@ -90,6 +111,6 @@ export function compute({ operation, type, from }: ComputeStep, operands: readon
   const reinterpret = signedness === "signed" ? BigInt.asIntN : BigInt.asUintN;
   const read = signedness ? operands.map((value) => reinterpret(elementBits(from), BigInt(value))) : operands;
   if (dividesIntegers(operation) && read[1] === 0n) throw new LaunchError("the host part divides by zero");
-  const result = operations[operation](read);
+  const result = operations[operation](read, type);
   return elementCodec(type).fit(typeof result === "boolean" ? BigInt(result) : result);
 }

@@ -37,10 +37,10 @@ export async function packTileOpt(): Promise<void> {
     // V8 handles frozen arrays on slow paths. Only our own code runs here, and its types forbid changing them.
     define: {
       "Object.freeze": "leftUnfrozen",
-      "import.meta.url": "ownPath",
+      "import.meta.url": "ownUrl",
       "process.env.NODE_ENV": '"production"',
     },
-    banner: { js: '(function (require, ownPath) { "use strict"; const leftUnfrozen = (object) => object;' },
+    banner: { js: '(function (require, ownUrl) { "use strict"; const leftUnfrozen = (object) => object;' },
     footer: { js: "})" },
     plugins: [withoutSubcommands],
     logLevel: "warning",

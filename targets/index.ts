@@ -1,11 +1,28 @@
 /** What each chip can do and how much it holds. Passes ask for features, never for a chip's name. */
 import { alignUp } from "../numerics/integers.ts";
 
-export const targetNames = ["sm_80", "sm_89", "sm_90a", "sm_100a", "sm_120"] as const;
+/** Of the targets that a chip can run, the last suits it best. */
+export const targetNames = [
+  "sm_80",
+  "sm_86",
+  "sm_89",
+  "sm_90a",
+  "sm_100f",
+  "sm_100a",
+  "sm_103a",
+  "sm_110a",
+  "sm_120",
+  "sm_120a",
+  "sm_121a",
+] as const;
 export type TargetName = (typeof targetNames)[number];
 
 export type Feature =
   | "clusters"
+  /** A kernel may start before the one ahead of it in the stream has ended. */
+  | "dependentLaunch"
+  /** One instruction adds or multiplies two f32 values. */
+  | "f32x2"
   /** Conversions to and from fp8, and fp8 operands of some tensor core instruction. */
   | "fp8"
   /** `mma.sync` takes fp8 at full rate. */
@@ -16,14 +33,21 @@ export type Feature =
   | "setmaxnreg"
   | "stmatrix"
   | "tcgen05"
+  /** `tcgen05.mma` takes 8-bit integers. */
+  | "tcgen05Int8"
   /** Bulk copies, and with them `elect.sync`, `mbarrier.try_wait` and byte counts on mbarriers. */
   | "tma"
   | "wgmma";
+
+/** Where a target's code runs: on its own chip and all later ones, on those of its family, or on that chip alone. */
+export type Portability = "later" | "family" | "chip";
 
 export interface Target {
   readonly name: TargetName;
   /** Ten times the major version plus the minor one. */
   readonly computeCapability: number;
+  readonly portability: Portability;
+  /** The first version of PTX that has the target. */
   readonly ptxVersion: string;
   readonly features: ReadonlySet<Feature>;
   readonly sharedBytesPerBlock: number;
@@ -60,6 +84,7 @@ export function registerShare(warps: number, blocks = 1): number {
 
 function chip(
   name: TargetName,
+  ptxVersion: string,
   sharedKibPerSm: number,
   threadsPerSm: number,
   features: readonly Feature[],
@@ -67,7 +92,8 @@ function chip(
   return {
     name,
     computeCapability: Number.parseInt(name.slice("sm_".length), 10),
-    ptxVersion: "8.7",
+    portability: name.endsWith("a") ? "chip" : name.endsWith("f") ? "family" : "later",
+    ptxVersion,
     features: new Set(features),
     sharedBytesPerSm: sharedKibPerSm * 1024,
     sharedBytesPerBlock: sharedKibPerSm * 1024 - limits.reservedSharedBytesPerBlock,
@@ -75,15 +101,35 @@ function chip(
   };
 }
 
-const datacenter = ["fp8", "tma", "clusters", "stmatrix", "multicast", "setmaxnreg"] as const;
+const sinceHopper = ["fp8", "tma", "clusters", "stmatrix", "dependentLaunch"] as const;
+const datacenter = [...sinceHopper, "multicast", "setmaxnreg"] as const;
+const withTensorMemory = [...datacenter, "tcgen05", "f32x2"] as const;
+const geforce = [...sinceHopper, "fp8MmaSync"] as const;
 
 export const targets: Readonly<Record<TargetName, Target>> = {
-  sm_80: chip("sm_80", 164, 2048, []),
-  sm_89: chip("sm_89", 100, 1536, ["fp8", "fp8MmaSync", "narrowFp8Sums"]),
-  sm_90a: chip("sm_90a", 228, 2048, [...datacenter, "wgmma", "narrowFp8Sums"]),
-  sm_100a: chip("sm_100a", 228, 2048, [...datacenter, "tcgen05"]),
-  sm_120: chip("sm_120", 100, 1536, ["fp8", "fp8MmaSync", "tma", "clusters", "stmatrix"]),
+  sm_80: chip("sm_80", "7.0", 164, 2048, []),
+  sm_86: chip("sm_86", "7.1", 100, 1536, []),
+  sm_89: chip("sm_89", "7.8", 100, 1536, ["fp8", "fp8MmaSync", "narrowFp8Sums"]),
+  sm_90a: chip("sm_90a", "8.0", 228, 2048, [...datacenter, "wgmma", "narrowFp8Sums"]),
+  sm_100f: chip("sm_100f", "8.8", 228, 2048, withTensorMemory),
+  sm_100a: chip("sm_100a", "8.6", 228, 2048, [...withTensorMemory, "tcgen05Int8"]),
+  sm_103a: chip("sm_103a", "8.8", 228, 2048, withTensorMemory),
+  sm_110a: chip("sm_110a", "9.0", 228, 1536, [...withTensorMemory, "tcgen05Int8"]),
+  sm_120: chip("sm_120", "8.7", 100, 1536, geforce),
+  sm_120a: chip("sm_120a", "8.7", 100, 1536, [...geforce, "setmaxnreg"]),
+  sm_121a: chip("sm_121a", "8.8", 100, 1536, [...geforce, "setmaxnreg"]),
 };
+
+/** Chips of one family have the same major version. A cubin runs within its family; other chips compile the PTX. */
+export function isInFamily(target: Target, computeCapability: number): boolean {
+  return Math.floor(target.computeCapability / 10) === Math.floor(computeCapability / 10);
+}
+
+export function runsOn(target: Target, computeCapability: number): boolean {
+  if (target.portability === "chip") return target.computeCapability === computeCapability;
+  const isReached = target.portability === "later" || isInFamily(target, computeCapability);
+  return isReached && target.computeCapability <= computeCapability;
+}
 
 export function isTargetName(name: string): name is TargetName {
   return Object.hasOwn(targets, name);

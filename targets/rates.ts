@@ -18,6 +18,24 @@ export interface Rates {
 
 const common = { aluLanes: 128, sfuLanes: 16, sharedBytes: 128, l2Bytes: 45 };
 
+const b200 = {
+  ...common,
+  device: "B200",
+  gigahertz: 1.85,
+  tensorFlops: 8192,
+  mmaSyncFlops: 2048,
+  l2Bytes: 64,
+  dramBytes: 26,
+};
+const rtxPro6000 = {
+  ...common,
+  device: "RTX PRO 6000",
+  gigahertz: 2.6,
+  tensorFlops: 1024,
+  mmaSyncFlops: 1024,
+  dramBytes: 3.3,
+};
+
 export const rates: Readonly<Record<TargetName, Rates>> = {
   sm_80: {
     ...common,
@@ -28,6 +46,7 @@ export const rates: Readonly<Record<TargetName, Rates>> = {
     aluLanes: 64,
     dramBytes: 12,
   },
+  sm_86: { ...common, device: "A40", gigahertz: 1.74, tensorFlops: 1024, mmaSyncFlops: 1024, dramBytes: 4.3 },
   sm_89: {
     ...common,
     device: "L40S",
@@ -44,21 +63,12 @@ export const rates: Readonly<Record<TargetName, Rates>> = {
     mmaSyncFlops: 2700,
     dramBytes: 13,
   },
-  sm_100a: {
-    ...common,
-    device: "B200",
-    gigahertz: 1.85,
-    tensorFlops: 8192,
-    mmaSyncFlops: 2048,
-    l2Bytes: 64,
-    dramBytes: 26,
-  },
-  sm_120: {
-    ...common,
-    device: "RTX PRO 6000",
-    gigahertz: 2.6,
-    tensorFlops: 1024,
-    mmaSyncFlops: 1024,
-    dramBytes: 3.3,
-  },
+  sm_100f: b200,
+  sm_100a: b200,
+  // Twice the exponentials of a B200.
+  sm_103a: { ...b200, device: "B300", sfuLanes: 32 },
+  sm_110a: { ...b200, device: "Jetson T5000", gigahertz: 1.57, dramBytes: 8 },
+  sm_120: rtxPro6000,
+  sm_120a: rtxPro6000,
+  sm_121a: { ...rtxPro6000, device: "GB10", gigahertz: 2.4, dramBytes: 2.1 },
 };

@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { InputError } from "../../pass-manager/errors.ts";
 import { targets } from "../../targets/index.ts";
 import { packageFile } from "../package-file.ts";
-import { allSteps, type HostFunction, launchesOf } from "../plan/format.ts";
+import { allSteps, type HostFunction, launchAttributes, launchesOf } from "../plan/format.ts";
 import { type AssembledProgram, identifierScope, indent, latestFirst } from "../plan/source-text.ts";
 import { argumentType, hostCode, quote } from "./host-code.ts";
 
@@ -32,23 +32,24 @@ function embedded(name: string, data: Uint8Array): string[] {
 }
 
 function programData(prefix: string, { plan, ptx, cubin }: AssembledProgram): string[] {
-  const kernels = launchesOf(plan.functions).map(
-    ({ kernel, threads, sharedBytes }) => `{${quote(kernel)}, ${threads}, ${sharedBytes}, {NULL, NULL}, 0},`,
-  );
+  const kernels = launchesOf(plan.functions).map((launch) => {
+    const attributes = launchAttributes(launch).reduce((bits, id) => bits + 2 ** id, 0);
+    return `{${quote(launch.kernel)}, ${launch.threads}, ${launch.sharedBytes}, {NULL, NULL}, 0, ${attributes}u},`;
+  });
   return [
     ...embedded(`${prefix}_cubin`, cubin),
     ...embedded(`${prefix}_ptx`, Buffer.from(ptx)),
     `static tile_opt_kernel ${prefix}_kernels[] = {`,
-    ...indent([...kernels, "{NULL, 0, 0, {NULL, NULL}, 0},"], "  "),
+    ...indent([...kernels, "{NULL, 0, 0, {NULL, NULL}, 0, 0},"], "  "),
     "};",
   ];
 }
 
 function programEntry(prefix: string, { plan }: AssembledProgram): string {
-  const { name, computeCapability } = targets[plan.target];
+  const { name, computeCapability, portability } = targets[plan.target];
   const sharedBytes = Math.max(0, ...launchesOf(plan.functions).map((launch) => launch.sharedBytes));
   const parts = ["cubin", "ptx", "kernels"].map((part) => `${prefix}_${part}`).join(", ");
-  return `{"${name}", ${computeCapability}, ${name.endsWith("a") ? 1 : 0}, ${sharedBytes}, ${parts}, {NULL, NULL}},`;
+  return `{"${name}", ${computeCapability}, TILE_OPT_${portability.toUpperCase()}, ${sharedBytes}, ${parts}, {NULL, NULL}, 0},`;
 }
 
 function publicFunction(

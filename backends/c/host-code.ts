@@ -24,7 +24,7 @@ import {
 } from "../plan/format.ts";
 import { commonExpressions, fillTemplate, indent } from "../plan/source-text.ts";
 
-/** Integer operands are int64_t where the operation is signed, and uint64_t elsewhere. */
+/** Integer operands are int64_t where the operation is signed, and uint64_t elsewhere. The result's bits follow them. */
 const expressions: Record<OperationName, string> = {
   ...commonExpressions,
   divsi: "tile_opt_divide({0}, {1}, 0)",
@@ -42,7 +42,7 @@ const expressions: Record<OperationName, string> = {
   ueqf: "!({0} < {1} || {0} > {1})",
   sitofp: "{0}",
   uitofp: "{0}",
-  fptosi: "-0x1p63 < {0} && {0} < 0x1p63 ? (int64_t){0} : 0",
+  fptosi: "tile_opt_saturate({0}, {1})",
   select: "{0} ? {1} : {2}",
 };
 
@@ -99,7 +99,7 @@ function computation({ operation, operands, type, from, result }: ComputeStep): 
     if (!isIntegerElement(from)) return text;
     return signedness ? `tile_opt_${signedness}(${text}, ${elementBits(from)})` : `(uint64_t)${text}`;
   });
-  const text = `(${fillTemplate(expressions[operation], texts)})`;
+  const text = `(${fillTemplate(expressions[operation], [...texts, `${elementBits(type)}`])})`;
   const value = isIntegerElement(type)
     ? `tile_opt_wrap((uint64_t)${text}, ${elementBits(type)})`
     : `(${scalarType(type)})${text}`;
@@ -170,12 +170,13 @@ function statement(step: Step, kernels: readonly string[]): string[] {
     case "clear":
       return [check(`tile_opt_clear(call, v${step.tensor}.data, tile_opt_dense_bytes(&v${step.tensor}))`)];
     case "tensorMap": {
-      const { result: id, axes, box } = step;
+      const { result: id, axes, box, patch } = step;
       const fields = [
         ...tensorMapEnums(step),
         axes.length,
         braces(axes.toReversed()),
         braces(box.toReversed()),
+        braces(patch ? [patch.clearBit, patch.belowBytes, patch.lastCapability] : [0, 0, 0]),
       ];
       return [
         `static const tile_opt_map_spec spec${id} = ${braces(fields)};`,

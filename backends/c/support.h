@@ -1,5 +1,9 @@
-#ifndef TILE_OPT_SUPPORT_1
+/* This code also serves the headers of earlier releases, so its structs grow only at their ends. */
+#if defined(TILE_OPT_SUPPORT_1) && !defined(TILE_OPT_SUPPORT_2)
+#error "include this header before those that an earlier release of tile-opt wrote"
+#elif !defined(TILE_OPT_SUPPORT_2)
 #define TILE_OPT_SUPPORT_1
+#define TILE_OPT_SUPPORT_2
 
 #include <cuda.h>
 #include <stdarg.h>
@@ -48,24 +52,30 @@ static inline tile_tensor tile_dense(CUdeviceptr data, tile_type type, int rank,
 
 /* The names below are the header's own. Those that return int give 0 after recording a failure. */
 
-enum { TILE_OPT_MAX_EXTENT = 2147483647, TILE_OPT_STAND_IN_BYTES = 16, TILE_OPT_CACHED_DEVICES = 64 };
+enum { TILE_OPT_MAX_EXTENT = 2147483647, TILE_OPT_STAND_IN_BYTES = 16, TILE_OPT_CACHED_DEVICES = 32 };
 
 typedef struct {
   const char *name;
   unsigned threads;
   int shared_bytes;
   CUkernel handles[2];
-  /* A bit for each device on which the shared memory has been reserved. */
+  /* A bit for each device and handle for which the shared memory has been reserved. */
   uint64_t prepared;
+  /* Bit i sets the launch attribute whose CUlaunchAttributeID is i to 1. */
+  uint32_t attributes;
 } tile_opt_kernel;
+
+/* Where a program runs: on all later chips, on one chip, or on the later chips of its family. */
+enum { TILE_OPT_LATER, TILE_OPT_CHIP, TILE_OPT_FAMILY };
 
 typedef struct {
   const char *target;
-  int capability, exact, shared_bytes;
+  int capability, portability, shared_bytes;
   const void *cubin, *ptx;
   tile_opt_kernel *kernels;
   /* Loaded from the PTX, and from the cubin. */
   CUlibrary libraries[2];
+  int cubin_refused;
 } tile_opt_program;
 
 /* In `shape` and `strides`, -1 stands for any value. */
@@ -81,7 +91,7 @@ typedef struct {
   CUstream stream;
   CUdevice device;
   tile_opt_program *program;
-  int uses_cubin;
+  int capability, uses_cubin;
   CUdeviceptr *workspaces;
   size_t workspace_count;
 } tile_opt_call;
@@ -119,14 +129,15 @@ static inline int tile_opt_begin(tile_opt_call *call, CUstream stream, tile_opt_
   int capability = 10 * tile_opt_attribute(call, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                    tile_opt_attribute(call, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   int shared_bytes = tile_opt_attribute(call, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
-  int version = 0;
-  cuDriverGetVersion(&version);
+  call->capability = capability;
   for (int i = 0; i < count; i++) {
-    call->program = &programs[i];
-    /* A later chip, or a driver older than our assembler, compiles the PTX. */
-    call->uses_cubin = programs[i].capability == capability && version >= 13000;
-    int runs = programs[i].exact ? programs[i].capability == capability : programs[i].capability <= capability;
-    if (runs && programs[i].shared_bytes <= shared_bytes) return 1;
+    tile_opt_program *program = call->program = &programs[i];
+    const int in_family = program->capability / 10 == capability / 10;
+    const int runs = program->portability == TILE_OPT_CHIP
+                         ? program->capability == capability
+                         : program->capability <= capability && (in_family || program->portability == TILE_OPT_LATER);
+    call->uses_cubin = in_family && !__atomic_load_n(&program->cubin_refused, __ATOMIC_ACQUIRE);
+    if (runs && program->shared_bytes <= shared_bytes) return 1;
   }
   return tile_opt_fail(call, CUDA_ERROR_NO_BINARY_FOR_GPU, "kernels built for %s%s cannot run on sm_%d",
                        programs[0].target, count > 1 ? " and earlier targets" : "", capability);
@@ -250,6 +261,10 @@ static inline int tile_opt_clear(tile_opt_call *call, CUdeviceptr data, uint64_t
 typedef struct {
   int data_type, swizzle, rank, axes[5];
   cuuint32_t box[5];
+  /* A bit that the driver sets wrongly in the maps of small tensors. */
+  struct {
+    int clear_bit, below_bytes, last_capability;
+  } patch;
 } tile_opt_map_spec;
 
 /* Room for a map at an aligned address, whichever compiler is used. */
@@ -264,7 +279,7 @@ static inline void *tile_opt_map_address(tile_opt_map *map) {
 static inline int tile_opt_encode(tile_opt_call *call, const tile_opt_map_spec *spec, tile_opt_map *map,
                                   const tile_tensor *tensor) {
   static const cuuint32_t ones[5] = {1, 1, 1, 1, 1};
-  cuuint64_t extents[5], strides[6] = {0};
+  cuuint64_t extents[5], strides[6] = {0}, span = (cuuint64_t)tile_opt_item_bytes(tensor->type);
   CUdeviceptr data = tensor->data;
   /* The driver cannot describe an empty tensor. One zero in fresh memory behaves the same. */
   const int empty = tile_opt_dense_bytes(tensor) == 0;
@@ -275,11 +290,16 @@ static inline int tile_opt_encode(tile_opt_call *call, const tile_opt_map_spec *
     int64_t stride_bytes = tensor->strides[spec->axes[i]] * tile_opt_item_bytes(tensor->type);
     extents[i] = (cuuint64_t)(empty ? 1 : tensor->shape[spec->axes[i]]);
     strides[i] = (cuuint64_t)(empty ? (int64_t)TILE_OPT_STAND_IN_BYTES : stride_bytes);
+    span += (extents[i] - 1) * strides[i];
   }
   CUresult code = cuTensorMapEncodeTiled(
       (CUtensorMap *)tile_opt_map_address(map), (CUtensorMapDataType)spec->data_type, (cuuint32_t)spec->rank,
       (void *)(uintptr_t)data, extents, strides + 1, spec->box, ones, CU_TENSOR_MAP_INTERLEAVE_NONE,
       (CUtensorMapSwizzle)spec->swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  if (call->capability <= spec->patch.last_capability && span < (cuuint64_t)spec->patch.below_bytes) {
+    unsigned char *byte = (unsigned char *)tile_opt_map_address(map) + spec->patch.clear_bit / 8;
+    *byte = (unsigned char)(*byte & ~(1u << spec->patch.clear_bit % 8));
+  }
   return tile_opt_ok(call, code, "cuTensorMapEncodeTiled");
 }
 
@@ -302,23 +322,55 @@ static inline int tile_opt_load(tile_opt_call *call, tile_opt_kernel *kernel, CU
   return 1;
 }
 
+static inline int tile_opt_prepare(tile_opt_call *call, tile_opt_kernel *kernel, CUkernel *handle) {
+  *handle = __atomic_load_n(&kernel->handles[call->uses_cubin], __ATOMIC_ACQUIRE);
+  if (!*handle && !tile_opt_load(call, kernel, handle)) return 0;
+  uint64_t bit = call->device < (CUdevice)TILE_OPT_CACHED_DEVICES ? (uint64_t)1 << (2 * call->device + call->uses_cubin) : 0;
+  if (__atomic_load_n(&kernel->prepared, __ATOMIC_ACQUIRE) & bit) return 1;
+  CUresult code = cuKernelSetAttribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, kernel->shared_bytes,
+                                       *handle, call->device);
+  if (!tile_opt_ok(call, code, "reserving shared memory")) return 0;
+  __atomic_fetch_or(&kernel->prepared, bit, __ATOMIC_RELEASE);
+  return 1;
+}
+
+static inline CUresult tile_opt_enqueue(const tile_opt_kernel *kernel, CUkernel handle, unsigned blocks,
+                                        CUstream stream, void **parameters) {
+  const unsigned shared_bytes = (unsigned)kernel->shared_bytes;
+  if (!kernel->attributes)
+    return cuLaunchKernel((CUfunction)handle, blocks, 1, 1, kernel->threads, 1, 1, shared_bytes, stream, parameters, NULL);
+  CUlaunchAttribute attributes[32];
+  CUlaunchConfig config = {blocks, 1, 1, kernel->threads, 1, 1, shared_bytes, stream, attributes, 0};
+  for (int id = 0; id < 32; id++) {
+    if (!(kernel->attributes >> id & 1)) continue;
+    CUlaunchAttribute *attribute = &attributes[config.numAttrs++];
+    memset(attribute, 0, sizeof *attribute);
+    attribute->id = (CUlaunchAttributeID)id;
+    /* Every flag is an int at the start of the union. */
+    attribute->value.cooperative = 1;
+  }
+  return cuLaunchKernelEx(&config, (CUfunction)handle, parameters, NULL);
+}
+
 static inline int tile_opt_start(tile_opt_call *call, int index, int64_t blocks, void **parameters) {
   tile_opt_kernel *kernel = &call->program->kernels[index];
+  CUkernel handle;
   if (blocks == 0) return 1;
   if (blocks < 0 || blocks > TILE_OPT_MAX_EXTENT)
     return tile_opt_fail(call, CUDA_ERROR_INVALID_VALUE, "the grid of '%s' has more than 2147483647 blocks", kernel->name);
-  CUkernel handle = __atomic_load_n(&kernel->handles[call->uses_cubin], __ATOMIC_ACQUIRE);
-  if (!handle && !tile_opt_load(call, kernel, &handle)) return 0;
-  uint64_t bit = call->device < (CUdevice)TILE_OPT_CACHED_DEVICES ? (uint64_t)1 << call->device : 0;
-  if (!(__atomic_load_n(&kernel->prepared, __ATOMIC_ACQUIRE) & bit)) {
-    CUresult code = cuKernelSetAttribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, kernel->shared_bytes,
-                                         handle, call->device);
-    if (!tile_opt_ok(call, code, "reserving shared memory")) return 0;
-    __atomic_fetch_or(&kernel->prepared, bit, __ATOMIC_RELEASE);
+  if (tile_opt_prepare(call, kernel, &handle)) {
+    CUresult code = tile_opt_enqueue(kernel, handle, (unsigned)blocks, call->stream, parameters);
+    if (tile_opt_ok(call, code, "cuLaunchKernel")) return 1;
+    /* A library is loaded lazily, so the driver may refuse it as late as this. */
+    if (code != CUDA_ERROR_INVALID_IMAGE && code != CUDA_ERROR_NO_BINARY_FOR_GPU) return 0;
   }
-  CUresult code = cuLaunchKernel((CUfunction)handle, (unsigned)blocks, 1, 1, kernel->threads, 1, 1,
-                                 (unsigned)kernel->shared_bytes, call->stream, parameters, NULL);
-  return tile_opt_ok(call, code, "cuLaunchKernel");
+  if (!call->uses_cubin) return 0;
+  /* A chip of another family, or a driver that refuses the cubin, compiles the PTX. */
+  call->uses_cubin = 0;
+  memset(&call->status, 0, sizeof call->status);
+  if (!tile_opt_start(call, index, blocks, parameters)) return 0;
+  __atomic_store_n(&call->program->cubin_refused, 1, __ATOMIC_RELEASE);
+  return 1;
 }
 
 /* Host integers are held as int64_t: signed, except that an i1 is 0 or 1. Arithmetic wraps in uint64_t. */
@@ -339,6 +391,12 @@ static inline uint64_t tile_opt_divide(int64_t a, int64_t b, int rounding) {
   if (b == -1) return 0 - (uint64_t)a;
   int direction = (a < 0) == (b < 0) ? 1 : -1;
   return (uint64_t)(a / b + (a % b != 0 && direction == rounding ? rounding : 0));
+}
+
+static inline int64_t tile_opt_saturate(double value, int bits) {
+  const uint64_t limit = (uint64_t)1 << (bits - 1);
+  const int64_t most = (int64_t)(limit - 1);
+  return value >= (double)limit ? most : value <= -(double)limit ? -most - 1 : value == value ? (int64_t)value : 0;
 }
 
 static inline double tile_opt_float(uint64_t bits) {

@@ -1,10 +1,13 @@
 /** Finding and running NVIDIA's assembler. */
+
 import { spawnSync } from "node:child_process";
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import { closeSync, existsSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { UsageError } from "../../ir/index.ts";
 import { InputError } from "../../pass-manager/errors.ts";
+import { inTemporaryFolder } from "../../pass-manager/system-errors.ts";
 import type { TargetName } from "../../targets/index.ts";
 import { packageFile } from "../package-file.ts";
 
@@ -75,22 +78,44 @@ export function readPtxasLog(log: string): Omit<Assembly, "cubin"> {
   return { kernels, warnings: [...notes, ...spills] };
 }
 
+/** An open file that has no name, so that nothing is left behind however this process ends. */
+function namelessFile(contents: string | Uint8Array): number {
+  return inTemporaryFolder((folder) => {
+    const path = join(folder, `tile-ptxas-${randomUUID()}`);
+    const descriptor = openSync(path, "wx+");
+    rmSync(path);
+    try {
+      writeFileSync(descriptor, contents);
+    } catch (error) {
+      closeSync(descriptor);
+      throw error;
+    }
+    return descriptor;
+  });
+}
+
 export function assemble(ptx: string, target: TargetName): Assembly {
   const ptxas = requirePtxas();
-  const folder = mkdtempSync(join(tmpdir(), "tile-ptxas-"));
+  const files: number[] = [];
   try {
-    writeFileSync(join(folder, "kernel.ptx"), ptx);
-    const flags = [`-arch=${target}`, "-v", "-lineinfo", "kernel.ptx", "-o", "kernel.cubin"];
-    const run = spawnSync(ptxas, flags, { cwd: folder, encoding: "utf8" });
+    for (const contents of [ptx, ""]) files.push(namelessFile(contents));
+    const flags = [`-arch=${target}`, "-v", "-lineinfo", "/dev/fd/3", "-o", "/dev/fd/4"];
+    const run = spawnSync(ptxas, flags, { stdio: ["ignore", "pipe", "pipe", ...files], encoding: "utf8" });
     if (run.error) throw new UsageError(`cannot run '${ptxas}': ${run.error.message}`);
-    const log = `${run.stdout}${run.stderr}`;
+    const log = `${run.stdout}${run.stderr}`.replaceAll("/dev/fd/3", "kernel.ptx");
     if (/Unsupported \.version|not defined for option 'gpu-name'/.test(log)) {
-      throw new UsageError(`'${ptxas}' is too old; set TILE_PTXAS to that of CUDA 12.8 or later`);
+      throw new UsageError(
+        `'${ptxas}' is too old for this ${target} code; set TILE_PTXAS to that of CUDA 13.0 or later`,
+      );
     }
+    if (run.signal === "SIGXFSZ" || log.includes("Internal error: writing file"))
+      throw new UsageError(
+        `ptxas could not write all of its output to the temporary folder '${tmpdir()}'; TMPDIR names another`,
+      );
     if (run.status !== 0)
       throw new InputError(`ptxas failed:\n${log.trimEnd() || `status ${run.status ?? run.signal}`}`);
-    return { cubin: readFileSync(join(folder, "kernel.cubin")), ...readPtxasLog(log) };
+    return { cubin: readFileSync(files[1]), ...readPtxasLog(log) };
   } finally {
-    rmSync(folder, { recursive: true, force: true });
+    for (const file of files) closeSync(file);
   }
 }

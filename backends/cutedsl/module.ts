@@ -29,7 +29,7 @@ const script = `if __name__ == "__main__":
     sys.exit()`;
 
 /** Our helpers for comparisons and floats, and the names that the DSL's preprocessor adds to a function. */
-const reservedPattern = /^[if]cmp_|_(b?f)?\d+$|^(pred|locals|self|typing|yield_self)$/;
+const reservedPattern = /^[if]cmp_.*[^_]$|_(b?f)?\d+$|^(pred|locals|next|self|typing|yield_self)$/;
 
 /** The names that a Python file imports or defines at its top level. */
 function topLevelNames(source: string): string[] {

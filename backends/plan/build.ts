@@ -23,7 +23,7 @@ import {
   UseIndex,
   type Value,
 } from "../../ir/index.ts";
-import type { TargetName } from "../../targets/index.ts";
+import { type TargetName, targets } from "../../targets/index.ts";
 import {
   type Body,
   type HostFunction,
@@ -33,9 +33,22 @@ import {
   planVersion,
   type Result,
   type Step,
+  type TensorMapPatch,
   type Variable,
 } from "./format.ts";
 import { elementOfValue, reliedAlignment, signatureOf } from "./signature.ts";
+
+/**
+ * For Blackwell, drivers set a bit that suits only larger tensors, and TMA then faults now and then on one that is
+ * not dense (NVIDIA's release notes for 595.71.05). No driver version tells whether it is mended, and a mended
+ * driver leaves the bit clear.
+ */
+function tensorMapPatch(target: TargetName): TensorMapPatch | undefined {
+  const [firstCapability, lastCapability] = [100, 129];
+  const { computeCapability } = targets[target];
+  if (computeCapability < firstCapability || computeCapability > lastCapability) return undefined;
+  return { clearBit: 85, belowBytes: 128 * 1024, lastCapability };
+}
 
 class FunctionPlanner {
   readonly #variables = new Map<Value, Variable>();
@@ -45,6 +58,7 @@ class FunctionPlanner {
   constructor(
     private readonly func: Operation,
     private readonly module: Operation,
+    private readonly patch: TensorMapPatch | undefined,
   ) {
     this.#uses = UseIndex.of(func);
     for (const argument of entryBlock(func).arguments) this.#variable(argument);
@@ -116,6 +130,7 @@ class FunctionPlanner {
           box,
           swizzleBytes: swizzle,
           ...(wide && { wideChunks: true }),
+          ...(this.patch && { patch: this.patch }),
         };
       }
       case launch.LaunchKernelOp:
@@ -177,10 +192,15 @@ class FunctionPlanner {
     const callee = symbolsOf(this.module).get(view.kernel);
     if (!callee || !isKernel(callee)) throw opError(op, `launches @${view.kernel}, which is not a kernel`);
     const differs = collect(this.module, launch.LaunchKernelOp).some(
-      (other) => other.kernel === view.kernel && other.shared_bytes !== view.shared_bytes,
+      (other) =>
+        other.kernel === view.kernel &&
+        (other.shared_bytes !== view.shared_bytes || other.dependent !== view.dependent),
     );
     if (differs)
-      throw opError(op, `must give @${view.kernel} the same shared_bytes as its other launches do`);
+      throw opError(
+        op,
+        `must give @${view.kernel} the same shared_bytes and attributes as its other launches do`,
+      );
     const { name, threads, cluster = 1, parameters: declared } = kernelOf(callee);
     const parameters = view.parameters.map((value, i): KernelParameter => {
       const isMap = this.#uses.producer(value, launch.LaunchTensorMapOp) !== undefined;
@@ -198,17 +218,23 @@ class FunctionPlanner {
       cluster,
       sharedBytes: view.shared_bytes,
       parameters,
+      ...(view.dependent && { dependent: true }),
     };
   }
 }
 
-function hostFunctions(module: Operation): HostFunction[] {
+function hostFunctions(module: Operation, target: TargetName): HostFunction[] {
   return ModuleOp.view(module).body.operations.flatMap((op) => {
-    if (ModuleOp.is(op)) return hostFunctions(op);
+    if (ModuleOp.is(op)) return hostFunctions(op, target);
     if (!FuncOp.is(op) || !op.attributes[launch.hostAttribute]) return [];
     const problem = signatureProblem(op) ?? hostPartProblem(entryBlock(op));
     if (problem) throw problem;
-    return [{ ...signatureOf(op), steps: new FunctionPlanner(op, module).steps(entryBlock(op)) }];
+    return [
+      {
+        ...signatureOf(op),
+        steps: new FunctionPlanner(op, module, tensorMapPatch(target)).steps(entryBlock(op)),
+      },
+    ];
   });
 }
 
@@ -219,5 +245,5 @@ export function buildPlan(module: Operation, target: TargetName): LaunchPlan {
       grid,
       "has no launch plan until it is lowered; give --target and no pipeline, or run 'tile-to-llvm'",
     );
-  return { version: planVersion, target, functions: hostFunctions(module) };
+  return { version: planVersion, target, functions: hostFunctions(module, target) };
 }

@@ -119,6 +119,17 @@ export interface TensorMapStep {
   readonly swizzleBytes: number;
   /** The 128-byte swizzle moves chunks of 32 bytes, not 16. */
   readonly wideChunks?: boolean;
+  readonly patch?: TensorMapPatch;
+}
+
+/**
+ * Mends what the driver encodes. A bit of the map is cleared if the tensor spans fewer than `belowBytes` from
+ * its first element to its last, and the chip's compute capability is at most `lastCapability`.
+ */
+export interface TensorMapPatch {
+  readonly clearBit: number;
+  readonly belowBytes: number;
+  readonly lastCapability: number;
 }
 
 export interface KernelParameter {
@@ -135,6 +146,14 @@ export interface LaunchStep {
   readonly cluster: number;
   readonly sharedBytes: number;
   readonly parameters: readonly KernelParameter[];
+  /** It may start before the kernel ahead of it in the stream has ended, which it then waits for itself. */
+  readonly dependent?: boolean;
+}
+
+/** The CUlaunchAttributeID of each attribute that the launch sets to 1. With none, `cuLaunchKernel` will do. */
+export function launchAttributes({ dependent }: LaunchStep): number[] {
+  const programmaticStreamSerialization = 6;
+  return dependent ? [programmaticStreamSerialization] : [];
 }
 
 /** Ends the call with an error unless the condition holds. */

@@ -1,5 +1,5 @@
 /** What the launchers that are written out as source code have in common. */
-import { targets } from "../../targets/index.ts";
+import { targetNames } from "../../targets/index.ts";
 import type { HostFunction, OperationName, Program } from "./format.ts";
 
 export type Planned = Pick<Program, "plan">;
@@ -75,7 +75,7 @@ export function latestFirst<P extends Planned>(
   programs: P[];
   functions: HostFunction[][];
 } {
-  const rank = ({ plan }: Planned): number => targets[plan.target].computeCapability;
+  const rank = ({ plan }: Planned): number => targetNames.indexOf(plan.target);
   const distinct = new Map(programs.map((program) => [program.plan.target, program]));
   const sorted = [...distinct.values()].sort((a, b) => rank(b) - rank(a));
   const functions = sorted[0].plan.functions.map((_, i) => sorted.map(({ plan }) => plan.functions[i]));

@@ -3,6 +3,7 @@ import { DYNAMIC_SHARED_SYMBOL, formatSymbol, kernelsOf, PrintfOp } from "../../
 import { collect, type Operation } from "../../ir/index.ts";
 import type { Target } from "../../targets/index.ts";
 import { KernelWriter } from "./kernel-writer.ts";
+import { lowestVersion } from "./version.ts";
 
 /** PTX is ASCII, so every other byte is written in octal. */
 function quoted(text: string): string {
@@ -29,17 +30,18 @@ export function moduleDeclarations(module: Operation): string[] {
 export function emitPtx(module: Operation, target: Target): string {
   const files = new Map<string, number>();
   const fileNumber = (file: string): number => files.get(file) ?? files.set(file, files.size + 1).size;
-  const kernels = kernelsOf(module).map((kernel) => {
+  const kernels = kernelsOf(module);
+  const texts = kernels.map((kernel) => {
     requireLowered(kernel.op, target, ["llvm", "ptx"]);
     return new KernelWriter(kernel, target, fileNumber).write();
   });
   return [
-    `.version ${target.ptxVersion}`,
+    `.version ${lowestVersion(kernels, texts.join(""), target)}`,
     `.target ${target.name}`,
     ".address_size 64",
     ...[...files].map(([file, number]) => `.file ${number} ${quoted(file)}`),
     ...moduleDeclarations(module),
     "",
-    ...kernels,
+    ...texts,
   ].join("\n");
 }

@@ -40,6 +40,7 @@ const torchTypes: Record<ElementName, readonly string[]> = {
   f8E8M0FNU: ["float8_e8m0fnu", "uint8"],
 };
 
+/** The result's bits follow the operands. */
 const expressions: Record<OperationName, string> = {
   ...commonExpressions,
   divsi: "_quotient({0}, {1})",
@@ -51,9 +52,9 @@ const expressions: Record<OperationName, string> = {
   divf: "_float_quotient({0}, {1})",
   onef: "{0} < {1} or {0} > {1}",
   ueqf: "not ({0} < {1} or {0} > {1})",
-  sitofp: "float({0})",
-  uitofp: "float({0})",
-  fptosi: "int({0}) if abs({0}) < 2**63 else 0",
+  sitofp: "_to_float({0}, {1})",
+  uitofp: "_to_float({0}, {1})",
+  fptosi: "_saturate({0}, {1})",
   minsi: "{0} if {0} < {1} else {1}",
   minui: "{0} if {0} < {1} else {1}",
   maxsi: "{0} if {0} > {1} else {1}",
@@ -113,7 +114,7 @@ function computation({ operation, operands, type, from, result }: ComputeStep): 
     if (signedness === "signed" && from === "i1") text = `(-${text})`;
     return dividesIntegers(operation) && i === 1 && !/^[1-9]/.test(text) ? `_divisor(${text})` : text;
   });
-  const text = fillTemplate(expressions[operation], texts);
+  const text = fillTemplate(expressions[operation], [...texts, `${elementBits(type)}`]);
   if (!isIntegerElement(type)) return [`v${result} = ${type === "f32" ? `_f32(${text})` : text}`];
   if (type === "i1") return [`v${result} = (${text}) & 1`];
   const bits = elementBits(type);
@@ -184,6 +185,8 @@ function statement(scope: ModuleScope, step: Step): string[] {
       return [`v${step.tensor}.clear()`];
     case "tensorMap": {
       const fields = [...tensorMapEnums(step), tuple(step.axes.toReversed()), tuple(step.box.toReversed())];
+      const { patch } = step;
+      if (patch) fields.push(`_MapPatch${tuple([patch.clearBit, patch.belowBytes, patch.lastCapability])}`);
       const spec = scope.constant(`_MapSpec(${fields.join(", ")})`);
       return [`v${step.result} = session.tensor_map(${spec}, v${step.tensor})`];
     }

@@ -4,7 +4,13 @@ import { deflateSync } from "node:zlib";
 import { elementBytes } from "../../numerics/index.ts";
 import { targets } from "../../targets/index.ts";
 import { packageFile } from "../package-file.ts";
-import { type HostFunction, type LaunchStep, launchesOf, tensorMapBytes } from "../plan/format.ts";
+import {
+  type HostFunction,
+  type LaunchStep,
+  launchAttributes,
+  launchesOf,
+  tensorMapBytes,
+} from "../plan/format.ts";
 import {
   type AssembledProgram,
   identifierScope,
@@ -12,7 +18,7 @@ import {
   latestFirst,
   type Planned,
 } from "../plan/source-text.ts";
-import { hostCode, pythonType, quote, structCode, truth, tuple } from "./host-code.ts";
+import { hostCode, pythonType, quote, structCode, tuple } from "./host-code.ts";
 
 const keywords = new Set(
   `False None True and as assert async await break class continue def del elif else except finally for from
@@ -42,19 +48,20 @@ function packed(data: Uint8Array | string): string[] {
   return ["(", ...indent(lines.map((line) => `"${line}"`)), "),"];
 }
 
-function kernelEntry({ kernel, threads, sharedBytes, parameters }: LaunchStep): string {
+function kernelEntry(launch: LaunchStep): string {
+  const { kernel, threads, sharedBytes, parameters } = launch;
   const slots = parameters.map(({ type }) =>
     type === "tensorMap"
       ? `${tensorMapBytes}s`
       : `${structCode(type)}${tensorMapBytes - elementBytes(type)}x`,
   );
-  return `_Kernel(${quote(kernel)}, ${threads}, ${sharedBytes}, "<${slots.join("")}"),`;
+  return `_Kernel(${quote(kernel)}, ${threads}, ${sharedBytes}, "<${slots.join("")}", ${tuple(launchAttributes(launch))}),`;
 }
 
 function programEntry({ plan }: Planned, code: readonly string[]): string[] {
-  const { name, computeCapability } = targets[plan.target];
+  const { name, computeCapability, portability } = targets[plan.target];
   const fields = [
-    `"${name}", ${computeCapability}, ${truth(name.endsWith("a"))},`,
+    `"${name}", ${computeCapability}, "${portability}",`,
     ...["(", ...indent(launchesOf(plan.functions).map(kernelEntry)), "),"],
     ...code,
   ];

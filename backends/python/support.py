@@ -9,6 +9,8 @@ import operator
 import struct
 import threading
 import zlib
+from builtins import bytearray as _bytearray
+from builtins import sum as _sum
 from collections.abc import Callable
 from typing import NamedTuple, NoReturn
 
@@ -19,6 +21,10 @@ _MAP_BYTES = 128
 _MAX_DYNAMIC_SHARED_BYTES = 8
 _PROMOTE_128_BYTES = 2
 _STAND_IN_BYTES = 16
+# A CUlaunchConfig up to its stream, the rest of it, and a CUlaunchAttribute that holds an int.
+_LAUNCH_SHAPE = struct.Struct("<7I4xQ")
+_LAUNCH_ATTRIBUTES = struct.Struct("<QI4x")
+_LAUNCH_ATTRIBUTE = struct.Struct("<i4xi60x")
 
 
 class _Kernel(NamedTuple):
@@ -27,15 +33,26 @@ class _Kernel(NamedTuple):
     shared_bytes: int
     # A struct format that puts each parameter in a slot of _MAP_BYTES.
     slots: str
+    # The CUlaunchAttributeID of each launch attribute that is set to 1.
+    attributes: tuple[int, ...] = ()
 
 
 class _Program(NamedTuple):
     target: str
     capability: int
-    exact: bool
+    # Whether the code runs on all "later" chips, on those of its "family", or on one "chip".
+    portability: str
     kernels: tuple[_Kernel, ...]
     # Gives a kernel's PTX, its cubin and its symbol in both.
     code: Callable[[str], tuple[bytes, bytes, str]]
+
+    def is_in_family(self, capability: int) -> bool:
+        return self.capability // 10 == capability // 10
+
+    def runs_on(self, capability: int) -> bool:
+        if self.portability == "chip":
+            return self.capability == capability
+        return self.capability <= capability and (self.portability == "later" or self.is_in_family(capability))
 
 
 # Filled in at the end of the module.
@@ -100,7 +117,7 @@ class _Device:
         fitting = [
             choice
             for choice, program in enumerate(_PROGRAMS)
-            if (program.capability == capability if program.exact else program.capability <= capability)
+            if program.runs_on(capability)
             and all(kernel.shared_bytes <= shared_bytes for kernel in program.kernels)
         ]
         if not fitting:
@@ -109,6 +126,7 @@ class _Device:
                 f"kernels built for {built} cannot run on the {properties.name} (sm_{capability})"
             )
         self.index = index
+        self.capability: int = capability
         self.choice = fitting[0]
         self.program = _PROGRAMS[self.choice]
         self.multiprocessors: int = properties.multi_processor_count
@@ -125,13 +143,14 @@ class _Device:
 
     def _load(self) -> list[ctypes.c_void_p]:
         driver = _driver()
+        tries_cubin = self.program.is_in_family(self.capability)
         modules: dict[bytes, ctypes.c_void_p] = {}
         handles = [ctypes.c_void_p() for _ in self.program.kernels]
         for handle, kernel in zip(handles, self.program.kernels, strict=True):
             ptx, cubin, symbol = self.program.code(kernel.name)
             module = modules.setdefault(cubin, ctypes.c_void_p())
-            # A later chip, or a driver older than the assembler, refuses the cubin and compiles the PTX.
-            if not module and driver.cuModuleLoadData(ctypes.byref(module), cubin):
+            # A chip of another family, or a driver that refuses the cubin, compiles the PTX.
+            if not module and not (tries_cubin and driver.cuModuleLoadData(ctypes.byref(module), cubin) == 0):
                 _check(driver.cuModuleLoadData(ctypes.byref(module), ptx), "loading the PTX")
             status = driver.cuModuleGetFunction(ctypes.byref(handle), module, symbol.encode())
             _check(status, f"loading {kernel.name}")
@@ -154,19 +173,27 @@ class _Launcher:
             ctypes.addressof(self.buffer), ctypes.addressof(self.buffer) + self.slots.size, _MAP_BYTES
         )
         self.pointers = (ctypes.c_void_p * (len(starts) + 1))(*starts)
-        self.launch = _driver().cuLaunchKernel
+        self.launch = _driver().cuLaunchKernelEx if kernel.attributes else _driver().cuLaunchKernel
+        self.attributes = ctypes.create_string_buffer(
+            b"".join(_LAUNCH_ATTRIBUTE.pack(attribute, 1) for attribute in kernel.attributes)
+        )
+        self.config_end = _LAUNCH_ATTRIBUTES.pack(ctypes.addressof(self.attributes), len(kernel.attributes))
 
     def __call__(self, stream: int, blocks: int, *parameters: object) -> None:
         if blocks == 0:
             return
-        name, threads, shared_bytes, _ = self.kernel
+        name, threads, shared_bytes, _, attributes = self.kernel
         if not 0 < blocks <= _MAX_EXTENT:
             raise ValueError(f"the grid of '{name}' has more than {_MAX_EXTENT} blocks")
         self.slots.pack_into(self.buffer, 0, *parameters)
-        queue = ctypes.c_void_p(stream)
-        status = self.launch(
-            self.handle, blocks, 1, 1, threads, 1, 1, shared_bytes, queue, self.pointers, None
-        )
+        if attributes:
+            config = _LAUNCH_SHAPE.pack(blocks, 1, 1, threads, 1, 1, shared_bytes, stream) + self.config_end
+            status = self.launch(config, self.handle, self.pointers, None)
+        else:
+            queue = ctypes.c_void_p(stream)
+            status = self.launch(
+                self.handle, blocks, 1, 1, threads, 1, 1, shared_bytes, queue, self.pointers, None
+            )
         if status:
             _check(status, f"launching {name}")
 
@@ -252,12 +279,31 @@ class _Tensor:
         self.value.view(-1).view(torch.uint8).zero_()
 
 
+class _MapPatch(NamedTuple):
+    """A bit that the driver sets wrongly in the maps of small tensors."""
+
+    clear_bit: int
+    below_bytes: int
+    last_capability: int
+
+
 class _MapSpec:
     """Axes and box are innermost first, as the driver takes them."""
 
-    def __init__(self, data_type: int, swizzle: int, axes: tuple[int, ...], box: tuple[int, ...]) -> None:
+    def __init__(
+        self,
+        data_type: int,
+        swizzle: int,
+        axes: tuple[int, ...],
+        box: tuple[int, ...],
+        patch: _MapPatch | None = None,
+    ) -> None:
         self.data_type, self.swizzle, self.axes = data_type, swizzle, axes
-        self.box = box
+        self.box, self.patch = box, patch
+
+    def span_bytes(self, layout: _Layout) -> int:
+        last = _sum((layout.shape[axis] - 1) * layout.strides[axis] for axis in self.axes)
+        return (last + 1) * layout.item_bytes if layout.span_bytes else 0
 
 
 @functools.lru_cache(maxsize=4096)
@@ -305,7 +351,10 @@ class _Session:
         _check(
             _driver().cuTensorMapEncodeTiled(*head, *_map_arguments(spec, layout)), "cuTensorMapEncodeTiled"
         )
-        return self.map.raw
+        encoded, patch = _bytearray(self.map.raw), spec.patch
+        if patch and self.device.capability <= patch.last_capability and spec.span_bytes(layout) < patch.below_bytes:
+            encoded[patch.clear_bit // 8] &= ~(1 << patch.clear_bit % 8)
+        return bytes(encoded)
 
     def workspace(self, spec: _TensorSpec, *shape: int) -> _Tensor:
         if not all(0 <= extent <= _MAX_EXTENT for extent in shape):
@@ -379,6 +428,16 @@ def _real(name: str, value: object) -> float:
 
 def _f32(value: float) -> float:
     return ctypes.c_float(value).value
+
+
+def _saturate(value: float, bits: int) -> int:
+    limit = 1 << bits - 1
+    return 0 if math.isnan(value) else int(max(-limit, min(value, limit - 1)))
+
+
+def _to_float(value: int, bits: int) -> float:
+    """A double on the way to an f32 would round twice, so the bits that it lacks become one sticky bit."""
+    return float(value & ~0xFFF | 0x800 if bits == 32 and abs(value) >= 2**53 and value & 0xFFF else value)
 
 
 def _narrow_bits(value: float, dtype_name: str) -> int:

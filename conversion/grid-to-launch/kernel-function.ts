@@ -2,6 +2,7 @@
 
 import { elementNameOf, hostOperationOf } from "../../analysis/host/host-operations.ts";
 import { IntegerRanges } from "../../analysis/integer-ranges.ts";
+import { registersAtEntry } from "../../analysis/register-pressure.ts";
 import { ExtUIOp, TruncIOp } from "../../dialects/arith/index.ts";
 import { FuncOp, ReturnOp } from "../../dialects/func/index.ts";
 import { LaunchKernelOp, LaunchTensorMapOp } from "../../dialects/launch/index.ts";
@@ -40,21 +41,29 @@ import { signedRange, within } from "../../numerics/ranges.ts";
 import { limits } from "../../targets/index.ts";
 import { isQuery } from "./host-queries.ts";
 
-function integerOf(grid: Grid, name: string): number | undefined {
+function integerOf(grid: Grid, name: string, least: number, most: number): number | undefined {
   const attribute: Attribute | undefined = grid.op.attributes[name];
   if (attribute === undefined) return undefined;
-  if (IntegerAttr.is(attribute) && attribute.value >= 0) return Number(attribute.value);
-  throw opError(grid.op, `needs '${name}' to be a non-negative integer, but got ${attribute}`);
+  if (IntegerAttr.is(attribute) && attribute.value >= least && attribute.value <= most)
+    return Number(attribute.value);
+  throw opError(grid.op, `needs '${name}' to be an integer from ${least} to ${most}, but got ${attribute}`);
 }
+
+const MOST_CTAS_PER_SM = 32;
+const LEAST_REGISTERS = 24;
 
 function launchAttributes(grid: Grid): Attributes {
   // Without a bound on the blocks per multiprocessor, ptxas ignores setmaxnreg.
   const movesRegisters = findOp(grid.body, (op) => SetmaxnregOp.is(op)) !== undefined;
+  const registers = integerOf(grid, "max_registers", 1, limits.registersPerThread);
   const counts = {
     [kernelAttributes.threads]: grid.warps * limits.warpSize,
     [kernelAttributes.cluster]: grid.cluster === 1 ? undefined : grid.cluster,
-    [kernelAttributes.minBlocks]: integerOf(grid, "min_blocks") ?? (movesRegisters ? 1 : undefined),
-    [kernelAttributes.maxRegisters]: integerOf(grid, "max_registers"),
+    [kernelAttributes.minBlocks]:
+      integerOf(grid, "min_blocks", 1, MOST_CTAS_PER_SM) ?? (movesRegisters ? 1 : undefined),
+    [kernelAttributes.maxRegisters]:
+      // With more than the register file holds, ptxas would make a kernel that cannot be launched.
+      registers && Math.min(Math.max(registers, LEAST_REGISTERS), registersAtEntry(grid.warps)),
   };
   const given = Object.entries(counts).flatMap(([name, count]) =>
     count === undefined ? [] : [[name, integerAttr(count)]],
@@ -134,7 +143,7 @@ export class KernelExtractor {
       kernel: name,
       blocks,
       parameters: parameters.map(({ outer }) => outer),
-      shared_bytes: integerOf(grid, "shared_bytes") ?? 0,
+      shared_bytes: integerOf(grid, "shared_bytes", 0, Infinity) ?? 0,
     });
     const inputs = parameters.map(({ inner }) => inner);
     const fields = {

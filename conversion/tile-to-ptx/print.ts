@@ -1,12 +1,15 @@
 /** `tile.print`: one line for the text and its scalars, then one for each element of each tensor. */
 
 import * as ptx from "../../dialects/ptx/index.ts";
-import { PrintOp } from "../../dialects/tile/index.ts";
+import { PrintOp, printedText } from "../../dialects/tile/index.ts";
 import { layoutOf } from "../../dialects/tile/layout-attrs.ts";
 import { bitWidth, FloatType, f64, hasType, i1, i32, i64, TensorType, type Value } from "../../ir/index.ts";
 import { registerOffsets } from "../../layout/index.ts";
 import { convertFloat, guardOf } from "../thread/access/moves.ts";
 import { type ThreadBuilder, threadPattern } from "../thread/index.ts";
+
+/** The device's `printf` ignores any more. */
+const MOST_PRINTF_VALUES = 32;
 
 function formatted(t: ThreadBuilder, value: Value): { format: string; value: Value } {
   if (FloatType.is(value.type)) return { format: "%.9g", value: convertFloat(t, value, f64) };
@@ -17,15 +20,19 @@ function formatted(t: ThreadBuilder, value: Value): { format: string; value: Val
 }
 
 export const lowerPrint = threadPattern(PrintOp, ({ text, values }, t) => {
-  const label = text.replaceAll("%", "%%");
+  const label = printedText(text).replaceAll("%", "%%");
   const tensors = values.filter((value) => hasType(value, TensorType));
   const scalars = values.filter((value) => !hasType(value, TensorType)).map((value) => formatted(t, value));
   if (scalars.length > 0 || tensors.length === 0) {
-    t.create(ptx.PrintfOp, {
-      text: `${[label, ...scalars.map(({ format }) => format)].join(" ")}\n`,
-      values: scalars.map(({ value }) => value),
-      guard: t.perThread ? undefined : t.leader(),
-    });
+    for (let start = 0; start === 0 || start < scalars.length; start += MOST_PRINTF_VALUES) {
+      const part = scalars.slice(start, start + MOST_PRINTF_VALUES);
+      const end = start + MOST_PRINTF_VALUES < scalars.length ? "" : "\n";
+      t.create(ptx.PrintfOp, {
+        text: [start === 0 ? label : "", ...part.map(({ format }) => format)].join(" ") + end,
+        values: part.map(({ value }) => value),
+        guard: t.perThread ? undefined : t.leader(),
+      });
+    }
   }
   for (const tensor of tensors) {
     const layout = layoutOf(tensor.type);

@@ -139,10 +139,13 @@ export const LaunchClearOp = defineOp({
 export const LaunchKernelOp = defineOp({
   name: "launch.kernel",
   summary: "Runs a kernel function on a row of blocks, or does nothing if there are none.",
+  description:
+    "A `dependent` launch may start before the kernel ahead of it in the stream has ended, so its kernel must " +
+    "run `ptx.griddepcontrol action(wait)` before it touches global memory.",
   operands: { blocks: exactly(index), parameters: variadic(ScalarType) },
-  attributes: { kernel: attr.symbol, shared_bytes: attr.int.default(0) },
+  attributes: { kernel: attr.symbol, shared_bytes: attr.int.default(0), dependent: attr.flag },
   format:
-    "$kernel `` `(` $parameters `)` `blocks` `(` $blocks `)` (`shared_bytes` `(` $shared_bytes^ `)`)? attr-dict",
+    "$kernel `` `(` $parameters `)` `blocks` `(` $blocks `)` (`shared_bytes` `(` $shared_bytes^ `)`)? $dependent attr-dict",
   verify({ kernel, parameters }, context) {
     const entry = context.lookupSymbol(kernel)?.regions[0]?.blocks[0];
     if (!entry) return context.error(`refers to @${kernel}, which is not a function with a body`);

@@ -207,7 +207,7 @@ export const tcgen05Dialect = defineDialect({
   operations: [Tcgen05MmaOp, Tcgen05CommitOp, Tcgen05CpOp, Tcgen05FenceOp],
 });
 
-NeedsFeatures.attach(Tcgen05MmaOp, () => ["tcgen05"]);
+NeedsFeatures.attach(Tcgen05MmaOp, ({ d }) => ["tcgen05", elementOf(d) === i32 && "tcgen05Int8"]);
 NeedsFeatures.attach(Tcgen05CommitOp, () => ["tcgen05"]);
 NeedsFeatures.attach(Tcgen05CpOp, () => ["tcgen05"]);
 NeedsFeatures.attach(Tcgen05FenceOp, () => ["tcgen05"]);

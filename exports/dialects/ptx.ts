@@ -21,6 +21,7 @@ export {
   DynamicSharedOp,
   ElectOp,
   FenceOp,
+  GriddepcontrolOp,
   LdOp,
   LdmatrixOp,
   Lop3Op,

@@ -1,9 +1,11 @@
 /** Grids, roles, single threads, and the barriers among them. */
+
 import { NamedBarrierArriveOp, NamedBarrierSyncOp } from "../../dialects/named_barrier/index.ts";
 import * as nvgpu from "../../dialects/nvgpu/index.ts";
 import * as tile from "../../dialects/tile/index.ts";
 import { roleGroups } from "../../dialects/tile/scope.ts";
 import { type Block, type Operation, ScalarType, type ViewOf } from "../../ir/index.ts";
+import { formatMagnitude } from "../../numerics/decimal.ts";
 import { alignUp, countElements, type Scalar, unflatten } from "../../numerics/index.ts";
 import { limits } from "../../targets/index.ts";
 import { type Agent, defineRule, ThreadBlock } from "../agent.ts";
@@ -176,12 +178,12 @@ defineRule(nvgpu.ClusterSyncOp, ({ op }, agent) => {
 
 /** With the nine digits that identify an f32, as the compiled op prints. */
 function printed(value: Scalar): string {
-  if (typeof value === "bigint" || Number.isFinite(value))
-    return String(typeof value === "bigint" ? value : Number(value.toPrecision(9)));
-  return Number.isNaN(value) ? "nan" : value > 0 ? "inf" : "-inf";
+  if (typeof value === "bigint") return `${value}`;
+  return (value < 0 || Object.is(value, -0) ? "-" : "") + formatMagnitude(Math.abs(value), "g", 9, false);
 }
 
-defineRule(tile.PrintOp, ({ text, values }, agent) => {
+defineRule(tile.PrintOp, ({ text: written, values }, agent) => {
+  const text = tile.printedText(written);
   const tensors = values.map((value) => agent.get(value)).filter((value) => value instanceof Tile);
   const scalars = values
     .filter(({ type }) => ScalarType.is(type))

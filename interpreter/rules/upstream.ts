@@ -86,7 +86,7 @@ defineRule(ForOp, function* ({ lowerBound, upperBound, step, inits, unsignedCmp,
   const read = (value: Value): bigint =>
     (unsignedCmp ? BigInt.asUintN : BigInt.asIntN)(width, BigInt(agent.scalar(value)));
   const [from, to, by] = [lowerBound, upperBound, step].map(read);
-  if (by <= 0n && from < to) throw new Fault(`has step ${by}, which is not positive`);
+  if (by <= 0n) throw new Fault(`has step ${by}, which is not positive`);
   let carried = inits.map((init) => agent.get(init));
   for (let i = from; i < to; i += by) carried = yield* agent.run(body, [BigInt.asIntN(width, i), ...carried]);
   return carried;

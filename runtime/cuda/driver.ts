@@ -38,6 +38,7 @@ const signatures = {
     ...["int", "int", "int", "int"],
   ],
   cuLaunchKernel: ["uint64", ...Array<string>(7).fill("uint32"), "uint64", "void *", "void *"],
+  cuLaunchKernelEx: ["void *", "uint64", "void *", "void *"],
 } satisfies Record<string, readonly string[]>;
 
 export type DriverFunction = keyof typeof signatures;

@@ -1,5 +1,5 @@
 /** One GPU: its memory, streams and clock. */
-import { type Target, type TargetName, targetNames, targets } from "../../targets/index.ts";
+import { runsOn, type Target, type TargetName, targetNames, targets } from "../../targets/index.ts";
 import { NoDeviceError } from "../errors.ts";
 import { cudaDriver, type Driver } from "./driver.ts";
 
@@ -92,10 +92,8 @@ export class Gpu {
     return Number(this.api.create("cuDeviceGetAttribute", attributes[name], this.device));
   }
 
-  /** Code for a target with the suffix "a" runs on that chip alone; the rest runs on later ones through PTX. */
   canRun(target: Target): boolean {
-    if (target.name.endsWith("a")) return target.computeCapability === this.computeCapability;
-    return target.computeCapability <= this.computeCapability;
+    return runsOn(target, this.computeCapability);
   }
 
   /** The latest target whose every kernel runs here. */

@@ -2,12 +2,14 @@
 import {
   type HostFunction,
   type LaunchStep,
+  launchAttributes,
   launchesOf,
   type Program,
   tensorMapBytes,
   tensorMapEnums,
 } from "../../backends/plan/format.ts";
-import { targets } from "../../targets/index.ts";
+import { elementBytes } from "../../numerics/index.ts";
+import { isInFamily, type Target, targets } from "../../targets/index.ts";
 import type { ArgumentValue } from "../arguments.ts";
 import { LaunchError } from "../errors.ts";
 import { executePlan, type LaunchParameter, type TensorMap } from "../execute-plan.ts";
@@ -22,26 +24,63 @@ interface LoadedKernel {
   /** One slot of a tensor map's size for each parameter, and the table of their addresses. */
   readonly slots: Uint8Array;
   readonly pointers: BigUint64Array;
+  /** A CUlaunchConfig, for a launch that has attributes. */
+  readonly config: DataView | undefined;
 }
 
-function encodeMap(driver: Driver, slot: bigint, map: TensorMap): void {
+/** Byte offsets in a CUlaunchConfig, and in each CUlaunchAttribute. */
+const configLayout = { shape: 0, stream: 32, attributes: 40, count: 48, bytes: 56 } as const;
+const attributeLayout = { id: 0, value: 8, bytes: 72 } as const;
+
+function launchConfig(driver: Driver, attributes: readonly number[]): DataView | undefined {
+  if (attributes.length === 0) return undefined;
+  const { address, bytes } = driver.pinnedBytes(
+    configLayout.bytes + attributes.length * attributeLayout.bytes,
+  );
+  const config = new DataView(bytes.fill(0).buffer);
+  config.setBigUint64(configLayout.attributes, address + BigInt(configLayout.bytes), true);
+  config.setUint32(configLayout.count, attributes.length, true);
+  for (const [i, id] of attributes.entries()) {
+    const start = configLayout.bytes + i * attributeLayout.bytes;
+    config.setInt32(start + attributeLayout.id, id, true);
+    config.setInt32(start + attributeLayout.value, 1, true);
+  }
+  return config;
+}
+
+function encodeMap(gpu: Gpu, address: bigint, slot: Uint8Array, map: TensorMap): void {
+  const { extents, strideBytes, patch } = map;
   const [dataType, swizzle] = tensorMapEnums(map);
-  const rank = map.extents.length;
-  driver.call(
+  gpu.driver.call(
     "cuTensorMapEncodeTiled",
-    ...[slot, dataType, rank, map.address],
-    BigUint64Array.from(map.extents, BigInt),
-    BigUint64Array.from([...map.strideBytes, 0], BigInt),
+    ...[address, dataType, extents.length, map.address],
+    BigUint64Array.from(extents, BigInt),
+    BigUint64Array.from([...strideBytes, 0], BigInt),
     Uint32Array.from(map.box),
-    new Uint32Array(rank).fill(1),
+    new Uint32Array(extents.length).fill(1),
     ...[0, swizzle, PROMOTE_128_BYTES, 0],
   );
+  if (!patch || gpu.computeCapability > patch.lastCapability) return;
+  const rowBytes = extents[0] * elementBytes(map.type);
+  const span = strideBytes.reduce((sum, stride, i) => sum + (extents[i + 1] - 1) * stride, rowBytes);
+  if (span < patch.belowBytes) slot[patch.clearBit >> 3] &= ~(1 << (patch.clearBit & 7));
+}
+
+/** A chip of another family, or a driver that refuses the cubin, compiles the PTX. */
+function loadModule(gpu: Gpu, target: Target, ptx: string, cubin: () => Uint8Array): bigint {
+  const module = new BigUint64Array(1);
+  if (
+    isInFamily(target, gpu.computeCapability) &&
+    gpu.driver.attempt("cuModuleLoadData", module, cubin()) === 0
+  )
+    return module[0];
+  return gpu.driver.create("cuModuleLoadData", Buffer.from(`${ptx}\0`));
 }
 
 export class CudaModule {
   private readonly kernels = new Map<string, LoadedKernel>();
 
-  /** `cubin` is asked for only on the chip that it was made for; later chips compile the PTX. */
+  /** `cubin` is asked for only on a chip that might run it. */
   constructor(
     readonly gpu: Gpu,
     { plan, ptx }: Program,
@@ -55,16 +94,21 @@ export class CudaModule {
     }
     const launches = launchesOf(plan.functions);
     if (launches.length === 0) return;
-    const image = target.computeCapability === gpu.computeCapability ? cubin() : Buffer.from(`${ptx}\0`);
     const { driver } = gpu;
-    const module = driver.create("cuModuleLoadData", image);
-    for (const { kernel, sharedBytes, parameters } of launches) {
+    const module = loadModule(gpu, target, ptx, cubin);
+    for (const launch of launches) {
+      const { kernel, sharedBytes, parameters } = launch;
       const handle = driver.create("cuModuleGetFunction", module, kernel);
       driver.call("cuFuncSetAttribute", handle, MAX_DYNAMIC_SHARED_BYTES, sharedBytes);
       const count = parameters.length + 1;
       const { address, bytes } = driver.pinnedBytes(count * tensorMapBytes);
       const pointers = BigUint64Array.from({ length: count }, (_, i) => address + BigInt(i * tensorMapBytes));
-      this.kernels.set(kernel, { handle, slots: bytes, pointers });
+      this.kernels.set(kernel, {
+        handle,
+        slots: bytes,
+        pointers,
+        config: launchConfig(driver, launchAttributes(launch)),
+      });
     }
   }
 
@@ -98,10 +142,18 @@ export class CudaModule {
     const kernel = this.kernels.get(step.kernel);
     if (!kernel) throw new Error(`kernel '${step.kernel}' belongs to another program`);
     for (const [i, parameter] of parameters.entries()) {
-      if (parameter instanceof Uint8Array) kernel.slots.set(parameter, i * tensorMapBytes);
-      else encodeMap(driver, kernel.pointers[i], parameter);
+      const slot = kernel.slots.subarray(i * tensorMapBytes);
+      if (parameter instanceof Uint8Array) slot.set(parameter);
+      else encodeMap(this.gpu, kernel.pointers[i], slot, parameter);
     }
+    const { handle, pointers, config } = kernel;
     const shape = [blocks, 1, 1, step.threads, 1, 1, step.sharedBytes];
-    driver.call("cuLaunchKernel", kernel.handle, ...shape, stream.handle, kernel.pointers, null);
+    if (!config) {
+      driver.call("cuLaunchKernel", handle, ...shape, stream.handle, pointers, null);
+      return;
+    }
+    for (const [i, size] of shape.entries()) config.setUint32(configLayout.shape + 4 * i, size, true);
+    config.setBigUint64(configLayout.stream, stream.handle, true);
+    driver.call("cuLaunchKernelEx", new Uint8Array(config.buffer), handle, pointers, null);
   }
 }

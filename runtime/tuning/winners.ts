@@ -92,6 +92,11 @@ function distance(a: Shapes, b: Shapes): number {
   return logs.reduce((sum, log) => sum + log, 0);
 }
 
+/** Results for sm_120 serve sm_120a too: the suffix only adds instructions. */
+function isSameChip(a: string, b: string): boolean {
+  return a.replace(/[af]$/, "") === b.replace(/[af]$/, "");
+}
+
 /** Adds the findings of the winner with the nearest shapes, among those that agree with what `wanted` sets. */
 export function withTuning(
   wanted: KernelChoice,
@@ -109,7 +114,8 @@ export function withTuning(
     });
   const nearest = winners
     .filter(
-      (winner) => winner.kernel === basename(wanted.kernel) && winner.target === target && agrees(winner),
+      (winner) =>
+        winner.kernel === basename(wanted.kernel) && isSameChip(winner.target, target) && agrees(winner),
     )
     .reverse()
     .sort((a, b) => distance(a.shapes, shapes) - distance(b.shapes, shapes))

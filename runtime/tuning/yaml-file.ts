@@ -60,8 +60,13 @@ export class Field {
     return new Map(this.entries()).get(key) ?? new Field(undefined, [...this.path, key], this.complain);
   }
 
+  /** A key with an empty value is left out. */
   map<T>(read: (field: Field) => T): Record<string, T> {
-    return Object.fromEntries(this.entries().map(([key, field]) => [key, read(field)]));
+    return Object.fromEntries(
+      this.entries()
+        .filter(([, field]) => !field.isAbsent)
+        .map(([key, field]) => [key, read(field)]),
+    );
   }
 
   /** An absent list is empty. */

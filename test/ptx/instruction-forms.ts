@@ -1,4 +1,4 @@
-import type { TargetName } from "../../targets/index.ts";
+import { type TargetName, targets } from "../../targets/index.ts";
 
 const times = (count, text) =>
   Array.from({ length: count }, (_, i) => text.replaceAll("#i", `#${i}`)).join(", ");
@@ -101,12 +101,11 @@ const clusters = [
   "ptx.bulk_store[%s] destination(%p) bytes(%w)",
   "ptx.bulk_commit",
   "ptx.bulk_wait pending(0) read",
+  "ptx.griddepcontrol action(wait)",
+  "ptx.griddepcontrol action(launch_dependents) if %g",
 ];
 
-const datacenter = [
-  "ptx.tma_load[%s] map(%map) barrier(%s) coordinates(%w, %w) mask(%mask)",
-  "ptx.setmaxnreg action(dec) count(96)",
-];
+const multicast = ["ptx.tma_load[%s] map(%map) barrier(%s) coordinates(%w, %w) mask(%mask)"];
 
 function wgmma(c: string, form: string): string[] {
   const count = c.split(",").length;
@@ -127,11 +126,11 @@ const hopper = [
   ...wgmma(times(4, "%w"), "accumulate(%true) aType(s8) bType(s8) dType(s32) a(%p)"),
 ];
 
-const blackwell = (pair: string) => [
+const blackwell = (pair: string, hasInt8: boolean) => [
   `ptx.tcgen05_alloc[%s] columns(64) ${pair}`,
   `ptx.tcgen05_relinquish ${pair}`,
   `ptx.tma_load[%s] map(%map) barrier(%s) coordinates(%w, %w) ${pair}`,
-  ...["f16", "tf32", "f8f6f4", "i8"].map(
+  ...["f16", "tf32", "f8f6f4", ...(hasInt8 ? ["i8"] : [])].map(
     (kind, i) =>
       `ptx.tcgen05_mma d(%w) a(${i % 2 ? "%w" : "%p"}) b(%p) descriptor(%s) accumulate(%g) kind(${kind}) ${pair} if %g`,
   ),
@@ -185,11 +184,18 @@ export function instructionForms(target: TargetName): string {
     kernel("prints", ['ptx.printf text("%d %lld\\0A") values(%w, %p) if %g']),
   ];
   const paired = ", ptx.cluster = 2";
-  if (target !== "sm_80") kernels.push(kernel("fp8", fp8));
-  if (!target.startsWith("sm_8")) kernels.push(kernel("clusters", clusters, paired));
-  if (target.endsWith("a")) kernels.push(kernel("datacenter", datacenter, paired));
-  if (target === "sm_90a") kernels.push(kernel("hopper", hopper));
-  if (target === "sm_100a")
-    kernels.push(kernel("single", blackwell("")), kernel("paired", blackwell("pair"), paired));
+  const { features } = targets[target];
+  if (features.has("fp8")) kernels.push(kernel("fp8", fp8));
+  if (features.has("clusters")) kernels.push(kernel("clusters", clusters, paired));
+  if (features.has("multicast")) kernels.push(kernel("multicast", multicast, paired));
+  if (features.has("setmaxnreg")) kernels.push(kernel("registers", ["ptx.setmaxnreg action(dec) count(96)"]));
+  if (features.has("wgmma")) kernels.push(kernel("hopper", hopper));
+  if (features.has("tcgen05")) {
+    const hasInt8 = features.has("tcgen05Int8");
+    kernels.push(
+      kernel("single", blackwell("", hasInt8)),
+      kernel("paired", blackwell("pair", hasInt8), paired),
+    );
+  }
   return kernels.join("\n");
 }

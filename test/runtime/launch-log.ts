@@ -1,8 +1,10 @@
 /** What each launcher would send to the GPU for some calls, as comparable text. */
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdtempSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { serialize } from "node:v8";
 import { emitC } from "../../backends/c/header.ts";
 import { cudaHomes } from "../../backends/cubin/ptxas.ts";
 import { launchesOf, type Program, tensorMapEnums } from "../../backends/plan/format.ts";
@@ -73,7 +75,7 @@ function run(folder: string, { plan }: Program, command: string, args: string[])
 export function pythonLog(folder: string, programs: readonly Program[], calls: readonly Call[]): string[] {
   writeFileSync(
     join(folder, "kernels.py"),
-    emitPython(programs.map((program) => ({ ...program, cubin: new Uint8Array() }))),
+    emitPython(programs.map((program) => ({ ...program, cubin: Buffer.from("cubin") }))),
   );
   const text = (value: Call[number]): string => {
     if (typeof value !== "object") return typeof value === "bigint" ? `${value}` : `float("${value}")`;
@@ -93,7 +95,7 @@ for call in [${calls.map((call) => `[${call.map(text)}]`).join(",\n")}]:
 }
 
 export function cLog(folder: string, programs: readonly Program[], calls: readonly Call[]): string[] {
-  const header = emitC(programs.map((program) => ({ ...program, cubin: new Uint8Array() })));
+  const header = emitC(programs.map((program) => ({ ...program, cubin: Buffer.from("cubin") })));
   writeFileSync(join(folder, "kernels.h"), header);
   const text = (value: Call[number]): string => {
     if (typeof value === "bigint") return `(int64_t)${BigInt.asUintN(64, value)}u`;
@@ -110,4 +112,15 @@ export function cLog(folder: string, programs: readonly Program[], calls: readon
     cwd: folder,
   });
   return run(folder, programs[0], "./main", []);
+}
+
+/** Node's launcher on the stand-in driver, which a process of its own loads. */
+export function driverLog(folder: string, programs: readonly Program[], calls: readonly Call[]): string[] {
+  writeFileSync(join(folder, "job.v8"), serialize({ programs, calls }));
+  const script = join(standIns, "launch.ts");
+  return run(folder, programs[0], process.execPath, [
+    "--import",
+    createRequire(import.meta.url).resolve("tsx"),
+    script,
+  ]);
 }

@@ -1,15 +1,22 @@
 /** The Node, Python and C launchers must send the same launches, and refuse the same calls. */
 import { rmSync } from "node:fs";
-import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { launchesOf, type Program } from "../../backends/plan/format.ts";
-import { type ElementName, elementCodec, rowMajorStrides } from "../../numerics/index.ts";
+import { afterAll, afterEach, beforeAll, describe, expect, it, vi } from "vitest";
+import type { Program } from "../../backends/plan/format.ts";
+import { type ElementName, rowMajorStrides } from "../../numerics/index.ts";
 import type { TensorView } from "../../runtime/arguments.ts";
 import { Compiler } from "../../runtime/build.ts";
-import { findEntry } from "../../runtime/entry.ts";
-import { interpretCall } from "../../runtime/host-call.ts";
 import type { TargetName } from "../../targets/index.ts";
 import { example } from "../harness/check-kernel.ts";
-import { type Call, cc, cLog, cudaInclude, nodeLog, pythonLog, standInDriver } from "./launch-log.ts";
+import {
+  type Call,
+  cc,
+  cLog,
+  cudaInclude,
+  driverLog,
+  nodeLog,
+  pythonLog,
+  standInDriver,
+} from "./launch-log.ts";
 
 const compiler = new Compiler({ cache: false });
 
@@ -122,61 +129,45 @@ describe.skipIf(!cc || !cudaInclude)("launchers", () => {
     expect(log[3]).toContain("'NULL' is written, so it may not repeat elements");
   });
 
-  const integerOps = (type: string): string[] => [
-    ..."addi subi muli andi ori xori divsi divui ceildivsi ceildivui floordivsi remsi remui minsi minui maxsi maxui"
-      .split(" ")
-      .map((name) => `arith.${name} %a, %b : ${type}`),
-    ...["shli", "shrsi", "shrui"].map((name) => `arith.${name} %a, %three : ${type}`),
-    ..."eq ne slt sle sgt sge ult ule ugt uge"
-      .split(" ")
-      .map((name) => `arith.cmpi ${name}, %a, %b : ${type}`),
-    ...["index_cast", "index_castui"].map((name) => `arith.${name} %a : ${type} to index`),
-    ...["sitofp", "uitofp"].map((name) => `arith.${name} %a : ${type} to f64`),
-    `arith.trunci %a : ${type} to i1`,
-  ];
-  const floatOps = [
-    ...["addf", "subf", "mulf", "divf"].map((name) => `arith.${name} %a, %b : f32`),
-    ..."oeq one ueq une olt ole ogt oge".split(" ").map((name) => `arith.cmpf ${name}, %a, %b : f32`),
-    "arith.negf %a : f32",
-    "arith.extf %a : f32 to f64",
-    "arith.fptosi %a : f32 to i64",
-  ];
-  const pairs = <T>(left: T[], right: T[]): T[][] => left.flatMap((a) => right.map((b) => [a, b]));
-
-  it.each([
-    ["i8", integerOps("i8"), pairs([0n, 7n, -7n, 127n, -128n], [3n, -3n, 7n, -128n])],
-    ["i64", integerOps("i64"), pairs([0n, -7n, 2n ** 63n - 1n, -(2n ** 63n)], [3n, -3n, 2n ** 40n])],
-    ["f32", floatOps, pairs([0.1, -7.5, 3e9], [0.1, 0, Infinity, 3e38])],
-  ] as const)("compute with %s as the interpreter does", (type, ops, calls) => {
-    const source = `func.func @f(%a: ${type}, %b: ${type}) {
-      %three = arith.constant 3${type === "f32" ? ".0" : ""} : ${type}
-      ${ops.map((op, i) => `%r${i} = ${op}`).join("\n")}
-      tile.grid (%i) to (1) step (1) warps(1) {
-        ${ops.map((_, i) => `tile.print "", %r${i}`).join("\n")}
-      }
-      return
-    }`;
-    const program = programOf(source);
-    const { parameters } = launchesOf(program.plan.functions)[0];
-    expect(parameters).toHaveLength(ops.length);
-    const module = compiler.load(source);
-    for (const [i, line] of agreedLog([program], calls).entries()) {
-      const sent = line
-        .trim()
-        .split(" ")
-        .slice(4)
-        .map((hex, position) => {
-          const value = elementCodec(parameters[position].type as ElementName).read(
-            new DataView(Uint8Array.from(Buffer.from(hex, "hex")).buffer),
-            0,
-          );
-          return typeof value === "bigint"
-            ? `${value}`
-            : `${Number(value.toPrecision(9))}`.replace("Infinity", "inf");
-        });
-      let printed = "";
-      interpretCall(module, findEntry(module), calls[i], { onPrint: (text) => (printed += text) });
-      expect(sent, `${calls[i]}`).toEqual(printed.trim().split(/\s+/));
+  describe("on the driver", () => {
+    afterEach(() => vi.unstubAllEnvs());
+    const [small, large] = [8, 4096].map((rows) =>
+      [0x1000000, 0x2000000, 0x3000000].map((at) => tensor(at, [rows, 64])),
+    );
+    function driverLogs(environment, programs, calls): string[] {
+      for (const [name, value] of Object.entries({ DETAILS: 1, ...environment }))
+        vi.stubEnv(name, `${value}`);
+      const log = driverLog(folder, programs, calls);
+      expect(pythonLog(folder, programs, calls)).toEqual(log);
+      expect(cLog(folder, programs, calls)).toEqual(log);
+      return log;
     }
+
+    it.each([
+      ["sm_100a", 100, "df"],
+      ["sm_100f", 103, "df"],
+      ["sm_120", 120, "df"],
+      ["sm_90a", 90, "ff"],
+    ] as const)("mend bit 85 of small maps as %s needs", (target, CAPABILITY, byte) => {
+      const log = driverLogs({ CAPABILITY }, [programOf(example("gemm"), target)], [small, large]);
+      expect(log.map((text) => [...new Set(text.match(/\[..\]/g))])).toEqual([[`[${byte}]`], ["[ff]"]]);
+    });
+
+    it.each([
+      [{ CAPABILITY: 80 }, "cubin"],
+      [{ CAPABILITY: 86 }, "cubin"],
+      [{ CAPABILITY: 90 }, "PTX"],
+      [{ CAPABILITY: 80, OLD_DRIVER: 1 }, "PTX"],
+    ])("load sm_80 code under %o from the %s", (environment, image) => {
+      const [log] = driverLogs(environment, [programOf(example("gemm"), "sm_80")], [small]);
+      expect(log).toMatch(new RegExp(`^load ${image}\ngemm_kernel `));
+    });
+
+    it("ask for a dependent launch", () => {
+      const passOptions = { "tile-to-llvm.dependent-launch": true };
+      const dependent = new Compiler({ cache: false, passOptions });
+      const [log] = driverLogs({}, [dependent.program(dependent.load(example("gemm")), "sm_90a")], [small]);
+      expect(log).toMatch(/^attribute 6=1\ngemm_kernel /m);
+    });
   });
 });

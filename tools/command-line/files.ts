@@ -1,36 +1,70 @@
+import { constants as bufferLimits } from "node:buffer";
 import {
   accessSync,
   chmodSync,
+  closeSync,
   constants,
+  fstatSync,
+  lstatSync,
+  mkdtempSync,
+  openSync,
   readFileSync,
-  realpathSync,
+  readlinkSync,
+  readSync,
   renameSync,
   rmSync,
   statSync,
-  writeFileSync,
+  writeSync,
 } from "node:fs";
-import { delimiter, resolve } from "node:path";
-import { getSystemErrorMap } from "node:util";
-import { InputError, messageOf, UsageError } from "../../pass-manager/errors.ts";
+import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { InputError, UsageError } from "../../pass-manager/errors.ts";
+import { inTemporaryFolder, systemReason } from "../../pass-manager/system-errors.ts";
 
 /** About a million ops. Much more would exhaust Node's default heap, which ends in a crash. */
 const MAX_TEXT_BYTES = 64 * 2 ** 20;
-
-/** The system's own words for a failed call, such as "no such file or directory". */
-function systemReason(error: unknown): string {
-  const errno = error instanceof Error && "errno" in error ? Number(error.errno) : 0;
-  return getSystemErrorMap().get(errno)?.[1] ?? messageOf(error);
-}
 
 /** The name under which diagnostics refer to a path given on the command line. */
 export function displayName(path: string): string {
   return path === "-" ? "<stdin>" : path;
 }
 
+/** One read or write takes less than 2 GiB. */
+const MOST_BYTES_AT_ONCE = 2 ** 30;
+
+function withFile<T>(path: string, flags: string, use: (descriptor: number) => T): T {
+  const descriptor = openSync(path, flags);
+  try {
+    return use(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+function readLargeFile(path: string, size: number): Buffer {
+  if (size > bufferLimits.MAX_LENGTH)
+    throw new Error(`it is longer than the limit of ${bufferLimits.MAX_LENGTH / 2 ** 30} GiB`);
+  const bytes = Buffer.allocUnsafeSlow(size);
+  return withFile(path, "r", (descriptor) => {
+    for (let done = 0; done < size; ) {
+      const count = readSync(descriptor, bytes.subarray(done, done + MOST_BYTES_AT_ONCE));
+      if (count === 0) return bytes.subarray(0, done);
+      done += count;
+    }
+    return bytes;
+  });
+}
+
+function writeAll(descriptor: number, contents: string | Uint8Array): void {
+  const bytes = typeof contents === "string" ? Buffer.from(contents) : contents;
+  for (let done = 0; done < bytes.length; )
+    done += writeSync(descriptor, bytes.subarray(done, done + MOST_BYTES_AT_ONCE));
+}
+
 /** Reads a file, or standard input for `-`. */
 export function readBytes(path: string): Buffer {
   try {
-    return readFileSync(path === "-" ? 0 : path);
+    const size = path === "-" ? 0 : statSync(path).size;
+    return size > MOST_BYTES_AT_ONCE ? readLargeFile(path, size) : readFileSync(path === "-" ? 0 : path);
   } catch (error) {
     throw new UsageError(`cannot read '${displayName(path)}': ${systemReason(error)}`);
   }
@@ -74,29 +108,61 @@ export function readText(path: string): string {
 
 /** Writes a whole file or leaves the old one as it was. `-` is standard output. */
 export function writeOutput(path: string, contents: string | Uint8Array): void {
-  if (path === "-") {
-    process.stdout.write(contents);
-    return;
-  }
   try {
+    if (path === "-") {
+      // On a file, the stream takes a short write for a whole one. `runMain` reports its other failures.
+      if (fstatSync(1).isFile()) writeAll(1, contents);
+      else process.stdout.write(contents);
+      return;
+    }
     const existing = statSync(path, { throwIfNoEntry: false });
     // Devices and pipes cannot be replaced by a rename.
-    if (existing && !existing.isFile()) writeFileSync(path, contents);
-    else replaceFile(existing ? realpathSync(path) : path, contents, existing?.mode);
+    if (existing && !existing.isFile()) withFile(path, "w", (descriptor) => writeAll(descriptor, contents));
+    else replaceFile(linkTarget(path), contents, existing?.mode);
   } catch (error) {
-    throw new UsageError(`cannot write '${path}': ${systemReason(error)}`);
+    throw new UsageError(
+      `cannot write ${path === "-" ? "to standard output" : `'${path}'`}: ${systemReason(error)}`,
+    );
   }
 }
 
+export function printLine(text: string): void {
+  writeOutput("-", `${text}\n`);
+}
+
+/** Where a chain of links ends, whether or not a file is there yet. */
+function linkTarget(path: string): string {
+  if (!lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) return path;
+  const target = readlinkSync(path);
+  // `join` would cancel a ".." against a folder that is itself a link.
+  return linkTarget(isAbsolute(target) ? target : `${dirname(path)}/${target}`);
+}
+
 function replaceFile(path: string, contents: string | Uint8Array, mode: number | undefined): void {
-  const temporary = `${path}.${process.pid}.tmp`;
+  // The name is short, since the file's own may be as long as a name can be.
+  const temporary = `${dirname(path)}/.tile-${process.pid}.tmp`;
   try {
-    writeFileSync(temporary, contents);
+    withFile(temporary, "w", (descriptor) => writeAll(descriptor, contents));
     if (mode !== undefined) chmodSync(temporary, mode);
     renameSync(temporary, path);
   } finally {
     rmSync(temporary, { force: true });
   }
+}
+
+/** A new folder that goes when the command ends, even by a signal. */
+export function temporaryFolder(prefix: string, { keep = false } = {}): string {
+  const folder = inTemporaryFolder((parent) => mkdtempSync(join(parent, prefix)));
+  if (keep) return folder;
+  const remove = (): void => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+  process.on("exit", remove);
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
+    process.once(signal, () => {
+      remove();
+      process.kill(process.pid, signal);
+    });
+  }
+  return folder;
 }
 
 function isExecutable(path: string): boolean {

@@ -8,14 +8,17 @@ import {
   messageOf,
   UsageError,
 } from "../../pass-manager/errors.ts";
-import { sourceText } from "./files.ts";
+import { sourceText, writeOutput } from "./files.ts";
 
 /** A command line whose errors read `name: error: ...` and reach `runMain` instead of exiting. */
 export function commandLine(name: string, description: string): Command {
   return new Command(name)
     .description(description)
     .exitOverride()
-    .configureOutput({ outputError: (text, write) => write(`${name}: ${text}`) });
+    .configureOutput({
+      writeOut: (text) => writeOutput("-", text),
+      outputError: (text, write) => write(`${name}: ${text}`),
+    });
 }
 
 /** Parses an option that may be repeated. */
@@ -85,8 +88,6 @@ export function runMain(name: string, main: (args: string[]) => number | Promise
     if (error.code === "EPIPE") process.exit();
     abort(new CommandError(`cannot write to standard output: ${error.message}`, ExitStatus.badUsage));
   });
-  // With nobody left to read the diagnostics, the exit status must still tell the outcome.
-  process.stderr.on("error", () => {});
   Promise.resolve(process.argv.slice(2))
     .then(main)
     .catch((error: unknown) => reportFailure(name, error))

@@ -37,7 +37,8 @@ function list(value: unknown, key: string): string[] {
 
 function entries(value: unknown, key: string): [string, unknown][] {
   if (typeof value !== "object" || Array.isArray(value)) throw new Error(`${key} must be a mapping`);
-  return Object.entries(value ?? {});
+  // An empty value leaves its key unset.
+  return Object.entries(value ?? {}).filter(([, item]) => item !== null);
 }
 
 function textMapping(value: unknown, key: string): Record<string, string> {
@@ -77,7 +78,7 @@ export function loadSuite(folder: string, parent?: Suite): Suite {
   const path = join(root, CONFIG_NAME);
   const source = readText(path);
   try {
-    return readSuite(root, parse(source, { schema: "failsafe" }));
+    return readSuite(root, parse(source, { schema: "failsafe", customTags: ["null"] }));
   } catch (error) {
     throw new UsageError(`${path}: ${messageOf(error)}`);
   }

@@ -1,9 +1,9 @@
 #!/usr/bin/env node
-import { mkdtempSync, rmSync } from "node:fs";
-import { availableParallelism, tmpdir } from "node:os";
+import { availableParallelism } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { InvalidArgumentError } from "commander";
+import { printLine, temporaryFolder } from "../command-line/files.ts";
 import {
   commandLine,
   ExitStatus,
@@ -34,25 +34,23 @@ function regex(source: string): RegExp {
   }
 }
 
-function print(text: string): void {
-  process.stdout.write(`${text}\n`);
-}
-
 function printResult(test: Test, { verdict, output }: TestResult, progress: string, flags: Flags): void {
-  if (isFailure(verdict) || !flags.succinct) print(`${verdict}: ${test.name} (${progress})`);
-  if (isFailure(verdict) || flags.showAll) print(`${"*".repeat(20)}\n${output}${"*".repeat(20)}`);
+  if (isFailure(verdict) || !flags.succinct) printLine(`${verdict}: ${test.name} (${progress})`);
+  if (isFailure(verdict) || flags.showAll) printLine(`${"*".repeat(20)}\n${output}${"*".repeat(20)}`);
 }
 
 function printSummary(verdicts: ReadonlyMap<Test, Verdict>): void {
   const failed = [...verdicts].filter(([, verdict]) => isFailure(verdict));
   const skipped = [...verdicts.values()].filter((verdict) => verdict === "UNSUPPORTED").length;
   if (failed.length > 0)
-    print(`\nFailed tests:\n${failed.map(([test, verdict]) => `  ${verdict}: ${test.name}`).join("\n")}`);
-  print(`\n${verdicts.size - failed.length - skipped} passed, ${failed.length} failed, ${skipped} skipped`);
+    printLine(`\nFailed tests:\n${failed.map(([test, verdict]) => `  ${verdict}: ${test.name}`).join("\n")}`);
+  printLine(
+    `\n${verdicts.size - failed.length - skipped} passed, ${failed.length} failed, ${skipped} skipped`,
+  );
 }
 
 async function runAll(tests: readonly Test[], flags: Flags): Promise<number> {
-  const scratchRoot = mkdtempSync(join(tmpdir(), "tile-lit-"));
+  const scratchRoot = temporaryFolder("tile-lit-", { keep: flags.keep });
   const commandFolder = dirname(fileURLToPath(import.meta.url));
   const verdicts = new Map<Test, Verdict>();
   const queue = tests.entries();
@@ -67,8 +65,7 @@ async function runAll(tests: readonly Test[], flags: Flags): Promise<number> {
   try {
     await Promise.all(tests.slice(0, flags.workers).map(work));
   } finally {
-    if (flags.keep) print(`Temporary files are in ${scratchRoot}`);
-    else rmSync(scratchRoot, { recursive: true, force: true });
+    if (flags.keep) printLine(`Temporary files are in ${scratchRoot}`);
   }
   printSummary(verdicts);
   return [...verdicts.values()].some(isFailure) ? ExitStatus.wrongInput : ExitStatus.success;
@@ -96,7 +93,7 @@ runMain("tile-lit", (args) => {
   if (tests.length === 0)
     throw new UsageError(found.size > 0 ? "the filters leave no test" : "found no tests");
   if (!flags.showConfig && !flags.showTests) return runAll(tests, flags);
-  print(
+  printLine(
     flags.showConfig ? JSON.stringify(tests[0]?.suite, null, 2) : tests.map((test) => test.name).join("\n"),
   );
   return ExitStatus.success;

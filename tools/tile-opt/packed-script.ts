@@ -1,10 +1,11 @@
 // An `import` of a built-in module would load all of its lazy parts too.
 const { readFileSync, writeFileSync } = process.getBuiltinModule("node:fs");
 const { createRequire } = process.getBuiltinModule("node:module");
+const { pathToFileURL } = process.getBuiltinModule("node:url");
 const { Script } = process.getBuiltinModule("node:vm");
 
 /**
- * Runs a script whose value is a function of `require` and its own path. V8 ignores a cache that another
+ * Runs a script whose value is a function of `require` and its own URL. V8 ignores a cache that another
  * version of Node wrote. The build sets TILE_WRITE_CODE_CACHE, to add what each of its sample runs compiled.
  */
 export function runPackedScript(path: string, cacheName: string): void {
@@ -16,5 +17,5 @@ export function runPackedScript(path: string, cacheName: string): void {
   });
   if (process.env.TILE_WRITE_CODE_CACHE)
     process.on("exit", () => writeFileSync(cachePath, script.createCachedData()));
-  script.runInThisContext()(createRequire(path), path);
+  script.runInThisContext()(createRequire(path), pathToFileURL(path).href);
 }

@@ -40,7 +40,7 @@ import { type Flags, parseCommandLine } from "./flags.ts";
 const PREVIEW_ELEMENTS = 8;
 
 function print(text: string): void {
-  process.stdout.write(text);
+  writeOutput("-", text);
 }
 
 function readInputs(parameters: readonly Argument[], flags: Flags): HostValue[] {

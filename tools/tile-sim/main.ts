@@ -99,7 +99,7 @@ function simulate(path: string, flags: Flags): number {
   const saves = (flags.save ?? []).map((request) => parseSave(request, launchCase));
   const { seed, checks, stepLimit, exactMma } = flags;
   const result = runCase(loadPtx(ptx, ptxName), launchCase, { seed, checks, stepLimit, exactMma, warnings });
-  process.stdout.write(result.output);
+  writeOutput("-", result.output);
   result.diagnostics.forEach(print);
   if (!result.ok) {
     if (result.steps > 0) process.stderr.write(`${NAME}: note: --seed=${seed} replays this run\n`);
@@ -114,7 +114,8 @@ function simulate(path: string, flags: Flags): number {
     .map(([name]) => `'${name}'`);
   const outputs = compared.length > 0 ? `${compared.join(", ")} as expected` : "no output to compare";
   if (!saves.some((save) => save.path === "-"))
-    process.stdout.write(
+    writeOutput(
+      "-",
       `ok: ${outputs}; ${checks ? "the checks found no error" : "checks are off"} (seed ${seed})\n`,
     );
   return ExitStatus.success;

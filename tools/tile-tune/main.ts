@@ -8,6 +8,7 @@ import { isSourceFile, settingsText } from "../../runtime/kernel-choice.ts";
 import { type Journal, search } from "../../runtime/tuning/search.ts";
 import { parseSpace } from "../../runtime/tuning/space.ts";
 import { formatWinners, mergeWinners, parseWinners } from "../../runtime/tuning/winners.ts";
+import { printLine } from "../command-line/files.ts";
 import {
   commandLine,
   displayName,
@@ -57,10 +58,10 @@ async function tune(file: string, flags: Flags): Promise<number> {
   if (winners.length > 0) writeOutput(flags.o, formatWinners(mergeWinners([...saved(), ...winners])));
   if (gpu) rmSync(progress, { force: true });
   if (passed === 0) throw new InputError("every candidate was dropped");
-  console.log(`${passed} of ${space.candidates.length} candidates fit and are right.`);
+  printLine(`${passed} of ${space.candidates.length} candidates fit and are right.`);
   for (const { shapes, tuned, options, microseconds } of winners) {
     const sizes = Object.entries(shapes).map(([name, shape]) => `${name}=${shape.join("x")}`);
-    console.log(
+    printLine(
       `${sizes.join(" ")}: ${microseconds} us with ${settingsText({ ...tuned, ...options }).join(" ") || "defaults"}`,
     );
   }

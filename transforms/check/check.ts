@@ -9,9 +9,10 @@ import { definePass } from "../../pass-manager/index.ts";
 import { SYNCHRONIZED } from "../sync/insert-syncs.ts";
 import { warnOfIgnoredAttributes } from "./attributes.ts";
 import { checkBounds } from "./bounds.ts";
-import { checkGridBody, checkHostPart } from "./placement-of-ops.ts";
+import { checkGridBody, checkHostPart, checkStructured } from "./placement-of-ops.ts";
 import { checkAlignmentPromises } from "./promises.ts";
 import { checkRoles } from "./roles.ts";
+import { warnOfTraps } from "./traps.ts";
 
 export const checkPass = definePass({
   name: "tile-check",
@@ -26,8 +27,11 @@ export const checkPass = definePass({
     checkAlignmentPromises(func);
     checkHostPart(func, grids.length > 0);
     for (const grid of grids) checkUnrolledSize(grid);
-    for (const { op } of grids) {
+    for (const grid of grids) {
+      const { op } = grid;
+      checkStructured(op);
       if (op.attributes[SYNCHRONIZED]) continue;
+      warnOfTraps(grid);
       const touches = new GridTouches(op, indexFacts(func));
       checkGridBody(touches);
       checkBounds(touches);

@@ -20,6 +20,7 @@ import {
   type Value,
   walk,
 } from "../../ir/index.ts";
+import { findOp } from "../../ir/walk.ts";
 
 const isTensor = ({ type }: Value): boolean => TensorType.is(type);
 const isBuffer = ({ type }: Value): boolean => bufferInfo(type) !== undefined || MbarrierGroupType.is(type);
@@ -60,6 +61,15 @@ export function checkHostPart(func: Operation, hasGrids: boolean): void {
     }
     return undefined;
   });
+}
+
+export function checkStructured(grid: Operation): void {
+  const branch = findOp(grid, (op) => op.successors.length > 0);
+  if (branch)
+    throw opError(
+      branch,
+      "branches between blocks, which is not supported in a grid; use 'scf.if', 'scf.for' or 'scf.while'",
+    );
 }
 
 export function checkGridBody({ steps, divergence }: GridTouches): void {

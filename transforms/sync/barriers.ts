@@ -8,14 +8,17 @@
  * its earlier iterations leave behind.
  */
 
-import { isLoop, leastTrips, type Step, StepEdits } from "../../analysis/steps.ts";
+import { ancestorsOf, isLoop, leastTrips, type Step, StepEdits } from "../../analysis/steps.ts";
 import type { GridTouches, Touch } from "../../analysis/touches.ts";
 import { IfOp, IndexSwitchOp } from "../../dialects/scf/index.ts";
 import { SyncOp } from "../../dialects/tile/index.ts";
+import { warpsOf } from "../../dialects/tile/scope.ts";
+import { emitWarning } from "../../ir/diagnostics.ts";
 import { NOTHING, type Operation, opError } from "../../ir/index.ts";
+import { limits } from "../../targets/index.ts";
 import { Hazards, narrower, Reach, wider } from "./hazards.ts";
 import { liftBarriersOutOfBranches } from "./split-branches.ts";
-import { nameSameElement, runsInOneThread } from "./thread-privacy.ts";
+import { elementsAcrossThreads, nameSameElement, runsInOneThread } from "./thread-privacy.ts";
 
 /** On a loop: its iterations, like the points of a grid, meet in global memory only through atomics. */
 const INDEPENDENT_ITERATIONS = "tile.independent";
@@ -70,6 +73,7 @@ function joined(a: readonly Entry[], b: readonly Entry[]): readonly Entry[] {
 }
 
 class BarrierPlanner {
+  readonly #warned = new Set<Step>();
   readonly barriers = new Map<Step, Reach>();
   readonly #hazards: Hazards;
   readonly #summaries = new Map<Step, Summary>();
@@ -106,6 +110,31 @@ class BarrierPlanner {
     return { exposed, pending, passes };
   }
 
+  /** The same indices are taken for a thread's own element, unless there are too few elements to go round. */
+  #refuseUnlessOwnElement(earlier: Touch, later: Touch): void {
+    const { touches } = this;
+    const problem =
+      "may conflict with another thread's access, in a loop that only some threads run, where no barrier can " +
+      "stand; end the loop between the two, or order them with a named barrier";
+    const notes = [{ location: earlier.step.op.location, message: "the other access is here" }];
+    if (!nameSameElement(earlier, later)) throw opError(later.step.op, problem, notes);
+
+    const elements = Math.min(...[earlier, later].map((touch) => elementsAcrossThreads(touch, touches)));
+    const warps = warpsOf(ancestorsOf(later.step).map(({ op }) => op))?.count ?? 1;
+    if (elements >= warps * limits.warpSize) return;
+    // A branch may leave each element to one thread, as `lane == 0` does with an element for each warp.
+    const isChosen = ({ step }: Touch): boolean =>
+      ancestorsOf(step).some((outer) => !isLoop(outer) && touches.divergence.divergent.has(outer));
+    if (!isChosen(earlier) || !isChosen(later)) throw opError(later.step.op, problem, notes);
+    if (elements > 1 || this.#warned.has(later.step)) return;
+    this.#warned.add(later.step);
+    emitWarning(
+      later.step.op.location,
+      "every thread that gets here uses the same element, with no barrier; that is a race unless only one does",
+      notes,
+    );
+  }
+
   #needed(
     pending: readonly Entry[],
     exposed: readonly Entry[],
@@ -118,7 +147,7 @@ class BarrierPlanner {
         if (isOwn(earlier, later)) continue;
         const required = this.#hazards.requiredBetween(earlier, later);
         if (required <= wider(covered, ahead)) continue;
-        if (remedy === "refuse") refuseUnlessOwnElement(earlier, later);
+        if (remedy === "refuse") this.#refuseUnlessOwnElement(earlier, later);
         else if (required === Reach.ROLE) return required;
         else needed = wider(needed, required);
       }
@@ -227,16 +256,6 @@ class BarrierPlanner {
     );
     if (own.length > 0) this.walk(body, own, "barrier");
   }
-}
-
-function refuseUnlessOwnElement(earlier: Touch, later: Touch): void {
-  if (nameSameElement(earlier, later)) return;
-  throw opError(
-    later.step.op,
-    "may conflict with another thread's access, in a loop that only some threads run, where no barrier can " +
-      "stand; end the loop between the two, or order them with a named barrier",
-    [{ location: earlier.step.op.location, message: "the other access is here" }],
-  );
 }
 
 export function insertBarriers(touches: GridTouches): Operation {

@@ -6,6 +6,7 @@ import type { GridTouches, Touch } from "../../analysis/touches.ts";
 import { CmpIOp, IndexCastOp } from "../../dialects/arith/index.ts";
 import { IfOp } from "../../dialects/scf/index.ts";
 import { encodedLayout } from "../../dialects/tile/layout-attrs.ts";
+import { isEffectFree } from "../../ir/effects.ts";
 import { blocksOf, sameShape, type Value } from "../../ir/index.ts";
 import { REPLICATED } from "../../layout/index.ts";
 
@@ -58,6 +59,36 @@ export function nameSameElement(a: Touch, b: Touch): boolean {
   return (
     x !== undefined && x.buffer === y?.buffer && x.offsets.every((offset, axis) => offset === y.offsets[axis])
   );
+}
+
+/** The thread's index, or arithmetic on it and on values that all threads agree on. */
+function followsFromThread(
+  value: Value,
+  thread: Value | undefined,
+  { divergence, facts }: GridTouches,
+): boolean {
+  const reached = new Set([value]);
+  for (const next of reached) {
+    if (next === thread || !divergence.varying.has(next)) continue;
+    const op = facts.producer(next);
+    if (!op || !isEffectFree(op) || op.regions.length > 0) return false;
+    for (const operand of op.operands) reached.add(operand);
+  }
+  return true;
+}
+
+/** At most how many different elements the threads reach with one access, if their indices follow from their own. */
+export function elementsAcrossThreads({ step, footprint }: Touch, touches: GridTouches): number {
+  const terms = new Set(footprint.spans?.flatMap(({ start }) => [...start.terms.keys()]));
+  return [...terms]
+    .filter((term) => touches.divergence.varying.has(term))
+    .reduce(
+      (count, term) => {
+        const { min, max } = touches.facts.range(term);
+        return followsFromThread(term, threadIndexAt(step), touches) ? count * (max - min + 1) : Infinity;
+      },
+      footprint.spans ? 1 : Infinity,
+    );
 }
 
 /** Whether `block` of a branch runs in one thread at most: it is guarded by `%tid == uniform`. */

@@ -1,4 +1,4 @@
-/** Register budgets, aborts and printing. */
+/** Register budgets, dependent launches, aborts and printing. */
 
 import { anyOf, attr, exactly, f64, variadic } from "../../../ir/index.ts";
 import { alignUp } from "../../../numerics/integers.ts";
@@ -17,6 +17,17 @@ export const SetmaxnregOp = defineInstruction({
   },
   requires: () => "setmaxnreg",
   spell: ({ action, count }) => asm`setmaxnreg.${action}.sync.aligned.u32 ${count}`,
+});
+
+export const GriddepcontrolOp = defineInstruction({
+  name: "griddepcontrol",
+  summary:
+    "`wait` blocks until the kernel ahead in the stream has ended and its writes are visible. " +
+    "`launch_dependents` lets the next kernel start, once every CTA has said so or exited.",
+  operands: { guard },
+  attributes: { action: attr.enum(["wait", "launch_dependents"]) },
+  requires: () => "dependentLaunch",
+  spell: ({ action }) => asm`griddepcontrol.${action}`,
 });
 
 export const TrapOp = defineInstruction({

@@ -80,10 +80,14 @@ export const Tcgen05MmaOp = defineInstruction({
       context.error(`of kind ${kind} ${kind.startsWith("mx") ? "needs both scales" : "takes no scales"}`);
     }
   },
-  requires,
-  spell({ d, a, b, descriptor, accumulate, scaleA, scaleB, kind, scaleVector, pair }) {
-    // Left out, the vector's size would default to a form that needs a later version of PTX.
-    const scaling = scaleA && `block_scale.scale_vec::${scaleVector ?? (kind === "mxf8f6f4" ? "1X" : "2X")}`;
+  requires: ({ kind }) => (kind === "i8" ? "tcgen05Int8" : "tcgen05"),
+  spell({ d, a, b, descriptor, accumulate, scaleA, scaleB, kind, scaleVector, pair }, target) {
+    // PTX 8.8 has a new spelling, which alone the targets that came with it accept.
+    const size =
+      Number(target.ptxVersion) >= 8.8
+        ? `block${scaleVector === "4X" ? 16 : 32}`
+        : `scale_vec::${scaleVector ?? (kind === "mxf8f6f4" ? "1X" : "2X")}`;
+    const scaling = scaleA && `block_scale.${size}`;
     const name = opcode("tcgen05.mma", group(pair), `kind::${kind}`, scaling);
     const scales = scaleA && scaleB && asm`, ${at(scaleA)}, ${at(scaleB)}`;
     return asm`${name} ${at(d)}, ${a.type === i32 ? at(a) : a}, ${b}, ${descriptor}${scales}, ${accumulate}`;

@@ -1,5 +1,6 @@
 /** The ops that say who runs what: grids, roles, single threads, and the barrier among them. */
 
+import { NeedsFeatures } from "../../../interfaces/features.ts";
 import { InfersRanges } from "../../../interfaces/integer-ranges.ts";
 import type { Index } from "../../../interfaces/regions.ts";
 import { Synchronizes } from "../../../interfaces/synchronization.ts";
@@ -246,6 +247,11 @@ export const SyncOp = defineOp({
 });
 Synchronizes.attach(SyncOp, ({ per }) => [{ kind: "barrier", scope: per ?? "role" }]);
 
+/** A NUL would end the line early in `printf`. */
+export function printedText(text: string): string {
+  return text.replaceAll("\0", "\\0");
+}
+
 export const PrintOp = defineOp({
   name: "tile.print",
   summary: "Prints a text and some scalars or tensors, for debugging.",
@@ -253,6 +259,8 @@ export const PrintOp = defineOp({
   attributes: { text: attr.string },
   format: "$text (`,` $values^)? attr-dict",
 });
+
+NeedsFeatures.attach(GridOp, ({ cluster = 1 }) => [cluster > 1 && "clusters"]);
 
 InfersRanges.attach(ShapeOp, ({ source, extents }) => (ranges) => {
   for (const [axis, extent] of source.type.shape.entries())

@@ -1,6 +1,7 @@
 """The little of PyTorch that a launcher touches, over made-up addresses."""
 
 import math
+import os
 from collections import namedtuple
 from types import SimpleNamespace
 
@@ -40,6 +41,7 @@ def zeros(count, dtype, device):
     return empty([count], dtype, device).zero_()
 
 
-properties = SimpleNamespace(name="stand-in", major=9, minor=0, multi_processor_count=7)
+major, minor = divmod(int(os.environ.get("CAPABILITY", "90")), 10)
+properties = SimpleNamespace(name="stand-in", major=major, minor=minor, multi_processor_count=7)
 cuda = SimpleNamespace(current_device=lambda: 0, get_device_properties=lambda index: properties)
 _C = SimpleNamespace(_cuda_getDevice=lambda: 0, _cuda_getCurrentRawStream=lambda index: 0)

@@ -112,7 +112,7 @@ func.func @registers_reloaded(%A: memref<?x64x64xf16>, %n: index) {
 func.func @wrong_chip(%p: i1) {
   tile.grid (%i) to (1) step (1) warps(4) {
     %a = tile.alloc : !tile.shared<128x64xf16>
-    // expected-error @+1 {{'tmem.alloc' op needs tcgen05, which sm_90a lacks; compile for sm_100a}}
+    // expected-error @+1 {{'tmem.alloc' op needs tcgen05, which sm_90a lacks; compile for sm_100f, sm_100a, sm_103a or sm_110a}}
     %d = tmem.alloc : !tmem.buffer<128x64xf32>
     tcgen05.mma %a, %a[0, 0][64, 64], %d accumulate(%p)
   }

@@ -41,7 +41,7 @@ func.func @partial_word(%h: f16) {
 // -----
 
 func.func @missing_feature(%s: i32) attributes {ptx.kernel, ptx.threads = 32} {
-  // expected-error @+1 {{needs stmatrix, which sm_80 lacks; targets that have it: sm_90a, sm_100a, sm_120}}
+  // expected-error @+1 {{needs stmatrix, which sm_80 lacks; targets that have it: sm_90a, sm_100f, sm_100a, sm_103a, sm_110a, sm_120, sm_120a, sm_121a}}
   ptx.stmatrix[%s] values(%s)
   return
 }

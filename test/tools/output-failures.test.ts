@@ -1,0 +1,76 @@
+/** The built commands, where writing fails or is cut short. */
+import { describe, expect, it } from "vitest";
+import { userProject } from "../harness/project.ts";
+
+const project = (files = {}) => userProject(files, { "k.mlir": "examples/transpose.mlir" });
+const CUBIN = "tile-opt k.mlir --target=sm_80 --emit=cubin -o /dev/null";
+
+describe("a write to standard output that is cut short", () => {
+  it.each([
+    "tile-opt k.mlir --target=sm_80 --emit=ptx",
+    "tile-opt --help",
+    "tile-sim --help",
+    "tile-tune --help",
+    "tile-run p.mlir --device=interp",
+    "tile-lit t.mlir",
+  ])("fails %s", (command) => {
+    const { run } = project({
+      "p.mlir":
+        'func.func @f() { tile.grid (%i) to (9) step (1) warps(1) { tile.print "some text" } return }',
+      "t.mlir": "// RUN: true",
+    });
+    const { status, stdout } = run(`head -c 1020 /dev/zero > out; ulimit -f 1; ${command} >> out`);
+    expect(stdout).toContain("cannot write to standard output: file too large");
+    expect(status).toBe(2);
+  });
+});
+
+it("writes the longest name, and through links to a file that is not there yet", () => {
+  const name = "x".repeat(255);
+  const { stdout } = project().run(`
+    tile-opt k.mlir -o ${name} && mkdir -p deep/er && ln -s deep/er short && ln -s ../end deep/er/second &&
+    ln -s short/second first && tile-opt k.mlir -o first && cmp deep/end ${name} && test -L first && ls -A deep`);
+  expect(stdout).toBe("end\ner\n");
+});
+
+it.each([`TMPDIR=missing ${CUBIN}`, `ulimit -f 1; ${CUBIN}`, "TMPDIR=missing tile-lit k.mlir"])(
+  "names the temporary folder when it fails: %s",
+  (command) => {
+    const { status, stdout } = project().run(command);
+    expect(stdout).toMatch(/^tile-\w+: error: .* the temporary folder '.*\n$/);
+    expect(status).toBe(2);
+  },
+);
+
+it.each([`TILE_PTXAS=./slow ${CUBIN}`, "tile-lit slow.mlir"])(
+  "leaves nothing behind when interrupted: %s",
+  (command) => {
+    const { run } = project({ slow: "#!/bin/sh\ntouch started; sleep 5", "slow.mlir": "// RUN: %S/slow" });
+    const { stdout } = run(`
+    chmod +x slow; mkdir scratch; sed -i "s|started|$PWD/started|" slow
+    TMPDIR=$PWD/scratch ${command} > /dev/null 2>&1 &
+    while [ ! -e started ] && kill -0 $!; do sleep 0.1; done
+    kill $!; wait $!; echo "status $?"; ls -A scratch`);
+    expect(stdout).toMatch(/status 143\n$/);
+  },
+);
+
+it("reports an unexpected exception of the packed compiler", () => {
+  const { run } = project({
+    "break.cjs": "process.once('beforeExit', () => { throw new Error('planted'); });",
+  });
+  const { status, stdout } = run(`NODE_OPTIONS='-r ./break.cjs' ${CUBIN}`);
+  expect(stdout).toMatch(/^tile-opt: internal error: planted\n[^\n]*\n$/);
+  expect(status).toBe(70);
+});
+
+it.each(["", "~", "null"])("takes '%s' in a pipeline file for an option that is not set", (empty) => {
+  const pipeline = (line) => `passes:\n  - tile-to-llvm:\n      target: sm_90a\n${line}`;
+  const { run } = project({
+    "a.yaml": pipeline(""),
+    "b.yaml": pipeline(`      persistent: ${empty}\n      stages: ${empty}`),
+  });
+  const [plain, given] = ["a", "b"].map((name) => run(`tile-opt k.mlir --pipeline-file=${name}.yaml`));
+  expect(given.status).toBe(0);
+  expect(given.stdout).toBe(plain.stdout);
+});
