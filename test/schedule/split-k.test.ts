@@ -90,6 +90,25 @@ const mergeable = {
   "a product": { body: "%next = arith.mulf %carried, %top : !row" },
   "a minimum": { body: "%next = arith.minnumf %carried, %top : !row" },
   "a sum of squares": { body: "%next = math.fma %top, %top, %carried : !row" },
+  "a running difference": { body: "%next = arith.subf %carried, %top : !row" },
+  "a sum under a condition": {
+    body: `%late = arith.cmpi sgt, %n, %c32 : index
+      %next = scf.if %late -> !row {
+        %more = arith.addf %carried, %top : !row
+        scf.yield %more : !row
+      } else {
+        scf.yield %carried : !row
+      }`,
+  },
+  "a sum through an inner loop and scratch space": {
+    body: `%scratch = tile.alloc : !tile.shared<8xf32>
+      tile.store %top to %scratch
+      %next = scf.for %j = %c0 to %n step %c32 iter_args(%inner = %carried) -> !row {
+        %term = tile.load %scratch : !row
+        %more = arith.addf %inner, %term : !row
+        scf.yield %more : !row
+      }`,
+  },
   "a scalar": {
     type: "f32",
     init: "2.0",
@@ -116,6 +135,11 @@ it.each(Object.keys(mergeable).flatMap((name) => PINS.map((pin) => [pin, name]))
 it.each([
   ["a recurrence", "%next = math.fma %carried, %top, %top : !row"],
   ["a sum of running maxima", "%next = arith.addf %carried, %new_max : !row"],
+  [
+    "a sum that a branch restarts",
+    `%late = arith.cmpi sgt, %n, %c32 : index
+     %next = scf.if %late -> !row { scf.yield %carried : !row } else { scf.yield %top : !row }`,
+  ],
   ["a difference", "%next = arith.subf %top, %carried : !row"],
   ["another base in the decay", softmaxSum({ decayExp: "exp2" })],
   ["another scale in the decay", softmaxSum({ decayScale: "%two" })],

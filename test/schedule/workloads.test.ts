@@ -1,4 +1,5 @@
 /** The benchmark's real kernels, at small ragged sizes: right on every target, and scheduled as they should be. */
+import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { type Args, checkKernel, HostTensor } from "../harness/check-kernel.ts";
@@ -84,5 +85,58 @@ describe.each(Object.entries(workloads))("%s", (name, { args, uses = [], avoids 
     if (target !== "sm_90a") return;
     for (const pattern of uses) expect(ptx).toMatch(pattern);
     for (const pattern of avoids) expect(ptx).not.toMatch(pattern);
+  });
+});
+
+describe("another way to write", () => {
+  const report = (text: string) =>
+    `${execFileSync(process.execPath, ["dist/tile-opt.js", "--target=sm_90a", "--emit=schedule"], { input: text, stdio: "pipe" })}`;
+  const edited = (name: string, ...edits: [string | RegExp, string][]) =>
+    edits.reduce((text, [old, fresh]) => {
+      expect(text).toMatch(old);
+      return text.replace(old, fresh);
+    }, source(name));
+
+  it("pages, in an inner loop, keeps the producer and the ring", () => {
+    const text = edited(
+      "mla_decode",
+      ["?x64x576", "?x16x576"],
+      [
+        /%c64_2 = [\s\S]*? to %5\n/,
+        `%c16 = arith.constant 16 : index
+         %c0_9 = arith.constant 0 : index
+         scf.for %row = %c0_9 to %c64 step %c16 {
+           %key = arith.addi %arg3, %row : index
+           %entry = arith.divsi %key, %c16 : index
+           %number = tile.get %table[%arg2, %entry] : i32
+           %page = arith.index_cast %number : i32 to index
+           tile.copy %KV[%page, 0, 0] to %4[%row, 0][16, 512]
+           tile.copy %KV[%page, 0, 512] to %5[%row, 0][16, 64]
+         }
+        `,
+      ],
+    );
+    expect(report(text)).toMatch(/warps 8 to 9.*TMA loads[\s\S]*2 stages of 64x512xbf16/);
+    const table = HostTensor.from("i32", [2, 12], (i) => (i * 7) % 20);
+    checkKernel(text, {
+      target: "sm_90a",
+      args: { ...mla, KV: "random:20x16x576", table, splits: 2 },
+      allowSlowCode: true,
+    });
+  });
+
+  it("a gather, with its rows loaded in every iteration, still runs ahead", () => {
+    const [load] = /^.*tile.load %tok.*\n/m.exec(source("moe_up"));
+    const text = edited("moe_up", [load, ""], [/^.*scf.for.*\n/m, `$&${load}`]);
+    expect(report(text)).toMatch(/warps 8 to 12.*cp.async loads/);
+    checkKernel(text, { target: "sm_90a", args: workloads.moe_up.args });
+  });
+
+  it("a wide accumulator, with room for only part of its staging, keeps its stages", () => {
+    const narrow = source("mla_decode")
+      .replaceAll("tensor<64x", "tensor<32x")
+      .replace(/(?<=%[23] = tile.alloc : !tile.shared<)64/g, "32")
+      .replace("step (64, 1, 1)", "step (32, 1, 1)");
+    expect(report(narrow)).toContain("2 stages of 64x512xbf16");
   });
 });

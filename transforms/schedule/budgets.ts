@@ -57,7 +57,9 @@ function reviseGrid(source: Operation, placed: Budget, excess: Excess): Operatio
           sacrifices: position + 1,
         });
   if ("tmemColumns" in excess) return sacrifice(SACRIFICES.length - 1);
-  const left = placed.total - excess.sharedBytes;
+  // Scratch space may go with the staging that needed it, so second slots are never given up in the same step.
+  const least = placed.total > placed.onSecondSlots ? placed.onSecondSlots : -Infinity;
+  const left = Math.max(placed.total - excess.sharedBytes, least);
   const reserve = placed.room - Math.max(left, 0);
   const canSpendLess = placed.total > 0 && reserve > (gridPins.reserve.of(source) ?? 0);
   const isCheapest = left >= placed.onSecondSlots || budget.sacrifices >= CHEAP_SACRIFICES;

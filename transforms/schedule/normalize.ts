@@ -23,6 +23,7 @@ import {
 } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
 import { mapGrids } from "../../dialects/tile/scope.ts";
+import { LoopLike } from "../../ir/control-flow.ts";
 import {
   Builder,
   byteWidth,
@@ -45,6 +46,7 @@ import { canCopyAsync, pairOf } from "./loops/transports.ts";
 import type { Fetch } from "./normalize/fetches.ts";
 import { fetchAt } from "./normalize/fetches.ts";
 import { foldIntoMmas } from "./normalize/fold-mmas.ts";
+import { foldCopyOffsets, hoistInvariantLoads, unrollPageLoops } from "./normalize/loops.ts";
 import { isExplicit } from "./plan-schedule.ts";
 
 /** Below this, the barriers of a loop without MMAs cost more than its loads' latency. */
@@ -55,6 +57,8 @@ export const prefetchOption = optionalOption(
 );
 
 const bytesIn = ({ result: { type } }: Fetch): number => elementCount(type.shape) * byteWidth(type.element);
+
+const isPortable = (grid: Grid): boolean => !findOp(grid.body, isExplicit) && !gridPins.planned.of(grid.op);
 
 class Normalizer {
   readonly #uses: UseIndex;
@@ -68,7 +72,7 @@ class Normalizer {
   ) {
     this.#uses = UseIndex.of(grid.op);
     this.#dependences = Dependences.of(grid.op);
-    this.#isPortable = !findOp(grid.body, isExplicit) && !gridPins.planned.of(grid.op);
+    this.#isPortable = isPortable(grid);
   }
 
   run(): Operation {
@@ -131,9 +135,8 @@ class Normalizer {
 
   /** It stands in a loop, and what it reads is known ahead, never written, and aligned for an asynchronous copy. */
   #canRunAhead(fetch: Fetch): boolean {
-    const loop = this.#uses.parent(fetch.operations[0]);
-    if (!this.#isPortable || !loop || !ForOp.is(loop) || this.#dependences.writersOf(fetch.memref).length > 0)
-      return false;
+    const loop = this.#uses.ancestors(fetch.operations[0]).find((outer) => outer.hasTrait(LoopLike));
+    if (!this.#isPortable || !loop || this.#dependences.writersOf(fetch.memref).length > 0) return false;
     const isOutside = (item: Item): boolean => !this.#uses.ancestors(item).includes(loop);
     const gathers = GatherOp.is(fetch.operations[0]);
     const slice = [...this.#dependences.sliceOf([fetch.operations[0]], isOutside)];
@@ -186,15 +189,21 @@ export const normalizePass = definePass({
     "Folds permutes and additions into MMAs, and turns loads, gathers and masked loads into copies that can run ahead.",
   anchor: FuncOp,
   options: { prefetch: prefetchOption },
-  run: (func, { prefetch }) =>
-    mapGrids(func, (grid) => {
+  run(written, { prefetch }) {
+    const factsOf = (func: Operation): Pick<Context, "func" | "facts"> => ({
+      func,
+      get facts() {
+        return indexFacts(func);
+      },
+    });
+    const eachPortable = (
+      root: Operation,
+      rewrite: (grid: Grid, context: Pick<Context, "facts">) => Operation,
+    ): Operation => mapGrids(root, (grid) => (isPortable(grid) ? rewrite(grid, factsOf(root)) : grid.op));
+    const func = [unrollPageLoops, foldCopyOffsets, hoistInvariantLoads].reduce(eachPortable, written);
+    return mapGrids(func, (grid) => {
       const folded = GridOp.view(gridPins.prefetch.set(foldIntoMmas(grid), undefined));
-      const context = {
-        func,
-        get facts() {
-          return indexFacts(func);
-        },
-      };
-      return new Normalizer(folded, gridPins.prefetch.of(grid.op) ?? prefetch, context).run();
-    }),
+      return new Normalizer(folded, gridPins.prefetch.of(grid.op) ?? prefetch, factsOf(func)).run();
+    });
+  },
 });

@@ -16,7 +16,7 @@ import {
 import type { Spending } from "./budgets.ts";
 import type { Context } from "./loops/grid-pass.ts";
 import { slotsPin, stagesPin, stagingPin } from "./loops/pins.ts";
-import { chunkBytesOf, type Store } from "./loops/staging.ts";
+import { type Store, stagingUnitOf } from "./loops/staging.ts";
 import type { Stream } from "./loops/streams.ts";
 
 /** Barriers, and the padding that aligns buffers. */
@@ -101,7 +101,7 @@ export function planMemory(grid: Grid, request: MemoryRequest, context: Context)
   deepen(2, 0);
   const onSecondSlots = spent();
   const stage = (store: Store): void => {
-    const chunk = chunkBytesOf(store);
+    const chunk = stagingUnitOf(store, grid.warps);
     const most = Math.min(
       Math.max(free, 0) / consumerGroups,
       mostStagingBytes,
@@ -125,7 +125,12 @@ export function planMemory(grid: Grid, request: MemoryRequest, context: Context)
   deepen(3, 0);
   deepen(
     Infinity,
-    consumerGroups * sum(epilogues.map(chunkBytesOf).filter((bytes) => bytes <= mostStagingBytes)),
+    consumerGroups *
+      sum(
+        epilogues
+          .map((store) => stagingUnitOf(store, grid.warps))
+          .filter((bytes) => bytes <= Math.min(mostStagingBytes, free)),
+      ),
   );
 
   for (const [i, { alloc }] of repeated.entries())

@@ -46,6 +46,9 @@ export interface Store {
   readonly adds: boolean;
 }
 
+/** Of an accumulator. */
+const ROWS_PER_WARP = 16;
+
 /** What a TMA reduction can add. */
 const ADDABLE: readonly Type[] = [f16, bf16, f32, i32];
 
@@ -80,6 +83,13 @@ function chunkColumns(store: Store): number {
 
 export function chunkBytesOf(store: Store): number {
   return (elementCount(withColumns(store, chunkColumns(store))) * bitWidth(store.value.type.element)) / 8;
+}
+
+/** The least staging that helps. Where warps share a row, a chunk lies in only some of them, so the tensor goes whole. */
+export function stagingUnitOf(store: Store, warps: number): number {
+  const rows = elementCount(withColumns(store, 1));
+  const chunks = rows >= ROWS_PER_WARP * warps ? 1 : Math.floor(columnCount(store) / chunkColumns(store));
+  return chunks * chunkBytesOf(store);
 }
 
 /** Some columns of the store's destination. `shift` moves its column offset. */

@@ -26,7 +26,7 @@ import {
   UseIndex,
   type Value,
 } from "../../../ir/index.ts";
-import { elementTypeOf, tensorType } from "../../../ir/types.ts";
+import { elementTypeOf, sameShape, tensorType } from "../../../ir/types.ts";
 import { buffersWrittenBy } from "../loops/dependences.ts";
 import { Integers } from "../loops/integers.ts";
 import { streamsOf } from "../loops/streams.ts";
@@ -44,11 +44,26 @@ function lastingEffect(grid: Grid, loop: Loop): Operation | undefined {
   const streamed = streamsOf(grid).flatMap(({ parent, buffer }): Value[] =>
     isInside(parent) ? [buffer] : [],
   );
+  // Scratch: an iteration stores all of it before any other use, and nothing after the loop looks at it.
+  const isScratch = (buffer: Value): boolean => {
+    const users = uses.users(buffer);
+    const first = loop.body.operations.find((op) => findOp(op, (nested) => users.includes(nested)));
+    const store = StoreOp.match(first);
+    const { space, shape = [] } = bufferInfo(buffer.type) ?? {};
+    return (
+      space === "shared" &&
+      users.every(isInside) &&
+      store?.destination.offsets.length === 0 &&
+      sameShape(store.value.type.shape, shape)
+    );
+  };
   const lasts = (op: Operation): boolean =>
     op.regions.length === 0 &&
     (!effectsOf(op) ||
       buffersWrittenBy(op).some((buffer) =>
-        isInside(op) ? !streamed.includes(buffer) : bufferInfo(buffer.type)?.space === "global",
+        isInside(op)
+          ? !streamed.includes(buffer) && !isScratch(buffer)
+          : bufferInfo(buffer.type)?.space === "global",
       ));
   const { operations } = grid.body;
   return operations

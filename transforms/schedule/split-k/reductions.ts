@@ -2,11 +2,14 @@
 
 import * as arith from "../../../dialects/arith/index.ts";
 import { FmaOp } from "../../../dialects/math/index.ts";
-import type { ForOp } from "../../../dialects/scf/loops.ts";
+import { IfOp } from "../../../dialects/scf/branches.ts";
+import { ForOp } from "../../../dialects/scf/loops.ts";
 import { yieldedBy } from "../../../dialects/scf/yield.ts";
 import { GemmOp } from "../../../dialects/tile/ops/tensor.ts";
+import type { Block } from "../../../ir/index.ts";
 import { FloatType, type Operation, type UseIndex, type Value, type ViewOf } from "../../../ir/index.ts";
 import { elementTypeOf } from "../../../ir/types.ts";
+import { blocksOf } from "../../../ir/walk.ts";
 
 export type Loop = ViewOf<typeof ForOp>;
 
@@ -32,24 +35,68 @@ function combinerOf(op: Operation, running: Value): Combiner | undefined {
   if (op.operands.filter((operand) => operand === running).length !== 1) return undefined;
   if ((GemmOp.match(op) ?? FmaOp.match(op))?.c === running)
     return FloatType.is(elementTypeOf(running.type)) ? arith.AddFOp : arith.AddIOp;
+  if (arith.SubFOp.match(op)?.lhs === running) return arith.AddFOp;
+  if (arith.SubIOp.match(op)?.lhs === running) return arith.AddIOp;
   return [...identities.keys()].find((combiner) => combiner.is(op));
+}
+
+/** The ops that take `start` to what `block` yields in `lane`, if nothing else sees the value on its way. */
+function chainThrough(block: Block, start: Value, lane: number, uses: UseIndex): Link[] | undefined {
+  const links: Link[] = [];
+  const yielded = yieldedBy(block);
+  const usersOf = (value: Value): readonly Operation[] =>
+    uses
+      .users(value)
+      .filter((user) => [user, ...uses.ancestors(user)].some((op) => block.operations.includes(op)));
+  let running = start;
+  while (running !== yielded[lane]) {
+    const users = usersOf(running);
+    const holders = new Set(
+      users.flatMap((user) => [user, ...uses.ancestors(user)]).filter((op) => block.operations.includes(op)),
+    );
+    const next = holders.size === 1 ? stepThrough([...holders][0], running, users.length, uses) : undefined;
+    if (!next) return undefined;
+    links.push(...next.links);
+    running = next.result;
+  }
+  const isOnlyYielded =
+    usersOf(running).length === 1 && yielded.filter((value) => value === running).length === 1;
+  return isOnlyYielded ? links : undefined;
+}
+
+interface Link {
+  readonly op: Operation;
+  readonly combiner: Combiner;
+}
+
+function stepThrough(
+  op: Operation,
+  running: Value,
+  useCount: number,
+  uses: UseIndex,
+): { links: Link[]; result: Value } | undefined {
+  if (IfOp.is(op)) {
+    for (const [lane, result] of op.results.entries()) {
+      const chains = blocksOf(op).map((block) => chainThrough(block, running, lane, uses));
+      if (chains.every((chain) => chain !== undefined)) return { links: chains.flat(), result };
+    }
+    return undefined;
+  }
+  if (useCount !== 1) return undefined;
+  const inner = ForOp.match(op);
+  if (inner) {
+    const lane = inner.inits.indexOf(running);
+    const isOnce = lane >= 0 && op.operands.filter((operand) => operand === running).length === 1;
+    const links = isOnce ? chainThrough(inner.body, inner.body.arguments[lane + 1], lane, uses) : undefined;
+    return links && { links, result: op.results[lane] };
+  }
+  const combiner = combinerOf(op, running);
+  return combiner && { links: [{ op, combiner }], result: op.results[0] };
 }
 
 /** Nothing but the chain sees the running value, so no term depends on it. */
 export function reductionOf(loop: Loop, lane: number, uses: UseIndex): Reduction | undefined {
-  const chain: Operation[] = [];
-  let combiner: Combiner | undefined;
-  let running = loop.body.arguments[lane + 1];
-  while (running !== yieldedBy(loop.body)[lane]) {
-    const [user, other] = uses.users(running);
-    const own = user && !other && uses.parent(user) === loop.op ? combinerOf(user, running) : undefined;
-    if (!own || own !== (combiner ?? own)) return undefined;
-    combiner = own;
-    chain.push(user);
-    [running] = user.results;
-  }
-  const isOnlyYielded =
-    uses.users(running).length === 1 &&
-    yieldedBy(loop.body).filter((value) => value === running).length === 1;
-  return combiner && isOnlyYielded ? { combiner, chain } : undefined;
+  const links = chainThrough(loop.body, loop.body.arguments[lane + 1], lane, uses) ?? [];
+  const [combiner, other] = new Set(links.map((link) => link.combiner));
+  return combiner && !other ? { combiner, chain: links.map(({ op }) => op) } : undefined;
 }
