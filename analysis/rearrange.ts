@@ -13,8 +13,20 @@ import {
   UnpackOp,
 } from "../dialects/tile/index.ts";
 import { layoutOf } from "../dialects/tile/layout-attrs.ts";
-import { LayoutTransfer, type Transfer } from "../interfaces/layout-needs.ts";
+import { CustomReduceOp, CustomScanOp } from "../dialects/tile/ops/combiners.ts";
+import {
+  AtomicLoadOp,
+  AtomicOp,
+  AtomicStoreOp,
+  GatherNdOp,
+  ScatterOp,
+} from "../dialects/tile/ops/indexed.ts";
+import { CompareExchangeOp } from "../dialects/tile/ops/sorting.ts";
+import type { LeadingTensor } from "../interfaces/layout-needs.ts";
+import { FollowsLeader, LayoutTransfer, type Transfer } from "../interfaces/layout-needs.ts";
 import { bitWidth, type Operation } from "../ir/index.ts";
+import { hasType, type Value } from "../ir/operation.ts";
+import { TensorType } from "../ir/types.ts";
 import {
   joinElements,
   type RegisterLayout,
@@ -24,6 +36,7 @@ import {
   splitElements,
   threadPeriod,
 } from "../layout/index.ts";
+import { isPowerOfTwo } from "../numerics/integers.ts";
 
 LayoutTransfer.attach(ReduceOp, ({ dim }) => ({ forward: (operand) => removeAxis(operand, dim) }));
 LayoutTransfer.attach(BroadcastOp, ({ dim }) => ({ backward: (result) => removeAxis(result, dim) }));
@@ -79,3 +92,37 @@ export function staysInThreads(op: Operation): boolean {
   const natural = ConvertLayoutOp.is(op) ? operand : LayoutTransfer.of(op)?.forward?.(operand);
   return natural !== undefined && sameThreads(natural, layoutOf(op.results[0].type));
 }
+
+const liesInWarps = (dim: number) => (layout: RegisterLayout) =>
+  layout.digitsAlong(dim).every(({ input }) => input !== "warp");
+
+function leadBy(moved: Value): LeadingTensor | undefined {
+  if (!hasType(moved, TensorType)) return undefined;
+  return { leader: moved, axesLacking: ({ type }) => [...moved.type.shape.keys()].slice(type.shape.length) };
+}
+
+FollowsLeader.attach(GatherNdOp, ({ result }) => leadBy(result));
+FollowsLeader.attach(AtomicLoadOp, ({ result }) => leadBy(result));
+FollowsLeader.attach(ScatterOp, ({ value }) => leadBy(value));
+FollowsLeader.attach(AtomicOp, ({ value }) => leadBy(value));
+FollowsLeader.attach(AtomicStoreOp, ({ value }) => leadBy(value));
+FollowsLeader.attach(CustomScanOp, ({ sources: [leader], dim }) => ({
+  leader,
+  wholeAxis: dim,
+  accepts: liesInWarps(dim),
+  axesLacking: () => [],
+}));
+FollowsLeader.attach(CustomReduceOp, ({ sources: [leader], dim }) => ({
+  leader,
+  wholeAxis: dim,
+  accepts: liesInWarps(dim),
+  axesLacking: ({ type }) => (type.shape.length < leader.type.shape.length ? [dim] : []),
+}));
+FollowsLeader.attach(CompareExchangeOp, ({ keys: [leader], dim }) => ({
+  leader,
+  wholeAxis: dim,
+  // A position's bits must each lie in one digit.
+  accepts: (layout) =>
+    liesInWarps(dim)(layout) && layout.digitsAlong(dim).every(({ stride }) => isPowerOfTwo(stride)),
+  axesLacking: () => [],
+}));

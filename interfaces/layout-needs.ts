@@ -5,6 +5,7 @@ import { RegistryInterface } from "../ir/implementations.ts";
 import type { Registry } from "../ir/index.ts";
 import { defineInterface, TensorType, type Type, type Value } from "../ir/index.ts";
 import type { RegisterLayout, SharedLayout } from "../layout/index.ts";
+import { removeAxis } from "../layout/registers.ts";
 import type { IndexFacts } from "./integer-ranges.ts";
 
 export interface LayoutContext {
@@ -41,6 +42,26 @@ export interface Transfer {
 }
 
 export const LayoutTransfer = defineInterface<Transfer>("LayoutTransfer");
+
+/** For an op whose tensors all take their layouts from that of one of them. */
+export interface LeadingTensor {
+  readonly leader: Value<TensorType>;
+  /** Whether the op can work in this layout; if not, it gets a blocked one with `wholeAxis` in each warp. */
+  accepts?(layout: RegisterLayout): boolean;
+  readonly wholeAxis?: number;
+  /** The leader's axes that another of the op's tensors lacks. */
+  axesLacking(tensor: Value<TensorType>): readonly number[];
+}
+
+export const FollowsLeader = defineInterface<LeadingTensor | undefined>("FollowsLeader");
+
+export function layoutBeside(
+  rule: LeadingTensor,
+  tensor: Value<TensorType>,
+  leading: RegisterLayout,
+): RegisterLayout {
+  return rule.axesLacking(tensor).reduceRight((layout, axis) => removeAxis(layout, axis), leading);
+}
 
 /** Another dialect's type that is spread over registers as a tensor is, with a layout that its warps decide. */
 export interface DistributedType {

@@ -6,7 +6,10 @@ import { DiagnosticError, type Note, type Operation, UseIndex } from "../ir/inde
 import type { Scalar } from "../numerics/index.ts";
 import { Agent, rulesIn } from "./agent.ts";
 import "./rules/asynchronous.ts";
+import "./rules/indexed.ts";
+import "./rules/lines.ts";
 import "./rules/memory.ts";
+import "./rules/random.ts";
 import "./rules/pipes.ts";
 import "./rules/products.ts";
 import "./rules/structure.ts";

@@ -3,6 +3,7 @@
 import * as arith from "../../dialects/arith/index.ts";
 import { IotaOp, SplatOp } from "../../dialects/tile/index.ts";
 import { layoutOf } from "../../dialects/tile/layout-attrs.ts";
+import { RandomOp } from "../../dialects/tile/ops/random.ts";
 import {
   bitWidth,
   ConstantLike,
@@ -19,7 +20,7 @@ import { Int, type ThreadPattern, threadPattern } from "../thread/index.ts";
 
 const lowerElementwise: ThreadPattern = {
   name: "lower-elementwise",
-  root: (op) => op.hasTrait(Elementwise) && TensorType.is(op.results[0]?.type),
+  root: (op) => op.hasTrait(Elementwise) && !RandomOp.is(op) && TensorType.is(op.results[0]?.type),
   lower(op, t) {
     const count = layoutOf(op.results[0].type).size("register");
     const inputs = op.operands.map((operand) =>

@@ -4,6 +4,7 @@ import * as arith from "../../dialects/arith/index.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
 import { PartialReduceOp, ReduceOp, ScanOp } from "../../dialects/tile/index.ts";
 import { layoutOf } from "../../dialects/tile/layout-attrs.ts";
+import { ExtractOp } from "../../dialects/tile/ops/picking.ts";
 import {
   bitWidth,
   FloatType,
@@ -22,22 +23,17 @@ import {
   registerOffsets,
   removeAxis,
 } from "../../layout/index.ts";
+import { combinerFor } from "../../transforms/expand/reductions.ts";
 import { type ThreadBuilder, threadPattern } from "../thread/index.ts";
 import { assemble, lookup } from "./rearrangements.ts";
 
 type Kind = "add" | "max" | "min";
 
-const FLOAT_OPS = { add: arith.AddFOp, max: arith.MaxNumFOp, min: arith.MinNumFOp };
-const INTEGER_OPS = { add: arith.AddIOp, max: arith.MaxSIOp, min: arith.MinSIOp };
-/** False is less than true, so max is "any" and min is "all". */
-const BOOLEAN_OPS = { add: arith.XOrIOp, max: arith.OrIOp, min: arith.AndIOp };
-
 function combine(t: ThreadBuilder, kind: Kind, a: Value, b: Value): Value {
-  if (a.type === i1) return t.binary(BOOLEAN_OPS[kind], a, b);
   // A sum's order is open anyway, so it takes in any product that allows contraction.
   if (kind === "add" && FloatType.is(a.type))
     return t.create(arith.AddFOp, { lhs: a, rhs: b, fastmath: ["contract"] }).result;
-  return t.binary((FloatType.is(a.type) ? FLOAT_OPS : INTEGER_OPS)[kind], a, b);
+  return t.binary(combinerFor(kind, a.type), a, b);
 }
 
 /** NaN is what max and min skip, and only -0 leaves every float as it is when added. */
@@ -49,7 +45,7 @@ function identity(t: ThreadBuilder, kind: Kind, type: Type): Value {
 }
 
 /** The value held by the lane whose number differs in the bits of `mask`. */
-function exchange(t: ThreadBuilder, value: Value, mask: number): Value {
+export function exchange(t: ThreadBuilder, value: Value, mask: number): Value {
   const shuffle = (word: Value): Value =>
     t.create(ptx.ShflOp, { value: word, lane: t.constant(mask), mode: "bfly" }).result;
   return t.once(`exchange ${value.id} ${mask}`, () => {
@@ -70,7 +66,7 @@ function exchange(t: ThreadBuilder, value: Value, mask: number): Value {
   });
 }
 
-function laneMasks({ input, place, size }: PlacedDigit<RegisterInput>): number[] {
+export function laneMasks({ input, place, size }: PlacedDigit<RegisterInput>): number[] {
   return input === "lane" ? Array.from({ length: Math.log2(size) }, (_, bit) => place << bit) : [];
 }
 
@@ -112,7 +108,7 @@ function reduceInWarps(
   return lookup(totals, reduced);
 }
 
-function requireOneWarp(t: ThreadBuilder, source: Value, dim: number): void {
+export function requireOneWarp(t: ThreadBuilder, source: Value, dim: number): void {
   if (
     layoutOf(source.type)
       .digitsAlong(dim)
@@ -141,7 +137,8 @@ const lowerPartialReduce = threadPattern(PartialReduceOp, ({ kind, source, dim, 
  * its block so far and that block's total; the next digit adds the totals of the blocks before it.
  * Padding lies beyond every real element, so it reaches no real prefix.
  */
-const lowerScan = threadPattern(ScanOp, ({ kind, source, dim, result }, t) => {
+const lowerScan = threadPattern(ScanOp, ({ kind, source, dim, reverse, result }, t) => {
+  if (reverse) return t.fail("run tile-expand before lowering a backward scan to threads");
   requireOneWarp(t, source, dim);
   const layout = layoutOf(source.type);
   let prefixes = t.registers(source);
@@ -169,4 +166,10 @@ const lowerScan = threadPattern(ScanOp, ({ kind, source, dim, result }, t) => {
   return t.tensor(prefixes, result.type);
 });
 
-export const reductionPatterns = [lowerReduce, lowerPartialReduce, lowerScan];
+const lowerExtract = threadPattern(ExtractOp, ({ source, indices }, t) =>
+  indices.length === 0
+    ? t.registers(source)[0]
+    : t.fail("run tile-expand-exchanges before lowering to threads"),
+);
+
+export const reductionPatterns = [lowerExtract, lowerReduce, lowerPartialReduce, lowerScan];

@@ -10,12 +10,16 @@ import { eliminateCommonSubexpressions } from "../../rewrites/index.ts";
 import { targets } from "../../targets/index.ts";
 import { targetOption } from "../../transforms/target-option.ts";
 import { lowerToThreads, threadPattern } from "../thread/index.ts";
+import { combinerPatterns } from "./combiners.ts";
 import { elementwisePatterns } from "./elementwise.ts";
 import { lowerGemmToFmas } from "./gemm-to-fmas.ts";
+import { indexedPatterns } from "./indexed.ts";
 import { memoryPatterns } from "./memory.ts";
 import { lowerPrint } from "./print.ts";
+import { lowerRandom } from "./random.ts";
 import { rearrangementPatterns } from "./rearrangements.ts";
 import { reductionPatterns } from "./reductions.ts";
+import { lowerCompareExchange } from "./sorting.ts";
 
 const lowerAddress = threadPattern(AddressOp, ({ buffer }, t) => {
   const offset = t.builder.definingOp(buffer)?.attributes.offset;
@@ -31,7 +35,11 @@ const patterns = [
   ...elementwisePatterns,
   ...rearrangementPatterns,
   ...reductionPatterns,
+  ...combinerPatterns,
   ...memoryPatterns,
+  ...indexedPatterns,
+  lowerCompareExchange,
+  lowerRandom,
   lowerGemmToFmas,
   lowerPrint,
   lowerAddress,

@@ -1,7 +1,12 @@
 import { defineDialect } from "../../ir/index.ts";
 import { layoutAttributes } from "./layout-attrs.ts";
+import { combinerOps } from "./ops/combiners.ts";
+import { indexedOps } from "./ops/indexed.ts";
 import * as lowered from "./ops/lowered.ts";
 import * as memory from "./ops/memory.ts";
+import { pickingOps } from "./ops/picking.ts";
+import { randomOps } from "./ops/random.ts";
+import { sortingOps } from "./ops/sorting.ts";
 import * as structure from "./ops/structure.ts";
 import * as tensor from "./ops/tensor.ts";
 import { SharedType } from "./types.ts";
@@ -10,11 +15,17 @@ export * from "../../interfaces/buffers.ts";
 export * from "../../interfaces/memory-accesses.ts";
 export * from "../../interfaces/regions.ts";
 export * from "../../interfaces/synchronization.ts";
+export * from "./indexed.ts";
 export * from "./layout-attrs.ts";
 export * from "./mma-problem.ts";
 export * from "./operands.ts";
+export * from "./ops/combiners.ts";
+export * from "./ops/indexed.ts";
 export * from "./ops/lowered.ts";
 export * from "./ops/memory.ts";
+export * from "./ops/picking.ts";
+export * from "./ops/random.ts";
+export * from "./ops/sorting.ts";
 export * from "./ops/structure.ts";
 export * from "./ops/tensor.ts";
 export * from "./types.ts";
@@ -56,6 +67,11 @@ export const tileDialect = defineDialect({
     tensor.BitcastOp,
     tensor.UnpackOp,
     tensor.ConvertLayoutOp,
+    ...combinerOps,
+    ...indexedOps,
+    ...pickingOps,
+    ...randomOps,
+    ...sortingOps,
     lowered.PartialReduceOp,
     lowered.StoreFlatOp,
     lowered.LoadFlatOp,

@@ -1,6 +1,8 @@
 /** The tile ops that rearrange and reduce tensors. */
+
 import * as tile from "../../dialects/tile/index.ts";
 import type { TensorType, Value } from "../../ir/index.ts";
+import type { ViewOf } from "../../ir/op-definition.ts";
 import {
   countElements,
   elementCodec,
@@ -32,33 +34,57 @@ function rearranged(
 }
 
 /** Where each line along `dim` starts, and how its elements follow each other. */
-function linesOf(
+export function linesOf(
   { type: { shape } }: Tensor,
   dim: number,
+  reverse = false,
 ): { starts: Float64Array; stride: number; length: number } {
   const strides = rowMajorStrides(shape);
-  const starts = stridedPositions(shape.toSpliced(dim, 1), strides.toSpliced(dim, 1));
-  return { starts, stride: strides[dim], length: shape[dim] };
+  const first = reverse ? (shape[dim] - 1) * strides[dim] : 0;
+  const starts = stridedPositions(shape.toSpliced(dim, 1), strides.toSpliced(dim, 1), first);
+  return { starts, stride: reverse ? -strides[dim] : strides[dim], length: shape[dim] };
+}
+
+function reduceLine(
+  kind: ViewOf<typeof tile.ReduceOp>["kind"],
+  length: number,
+  at: (i: number) => Scalar,
+): Scalar {
+  const combine = combiners[kind === "argmax" ? "max" : kind === "argmin" ? "min" : kind];
+  let total = at(0);
+  for (let i = 1; i < length; i++) total = combine(total, at(i));
+  if (!kind.startsWith("arg")) return total;
+  for (let i = 0; i < length; i++) if (at(i) === total) return BigInt(i);
+  return 0n;
 }
 
 defineRule(tile.ReduceOp, ({ kind, source, dim, result }, agent) => {
   const { elements } = agent.tile(source);
   const { starts, stride, length } = linesOf(source, dim);
-  const combine = combiners[kind === "argmax" ? "max" : kind === "argmin" ? "min" : kind];
   const { fit } = codecOf(result);
-  const reduce = (start: number): Scalar => {
-    let total = elements[start];
-    for (let i = 1; i < length; i++) total = combine(total, elements[start + i * stride]);
-    if (!kind.startsWith("arg")) return fit(total);
-    for (let i = 0; i < length; i++) if (elements[start + i * stride] === total) return BigInt(i);
-    return 0n;
-  };
-  return [Tile.generate(result.type, (line) => reduce(starts[line]))];
+  return [
+    Tile.generate(result.type, (line) =>
+      fit(reduceLine(kind, length, (i) => elements[starts[line] + i * stride])),
+    ),
+  ];
 });
 
-defineRule(tile.ScanOp, ({ kind, source, dim, result }, agent) => {
+defineRule(tile.ReduceAllOp, ({ kind, source, result }, agent) => {
   const { elements } = agent.tile(source);
-  const { starts, stride, length } = linesOf(source, dim);
+  return [elementCodec(elementName(result.type)).fit(reduceLine(kind, elements.length, (i) => elements[i]))];
+});
+
+defineRule(tile.ExtractOp, ({ source, indices }, agent) => {
+  const { shape, elements } = agent.tile(source);
+  const at = indices.map((index) => agent.index(index));
+  if (at.some((position, axis) => position < 0 || position >= shape[axis]))
+    throw new Fault(`takes element [${at.join(", ")}] of a tensor of ${shape.join("x")}`);
+  return [elements[at.reduce((flat, position, axis) => flat * shape[axis] + position, 0)]];
+});
+
+defineRule(tile.ScanOp, ({ kind, source, dim, reverse, result }, agent) => {
+  const { elements } = agent.tile(source);
+  const { starts, stride, length } = linesOf(source, dim, reverse);
   const { fit } = codecOf(result);
   const scanned = Tile.zeros(result.type);
   for (const start of starts) {

@@ -1,9 +1,9 @@
 import * as arith from "../../dialects/arith/index.ts";
+import type { Builder } from "../../ir/builder.ts";
 import { bitWidth, elementTypeOf, f32, type Type, type Value, withElementType } from "../../ir/index.ts";
-import type { ConversionRewriter } from "../../rewrites/index.ts";
 
 /** Between float types. */
-export function convert(rewriter: ConversionRewriter, source: Value, element: Type): Value {
+export function convert(rewriter: Builder, source: Value, element: Type): Value {
   const result = withElementType(source.type, element);
   if (result === source.type) return source;
   const widening = bitWidth(element) - bitWidth(elementTypeOf(source.type));

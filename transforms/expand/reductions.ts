@@ -13,8 +13,10 @@ import {
   tensorType,
   withElementType,
 } from "../../ir/index.ts";
+import { i1 } from "../../ir/types.ts";
 import { defineConversion } from "../../rewrites/index.ts";
 import { convert } from "./convert.ts";
+import type { BinaryOp } from "./elements.ts";
 
 function isNarrowFloat(type: Type): boolean {
   return FloatType.is(type) && type.width < 32;
@@ -79,12 +81,12 @@ const widenReduction = defineConversion({
 const widenScan = defineConversion({
   name: "scan-in-f32",
   root: tile.ScanOp,
-  rewrite({ kind, source, dim, result: { type } }, rewriter) {
+  rewrite({ kind, source, dim, reverse, result: { type } }, rewriter) {
     if (!isNarrowFloat(type.element)) return noMatch("it is no narrow float");
     return replaceWith(
       convert(
         rewriter,
-        rewriter.create(tile.ScanOp, { kind, source: convert(rewriter, source, f32), dim }).result,
+        rewriter.create(tile.ScanOp, { kind, source: convert(rewriter, source, f32), dim, reverse }).result,
         type.element,
       ),
     );
@@ -92,3 +94,12 @@ const widenScan = defineConversion({
 });
 
 export const reductionPatterns = [expandArgExtreme, widenReduction, widenScan];
+
+const FLOAT_OPS = { add: arith.AddFOp, max: arith.MaxNumFOp, min: arith.MinNumFOp };
+const INTEGER_OPS = { add: arith.AddIOp, max: arith.MaxSIOp, min: arith.MinSIOp };
+/** False is less than true, so max is "any" and min is "all". */
+const BOOLEAN_OPS = { add: arith.XOrIOp, max: arith.OrIOp, min: arith.AndIOp };
+
+export function combinerFor(kind: "add" | "max" | "min", element: Type): BinaryOp {
+  return (element === i1 ? BOOLEAN_OPS : FloatType.is(element) ? FLOAT_OPS : INTEGER_OPS)[kind];
+}

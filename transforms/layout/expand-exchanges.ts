@@ -4,105 +4,48 @@
  */
 
 import { staysInThreads } from "../../analysis/rearrange.ts";
-import * as arith from "../../dialects/arith/index.ts";
 import { FuncOp } from "../../dialects/func/index.ts";
 import {
-  AllocOp,
   ConcatOp,
   ConvertLayoutOp,
   encodedLayout,
-  type Index,
   LoadFlatOp,
-  LoadOp,
   PartialReduceOp,
   ReduceOp,
   ReshapeOp,
-  SharedLayoutAttr,
   SliceOp,
   StoreFlatOp,
-  StoreOp,
-  sharedType,
   withLayout,
 } from "../../dialects/tile/index.ts";
 import { layoutOf } from "../../dialects/tile/layout-attrs.ts";
-import { sharedLayoutOf } from "../../dialects/tile/shared-layout.ts";
+import { ExtractOp } from "../../dialects/tile/ops/picking.ts";
+import { PerThreadOp, SyncOp } from "../../dialects/tile/ops/structure.ts";
+import { OrdersMemory } from "../../interfaces/ordering.ts";
+import { unitAttr } from "../../ir/attributes.ts";
 import {
   byteWidth,
   elementCount,
   emitRemark,
   hasType,
-  i1,
-  i8,
-  i64,
-  index,
   noMatch,
   type Operation,
   type RewriteResult,
   replaceWith,
   TensorType,
-  type Type,
   tensorType,
   type Value,
-  withElementType,
   withoutEncoding,
 } from "../../ir/index.ts";
+import { erase } from "../../ir/pattern.ts";
+import { REPLICATED } from "../../layout/digits.ts";
 import { along, removeAxis, replicated, resize, threadPeriod } from "../../layout/index.ts";
 import { definePass } from "../../pass-manager/index.ts";
 import { applyConversion, type ConversionRewriter, defineConversion } from "../../rewrites/index.ts";
+import { Scratch } from "../expand/scratch.ts";
 import type { Tensor } from "./tensor-graph.ts";
 
 /** A larger conversion goes in rounds, where its layouts allow, to leave shared memory to the pipeline. */
 const SCRATCH_BYTES = 16 * 1024;
-
-/** A scratch buffer, which holds i1 and index elements as the integers that memory has. */
-class Scratch {
-  private readonly element: Type;
-  readonly buffer: Value;
-
-  constructor(
-    private readonly rewriter: ConversionRewriter,
-    shape: readonly number[],
-    element: Type,
-  ) {
-    this.element = element === i1 ? i8 : element === index ? i64 : element;
-    const { slabBytes } = sharedLayoutOf(sharedType(shape, this.element));
-    this.buffer = rewriter.create(
-      AllocOp,
-      { result: sharedType(shape, this.element, SharedLayoutAttr.get({ slabBytes })) },
-      { name: "scratch" },
-    ).result;
-  }
-
-  storable(source: Value): Value {
-    const result = withElementType(source.type, this.element);
-    return result === source.type
-      ? source
-      : this.rewriter.create(this.element === i8 ? arith.ExtUIOp : arith.IndexCastOp, { source, result })
-          .result;
-  }
-
-  restored(result: Type, load: (type: Type) => Value): Value {
-    const source = load(withElementType(result, this.element));
-    return result === source.type
-      ? source
-      : this.rewriter.create(this.element === i8 ? arith.TruncIOp : arith.IndexCastOp, { source, result })
-          .result;
-  }
-
-  store(value: Value, offsets: readonly Index[] = []): void {
-    this.rewriter.create(StoreOp, {
-      value: this.storable(value),
-      destination: { buffer: this.buffer, offsets },
-    });
-  }
-
-  load(type: Type, offsets: readonly Index[] = []): Value {
-    return this.restored(
-      type,
-      (result) => this.rewriter.create(LoadOp, { source: { buffer: this.buffer, offsets }, result }).result,
-    );
-  }
-}
 
 function resized(type: TensorType, shape: readonly number[]): TensorType {
   return withLayout(tensorType(shape, type.element), resize(layoutOf(type), shape));
@@ -237,6 +180,48 @@ const expandReduction = defineConversion({
   },
 });
 
+const expandExtraction = defineConversion({
+  name: "extract-through-shared",
+  root: ExtractOp,
+  rewrite({ source, indices, result }, rewriter) {
+    if (indices.length === 0) return noMatch("every thread holds the one element");
+    const scratch = new Scratch(rewriter, source.type.shape, source.type.element);
+    scratch.store(source);
+    return replaceWith(scratch.get(result.type, indices));
+  },
+});
+
+/**
+ * One thread performs an atomic for all that hold its element. So they meet before it releases and after it
+ * acquires, and it hands them what it read.
+ */
+const expandAtomic = defineConversion({
+  name: "atomic-by-owners",
+  rewrite({ op }, rewriter) {
+    const ordering = OrdersMemory.of(op);
+    if (
+      !ordering ||
+      op.attributes.owners ||
+      !hasLayouts(op) ||
+      rewriter.ancestors.some((outer) => PerThreadOp.is(outer))
+    )
+      return noMatch("it is no atomic of a whole role");
+    if (ordering.releases) rewriter.create(SyncOp, {});
+    const [old] = rewriter.clone(op.withAttribute("owners", unitAttr), new Map()).results;
+    if (ordering.acquires) rewriter.create(SyncOp, {});
+    if (!old) return erase();
+    if (!hasType(old, TensorType)) {
+      const scratch = new Scratch(rewriter, [1], old.type);
+      scratch.set(old, [0]);
+      return replaceWith(scratch.get(old.type, [0]));
+    }
+    if (layoutOf(old.type).digitsAlong(REPLICATED).length === 0) return replaceWith(old);
+    const scratch = new Scratch(rewriter, old.type.shape, old.type.element);
+    scratch.store(old);
+    return replaceWith(scratch.load(old.type));
+  },
+});
+
 export const expandExchangesPass = definePass({
   name: "tile-expand-exchanges",
   summary:
@@ -244,7 +229,15 @@ export const expandExchangesPass = definePass({
   anchor: FuncOp,
   run: (func) =>
     applyConversion(func, {
-      patterns: [expandConversion, expandSlice, expandConcat, expandReshape, expandReduction],
+      patterns: [
+        expandConversion,
+        expandSlice,
+        expandConcat,
+        expandReshape,
+        expandReduction,
+        expandExtraction,
+        expandAtomic,
+      ],
       illegal: () => false,
     }),
 });

@@ -1,7 +1,8 @@
 /** Settles, op by op, the layout that each tensor is made in and the one that each use takes. */
 
 import { BitcastOp, encodedLayout, ScanOp } from "../../dialects/tile/index.ts";
-import { LayoutTransfer } from "../../interfaces/layout-needs.ts";
+import type { LeadingTensor } from "../../interfaces/layout-needs.ts";
+import { FollowsLeader, LayoutTransfer, layoutBeside } from "../../interfaces/layout-needs.ts";
 import { hasType, type Operation, TensorType, type Value } from "../../ir/index.ts";
 import { type RegisterLayout, sameThreads } from "../../layout/index.ts";
 import { Preferences } from "./preferences.ts";
@@ -41,6 +42,11 @@ export class LayoutPlan {
     const operands = tensorsAmong(op.operands);
     const results = tensorsAmong(op.results);
     if (operands.length + results.length === 0) return;
+    const rule = FollowsLeader.of(op);
+    if (rule) {
+      this.follow(op, rule);
+      return;
+    }
     const agreed =
       results.length > 0 && operands.length > 0 ? this.agree(op, operands[0], results[0]) : undefined;
 
@@ -65,6 +71,17 @@ export class LayoutPlan {
       if (!this.produced.has(result))
         this.produced.set(result, agreed?.result ?? choose(result, this.preferences.of(result)));
     }
+  }
+
+  private follow(op: Operation, rule: LeadingTensor): void {
+    const wish = this.available(rule.leader);
+    const leading =
+      (rule.accepts?.(wish) ?? true) ? wish : this.preferences.blocked(rule.leader, rule.wholeAxis);
+    for (const [position, value] of op.operands.entries()) {
+      if (hasType(value, TensorType)) this.slotsOf(op)[position] = layoutBeside(rule, value, leading);
+    }
+    for (const result of tensorsAmong(op.results))
+      this.produced.set(result, layoutBeside(rule, result, leading));
   }
 
   /** Layouts for an op whose operands' layout follows from its result's, or the other way round. */

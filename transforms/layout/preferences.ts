@@ -5,7 +5,7 @@
  */
 
 import { encodedLayout, ScanOp, UnpackOp } from "../../dialects/tile/index.ts";
-import { LayoutNeeds, type TensorNeed } from "../../interfaces/layout-needs.ts";
+import { FollowsLeader, LayoutNeeds, type TensorNeed } from "../../interfaces/layout-needs.ts";
 import { accessesOf } from "../../interfaces/memory-accesses.ts";
 import { byteWidth, elementCount, type Operation, type Value } from "../../ir/index.ts";
 import { blockedLayout, type RegisterLayout } from "../../layout/index.ts";
@@ -41,6 +41,9 @@ export class Preferences {
       this.spread([seed]);
     for (const scan of graph.operations.flatMap((op) => ScanOp.match(op) ?? [])) {
       this.spread([{ value: scan.result, layout: this.blocked(scan.result, scan.dim) }]);
+    }
+    for (const { leader, wholeAxis } of graph.operations.flatMap((op) => FollowsLeader.of(op) ?? [])) {
+      if (wholeAxis !== undefined) this.spread([{ value: leader, layout: this.blocked(leader, wholeAxis) }]);
     }
     // Packed bytes go before the elements in them, so that they are the ones moved in wide accesses.
     const packed = new Map<Value, number>(

@@ -14,7 +14,13 @@ import {
   SplatOp,
 } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
-import { type LayoutContext, LayoutNeeds, LayoutTransfer } from "../../interfaces/layout-needs.ts";
+import {
+  FollowsLeader,
+  type LayoutContext,
+  LayoutNeeds,
+  LayoutTransfer,
+  layoutBeside,
+} from "../../interfaces/layout-needs.ts";
 import {
   blocksOf,
   CarriesValues,
@@ -110,6 +116,7 @@ export class TensorGraph {
 
   private linkValues(op: Operation): void {
     this.linkCarried(op);
+    this.linkFollowers(op);
     const [result] = tensorsAmong(op.results);
     if (!result) return;
     const operands = tensorsAmong(op.operands);
@@ -132,6 +139,17 @@ export class TensorGraph {
       if (transfer?.backward) this.link(result, { to: operand, map: transfer.backward });
     }
     if (keepsLayout(op)) this.linkAll([...tensorsAmong(op.results), ...operands]);
+  }
+
+  private linkFollowers(op: Operation): void {
+    const rule = FollowsLeader.of(op);
+    if (!rule) return;
+    for (const to of tensorsAmong([...op.operands, ...op.results]).filter(
+      (tensor) => tensor !== rule.leader,
+    )) {
+      if (rule.axesLacking(to).length === 0) this.linkAll([rule.leader, to]);
+      else this.link(rule.leader, { to, map: (layout) => layoutBeside(rule, to, layout) });
+    }
   }
 
   private linkCarried(op: Operation): void {

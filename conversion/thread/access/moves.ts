@@ -3,6 +3,7 @@
 import * as arith from "../../../dialects/arith/index.ts";
 import * as ptx from "../../../dialects/ptx/index.ts";
 import * as scf from "../../../dialects/scf/index.ts";
+import type { MemoryOrder, MemoryScope } from "../../../dialects/tile/ops/indexed.ts";
 import {
   bf16,
   bitWidth,
@@ -113,7 +114,14 @@ function matrixAccess(
 ): { plan: MatrixPlan; rows: Accessor } | undefined {
   const { window, layout, inner, elementBytes } = accessor;
   const rowElements = WIDEST_ACCESS_BYTES / elementBytes;
-  if (window.space !== "shared" || inner === undefined || accessor.widest === rowElements) return undefined;
+  // Where threads have windows of their own, a warp has no matrix in common.
+  if (
+    window.owner !== undefined ||
+    window.space !== "shared" ||
+    inner === undefined ||
+    accessor.widest === rowElements
+  )
+    return undefined;
   const plan =
     accessor.isWhole && accessor.fits(rowElements) === true
       ? planMatrices(layout, inner, elementBytes)
@@ -166,13 +174,13 @@ export function readTile(t: ThreadBuilder, window: Window, layout: RegisterLayou
 }
 
 /** Calls `emit` for each group that may lie inside, with the guard that also picks one of its holders. */
-function eachOwnedGroup(
+export function eachOwnedGroup(
   t: ThreadBuilder,
   accessor: Accessor,
   most: number,
   emit: (registers: readonly number[], at: Address & { guard: Value | undefined }) => void,
 ): void {
-  const owner: Condition = t.ownsElements(accessor.layout);
+  const owner: Condition = accessor.window.owner ?? t.ownsElements(accessor.layout);
   atBestWidth(t, [accessor], most, (width) => {
     for (const { offset, registers } of groupsOf(accessor.layout, accessor.inner, width)) {
       const touched = t.all([owner, accessor.inside(offset)]);
@@ -194,7 +202,7 @@ export function writeTile(
     return;
   }
   const accessor = new Accessor(t, window, layout);
-  const unique = layout.digitsAlong(REPLICATED).length === 0;
+  const unique = window.owner === undefined && layout.digitsAlong(REPLICATED).length === 0;
   const matrices = unique && t.target.features.has("stmatrix") ? matrixAccess(t, accessor) : undefined;
   if (!matrices) {
     eachOwnedGroup(t, accessor, WIDEST_ACCESS_BYTES, (registers, at) => {
@@ -225,15 +233,25 @@ export function writeTile(
   }
 }
 
-/** There is no atomic addition of 16-bit integers, so the sum is swapped in until no other thread came between. */
-function addByExchange(t: ThreadBuilder, at: Address & { space: Window["space"] }, addend: Value): void {
-  const before = t.block([i16], ([expected]) => {
-    const value = t.binary(arith.AddIOp, expected, addend);
-    const { old } = t.create(ptx.AtomOp, { ...at, value, compare: expected, kind: "cas", type: "b16" });
+/** Does what no atomic instruction can: the new value is swapped in until no other thread came between. */
+export function updateByExchange(
+  t: ThreadBuilder,
+  at: Address & { space: Window["space"]; order?: MemoryOrder; scope?: MemoryScope },
+  element: Type,
+  update: (old: Value) => Value,
+): Value {
+  const word = integerType(bitWidth(element));
+  const type = ({ 16: "b16", 32: "b32" } as const)[bitWidth(element)] ?? "b64";
+  const before = t.block([word], ([expected]) => {
+    const [value] = t.unpack(update(t.unpack(expected, element)[0]), word);
+    const { old } = t.create(ptx.AtomOp, { ...at, value, compare: expected, kind: "cas", type });
     t.create(scf.ConditionOp, { condition: t.compare("ne", old, expected), args: [old] });
   });
-  const after = t.block([i16], (values) => t.create(scf.YieldOp, { values }));
-  t.create(scf.WhileOp, { inits: [t.constant(0, i16)], before, after, results: [i16] });
+  const after = t.block([word], (values) => t.create(scf.YieldOp, { values }));
+  return t.unpack(
+    t.create(scf.WhileOp, { inits: [t.constant(0, word)], before, after, results: [word] }).results[0],
+    element,
+  )[0];
 }
 
 /** Adds each element to its place atomically. Neighbours share an instruction only where they are neighbours in memory. */
@@ -253,7 +271,9 @@ export function addTile(
   eachOwnedGroup(t, new Accessor(t, window, layout), most, (registers, at) => {
     if (element === i16) {
       t.when(at.guard, () =>
-        addByExchange(t, { address: at.address, offset: at.offset, space }, scalars[registers[0]]),
+        updateByExchange(t, { address: at.address, offset: at.offset, space }, i16, (old) =>
+          t.binary(arith.AddIOp, old, scalars[registers[0]]),
+        ),
       );
       return;
     }

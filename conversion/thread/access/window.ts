@@ -5,6 +5,7 @@ import { isAxisExtent, type ResolvedRegion, type Size } from "../../../interface
 import { byteWidth, DYNAMIC, MemRefType, type Type, type Value } from "../../../ir/index.ts";
 import type { SharedLayout } from "../../../layout/index.ts";
 import { limits } from "../../../targets/index.ts";
+import type { Condition } from "../scalars.ts";
 import type { ThreadBuilder } from "../thread-builder.ts";
 import { type Bounded, BoundedMath, isKnown } from "./bounded.ts";
 
@@ -24,6 +25,8 @@ export interface Window {
   readonly axes: readonly WindowAxis[];
   /** For each axis of the tile, the buffer's axis that it runs along; none for an axis of extent 1. */
   readonly pairs: readonly (number | undefined)[];
+  /** Of a window that differs from thread to thread: whether this one is to write it. */
+  readonly owner?: Condition;
   /** Views a shared buffer in another layout than its own. */
   readonly layout?: SharedLayout;
 }

@@ -65,7 +65,7 @@ const readsSource = ({ source }: { source: RegionOperand }): Effect[] => effectO
 const writesDestination = ({ destination }: { destination: RegionOperand }): Effect[] =>
   effectOn("write", "destination", destination);
 
-function requireElement(region: ResolvedRegion, element: Type, context: VerifyContext): void {
+export function requireElement(region: ResolvedRegion, element: Type, context: VerifyContext): void {
   if (region.element !== element) {
     context.error(`has ${element} elements, but ${region.buffer.type} holds ${region.element}`);
   }

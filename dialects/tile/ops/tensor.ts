@@ -35,15 +35,15 @@ import { Collective } from "./structure.ts";
 const traits = [Pure, Collective];
 const source = TileType;
 const results = { result: TileType };
-const TYPED = "attr-dict `:` type($result)";
-const DIM = "`dim` `(` $dim `)`";
+export const TYPED = "attr-dict `:` type($result)";
+export const DIM = "`dim` `(` $dim `)`";
 
-function requireAxis(dim: number, type: TensorType, context: VerifyContext): void {
+export function requireAxis(dim: number, type: TensorType, context: VerifyContext): void {
   if (dim < 0 || dim >= type.shape.length)
     context.error(`dim(${dim}) is not an axis of ${withoutEncoding(type)}`);
 }
 
-function requireResult(
+export function requireResult(
   actual: TensorType,
   shape: readonly number[],
   element: Type,
@@ -55,7 +55,7 @@ function requireResult(
 }
 
 /** As in `arith`, the op and not the type says how integers are read. */
-function requireSignless(element: Type, context: VerifyContext): void {
+export function requireSignless(element: Type, context: VerifyContext): void {
   if (IntegerType.is(element) && element.signedness === "unsigned")
     context.error(
       `reads integers as signed, so it cannot take ${element}; use i${element.width} and arith.extui`,
@@ -125,13 +125,13 @@ export const ReduceOp = defineOp({
 
 export const ScanOp = defineOp({
   name: "tile.scan",
-  summary: "Combines each element with all before it along an axis.",
+  summary: "Combines each element with all before it along an axis; with `reverse`, with all after it.",
   operands: { source },
-  attributes: { kind: attr.enum(["add", "max", "min"]), dim: attr.int },
+  attributes: { kind: attr.enum(["add", "max", "min"]), dim: attr.int, reverse: attr.flag },
   results,
   traits,
   inferResults: ({ source }) => ({ result: source.type }),
-  format: `$kind $source ${DIM} ${TYPED}`,
+  format: `$kind $source ${DIM} ($reverse^)? ${TYPED}`,
   verify({ source: { type }, dim }, context) {
     requireAxis(dim, type, context);
     requireSignless(type.element, context);
