@@ -15,6 +15,12 @@ BAND_ROWS = tl.constexpr(8)
 
 
 @triton.jit
+def add(X: tl.tensor, Y: tl.tensor, Z: tl.tensor, length: int, BLOCK: tl.constexpr) -> None:
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(Z + at, tl.load(X + at, at < length) + tl.load(Y + at, at < length), at < length)
+
+
+@triton.jit
 def gemm_kernel(
     a: tl.tensor_descriptor,
     b: tl.tensor_descriptor,

@@ -1,7 +1,9 @@
 /** Grids, loops and branches. Their bodies are callbacks, which run once, while the kernel is built. */
+
 import * as scf from "../dialects/scf/index.ts";
 import * as tile from "../dialects/tile/index.ts";
 import { type Attributes, type Block, index, integerAttr, typesOf, Value } from "../ir/index.ts";
+import { i1 } from "../ir/types.ts";
 import { currentBuilder, emit, fail, here, traced, userCode } from "./context.ts";
 import { Expr, type IndexLike, toIndex, valueOfType } from "./expr.ts";
 
@@ -109,7 +111,10 @@ export const loopWhile = traced(
     const [tested, carried] = [argumentsLike(carry, names), argumentsLike(carry, names)];
     const before = block(tested, () => {
       emit(scf.ConditionOp, {
-        condition: userCode(() => condition(stateOf(names, tested))).value,
+        condition: valueOfType(
+          userCode(() => condition(stateOf(names, tested))),
+          i1,
+        ),
         args: tested,
       });
     });
@@ -126,7 +131,7 @@ export const loopWhile = traced(
 export const when = traced((condition: Expr, onTrue: () => void, onFalse?: () => void): void => {
   const thenBlock = block([], () => userCode(onTrue));
   emit(scf.IfOp, {
-    condition: condition.value,
+    condition: valueOfType(condition, i1),
     thenBlock,
     elseBlock: onFalse && block([], () => userCode(onFalse)),
   });
@@ -146,7 +151,21 @@ export const choose = traced(
     const elseBlock = block([], () =>
       emit(scf.YieldOp, { values: valuesOf(userCode(onFalse), names, values) }),
     );
-    const fields = { condition: condition.value, results: typesOf(values), thenBlock, elseBlock };
+    const fields = { condition: valueOfType(condition, i1), results: typesOf(values), thenBlock, elseBlock };
     return stateOf(names, emit(scf.IfOp, fields).results);
   },
 );
+
+/** Runs on the warps from `first` up to `end` alone. Adjacent roles run side by side. */
+export const role = traced(
+  (warps: { first: number; end: number; registers?: number }, body: () => void): void => {
+    const { first: firstWarp, end: endWarp, registers } = warps;
+    emit(tile.RoleOp, { firstWarp, endWarp, registers, body: block([], () => userCode(body)) });
+  },
+);
+
+/** Scalar code that each thread runs for itself. */
+export const perThread = traced((body: (thread: Expr) => void): void => {
+  const thread = new Value(index, "thread", here());
+  emit(tile.PerThreadOp, { body: block([thread], () => userCode(() => body(new Expr(thread)))) });
+});

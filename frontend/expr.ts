@@ -31,6 +31,8 @@ export function valueOfType(operand: Operand, type: Type): Value {
   if (operand instanceof Expr) {
     if (operand.type === type) return operand.value;
     if (operand.type === element) return emit(tile.SplatOp, { value: operand.value, result: type }).result;
+    if (TensorType.is(operand.type) && operand.shape.length === 0)
+      return valueOfType(operand.extract(), type);
     const remedy =
       operand.element === element ? "broadcast or reshape one of them" : "convert with .to(type)";
     return fail(`expected ${type}, but got ${operand.type}; ${remedy}`);
@@ -50,7 +52,10 @@ export function valueOfType(operand: Operand, type: Type): Value {
 /** Values of one type: that of the first tensor among them, or else of the first scalar. */
 function unify(operands: readonly Operand[], shape: readonly number[] = []): Value[] {
   const typed = operands.filter((operand) => operand instanceof Expr);
-  const model = typed.find(({ type }) => TensorType.is(type)) ?? typed[0];
+  const model =
+    typed.find((operand) => operand.shape.length > 0) ??
+    typed.find(({ type }) => TensorType.is(type)) ??
+    typed[0];
   if (!model) fail("at least one operand must have a type; write constant(value, type)");
   const type = TensorType.is(model.type) || shape.length === 0 ? model.type : tensorType(shape, model.type);
   return operands.map((operand) => valueOfType(operand, type));
@@ -58,10 +63,20 @@ function unify(operands: readonly Operand[], shape: readonly number[] = []): Val
 
 export function toIndex(item: IndexLike): tile.Index {
   if (typeof item === "number") return Number.isSafeInteger(item) ? item : fail(`${item} is not an index`);
+  if (item instanceof Expr && TensorType.is(item.type) && item.shape.length === 0)
+    return toIndex(item.extract());
   if (item instanceof Expr && !TensorType.is(item.type) && !FloatType.is(item.type))
     return convert(item.value, index);
   return fail(`expected an integer scalar, but got ${item?.type ?? item}`);
 }
+
+const UNSIGNED_OPS = {
+  div: arith.DivUIOp,
+  rem: arith.RemUIOp,
+  shr: arith.ShRUIOp,
+  min: arith.MinUIOp,
+  max: arith.MaxUIOp,
+};
 
 /** A scalar, or a tensor in registers. Integers are signed. Each method adds ops to the kernel being built. */
 export class Expr {
@@ -177,6 +192,28 @@ export class Expr {
   /** Copies the sign. */
   shr(bits: Operand): Expr {
     return this.#binary(bits, arith.ShRSIOp);
+  }
+
+  /** Reads both integers as unsigned. */
+  unsigned(operation: keyof typeof UNSIGNED_OPS | "lt" | "le" | "gt" | "ge", other: Operand): Expr {
+    if (operation === "lt" || operation === "le" || operation === "gt" || operation === "ge")
+      return this.#compare(other, `u${operation}`, `o${operation}`);
+    return this.#binary(other, UNSIGNED_OPS[operation]);
+  }
+
+  /** The upper half of the full product. */
+  mulHigh(other: Operand, signedness: "signed" | "unsigned" = "signed"): Expr {
+    const [lhs, rhs] = unify([this, other]);
+    return new Expr(
+      emit(signedness === "signed" ? arith.MulSIExtendedOp : arith.MulUIExtendedOp, { lhs, rhs }).high,
+    );
+  }
+
+  sigmoid(...flags: Flags): Expr {
+    return this.neg()
+      .exp(...flags)
+      .add(1)
+      .reciprocal(...flags);
   }
 
   neg(): Expr {
@@ -295,15 +332,21 @@ export class Expr {
     return this.shape.map((extent, axis) => (axis === this.shape.length - 1 ? extent * factor : extent));
   }
 
-  /** Removes axis `dim`. */
-  reduce(kind: "add" | "max" | "min" | "argmax" | "argmin", dim: number): Expr {
+  /** Removes axis `dim`. Without one, gives a scalar. */
+  reduce(kind: "add" | "max" | "min" | "argmax" | "argmin", dim?: number): Expr {
+    if (dim === undefined) return new Expr(emit(tile.ReduceAllOp, { kind, source: this.value }).result);
     const result = tensorType(this.shape.toSpliced(dim, 1), kind.startsWith("arg") ? i32 : this.element);
     return new Expr(emit(tile.ReduceOp, { kind, source: this.value, dim, result }).result);
   }
 
   /** Combines each element with all before it along `dim`. */
-  scan(kind: "add" | "max" | "min", dim: number): Expr {
-    return new Expr(emit(tile.ScanOp, { kind, source: this.value, dim }).result);
+  scan(kind: "add" | "max" | "min", dim: number, { reverse = false } = {}): Expr {
+    return new Expr(emit(tile.ScanOp, { kind, source: this.value, dim, reverse }).result);
+  }
+
+  /** One element, as a scalar. */
+  extract(...indices: readonly IndexLike[]): Expr {
+    return new Expr(emit(tile.ExtractOp, { source: this.value, indices: indices.map(toIndex) }).result);
   }
 
   /** Inserts axis `dim`, and repeats the tensor `extent` times along it. */

@@ -18,6 +18,8 @@ export {
 export { emit, KernelError } from "./context.ts";
 export * from "./control.ts";
 export { Expr, type IndexLike, type Operand } from "./expr.ts";
+export type { Indexed, Ordering } from "./indexed.ts";
 export * from "./kernel.ts";
+export * from "./lines.ts";
 export * from "./memory.ts";
 export * from "./tensors.ts";

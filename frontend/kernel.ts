@@ -1,4 +1,5 @@
 import { FuncOp, ReturnOp } from "../dialects/func/index.ts";
+import { renderDiagnostic } from "../ir/diagnostics.ts";
 import {
   type Attributes,
   buildModule,
@@ -13,7 +14,10 @@ import {
   typesOf,
   Value,
   verify,
+  walk,
 } from "../ir/index.ts";
+import { elementTypeOf, i1 } from "../ir/types.ts";
+import { UseIndex } from "../ir/use-index.ts";
 import { printOp } from "../syntax/index.ts";
 import { currentBuilder, emit, fail, here, traced, userCode, withNewBuilder } from "./context.ts";
 import { Expr } from "./expr.ts";
@@ -100,6 +104,21 @@ export const kernel = traced(
       });
       const module = buildModule([func.op], here());
       verify(module);
+      warnOfUnusedComparisons(module);
       return new Kernel(name, module);
     }),
 );
+
+/** To JavaScript's `if`, `&&` and `?:`, a kernel's value is an object, and so always true. */
+function warnOfUnusedComparisons(module: Operation): void {
+  const uses = UseIndex.of(module);
+  walk(module, ({ results: [result], location }) => {
+    if (!result || elementTypeOf(result.type) !== i1 || uses.users(result).length > 0) return;
+    const message =
+      "this condition is never used; a JavaScript 'if' always takes it for true, so use t.when, t.choose or .select";
+    process.emitWarning(
+      renderDiagnostic({ severity: "warning", location, message, notes: [] }, () => undefined).trimEnd(),
+      "KernelWarning",
+    );
+  });
+}

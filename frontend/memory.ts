@@ -1,4 +1,5 @@
 /** Buffers in global and shared memory, their regions, and what moves between them. */
+
 import * as memref from "../dialects/memref/index.ts";
 import * as tile from "../dialects/tile/index.ts";
 import {
@@ -13,6 +14,7 @@ import {
 } from "../ir/index.ts";
 import { emit, fail, traced, traceMembers } from "./context.ts";
 import { Expr, type IndexLike, type Operand, toIndex, valueOfType } from "./expr.ts";
+import { Indexed } from "./indexed.ts";
 
 /** Part of a buffer. Without sizes, it takes those of whatever it is copied to or from. */
 export class Region {
@@ -76,6 +78,14 @@ export class Buffer extends Region {
   /** A corner, or with fewer offsets than axes, a selection along the leading ones. */
   at(...offsets: readonly IndexLike[]): Region {
     return new Region({ buffer: this.value, offsets: offsets.map(toIndex) });
+  }
+
+  /** One index for each axis: a scalar, or a tensor of integers. */
+  indexed(...indices: readonly IndexLike[]): Indexed {
+    const offsets = indices.map((item) =>
+      item instanceof Expr && item.shape.length > 0 ? item.value : toIndex(item),
+    );
+    return new Indexed({ buffer: this.value, offsets });
   }
 
   /** Without a shape, all of a buffer whose shape is static. */

@@ -1,8 +1,9 @@
 /**
  * A disk cache of named artifacts, which processes may share without locks.
  *
- * An entry is one file: a digest of its key and contents, then the contents. It appears by an atomic rename,
- * so a killed writer leaves only a temporary file, and an entry that fails its digest counts as absent.
+ * An entry is one file: a digest of its key and contents, then the contents as a frame. It appears by an
+ * atomic rename, so a killed writer leaves only a temporary file, and an entry that fails its digest counts
+ * as absent. The Python package reads entries too.
  */
 import { createHash, randomUUID } from "node:crypto";
 import {
@@ -17,8 +18,8 @@ import {
 } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { deserialize, serialize } from "node:v8";
 import type { Artifact } from "../pass-manager/index.ts";
+import { decodeFrame, encodeFrame } from "./frames.ts";
 
 export interface CacheOptions {
   /** Default: TILE_CACHE_DIR, else `tile-opt` in the user's cache folder. */
@@ -58,10 +59,7 @@ export class ArtifactCache {
 
   /** `inputs` is JSON data that covers everything on which the artifacts depend. */
   keyOf(inputs: unknown): string {
-    // The serialised form may change with the JavaScript engine.
-    return createHash("sha256")
-      .update(JSON.stringify([process.versions.v8, inputs]))
-      .digest("hex");
+    return createHash("sha256").update(JSON.stringify(inputs)).digest("hex");
   }
 
   read(key: string): readonly Artifact[] | undefined {
@@ -70,11 +68,11 @@ export class ArtifactCache {
     if (!file || !digest(key, file.subarray(DIGEST_BYTES)).equals(file.subarray(0, DIGEST_BYTES)))
       return undefined;
     unlessFileError(() => utimesSync(path, new Date(), new Date()));
-    return deserialize(file.subarray(DIGEST_BYTES));
+    return decodeFrame(file.subarray(DIGEST_BYTES));
   }
 
   write(key: string, artifacts: readonly Artifact[]): void {
-    const contents = serialize(artifacts);
+    const contents = encodeFrame(artifacts);
     const temporary = join(this.folder, `${key}.${randomUUID()}.tmp`);
     unlessFileError(() => {
       mkdirSync(this.folder, { recursive: true });

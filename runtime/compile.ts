@@ -68,7 +68,7 @@ interface Version {
 
 export const defaultSimulatedTarget = "sm_90a";
 
-function simulatedTarget(module: Operation): TargetName {
+export function simulatedTarget(module: Operation): TargetName {
   return findOp(module, ({ definition }) => ["tmem", "tcgen05"].includes(definition.dialect))
     ? "sm_100a"
     : defaultSimulatedTarget;

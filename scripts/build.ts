@@ -17,6 +17,7 @@ await build({
     ...commands.map((name) => ({ in: `tools/${name}/main.ts`, out: name })),
     ...libraries.map((path) => ({ in: path, out: path.replace(/\.ts$/, "") })),
     { in: "pass-manager/module-hooks.ts", out: "module-hooks" },
+    { in: "tools/tile-server/worker.ts", out: "tile-server-worker" },
   ],
   outdir: "dist",
   bundle: true,

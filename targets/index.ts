@@ -131,6 +131,13 @@ export function runsOn(target: Target, computeCapability: number): boolean {
   return isReached && target.computeCapability <= computeCapability;
 }
 
+/** The latest target whose every kernel runs on a chip that gives a CTA this much shared memory. */
+export function bestTargetFor(computeCapability: number, sharedBytes: number): TargetName | undefined {
+  return targetNames.findLast(
+    (name) => runsOn(targets[name], computeCapability) && targets[name].sharedBytesPerBlock <= sharedBytes,
+  );
+}
+
 export function isTargetName(name: string): name is TargetName {
   return Object.hasOwn(targets, name);
 }

@@ -26,7 +26,7 @@ import { commonExpressions, fillTemplate, indent } from "../plan/source-text.ts"
 
 const torchTypes: Record<ElementName, readonly string[]> = {
   i1: ["bool"],
-  i8: ["int8", "uint8"],
+  i8: ["int8", "uint8", "bool"],
   i16: ["int16", "uint16"],
   i32: ["int32", "uint32"],
   i64: ["int64", "uint64"],

@@ -52,7 +52,9 @@ class _Program(NamedTuple):
     def runs_on(self, capability: int) -> bool:
         if self.portability == "chip":
             return self.capability == capability
-        return self.capability <= capability and (self.portability == "later" or self.is_in_family(capability))
+        return self.capability <= capability and (
+            self.portability == "later" or self.is_in_family(capability)
+        )
 
 
 # Filled in at the end of the module.
@@ -352,7 +354,11 @@ class _Session:
             _driver().cuTensorMapEncodeTiled(*head, *_map_arguments(spec, layout)), "cuTensorMapEncodeTiled"
         )
         encoded, patch = _bytearray(self.map.raw), spec.patch
-        if patch and self.device.capability <= patch.last_capability and spec.span_bytes(layout) < patch.below_bytes:
+        if (
+            patch
+            and self.device.capability <= patch.last_capability
+            and spec.span_bytes(layout) < patch.below_bytes
+        ):
             encoded[patch.clear_bit // 8] &= ~(1 << patch.clear_bit % 8)
         return bytes(encoded)
 

@@ -23,6 +23,7 @@ import {
   registerOffsets,
   removeAxis,
 } from "../../layout/index.ts";
+import { LANES } from "../../layout/registers.ts";
 import { combinerFor } from "../../transforms/expand/reductions.ts";
 import { type ThreadBuilder, threadPattern } from "../thread/index.ts";
 import { assemble, lookup } from "./rearrangements.ts";
@@ -102,9 +103,13 @@ function reduceInWarps(
     lines[registerAt(reduced, offset.toSpliced(dim, 1)) ?? -1].push(value);
   }
   let totals = lines.map((line) => fold(t, kind, line));
-  for (const mask of layout.digitsAlong(dim).flatMap(laneMasks)) {
-    totals = totals.map((total) => combine(t, kind, total, exchange(t, total, mask)));
-  }
+  const masks = layout.digitsAlong(dim).flatMap(laneMasks);
+  if (source.type.element === i32 && 2 ** masks.length === LANES)
+    return lookup(
+      totals.map((value) => t.create(ptx.ReduxOp, { value, kind }).result),
+      reduced,
+    );
+  for (const mask of masks) totals = totals.map((total) => combine(t, kind, total, exchange(t, total, mask)));
   return lookup(totals, reduced);
 }
 

@@ -39,6 +39,7 @@ export {
   PrintfOp,
   PrmtOp,
   RedOp,
+  ReduxOp,
   SetmaxnregOp,
   ShflOp,
   SpecialOp,

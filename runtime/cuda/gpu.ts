@@ -1,5 +1,5 @@
 /** One GPU: its memory, streams and clock. */
-import { runsOn, type Target, type TargetName, targetNames, targets } from "../../targets/index.ts";
+import { bestTargetFor, runsOn, type Target, type TargetName } from "../../targets/index.ts";
 import { NoDeviceError } from "../errors.ts";
 import { cudaDriver, type Driver } from "./driver.ts";
 
@@ -98,10 +98,7 @@ export class Gpu {
 
   /** The latest target whose every kernel runs here. */
   bestTarget(): TargetName {
-    const sharedBytes = this.attribute("sharedBytes");
-    const best = targetNames.findLast(
-      (name) => this.canRun(targets[name]) && targets[name].sharedBytesPerBlock <= sharedBytes,
-    );
+    const best = bestTargetFor(this.computeCapability, this.attribute("sharedBytes"));
     if (!best) throw new NoDeviceError(`no target suits the ${this.name} (sm_${this.computeCapability})`);
     return best;
   }

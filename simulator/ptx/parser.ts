@@ -76,10 +76,7 @@ class Parser {
       const index = parseCount(lexer);
       const names = [lexer.take("string", "a file name")];
       if (lexer.at("string")) names.push(lexer.next());
-      lexer.file.files.set(
-        index,
-        names.map((name) => name.slice(1, -1).replace(/\\(["\\])/g, "$1")).join("/"),
-      );
+      lexer.file.files.set(index, names.map(unquoted).join("/"));
       while (lexer.accept(",")) parseOperand(lexer);
     } else if (lexer.accept(".loc")) {
       this.origin = { file: parseCount(lexer), line: parseCount(lexer), column: parseCount(lexer) };
@@ -233,6 +230,15 @@ class Parser {
     );
     return { kind: "instruction", site, opcode, guard, operands };
   }
+}
+
+/** An octal escape stands for one byte of UTF-8. */
+function unquoted(literal: string): string {
+  const bytes = Buffer.from(literal.slice(1, -1)).toString("latin1");
+  const plain = bytes.replace(/\\([0-7]{3}|["\\])/g, (_, code: string) =>
+    code.length > 1 ? String.fromCharCode(Number.parseInt(code, 8)) : code,
+  );
+  return Buffer.from(plain, "latin1").toString();
 }
 
 export function parsePtx(text: string, name: string): ModuleSyntax {

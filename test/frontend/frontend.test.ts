@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import * as t from "../../frontend/index.ts";
 import { HostTensor } from "../../runtime/tensor.ts";
 import { interpretKernel } from "../harness/check-kernel.ts";
@@ -20,7 +20,60 @@ function evaluate(compute, size = 4) {
   }).Y.toArray();
 }
 
+test("a JavaScript if on a kernel's condition draws a warning", () => {
+  const warn = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
+  evaluate((x, n) => (n.gt(0) ? x : x.neg()));
+  expect(warn.mock.calls).toEqual([
+    [expect.stringMatching(/frontend.test.ts:\d+.*never used/), "KernelWarning"],
+  ]);
+  warn.mockRestore();
+});
+
+const positions = () => t.iota([4], 0);
+
 test.each([
+  [
+    "a full reduction is a scalar",
+    (x) => x.sub(x.reduce("max", 0)).add(x.reduce("add")),
+    X.map((x) => x - 4 + 2.75),
+  ],
+  [
+    "a sort, and a gather by its order",
+    (x) => t.sort(x.abs(), 0).add(t.take(x, t.argsort(x, 0, { descending: true }), 0)),
+    [4.25, 2, 2.75, 1.5],
+  ],
+  ["top-k", (x) => t.topK(x, 4, 0).positions.to(t.f32), [3, 2, 1, 0]],
+  [
+    "a product scan",
+    (x) => t.scanWith([x], 0, ([a], [b]) => [a.mul(b)], { reverse: true })[0],
+    [-2.5, 1, 4, 4],
+  ],
+  [
+    "a combiner's reduction",
+    (x) => x.mul(t.reduceWith([x], 0, ([a], [b]) => [a.mul(b)])[0]),
+    X.map((x) => x * -2.5),
+  ],
+  [
+    "a masked gather",
+    (_x, _n, buffer) => buffer.indexed(positions().xor(1)).where(positions().lt(3)).load(),
+    [0.25, -2.5, 4, 0],
+  ],
+  [
+    "a scatter, and atomics",
+    (x) => {
+      const table = t.shared([4], t.f32);
+      table.indexed(positions().xor(3)).store(x);
+      t.perThread((thread) => t.when(thread.eq(5), () => table.indexed(0).atomicStore(9)));
+      return table.indexed(positions()).atomic("max", 2).add(table.indexed(1).atomicLoad());
+    },
+    [11, 3, 2.25, -0.5],
+  ],
+  [
+    "unsigned arithmetic",
+    () => positions().sub(1).unsigned("shr", 30).add(positions().mulHigh(-1, "unsigned")).to(t.f32),
+    [3, 0, 1, 2],
+  ],
+  ["random bits", () => t.random(0, positions(), t.i32).and(255).to(t.f32), [0xd5, 0x8d, 0x4c, 0xd8]],
   ["numbers and scalars spread", (x, n) => x.mul(2).sub(n.to(t.f32)).div(4), X.map((x) => (x * 2 - 3) / 4)],
   ["a scalar on the left", (x, n) => n.to(t.f32).sub(x), X.map((x) => 3 - x)],
   ["select", (x) => x.gt(0).and(x.ge(4).not()).select(x.reciprocal(), -1), [-1, 4, 1, -1]],

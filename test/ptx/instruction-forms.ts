@@ -16,6 +16,7 @@ const everywhere = [
   "%r:4 = ptx.unpack word(%p) : f16, f16, f16, f16",
   "%r:2 = ptx.unpack word(%mask) : i8, i8",
   "%r = ptx.prmt a(%w) b(%s) selector(%one) : i32",
+  ...["add", "min", "max"].map((kind) => `%r = ptx.redux value(%w) kind(${kind}) : i32`),
   "%r = ptx.lop3 a(%w) b(%s) c(%one) table(150) : i32",
   "%r = ptx.mul_hi a(%p) b(%p) signed : i64",
   "%r = ptx.cvt from(f32) to(f16x2) sources(%f, %f) : i32",

@@ -47,6 +47,10 @@ class Keys {
     return this.descending ? this.e.apply(arith.XOrIOp, keys, -1) : keys;
   }
 
+  get mayBeGreatest(): boolean {
+    return !FloatType.is(this.element) && bitWidth(this.element) >= 32;
+  }
+
   get #float(): Type {
     return this.#type === i64 ? f64 : f32;
   }
@@ -63,7 +67,11 @@ class Keys {
       );
     const wide = convert(e.builder, source, this.#float);
     return this.#directed(
-      e.select(e.isNaN(wide), this.greatest, this.#flipNegatives(e.cast(arith.BitcastOp, wide, this.#type))),
+      e.select(
+        e.isNaN(wide),
+        this.greatest - 1n,
+        this.#flipNegatives(e.cast(arith.BitcastOp, wide, this.#type)),
+      ),
     );
   }
 
@@ -99,7 +107,7 @@ function positionsAlong({ builder }: Elements, { type }: Value, dim: number): Va
 function selected(
   e: Elements,
   all: Value,
-  greatest: bigint,
+  { greatest, mayBeGreatest }: Keys,
   dim: number,
   type: TensorType,
   length: number,
@@ -115,22 +123,29 @@ function selected(
   const spread = (source: Value, result: Type): Value =>
     builder.create(tile.BroadcastOp, { source, dim, result }).result;
   let [keys, positions] = [all, positionsAlong(e, all, dim)];
-  let found: Value[] = [];
+  const columns: Value[][] = [[], []];
   for (let round = 0; round < type.shape[dim]; round++) {
     const key = least(keys);
     const position = least(
       e.select(e.compare("eq", keys, spread(key, keys.type)), positions, e.like(positions, length)),
     );
     const isTaken = e.compare("eq", positions, spread(position, positions.type));
-    [keys, positions] = [e.select(isTaken, greatest, keys), e.select(isTaken, length, positions)];
-    found = [key, position].map((line, i) => {
-      const wide = spread(line, withElementType(type, elementTypeOf(line.type)));
-      return round === 0
-        ? wide
-        : e.select(e.compare("eq", positionsAlong(e, wide, dim), round), wide, found[i]);
-    });
+    keys = e.select(isTaken, greatest, keys);
+    // A taken element must not win a tie with one whose own key is the greatest.
+    if (mayBeGreatest) positions = e.select(isTaken, length, positions);
+    for (const [i, source] of [key, position].entries()) {
+      const result = tensorType(type.shape.with(dim, 1), elementTypeOf(source.type));
+      columns[i].push(builder.create(tile.ReshapeOp, { source, result }).result);
+    }
   }
-  return found;
+  return columns.map(
+    (sources) =>
+      builder.create(tile.ConcatOp, {
+        sources,
+        dim,
+        result: withElementType(type, elementTypeOf(sources[0].type)),
+      }).result,
+  );
 }
 
 const expandSort = defineConversion({
@@ -168,7 +183,7 @@ const expandTopK = defineConversion({
       }).result;
     const [best, positions] =
       type.shape[dim] <= MOST_ROUNDS
-        ? selected(e, keys.of(source), keys.greatest, dim, type, length)
+        ? selected(e, keys.of(source), keys, dim, type, length)
         : sorted(e, [keys.of(source), positionsAlong(e, source, dim)], dim, length).map(firstOf);
     return replaceWith([keys.elementsOf(best), positions]);
   },

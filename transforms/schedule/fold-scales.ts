@@ -1,12 +1,13 @@
 /**
- * Spares a multiplication for each element of `x * scale` when the MMA is only reduced to its maximum or minimum
+ * Spares a multiplication for each element of `x * scale` when the product is only reduced to its maximum or minimum
  * and added to. The additions become fused multiply-adds, which both sides' `contract` flags must allow. Rounding is
- * monotonic, so scaling the extreme of x by a positive, finite number gives the extreme of the MMAs exactly.
+ * monotonic, so scaling the extreme of x by a positive, finite number gives the extreme of the products exactly.
  */
 
 import * as arith from "../../dialects/arith/index.ts";
 import { FuncOp } from "../../dialects/func/index.ts";
 import { FmaOp } from "../../dialects/math/index.ts";
+import { Exp2Op, ExpOp } from "../../dialects/math/ops.ts";
 import { buildIf } from "../../dialects/scf/index.ts";
 import { ReduceOp, SplatOp } from "../../dialects/tile/index.ts";
 import {
@@ -18,12 +19,13 @@ import {
   type Value,
   type ViewOf,
 } from "../../ir/index.ts";
+import { f32 } from "../../ir/types.ts";
 import { definePass } from "../../pass-manager/index.ts";
 
 interface Scaling {
   readonly product: ViewOf<typeof arith.MulFOp>;
   readonly scale: Value | number;
-  /** Which operand of the MMA is not the scale. */
+  /** Which operand of the product is not the scale. */
   readonly position: number;
 }
 
@@ -74,11 +76,24 @@ function scaledExtreme(
   return buildIf(builder, keepsOrder, scaleAfter, () => [extremeOf(builder.clone(product).results[0])])[0];
 }
 
+/** The hardware has only `exp2`. The change of base can join a scale that is there anyway. */
+function exponentialOf(sum: Operation, uses: UseIndex): Operation | undefined {
+  const [user, other] = uses.users(sum.results[0]);
+  const flags = other ? [] : (ExpOp.match(user)?.fastmath ?? []);
+  return elementTypeOf(sum.results[0].type) === f32 && flags.includes("afn") && flags.includes("reassoc")
+    ? user
+    : undefined;
+}
+
 function foldScales(func: Operation): Operation {
   const uses = UseIndex.of(func);
-  /** Each MMA that goes, as it stands after earlier replacements. */
+  /** Each product that goes, as it stands after earlier replacements. */
   const removed = new Map<Value, { readonly scaling: Scaling; readonly op: Operation }>();
+  const inBaseTwo = new Set<Value>();
   return replaceOps(func, (op, builder) => {
+    const exp = ExpOp.match(op);
+    if (exp && inBaseTwo.has(exp.result))
+      return [builder.create(Exp2Op, { operand: exp.operand, fastmath: exp.fastmath }).result];
     const original = arith.MulFOp.is(op) ? uses.definingOp(op.results[0]) : undefined;
     const scaling = original && scalingOf(original, uses);
     if (scaling) {
@@ -88,10 +103,17 @@ function foldScales(func: Operation): Operation {
     const product = removed.get(op.operands[0]);
     if (!product) return undefined;
     if (isExtreme(op)) return [scaledExtreme(builder, ReduceOp.view(op), product.op, product.scaling)];
-    const [a, b] = product.op.operands;
-    const c = arith.SubFOp.is(op)
-      ? builder.create(arith.NegFOp, { operand: op.operands[1] }).result
-      : op.operands[1];
+    const sum = uses.definingOp(op.results[0]);
+    const exponential = sum && exponentialOf(sum, uses);
+    if (exponential) inBaseTwo.add(exponential.results[0]);
+    const rebased = (lhs: Value): Value =>
+      exponential
+        ? builder.create(arith.MulFOp, { lhs, rhs: arith.constant(builder, Math.LOG2E, lhs.type) }).result
+        : lhs;
+    const { position } = product.scaling;
+    const [a, b] = product.op.operands.map((operand, at) => (at === position ? operand : rebased(operand)));
+    const addend = rebased(op.operands[1]);
+    const c = arith.SubFOp.is(op) ? builder.create(arith.NegFOp, { operand: addend }).result : addend;
     return [builder.create(FmaOp, { a, b, c }, { name: op.results[0].name }).result];
   });
 }

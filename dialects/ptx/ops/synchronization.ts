@@ -2,9 +2,20 @@
 
 import { InfersRanges } from "../../../interfaces/integer-ranges.ts";
 import { attr, i1, optional, type Value } from "../../../ir/index.ts";
+import { i32 } from "../../../ir/types.ts";
 import type { Target } from "../../../targets/index.ts";
 import { asm, at, imm, opcode, type Piece, type Statement } from "../assembly.ts";
 import { defineInstruction, guard, I1, I32, offset, Word } from "../instruction.ts";
+
+export const ReduxOp = defineInstruction({
+  name: "redux",
+  summary: "Combines a signed word of every lane of the warp.",
+  operands: { value: I32 },
+  attributes: { kind: attr.enum(["add", "min", "max"]) },
+  results: { result: I32 },
+  inferResults: () => ({ result: i32 }),
+  spell: ({ result, value, kind }) => asm`redux.sync.${kind}.s32 ${result}, ${value}, 0xffffffff`,
+});
 
 export const ShflOp = defineInstruction({
   name: "shfl",

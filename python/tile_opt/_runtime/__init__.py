@@ -1,0 +1,1 @@
+"""Calling compiled kernels, on the GPU and on the simulator."""

@@ -1,0 +1,103 @@
+"""What a kernel needs to know of the tensors and scalars that it is called on."""
+
+import math
+import numbers
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tile_opt._dtypes import DType, find_dtype
+from tile_opt._errors import LaunchError
+
+# No access is wider, so nothing gains from more.
+BEST_ALIGNMENT = 16
+
+
+def is_torch_tensor(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def refuse(name: str, problem: str) -> LaunchError:
+    return LaunchError(f"argument '{name}' {problem}")
+
+
+@dataclass(frozen=True)
+class TensorView:
+    """Strides count elements."""
+
+    dtype: DType
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    address: int
+    # The index of its GPU, or None for the host's memory.
+    gpu: int | None
+
+    @property
+    def span_bytes(self) -> int:
+        """From the first element's start to the last one's end."""
+        last = sum((extent - 1) * stride for extent, stride in zip(self.shape, self.strides, strict=True))
+        return 0 if 0 in self.shape else (last + 1) * self.dtype.itemsize
+
+    def alignment(self, strides: Sequence[int]) -> int:
+        """Of the address and all but the last of these strides."""
+        if 0 in self.shape:
+            return BEST_ALIGNMENT
+        outer = (stride * self.dtype.itemsize for stride in strides[:-1])
+        return math.gcd(BEST_ALIGNMENT, self.address, *outer)
+
+
+Argument = TensorView | bool | int | float
+
+
+def row_major_strides(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def needs_copy(value: object) -> bool:
+    """Whether this is a NumPy view that no GPU could read: reversed, or a field of a packed record."""
+    if not isinstance(value, np.ndarray):
+        return False
+    return not value.flags.aligned or any(stride < 0 or stride % value.itemsize for stride in value.strides)
+
+
+def _view(name: str, value: Any) -> TensorView:
+    dtype = find_dtype(value.dtype)
+    if not dtype:
+        raise refuse(name, f"has the element type {value.dtype}, which kernels do not have")
+    if isinstance(value, np.ndarray):
+        array = np.empty(value.shape, value.dtype) if needs_copy(value) else value
+        strides = tuple(stride // array.itemsize for stride in array.strides)
+        return TensorView(dtype, array.shape, strides, array.ctypes.data, None)
+    if value.device.type not in ("cpu", "cuda"):
+        raise refuse(name, f"is on the device '{value.device}', but kernels run on 'cuda' or 'cpu'")
+    if str(value.layout) != "torch.strided" or value.is_nested or value.is_neg():
+        raise refuse(name, "is a sparse, nested or lazily negated tensor; pass a plain one")
+    gpu = value.device.index if value.is_cuda else None
+    return TensorView(dtype, tuple(value.shape), value.stride(), value.data_ptr(), gpu)
+
+
+def describe(name: str, value: object) -> Argument:
+    if isinstance(value, np.ndarray) or is_torch_tensor(value):
+        return _view(name, value)
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Real):
+        return float(value)
+    raise refuse(name, f"must be a tensor, an array or a number, but is {type(value).__name__}")
+
+
+def common_gpu(names: Sequence[str], arguments: Sequence[Argument | None]) -> int | None:
+    """The GPU that holds all the tensors, or None if the host does."""
+    pairs = zip(names, arguments, strict=True)
+    places = [(name, argument.gpu) for name, argument in pairs if isinstance(argument, TensorView)]
+    for name, gpu in places:
+        if gpu != places[0][1]:
+            here, there = ("the CPU" if index is None else f"cuda:{index}" for index in (gpu, places[0][1]))
+            raise refuse(name, f"is on {here}, but '{places[0][0]}' is on {there}")
+    return places[0][1] if places else None

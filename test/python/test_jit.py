@@ -1,0 +1,140 @@
+"""Errors, caching, tuning and PyTorch."""
+
+import textwrap
+import types
+
+import numpy as np
+import pytest
+
+import tile_opt as t
+
+FACTOR = 2
+TABLE = [1, 2]
+settings = types.SimpleNamespace(offset=0)
+
+
+def helper(x):
+    return x * FACTOR
+
+
+@t.jit
+def affine(X, Y, *, BLOCK=32):
+    for i in t.grid(X.shape[0], step=BLOCK, warps=1):
+        Y[i : i + BLOCK] = helper(X[i : i + BLOCK]) + TABLE[1] + settings.offset
+
+
+def test_nothing_that_it_read_goes_stale(monkeypatch):
+    def run():
+        y = np.zeros(3)
+        affine(np.ones(3), y)
+        return y[0]
+
+    assert run() == 4
+    monkeypatch.setitem(globals(), "FACTOR", 3)
+    assert run() == 5
+    monkeypatch.setitem(globals(), "TABLE", [1, 2])
+    assert run() == 5
+    TABLE[1] = 10
+    assert run() == 13
+    monkeypatch.setattr(settings, "offset", 100)
+    assert run() == 113
+    monkeypatch.setitem(globals(), "helper", lambda x: -x)
+    assert run() == 109
+
+
+@pytest.mark.parametrize(
+    ("body", "culprit", "message"),
+    [
+        ("X[0:4] = X[0:4] + X[0:3]", "X[0:4] + X", "the shapes (4,) and (3,) do not broadcast"),
+        ("X[0:n] = 0", "X[0:n]", "a slice's length must be a constant"),
+        ("if X[0:4] > 0: pass", "if", "a condition must be a scalar"),
+        ("X[0] = missing", "missing", "'missing' is not defined"),
+        ("X[0] = X + 1", "X + 1", "unsupported operand"),
+        ("X[0] = X[0:4].totl()", "X[0:4].totl", "no attribute 'totl'"),
+        ("del n", "del", "a kernel cannot hold 'del'"),
+        ("try: pass\nfinally: pass", "try", "a kernel cannot hold 'try'"),
+        ("if n: y = 1\nX[0] = y", "y", "'y' is assigned on only one side"),
+        ("for k in range(n): y = 1\nX[0] = y", "y", "'y' is assigned only inside a loop"),
+        ("y = []\nif n: y.append(1)", "y.append", "cannot be changed inside it"),
+        ("y = X[0:4]\nif n: y = X[0:8]\nX[0] = y.sum()", "y.sum", "on one run-time path"),
+        ("for j in t.grid(4): pass", "for", "a grid cannot stand inside another"),
+        ("X[0] = t.empty(4, t.float32)[0]", "t.empty", "belongs in the host part"),
+        ("X[0] = i", "X[0]", "race"),
+    ],
+)
+def test_errors_point_at_the_source(tmp_path, body, culprit, message):
+    lines = ["@t.jit", "def kernel(X, n):", "    for i in t.grid(2):", textwrap.indent(body, " " * 8)]
+    path = tmp_path / 'k "é".py'
+    path.write_text("\n".join(lines))
+    scope = {"t": t}
+    exec(compile(path.read_text(), str(path), "exec"), scope)
+    with pytest.raises(t.Error) as caught:
+        scope["kernel"](np.zeros(8, np.float32), 1)
+    head, quoted, caret = str(caught.value).split("\n")[:3]
+    assert head.startswith(f"{path}:") and message in head
+    assert quoted[len(caret) - 1 :].startswith(culprit)
+
+
+def test_autotune_drops_what_is_wrong_or_too_large():
+    configs = [{"BLOCK": 1 << 20}, {"BLOCK": 64, "STEP": 128}, {"BLOCK": 32}, {"BLOCK": 64}]
+
+    def make():
+        @t.autotune(configs=configs, key=["X"])
+        @t.jit
+        def increment(X, *, BLOCK, STEP=None):
+            for i in t.grid(X.shape[0], step=STEP or BLOCK, warps=1):
+                X[i : i + BLOCK] += 1
+
+        return increment
+
+    x, first, second = np.zeros(200), make(), make()
+    with pytest.warns(t.CompileWarning, match="other results with .*128"):
+        first(x)
+    # The winner is remembered, so nothing is tried, and nothing warns.
+    second(x)
+    assert set(x) == {2} and first.best == second.best == {"BLOCK": 32}
+
+
+@t.jit
+def axpy(X, Y, alpha, *, BLOCK=128):
+    for i in t.grid(X.shape[0], step=BLOCK):
+        Y[i : i + BLOCK] += alpha * X[i : i + BLOCK]
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_torch_compile(torch, device):
+    def step(x, alpha):
+        y = x * 2
+        axpy(x, y, alpha=alpha, BLOCK=64)
+        return y + 1
+
+    compiled = torch.compile(step, fullgraph=True, backend="aot_eager" if device == "cpu" else "inductor")
+    for length, alpha in ((100, 3), (257, 0.5)):
+        x = torch.randn(length, device=device)
+        torch.testing.assert_close(compiled(x, alpha), x * (2 + alpha) + 1)
+        assert x._version == 0
+
+
+@pytest.mark.gpu
+def test_streams_graphs_and_export(torch, tmp_path, run_python):
+    x, y = torch.ones(1000, device="cuda"), torch.zeros(1000, device="cuda")
+    axpy(x, y, 1.0)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        axpy(x, y, 2.0)
+    graph.replay()
+    graph.replay()
+    axpy(y, y, 1.0)
+    axpy(x[1:], y[1:], 1.0)
+    assert y.tolist() == [10] + [11] * 999
+    axpy.export(tmp_path / "alone.py", x, y, 1.0)
+    script = """import alone, torch
+x, y = torch.ones(2, 8, device="cuda")
+alone.axpy(x, y, 2.0)
+print(y[0].item())"""
+    assert run_python(script, PYTHONPATH="") == "3.0\n"
+
+
+@pytest.mark.parametrize("name", ["gemm", "attention", "routing", "moe"])
+def test_examples(torch, root, run_python, name):
+    run_python(root / "examples" / "python" / f"{name}.py")
