@@ -118,9 +118,10 @@ def moe_case() -> None:
     def grouped() -> torch.Tensor:
         return torch._grouped_mm(rows, w.mT, offs=ends)
 
-    want = y.index_add(0, token, grouped().float() * weight[:, None])
+    exact = torch.cat([part.float() @ w[e].float().T for e, part in enumerate(rows.split(counts.tolist()))])
+    want = y.index_add(0, token, exact * weight[:, None])
     moe_down(rows, w, token, weight, expert, y[:tokens])
-    torch.testing.assert_close(y[:tokens], want[:tokens], rtol=0.02, atol=1)
+    torch.testing.assert_close(y[:tokens], want[:tokens], rtol=1e-3, atol=0.02)
     compare(
         "moe_down, beside torch._grouped_mm on the GEMM alone",
         grouped,

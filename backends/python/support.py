@@ -182,12 +182,17 @@ class _Launcher:
         self.config_end = _LAUNCH_ATTRIBUTES.pack(ctypes.addressof(self.attributes), len(kernel.attributes))
 
     def __call__(self, stream: int, blocks: int, *parameters: object) -> None:
-        if blocks == 0:
-            return
-        name, threads, shared_bytes, _, attributes = self.kernel
+        if blocks:
+            self.pack(blocks, parameters)
+            self.start(stream, blocks)
+
+    def pack(self, blocks: int, parameters: tuple[object, ...]) -> None:
         if not 0 < blocks <= _MAX_EXTENT:
-            raise ValueError(f"the grid of '{name}' has more than {_MAX_EXTENT} blocks")
+            raise ValueError(f"the grid of '{self.kernel.name}' has more than {_MAX_EXTENT} blocks")
         self.slots.pack_into(self.buffer, 0, *parameters)
+
+    def start(self, stream: int, blocks: int) -> None:
+        name, threads, shared_bytes, _, attributes = self.kernel
         if attributes:
             config = _LAUNCH_SHAPE.pack(blocks, 1, 1, threads, 1, 1, shared_bytes, stream) + self.config_end
             status = self.launch(config, self.handle, self.pointers, None)

@@ -12,7 +12,7 @@ from tile_opt._runtime.arguments import Argument, TensorView
 from tile_opt._runtime.guards import fingerprint
 from tile_opt._runtime.kernel import Kernel, Specialization
 from tile_opt._runtime.program import PluginName, Program, plugin_names
-from tile_opt._tracer.interpreter import Helper
+from tile_opt._tracer.expressions import Helper
 from tile_opt._tracer.source import only_read_parameters, source_of
 from tile_opt._tracer.trace import TensorClass, Traced, first_equals, trace
 

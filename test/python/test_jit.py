@@ -1,5 +1,6 @@
 """Errors, caching, tuning and PyTorch."""
 
+import re
 import textwrap
 import types
 
@@ -127,6 +128,11 @@ def test_streams_graphs_and_export(torch, tmp_path, run_python):
     axpy(y, y, 1.0)
     axpy(x[1:], y[1:], 1.0)
     assert y.tolist() == [10] + [11] * 999
+    with torch.cuda.stream(torch.cuda.Stream()):
+        z = torch.zeros(1000, device="cuda")
+        for alpha in [1.0] * 4 + [2.0] * 4:
+            axpy(torch.ones_like(z), z, alpha)
+        assert set(z.tolist()) == {12} and z._version == 8
     axpy.export(tmp_path / "alone.py", x, y, 1.0)
     script = """import alone, torch
 x, y = torch.ones(2, 8, device="cuda")
@@ -138,3 +144,10 @@ print(y[0].item())"""
 @pytest.mark.parametrize("name", ["gemm", "attention", "routing", "moe"])
 def test_examples(torch, root, run_python, name):
     run_python(root / "examples" / "python" / f"{name}.py")
+
+
+@pytest.mark.parametrize("page", ["docs/python.md", "docs/from-triton.md", "README.md"])
+def test_the_manual(root, run_python, page):
+    blocks = re.findall(r"^```python\n(.*?)^```", (root / page).read_text(), re.S | re.M)
+    assert blocks
+    run_python("\n".join(blocks))

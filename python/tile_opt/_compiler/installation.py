@@ -14,7 +14,7 @@ _FORWARDED = "TILE_CACHE_DIR TILE_CACHE_BYTES XDG_CACHE_HOME TILE_BACKTRACE CUDA
 
 
 def server_script() -> Path:
-    script = ROOT / "dist" / "tile-server.js"
+    script = ROOT / "dist" / "server.js"
     if not script.is_file():
         raise UsageError(f"the compiler is not built; run 'npm ci' in {ROOT}")
     return script

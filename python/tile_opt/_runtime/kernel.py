@@ -1,17 +1,19 @@
 """What every kernel can do, whether it was written in Python or loaded as IR."""
 
 import abc
-import functools
+import numbers
 import os
 import sys
 import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+import numpy as np
 
 from tile_opt._errors import LaunchError
-from tile_opt._options import Options, current_options
+from tile_opt._options import current_options
 from tile_opt._runtime import gpu, simulator
 from tile_opt._runtime.arguments import BEST_ALIGNMENT, Argument, common_gpu, describe
 from tile_opt._runtime.guards import fingerprint
@@ -33,35 +35,39 @@ class Specialization:
     is_current: Callable[[], bool] = lambda: True
 
 
-class _Launch(NamedTuple):
-    run: Callable[..., None]
-    fitted: Specialization
-
-
-def _call_key(values: tuple[Any, ...], keywords: Mapping[str, object], tensor_type: type) -> Hashable:
-    """Equal only for calls that take the same launcher. It holds whole shapes, which is cheapest."""
+def _call_keys(
+    values: tuple[Any, ...], keywords: Mapping[str, object], tensor_type: Any
+) -> tuple[Hashable, Hashable]:
+    """Equal first keys mean the same launcher, and equal second keys then the same launches."""
     key: list[object] = [current_options()]
-    addresses = []
+    addresses, scalars = [], []
     for value in values:
         if isinstance(value, tensor_type):
-            tensor: Any = value
-            address = tensor.data_ptr()
+            address = value.data_ptr()
             addresses.append(address)
             key += (
-                tensor.dtype,
-                tensor.shape,
-                tensor.stride(),
-                tensor.get_device(),
+                value.dtype,
+                value.shape,
+                value.stride(),
+                value.get_device(),
                 address % BEST_ALIGNMENT,
-                tensor.is_neg(),
+                value.is_neg(),
             )
         else:
             key.append(type(value))
+            # 0.0 equals -0.0.
+            scalars.append(
+                value
+                if type(value) is int
+                else repr(value)
+                if isinstance(value, numbers.Number | np.generic)
+                else None
+            )
     if len(set(addresses)) < len(addresses):
         key += map(addresses.index, addresses)
     for name, value in keywords.items():
         key += name, type(value), value if type(value) in _PLAIN else fingerprint(value)
-    return tuple(key)
+    return tuple(key), (*addresses, *scalars)
 
 
 class Kernel(abc.ABC):
@@ -71,7 +77,7 @@ class Kernel(abc.ABC):
         self.__name__ = name
         # Of the tensors and run-time scalars.
         self._names = tuple(names)
-        self._launches: dict[Hashable, _Launch] = {}
+        self._launches: dict[Hashable, tuple[gpu.Launcher, Specialization]] = {}
         self._handle = len(KERNELS)
         KERNELS.append(weakref.ref(self))
 
@@ -101,22 +107,28 @@ class Kernel(abc.ABC):
         device = common_gpu(self._names, arguments)
         return self._specialize(arguments, constants), device
 
-    def _runner(self, fitted: Specialization, options: Options, device: int | None) -> Callable[..., None]:
-        if not fitted.program:
-            return lambda: None
-        if device is not None:
-            return gpu.launcher(fitted.program, options, device)
-        names = [self._names[at] for at in fitted.passed]
-        written = [fitted.passed.index(at) for at in fitted.written]
-        return functools.partial(simulator.simulate, fitted.program, options, names, written)
-
     def prepare(self, /, *values: object, **constants: object) -> None:
         """Compiles what a call on these arguments would run."""
         fitted, device = self._fit(*self._bind(values, constants))
-        if device is not None:
-            self._runner(fitted, current_options(), device)
-        elif fitted.program:
-            self.ptx(*values, **constants)
+        if fitted.program:
+            self._emit("ptx" if device is None else "python", values, constants)
+
+    def _first_call(
+        self, key: Hashable, values: tuple[Any, ...], keywords: Mapping[str, object]
+    ) -> Specialization:
+        fitted, device = self._fit(*self._bind(values, keywords))
+        passed = [values[at] for at in fitted.passed]
+        if fitted.program and device is None:
+            names = [self._names[at] for at in fitted.passed]
+            written = [fitted.passed.index(at) for at in fitted.written]
+            simulator.simulate(fitted.program, current_options(), names, written, *passed)
+        elif fitted.program and device is not None:
+            launcher = gpu.Launcher(fitted.program, current_options(), device)
+            launcher.run(*passed)
+            if len(self._launches) == _MOST_REMEMBERED_CALLS:
+                self._launches.clear()
+            self._launches[key] = launcher, fitted
+        return fitted
 
     def __call__(self, /, *values: Any, **keywords: object) -> Any:
         torch = sys.modules.get("torch")
@@ -127,20 +139,19 @@ class Kernel(abc.ABC):
         if len(values) != len(self._names):
             values, keywords = self._bind(values, keywords)  # type: ignore[assignment]
         try:
-            key = torch and _call_key(values, keywords, torch.Tensor)
+            key, identity = _call_keys(values, keywords, torch.Tensor) if torch else (None, None)
         except RuntimeError:
-            # A tensor without plain storage, which is refused by name below.
-            key = None
-        launch = self._launches.get(key)
-        if not launch or not launch.fitted.is_current():
-            fitted, device = self._fit(*self._bind(values, keywords))
-            launch = _Launch(self._runner(fitted, current_options(), device), fitted)
-            if device is not None:
-                if len(self._launches) == _MOST_REMEMBERED_CALLS:
-                    self._launches.clear()
-                self._launches[key] = launch
-        run, fitted = launch
-        run(*(values if len(fitted.passed) == len(values) else [values[at] for at in fitted.passed]))
+            # A tensor without plain storage, which the first call refuses by name.
+            key = identity = None
+        known = self._launches.get(key)
+        if known and known[1].is_current():
+            launcher, fitted = known
+            launcher.repeat(
+                identity,
+                values if len(fitted.passed) == len(values) else [values[at] for at in fitted.passed],
+            )
+        else:
+            fitted = self._first_call(key, values, keywords)
         if torch:
             torch.autograd.graph.increment_version(
                 [values[at] for at in fitted.written if isinstance(values[at], torch.Tensor)]

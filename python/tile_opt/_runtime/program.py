@@ -1,5 +1,6 @@
 """One function's IR, fitted to the arguments of a call, and what the compiler makes of it."""
 
+import functools
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -49,5 +50,11 @@ class Program:
 
     def emit(self, backend: str, targets: Sequence[str], options: Options) -> str:
         """The output of a back end that writes text. Without a target, for the simulator's."""
-        text: str = self.ask("emit", options, backend=backend, targets=targets)[0]["contents"]
-        return text
+        return _remembered_emit(self, backend, tuple(targets), options)
+
+
+# Each new shape of a call asks again.
+@functools.lru_cache(maxsize=1024)
+def _remembered_emit(program: Program, backend: str, targets: tuple[str, ...], options: Options) -> str:
+    text: str = program.ask("emit", options, backend=backend, targets=targets)[0]["contents"]
+    return text

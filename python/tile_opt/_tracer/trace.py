@@ -14,8 +14,9 @@ from tile_opt._language.tile import Tile
 from tile_opt._runtime.arguments import Argument, TensorView, row_major_strides
 from tile_opt._runtime.guards import Guards
 from tile_opt._tracer.control import INDEX
+from tile_opt._tracer.expressions import Helper
 from tile_opt._tracer.frame import Trace
-from tile_opt._tracer.interpreter import Helper, Interpreter
+from tile_opt._tracer.interpreter import Interpreter
 from tile_opt._tracer.source import only_read_parameters
 
 

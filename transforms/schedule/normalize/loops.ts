@@ -1,5 +1,4 @@
 import { tripCount } from "../../../analysis/trip-count.ts";
-import { handlesTensors } from "../../../backends/schedule/costs.ts";
 import { ForOp } from "../../../dialects/scf/loops.ts";
 import { CopyOp, LoadOp } from "../../../dialects/tile/ops/memory.ts";
 import type { Grid } from "../../../dialects/tile/scope.ts";
@@ -11,7 +10,7 @@ import type { ViewOf } from "../../../ir/op-definition.ts";
 import { type Operation, Value } from "../../../ir/operation.ts";
 import { bodyOf } from "../../../ir/traits.ts";
 import { flatMapBlock, mapBlocks, mapOps } from "../../../ir/transform.ts";
-import { IntegerType } from "../../../ir/types.ts";
+import { IntegerType, TensorType } from "../../../ir/types.ts";
 import { UseIndex } from "../../../ir/use-index.ts";
 import { blocksOf, findOp } from "../../../ir/walk.ts";
 import { buffersWrittenBy, Dependences } from "../loops/dependences.ts";
@@ -36,7 +35,8 @@ function fillsPieces({ op, body }: ViewOf<typeof ForOp>, uses: UseIndex): boolea
     body.operations.every(
       (nested) =>
         asCopy(nested) ||
-        (!handlesTensors(nested) && !findOp(nested, (it) => buffersWrittenBy(it).length > 0)),
+        (!nested.results.some(({ type }) => TensorType.is(type)) &&
+          !findOp(nested, (it) => buffersWrittenBy(it).length > 0)),
     )
   );
 }

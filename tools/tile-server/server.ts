@@ -18,7 +18,7 @@ function send(reply: Reply): void {
 }
 
 function startWorker(): Worker {
-  const worker = new Worker(new URL("./tile-server-worker.js", import.meta.url));
+  const worker = new Worker(new URL("./server-worker.js", import.meta.url));
   worker.on("message", (reply: Reply) => {
     send(reply);
     if ("diagnostic" in reply) return;
