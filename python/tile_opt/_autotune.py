@@ -42,13 +42,17 @@ def _overwrite(tensor: Any, contents: Any) -> None:
 
 
 def _agree(a: Any, b: Any) -> bool:
-    """Two tilings sum in different orders, so floats may differ by a part of their largest magnitude."""
+    """Two tilings sum in different orders, so floats may differ by a part of their largest magnitude.
+
+    Elements that are equal, such as those that are masked or never written, do not count for that.
+    """
     is_array = isinstance(a, np.ndarray)
     if not (a.dtype.kind == "f" if is_array else a.is_floating_point()):
         return bool((a == b).all())
     tolerance = {1: 2**-2, 2: 2**-6}.get(a.dtype.itemsize, 2**-9)
     x, y = (np.asarray(v, np.float64) if is_array else v.double().cpu().numpy() for v in (a, b))
-    scale = np.abs(x, where=np.isfinite(x), out=np.zeros_like(x)).max(initial=0)
+    smaller = np.minimum(np.abs(x), np.abs(y))
+    scale = smaller[np.isfinite(smaller) & (x != y)].max(initial=0)
     return bool(np.allclose(x, y, rtol=0, atol=tolerance * scale, equal_nan=True))
 
 
@@ -112,6 +116,12 @@ class TunedKernel:
 
     def __call__(self, /, *values: Any, **keywords: object) -> None:
         self.kernel(*values, **self._config_for(values, keywords))
+
+    def __deepcopy__(self, memo: object) -> "TunedKernel":
+        return self
+
+    def __reduce__(self) -> str:
+        return self.kernel.function.__qualname__
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name not in ("ir", "ptx", "explain", "prepare"):

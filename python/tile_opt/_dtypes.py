@@ -17,6 +17,13 @@ class DType:
     def __repr__(self) -> str:
         return self.name
 
+    def __eq__(self, other: object) -> bool:
+        """NumPy's and PyTorch's name for the same type is equal too."""
+        return find_dtype(other) is self
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     def __reduce__(self) -> tuple[object, ...]:
         return dtype_named, (self.name,)
 

@@ -8,7 +8,7 @@ from typing import Any, overload
 
 from tile_opt._errors import LaunchError, UsageError
 from tile_opt._options import Setting
-from tile_opt._runtime.arguments import Argument, TensorView
+from tile_opt._runtime.arguments import Argument, TensorView, has_large_integers
 from tile_opt._runtime.guards import fingerprint
 from tile_opt._runtime.kernel import Kernel, Specialization
 from tile_opt._runtime.program import PluginName, Program, plugin_names
@@ -42,6 +42,10 @@ class JitKernel(Kernel, Helper):
         self._plugins, self._pass_options = plugins, tuple(pass_options.items())
         self._traces: dict[Hashable, list[Traced]] = {}
 
+    def __reduce__(self) -> str:
+        """By name, as a function is pickled."""
+        return self.function.__qualname__
+
     def _bind(
         self, values: tuple[object, ...], keywords: Mapping[str, object]
     ) -> tuple[tuple[object, ...], Mapping[str, object]]:
@@ -56,7 +60,8 @@ class JitKernel(Kernel, Helper):
         self, arguments: Sequence[Argument | None], constants: Mapping[str, object]
     ) -> Specialization:
         classes = tuple(TensorClass.of(x) if isinstance(x, TensorView) else type(x) for x in arguments)
-        known = self._traces.setdefault((classes, first_equals(arguments), fingerprint(dict(constants))), [])
+        key = classes, first_equals(arguments), has_large_integers(arguments), fingerprint(dict(constants))
+        known = self._traces.setdefault(key, [])
         traced = next((each for each in known if each.suits(arguments)), None)
         if not traced:
             traced = trace(self, self._names, arguments, constants, self._plugins)

@@ -5,7 +5,7 @@ import operator
 
 from tile_opt._dtypes import bool_, float32, int32, int64
 from tile_opt._language import integers
-from tile_opt._language.builder import current, emit, error
+from tile_opt._language.builder import current, emit, emit_effect, error
 from tile_opt._language.conversions import converted, fast_math_flags
 from tile_opt._language.promotion import Kind, broadcast_shapes, floating, promote
 from tile_opt._language.tile import Operand, Tile, kind_of, make
@@ -32,6 +32,7 @@ _OPS = {
 _SKIPPING_NAN = {"arith.maximumf": "arith.maxnumf", "arith.minimumf": "arith.minnumf"}
 _ON_FLOATS = ("truediv", "atan2", "copysign")
 _LOGICAL = ("and_", "or_", "xor", "maximum", "minimum")
+_UNFIT_FOR_WRAPPING = ("maximum", "minimum", "floordiv", "mod")
 # Up to here, a power is written as products.
 _LARGEST_SPELLED_POWER = 8
 
@@ -66,6 +67,22 @@ def _compute(name: str, a: Operand, b: Operand, kind: Kind) -> Tile:
     return _apply(name, a, b, kind)
 
 
+def _would_wrap(kind: Kind, *operands: Operand) -> bool:
+    """Whether a number among them may not fit the integer type that it is to take."""
+    dtype = kind.dtype
+    if kind.weak or dtype.is_floating_point or dtype.bits == 64:
+        return False
+    least = -(1 << dtype.bits - 1) if dtype.kind == "int" else 0
+    # Masks compare int32 tiles with extents and counters, and should stay narrow.
+    is_trusted = dtype is int32 and not current().has_large_integers
+    return any(
+        x.dtype.bits > dtype.bits and not (is_trusted and x.kind.weak)
+        if isinstance(x, Tile)
+        else not 0 <= x - least < 1 << dtype.bits
+        for x in operands
+    )
+
+
 def binary(name: str, a: Operand, b: Operand) -> Tile:
     kind = promote(kind_of(a), kind_of(b))
     if name in _ON_FLOATS or (name == "pow" and kind.weak and not isinstance(b, Tile) and b < 0):
@@ -75,6 +92,10 @@ def binary(name: str, a: Operand, b: Operand) -> Tile:
     # As in PyTorch, a scalar is not first rounded to a narrow tile's type.
     is_exact = all(kind_of(x).dtype is kind.dtype for x in (a, b)) and name not in ("mod", "floordiv", "pow")
     inner = kind._replace(dtype=float32) if _is_narrow_float(kind) and not is_exact else kind
+    if name in _UNFIT_FOR_WRAPPING and _would_wrap(kind, a, b):
+        inner = kind._replace(dtype=int64)
+    if name == "pow" and kind.weak and kind.dtype is int64 and isinstance(b, Tile):
+        emit_effect(f'cf.assert {(b >= 0).name}, "an integer has a negative exponent; make the base a float"')
     result = converted(_compute(name, a, b, inner), kind)
     if not kind.shape and name not in ("atan2", "copysign") and result is not a:
         integers.record(result, name, a, b)
@@ -83,13 +104,8 @@ def binary(name: str, a: Operand, b: Operand) -> Tile:
 
 def compare(name: str, a: Operand, b: Operand) -> Tile:
     kind = promote(kind_of(a), kind_of(b))
-    if not kind.dtype.is_floating_point and kind_of(a).dtype is not kind_of(b).dtype and not kind.weak:
-        # A number that the tile's type cannot hold must not wrap.
-        least = 0 if kind.dtype.kind == "uint" else -(1 << kind.dtype.bits - 1)
-        fits = all(isinstance(x, Tile) or 0 <= x - least < 1 << kind.dtype.bits for x in (a, b))
-        is_unknown = any(isinstance(x, Tile) and x.dtype.bits > kind.dtype.bits for x in (a, b))
-        if not fits or (is_unknown and kind.dtype is not int32):
-            kind = kind._replace(dtype=int64)
+    if _would_wrap(kind, a, b):
+        kind = kind._replace(dtype=int64)
     if kind.dtype.is_floating_point:
         op = f"cmpf {'une' if name == 'ne' else f'o{name}'}"
     else:
@@ -107,6 +123,7 @@ def where(condition: Operand, x: Operand, y: Operand) -> Tile:
     shape = broadcast_shapes(kind.shape, kind_of(condition).shape)
     if shape and kind.weak:
         kind = Kind(shape, {"float": float32, "int": int32}.get(kind.dtype.kind, bool_))
+        kind = kind._replace(dtype=int64) if _would_wrap(kind, x, y) else kind
     kind = kind._replace(shape=shape)
     chooser = converted(condition, Kind(shape, bool_))
     operands = ", ".join(tile.name for tile in (chooser, converted(x, kind), converted(y, kind)))

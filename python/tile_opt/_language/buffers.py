@@ -78,6 +78,8 @@ def _span(item: object, extent: Operand) -> _Span:
     first, last = (0, extent) if step > 0 else (extent - 1, -1)
     start = first if item.start is None else integers.require_integer(item.start, "a slice's start")
     stop = last if item.stop is None else integers.require_integer(item.stop, "a slice's end")
+    if item.stop is None and not isinstance(start, Tile) and start < 0:
+        raise error("no index of a tensor counts from the end; subtract from its extent instead")
     length = len(range(0, integers.distance(start, stop), step))
     if length == 0:
         raise EmptySlice if item.stop is None else error("this slice is empty; no index counts from the end")

@@ -39,6 +39,10 @@ class Builder:
         self.fast_math = fast_math
         self.plugins = plugins
         self.in_grid = False
+        # Whether an argument or an extent needs more than 32 bits.
+        self.has_large_integers = False
+        # The first integer scalar that each computation gave.
+        self.computations: dict[str, str] = {}
         self._numbers = itertools.count()
 
     def fresh_name(self) -> str:

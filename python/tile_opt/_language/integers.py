@@ -1,30 +1,48 @@
 """What is known of integer scalars while a kernel is traced."""
 
+import math
 import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tile_opt._language.builder import error
+from tile_opt._language.builder import current, error
 from tile_opt._language.promotion import Number, as_number
 from tile_opt._language.tile import Operand, Tile, describe
 
+# Beyond this, a product is not multiplied out.
+_MOST_FACTORS = 16
+# The run-time scalars of a product, each under a name that equal computations share.
+Factors = tuple[str, ...]
+
 
 class Form(NamedTuple):
-    offset: int
-    # Each scalar and its coefficient, by its name.
-    terms: dict[str, tuple[Tile, int]]
+    """A polynomial, by which a slice's start cancels from its end."""
+
+    coefficients: dict[Factors, int]
+    scalars: dict[str, Tile]
 
     def plus(self, other: "Form", times: int) -> "Form":
-        terms = dict(self.terms)
-        for name, (tile, coefficient) in other.terms.items():
-            terms[name] = (tile, terms.get(name, (tile, 0))[1] + times * coefficient)
-        return Form(self.offset + times * other.offset, {k: term for k, term in terms.items() if term[1]})
+        sums = dict(self.coefficients)
+        for factors, coefficient in other.coefficients.items():
+            sums[factors] = sums.get(factors, 0) + times * coefficient
+        return Form({factors: n for factors, n in sums.items() if n}, self.scalars | other.scalars)
+
+    def times(self, other: "Form") -> "Form":
+        product = Form({}, self.scalars)
+        for left, coefficient in self.coefficients.items():
+            row = {tuple(sorted(left + right)): n for right, n in other.coefficients.items()}
+            product = product.plus(Form(row, other.scalars), coefficient)
+        return product
+
+
+def _opaque(name: str, scalar: Tile) -> Form:
+    return Form({(name,): 1}, {name: scalar})
 
 
 def form_of(value: Operand) -> Form:
     if isinstance(value, Tile):
-        return value.form or Form(0, {value.name: (value, 1)})
-    return Form(int(value), {})
+        return value.form or _opaque(value.name, value)
+    return Form({(): int(value)}, {})
 
 
 def record(result: Tile, name: str, a: Operand, b: Operand) -> None:
@@ -39,22 +57,25 @@ def record(result: Tile, name: str, a: Operand, b: Operand) -> None:
         return
     if name in ("add", "sub"):
         result.form = form_of(a).plus(form_of(b), 1 if name == "add" else -1)
-    elif name == "mul":
-        for factor, other in ((a, b), (b, a)):
-            if not isinstance(factor, Tile):
-                result.form = Form(0, {}).plus(form_of(other), int(factor))
+    elif name == "mul" and math.prod(sum(map(len, form_of(x).coefficients)) for x in (a, b)) <= _MOST_FACTORS:
+        result.form = form_of(a).times(form_of(b))
+    else:
+        operands = tuple(sorted(form_of(x).coefficients.items()) for x in (a, b))
+        names = current().computations
+        result.form = _opaque(names.setdefault(repr((name, result.dtype, operands)), result.name), result)
 
 
 def _evaluate(form: Form, what: str) -> int:
-    total = form.offset
-    for tile, coefficient in form.terms.values():
-        if not tile.specialize:
+    def value(name: str) -> int:
+        specialize = form.scalars[name].specialize
+        if not specialize:
             raise error(
                 f"{what} must be a constant, but depends on a run-time value; "
                 "a parameter is a constant if it is keyword-only"
             )
-        total += coefficient * int(tile.specialize())
-    return total
+        return int(specialize())
+
+    return sum(n * math.prod(map(value, factors)) for factors, n in form.coefficients.items())
 
 
 def require_integer(value: object, what: str) -> Operand:

@@ -10,22 +10,28 @@ from tile_opt._language.shapes import stack
 from tile_opt._language.tile import Tile, kind_of
 
 
-def dot(a: Tile, b: Tile, precision: Literal["tf32", "fast"] | None = None) -> Tile:
-    """`a @ b`, accumulated in float32 or int32. `precision` lets float32 use tf32, or fp8 skip promotion."""
+def dot(
+    a: Tile, b: Tile, acc: Tile | None = None, *, precision: Literal["tf32", "fast"] | None = None
+) -> Tile:
+    """`acc + a @ b`, summed in float32 or int32. `precision` lets float32 use tf32, or fp8 skip promotion."""
+    if acc is not None:
+        return acc + dot(a, b, precision=precision)
     left, right = kind_of(a), kind_of(b)
     if precision not in (None, "tf32", "fast"):
         raise error(f"precision must be 'tf32' or 'fast', but is {precision!r}")
     if not left.shape or not right.shape or left.shape[-1] != right.shape[-2:][0]:
         raise error(f"the shapes {left.shape} and {right.shape} cannot be multiplied")
-    if a.ndim == 1:
-        return dot(a[None], b, precision)[..., 0, :]
     if b.ndim == 1:
-        return dot(a, b[:, None], precision)[..., 0]
+        return dot(a, b[:, None], precision=precision)[..., 0]
+    if a.ndim == 1:
+        return dot(a[None], b, precision=precision)[..., 0, :]
     if max(a.ndim, b.ndim) > 2:
         a, b = (x[(None,) * (max(a.ndim, b.ndim) - x.ndim)] for x in (a, b))
         if len(a) != len(b) and 1 not in (len(a), len(b)):
             raise error(f"the shapes {left.shape} and {right.shape} differ in their batches")
-        return stack([dot(a[i % len(a)], b[i % len(b)], precision) for i in range(max(len(a), len(b)))])
+        return stack(
+            [dot(a[i % len(a)], b[i % len(b)], precision=precision) for i in range(max(len(a), len(b)))]
+        )
 
     dtype = promote_types(a.dtype, b.dtype)
     if dtype.kind != "float" and dtype.bits > 8 or dtype.kind in ("uint", "bool"):

@@ -33,7 +33,7 @@ class Tile:
         self.kind = kind
         # It comes straight from `@`, so what is added to it may join the MMA's own sum.
         self.is_mma = False
-        # Of an integer scalar: itself as a sum of others, by which a slice's length is found.
+        # Of an integer scalar: itself as a polynomial of others, by which a slice's length is found.
         self.form: integers.Form | None = None
         # Of a scalar that follows from tensors' extents alone: specialises the kernel on those, and gives it.
         self.specialize: Callable[[], Number] | None = None

@@ -35,6 +35,8 @@ class TensorView:
     address: int
     # The index of its GPU, or None for the host's memory.
     gpu: int | None
+    # Of an array that is passed as a dense copy: its own address and strides.
+    original: tuple[int, ...] = ()
 
     @property
     def span_bytes(self) -> int:
@@ -53,6 +55,15 @@ class TensorView:
 Argument = TensorView | bool | int | float
 
 
+def is_large(integer: int) -> bool:
+    return not -(1 << 31) <= integer < 1 << 31
+
+
+def has_large_integers(arguments: Sequence[Argument | None]) -> bool:
+    extents = (n for view in arguments if isinstance(view, TensorView) for n in view.shape)
+    return any(is_large(n) for n in (*arguments, *extents) if isinstance(n, int))
+
+
 def row_major_strides(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
@@ -69,9 +80,11 @@ def _view(name: str, value: Any) -> TensorView:
     if not dtype:
         raise refuse(name, f"has the element type {value.dtype}, which kernels do not have")
     if isinstance(value, np.ndarray):
-        array = np.empty(value.shape, value.dtype) if needs_copy(value) else value
-        strides = tuple(stride // array.itemsize for stride in array.strides)
-        return TensorView(dtype, array.shape, strides, array.ctypes.data, None)
+        if needs_copy(value):
+            original = (value.ctypes.data, *value.strides)
+            return TensorView(dtype, value.shape, row_major_strides(value.shape), 0, None, original)
+        strides = tuple(stride // value.itemsize for stride in value.strides)
+        return TensorView(dtype, value.shape, strides, value.ctypes.data, None)
     if value.device.type not in ("cpu", "cuda"):
         raise refuse(name, f"is on the device '{value.device}', but kernels run on 'cuda' or 'cpu'")
     if str(value.layout) != "torch.strided" or value.is_nested or value.is_neg():

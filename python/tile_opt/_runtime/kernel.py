@@ -15,7 +15,7 @@ import numpy as np
 from tile_opt._errors import LaunchError
 from tile_opt._options import current_options
 from tile_opt._runtime import gpu, simulator
-from tile_opt._runtime.arguments import BEST_ALIGNMENT, Argument, common_gpu, describe
+from tile_opt._runtime.arguments import BEST_ALIGNMENT, Argument, common_gpu, describe, is_large
 from tile_opt._runtime.guards import fingerprint
 from tile_opt._runtime.program import Program
 
@@ -54,7 +54,7 @@ def _call_keys(
                 value.is_neg(),
             )
         else:
-            key.append(type(value))
+            key += type(value), isinstance(value, int | np.integer) and is_large(int(value))
             # 0.0 equals -0.0.
             scalars.append(
                 value
@@ -80,6 +80,9 @@ class Kernel(abc.ABC):
         self._launches: dict[Hashable, tuple[gpu.Launcher, Specialization]] = {}
         self._handle = len(KERNELS)
         KERNELS.append(weakref.ref(self))
+
+    def __deepcopy__(self, memo: object) -> "Kernel":
+        return self
 
     @abc.abstractmethod
     def _specialize(

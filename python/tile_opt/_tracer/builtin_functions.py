@@ -12,7 +12,7 @@ from tile_opt._language.buffers import Buffer
 from tile_opt._language.builder import error
 from tile_opt._language.conversions import converted
 from tile_opt._language.promotion import Kind
-from tile_opt._language.regions import loop_range
+from tile_opt._language.regions import Range, loop_range
 from tile_opt._language.tile import Tile
 from tile_opt._tracer.control import INDEX, truth
 
@@ -37,12 +37,28 @@ def _rounded(rounding: Callable[[Tile], Tile]) -> Callable[[Tile], Tile]:
     return lambda x: _scalar(rounding(x), INDEX)
 
 
+def _is_instance(value: object, classes: Any) -> bool:
+    if isinstance(value, Tile) and value.kind.weak:
+        return isinstance({"bool": False, "int": 0, "float": 0.0}[value.dtype.kind], classes) or isinstance(
+            value, classes
+        )
+    return isinstance(value, classes)
+
+
+def _reversed(items: Any) -> object:
+    if not isinstance(items, Range):
+        return items[::-1] if isinstance(items, range) else reversed(items)
+    last = items.start + (functions.cdiv(items.stop - items.start, items.step) - 1) * items.step
+    return Range(last, items.start - items.step, -items.step, items.stages)
+
+
 _REPLACEMENTS: dict[object, Callable[..., Any]] = {
     range: loop_range,
     len: lambda x: x.shape[0] if isinstance(x, Buffer) else len(x),
     int: lambda x: _scalar(x, INDEX),
     float: lambda x: _scalar(x, Kind((), float64, weak=True)),
     bool: truth,
+    isinstance: _is_instance,
     max: _extreme("maximum"),
     min: _extreme("minimum"),
     divmod: lambda a, b: (a // b, a % b),
@@ -66,5 +82,7 @@ def _is_run_time(value: object) -> bool:
 def replacement_for(function: Any, arguments: list[Any]) -> Any:
     if function is print:
         return functions.print
+    if function is reversed:
+        return _reversed
     is_builtin = isinstance(function, type | type(len))
     return _REPLACEMENTS.get(function, function) if is_builtin and _is_run_time(arguments) else function

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from tile_opt._dtypes import bool_, int64
+from tile_opt._language.buffers import Buffer
 from tile_opt._language.builder import Block, current, emit_effect, error
 from tile_opt._language.conversions import converted
 from tile_opt._language.promotion import Kind
@@ -28,6 +29,8 @@ Step = Callable[[], object]
 
 
 def truth(value: object) -> bool | Tile:
+    if isinstance(value, Buffer):
+        raise error("a tensor is no condition; load an element, as in X[0], or test 'X is not None'")
     if not isinstance(value, Tile):
         return bool(value)
     if value.size != 1:

@@ -5,20 +5,26 @@ import ast
 import functools
 import inspect
 import operator
-from collections.abc import Callable, Iterable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator, MutableMapping, MutableSequence, MutableSet
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
+import numpy as np
+
+from tile_opt._dtypes import DType, bool_
+from tile_opt._language.buffers import Buffer
 from tile_opt._language.builder import current, error
-from tile_opt._language.tile import Tile
+from tile_opt._language.tile import Tile, kind_of
 from tile_opt._runtime.guards import MISSING
 from tile_opt._tracer.builtin_functions import replacement_for
 from tile_opt._tracer.control import Step, branch, truth
-from tile_opt._tracer.frame import Frame
+from tile_opt._tracer.frame import Frame, cell_contents
 from tile_opt._tracer.source import (
     Function,
     Source,
     is_library_code,
+    is_outdated,
     source_of,
 )
 
@@ -33,7 +39,7 @@ OPERATORS: dict[type, Callable[..., Any]] = {
     **{ast.BitAnd: operator.and_, ast.BitOr: operator.or_, ast.BitXor: operator.xor},
     **{ast.LShift: operator.lshift, ast.RShift: operator.rshift},
     **{ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.invert},
-    **{ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Is: operator.is_, ast.IsNot: operator.is_not},
+    **{ast.Eq: operator.eq, ast.NotEq: operator.ne},
     **{ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge},
 }
 _KEYWORDS = {
@@ -44,10 +50,12 @@ _KEYWORDS = {
     "YieldFrom": "yield",
 }
 _MUTATORS = frozenset(
-    "append extend insert pop remove clear sort reverse update add discard setdefault popitem".split()
+    """append extend insert pop remove clear sort reverse update add discard setdefault popitem
+    appendleft extendleft popleft rotate fill put send __next__""".split()
 )
+_MUTABLE = (MutableSequence, MutableMapping, MutableSet, np.ndarray, Iterator)
 _DEEPEST_CALL = 24
-_RUN_TIME_MUTATION = "a list, dict or set from outside a run-time branch or loop cannot be changed inside it"
+RUN_TIME_MUTATION = "a Python container from outside a run-time branch or loop cannot be changed inside it"
 
 
 def _negation(value: object) -> object:
@@ -56,12 +64,29 @@ def _negation(value: object) -> object:
 
 
 def _contains(item: object, values: Any) -> object:
-    if not isinstance(item, Tile):
+    if not isinstance(item, Tile | DType):
         return item in values
     found: Any = False
     for value in values:
         found = found | (item == value)
     return found
+
+
+def _compare(op: ast.cmpop, left: Any, right: Any) -> object:
+    if isinstance(op, ast.Is | ast.IsNot):
+        is_flag = [
+            isinstance(x, bool) or (isinstance(x, Tile) and x.kind == ((), bool_, True))
+            for x in (left, right)
+        ]
+        result = left == right if all(is_flag) else left is right
+    elif isinstance(op, ast.In | ast.NotIn):
+        result = _contains(left, right)
+    else:
+        for tensor, other in ((left, right), (right, left)):
+            if isinstance(tensor, Buffer) and other is not None:
+                kind_of(tensor)
+        return OPERATORS[type(op)](left, right)
+    return _negation(result) if isinstance(op, ast.IsNot | ast.NotIn) else result
 
 
 class Helper:
@@ -144,7 +169,7 @@ class Expressions(Frame, abc.ABC):
         return getattr(owner, node.attr) if value is MISSING else value
 
     def Subscript(self, node: ast.Subscript) -> Any:
-        return self.evaluate(node.value)[self.evaluate(node.slice)]
+        return self.exposed(self.evaluate(node.value))[self.evaluate(node.slice)]
 
     def Slice(self, node: ast.Slice) -> slice:
         return slice(*(part and self.evaluate(part) for part in (node.lower, node.upper, node.step)))
@@ -225,10 +250,7 @@ class Expressions(Frame, abc.ABC):
     def Compare(self, node: ast.Compare, position: int = 0, left: object = MISSING) -> Any:
         left = self.evaluate(node.left) if left is MISSING else left
         op, right = node.ops[position], self.evaluate(node.comparators[position])
-        compare: Callable[[Any, Any], Any] = OPERATORS.get(type(op), _contains)
-        result = compare(left, right)
-        if isinstance(op, ast.NotIn):
-            result = _negation(result)
+        result = _compare(op, left, right)
         if position == len(node.ops) - 1:
             return result
         return self._short_circuit(True, result, lambda: self.Compare(node, position + 1, right))
@@ -237,23 +259,34 @@ class Expressions(Frame, abc.ABC):
         sides = (functools.partial(self.evaluate, side) for side in (node.body, node.orelse))
         return branch(self, self.evaluate(node.test), *sides)
 
+    def _source_of(self, function: FunctionType) -> Source | None:
+        """Without its source a function runs as it stands, so all that it names counts as read."""
+        read, code = self.trace.guards.read, function.__code__
+        for name in ("__code__", "__defaults__", "__kwdefaults__"):
+            read(getattr, function, name)
+        source = source_of(function)
+        if source and not is_outdated(source.lines, code):
+            return source
+        cells = (read(cell_contents, cell, "") for cell in function.__closure__ or ())
+        for value in (*cells, *(read(dict.get, function.__globals__, name) for name in code.co_names)):
+            self.exposed(value)
+        return None
+
     def _inlined(self, function: Any) -> Any:
         """The user's own functions are traced too, so that they can branch on run-time values."""
-        if (
-            isinstance(function, MethodType)
-            and (unbound := self._inlined(function.__func__)) is not function.__func__
-        ):
-            return lambda *arguments, **keywords: unbound(function.__self__, *arguments, **keywords)
+        if isinstance(function, functools.partial):
+            return functools.partial(self._inlined(function.func), *function.args, **function.keywords)
+        if isinstance(function, MethodType):
+            unbound = self._inlined(function.__func__)
+            return function if unbound is function.__func__ else functools.partial(unbound, function.__self__)
         if isinstance(function, Helper):
             plain, source, fast_math = function.function, function.source, function.fast_math
-        elif (
-            isinstance(function, FunctionType)
-            and not is_library_code(function)
-            and (found := source_of(function))
-        ):
+        elif isinstance(function, FunctionType):
+            if is_library_code(function) or not (found := self._source_of(function)):
+                return function
             plain, source, fast_math = function, found, False
         else:
-            return function
+            return self._called_object(function)
 
         def call(*arguments: object, **keywords: object) -> Any:
             builder = current()
@@ -266,28 +299,38 @@ class Expressions(Frame, abc.ABC):
 
         return call
 
+    def _called_object(self, called: Any) -> Any:
+        if isinstance(called, type) or type(called).__module__.partition(".")[0] in ("tile_opt", "builtins"):
+            return called
+        torch = sys.modules.get("torch")
+        name = "forward" if torch and isinstance(called, torch.nn.Module) else "__call__"
+        method = self.trace.guards.read(getattr, called, name)
+        return self._inlined(method) if isinstance(method, MethodType) else called
+
     def Call(self, node: ast.Call) -> Any:
         function, arguments = self.evaluate(node.func), self._items(node.args)
         keywords: dict[str, Any] = {}
         for keyword in node.keywords:
             value = self.evaluate(keyword.value)
             keywords.update({keyword.arg: value} if keyword.arg else value)
-        owner = getattr(function, "__self__", None)
-        if (
-            isinstance(owner, list | dict | set)
-            and function.__name__ in _MUTATORS
-            and not self.may_mutate(owner)
-        ):
-            raise error(_RUN_TIME_MUTATION)
+        owner = arguments[0] if function is next and arguments else getattr(function, "__self__", None)
+        mutates = isinstance(owner, _MUTABLE) and (function is next or function.__name__ in _MUTATORS)
+        if mutates and not self.may_mutate(owner):
+            raise error(RUN_TIME_MUTATION)
         arguments = [
             self._inlined(argument) if isinstance(argument, Helper | FunctionType) else argument
             for argument in arguments
         ]
-        result = self._inlined(replacement_for(function, arguments))(*arguments, **keywords)
-        return self.made(result) if function in (list, dict, set, sorted) else result
+        traced = self._inlined(replacement_for(function, arguments))
+        if traced is function:
+            for value in (owner, *arguments, *keywords.values()):
+                self.exposed(value)
+        result = traced(*arguments, **keywords)
+        is_new = isinstance(function, type) or (traced is function and isinstance(result, _MUTABLE))
+        return self.made(result) if is_new and id(result) not in self.trace.containers else result
 
     def _set_item(self, target: ast.Subscript, owner: Any, key: object, value: object) -> None:
-        if isinstance(owner, list | dict) and not self.may_mutate(owner):
+        if not isinstance(owner, Buffer | Tile | tuple) and not self.may_mutate(owner):
             _, _, maker = self.trace.containers.get(id(owner), (None, None, None))
             holders = [name for name, held in self.variables.items() if held is owner]
             if (
@@ -295,7 +338,7 @@ class Expressions(Frame, abc.ABC):
                 or not isinstance(owner, list)
                 or holders != [getattr(target.value, "id", None)]
             ):
-                raise error(_RUN_TIME_MUTATION)
+                raise error(RUN_TIME_MUTATION)
             # Its one name gets a new list, which branches and loops then carry.
             owner = self.variables[holders[0]] = self.made(list(owner))
         owner[key] = value

@@ -26,12 +26,12 @@ class Trace:
     """What all the frames of a kernel share."""
 
     guards: Guards = field(default_factory=Guards)
-    # By id, each list, dict or set that the kernel made, with where it did.
+    # By id, each mutable object that the kernel made, with where it did.
     containers: dict[int, tuple[object, Block, "Frame"]] = field(default_factory=dict)
     mutations: int = 0
 
 
-def _cell_contents(cell: CellType, _: str, default: object) -> object:
+def cell_contents(cell: CellType, _: str, default: object) -> object:
     try:
         return cell.cell_contents
     except ValueError:
@@ -55,7 +55,7 @@ class Frame:
             return self.outer.lookup(name)
         code, read = self.outer.__code__, self.trace.guards.read
         if name in code.co_freevars and self.outer.__closure__:
-            value = read(_cell_contents, self.outer.__closure__[code.co_freevars.index(name)], name)
+            value = read(cell_contents, self.outer.__closure__[code.co_freevars.index(name)], name)
         elif name not in (*code.co_varnames, *code.co_cellvars):
             value = read(dict.get, self.outer.__globals__, name)
             value = getattr(builtins, name, MISSING) if value is MISSING else value
@@ -80,6 +80,13 @@ class Frame:
     def made(self, container: Any) -> Any:
         self.trace.containers[id(container)] = (container, current().block, self)
         return container
+
+    def exposed(self, value: Any) -> Any:
+        """Python itself is about to look into this object, which may come from outside the kernel."""
+        is_plain = type(value).__module__.partition(".")[0] in ("tile_opt", "builtins")
+        if not is_plain and not isinstance(value, type | tuple) and id(value) not in self.trace.containers:
+            self.trace.guards.watch(value)
+        return value
 
     def may_mutate(self, container: object) -> bool:
         """Python changes a list once, however often, or seldom, the run-time block around the change runs."""

@@ -5,7 +5,6 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 
 from tile_opt._errors import CompileError
-from tile_opt._language.buffers import Buffer
 from tile_opt._language.builder import current, emit_effect, error
 from tile_opt._language.regions import Grid, Range, Scope
 from tile_opt._language.tile import Tile
@@ -29,7 +28,7 @@ class Interpreter(Statements):
     ) -> str:
         """Traces a block that hands no value on."""
         if can_leave(body):
-            raise error(f"'break' and 'return' cannot leave {what}")
+            raise error(f"'break' and 'return' cannot leave {what}; 'continue' ends a grid's tile")
         before = self.variables
         self.variables = dict(before)
         with current().inside() as block:
@@ -84,7 +83,6 @@ class Interpreter(Statements):
             [node.target, *node.body] if isinstance(node, ast.For) else [node.test, *node.body]
         )
         flags = [BREAK, RETURN, RESULT] if can_leave(node.body) else []
-        names = [name for name in names if not isinstance(self.variables.get(name), Buffer)]
         return Carried(
             self, [*names, *flags, *more], names_read_outside(self.source.tree, node) if runs else ()
         )
@@ -92,6 +90,9 @@ class Interpreter(Statements):
     def _run_time_while(
         self, node: ast.For | ast.While, test: Step, body: Step, runs: bool, *more: str
     ) -> None:
+        if not current().in_grid:
+            raise error("outside a grid, a 'while', or a loop that can end early, needs constant conditions")
+
         def iteration() -> None:
             self.variables |= dict.fromkeys(FLAGS, False)
             body()

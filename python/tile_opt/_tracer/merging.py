@@ -62,6 +62,8 @@ def loosened(value: object) -> object:
 def same(a: object, b: object) -> bool:
     if isinstance(a, tuple | list) and isinstance(b, tuple | list):
         return type(a) is type(b) and len(a) == len(b) and all(map(same, a, b))
+    if isinstance(a, dict) and isinstance(b, dict):
+        return same([*a.items()], [*b.items()])
     return a is b or (
         not isinstance(a, Tile) and not isinstance(b, Tile) and fingerprint(a) == fingerprint(b)
     )

@@ -1,6 +1,7 @@
 """The syntax tree of a function, and what can be read off it."""
 
 import ast
+import dis
 import functools
 import linecache
 import sysconfig
@@ -34,13 +35,16 @@ def _functions(text: str) -> list[Function]:
 
 def _defines(node: Function, code: CodeType) -> bool:
     if isinstance(node, ast.Lambda):
-        return code.co_name == "<lambda>" and node.lineno == code.co_firstlineno
+        body = (node.body.lineno, node.body.end_lineno, node.body.col_offset, node.body.end_col_offset)
+        return (
+            code.co_name == "<lambda>" and node.lineno == code.co_firstlineno and body in code.co_positions()
+        )
     first = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
     return node.name == code.co_name and first == code.co_firstlineno
 
 
 def source_of(function: FunctionType) -> Source | None:
-    """None if the text is gone, or does not say which of several lambdas this is."""
+    """None if the text is gone."""
     code = function.__code__
     linecache.checkcache(code.co_filename)
     lines = linecache.getlines(code.co_filename, function.__globals__)
@@ -49,6 +53,42 @@ def source_of(function: FunctionType) -> Source | None:
     except SyntaxError:
         return None
     return Source(code.co_filename, tuple(lines), found[0]) if len(found) == 1 else None
+
+
+def _gist(code: CodeType) -> object:
+    """What an edit would change, and what does not depend on the code around the function."""
+    kept = (
+        "LOAD_CONST",
+        "RETURN_CONST",
+        "LOAD_SMALL_INT",
+        "BINARY_OP",
+        "COMPARE_OP",
+        "LOAD_FAST",
+        "STORE_FAST",
+    )
+    values = (each.argval for each in dis.get_instructions(code) if each.opname.startswith(kept))
+    return code.co_names, [_gist(value) if isinstance(value, CodeType) else repr(value) for value in values]
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _nested(constant)
+
+
+@functools.lru_cache(maxsize=256)
+def is_outdated(lines: tuple[str, ...], code: CodeType) -> bool:
+    """Whether the file was edited after it had been imported."""
+    # pytest compiles assertions in its own way.
+    if any(name.startswith("@py") for each in (code, *_nested(code)) for name in each.co_names):
+        return False
+    module = compile(
+        "".join(lines), code.co_filename, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True
+    )
+    return all(
+        _gist(each) != _gist(code) for each in _nested(module) if each.co_firstlineno == code.co_firstlineno
+    )
 
 
 def is_library_code(function: FunctionType) -> bool:

@@ -1,14 +1,17 @@
 """Statements, but for those that open a loop, a grid or a role."""
 
 import ast
+import contextlib
 from typing import Any
 
+from tile_opt._errors import CompileError
 from tile_opt._language.builder import current, emit_effect, error, quoted
 from tile_opt._language.promotion import category
 from tile_opt._language.tile import Tile
 from tile_opt._tracer.control import Step, branch, truth
-from tile_opt._tracer.expressions import OPERATORS, Closure, Expressions
+from tile_opt._tracer.expressions import OPERATORS, RUN_TIME_MUTATION, Closure, Expressions
 from tile_opt._tracer.frame import BREAK, FLAGS, RESULT, SKIP
+from tile_opt._tracer.source import names_read_outside
 
 
 class Statements(Expressions):
@@ -65,14 +68,28 @@ class Statements(Expressions):
         if isinstance(target, ast.Subscript):
             owner, key = self.evaluate(target.value), self.evaluate(target.slice)
             self._set_item(target, owner, key, updated(owner[key]))
+            return
+        old = self.evaluate(target)
+        if isinstance(old, list) and isinstance(node.op, ast.Add):
+            if not self.may_mutate(old):
+                raise error(RUN_TIME_MUTATION)
+            old.extend(self.evaluate(node.value))
+        elif (
+            isinstance(old, Tile)
+            and old.shape
+            and isinstance(target, ast.Name)
+            and target.id not in names_read_outside(self.source.tree, node)
+        ):
+            raise error(f"this gives '{target.id}' a new tile, which nothing reads; return or store it")
         else:
-            self._assign(target, updated(self.evaluate(target)))
+            self._assign(target, updated(old))
 
     def Assert(self, node: ast.Assert) -> None:
         value = self.evaluate(node.test)
-        message = (
-            str(self.evaluate(node.msg)) if node.msg else f"the assertion '{ast.unparse(node.test)}' fails"
-        )
+        message = f"the assertion '{ast.unparse(node.test)}' fails"
+        # A message that needs run-time values cannot be built.
+        with contextlib.suppress(CompileError):
+            message = str(self.evaluate(node.msg)) if node.msg else message
         condition = truth(value)
         if isinstance(condition, Tile):
             emit_effect(f"cf.assert {condition.name}, {quoted(message)}")

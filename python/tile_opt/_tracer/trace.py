@@ -11,7 +11,7 @@ from tile_opt._language.buffers import Buffer, EmptySlice
 from tile_opt._language.builder import Builder, building, error, quoted
 from tile_opt._language.promotion import kind_of_number
 from tile_opt._language.tile import Tile
-from tile_opt._runtime.arguments import Argument, TensorView, row_major_strides
+from tile_opt._runtime.arguments import Argument, TensorView, has_large_integers, row_major_strides
 from tile_opt._runtime.guards import Guards
 from tile_opt._tracer.control import INDEX
 from tile_opt._tracer.expressions import Helper
@@ -104,6 +104,7 @@ def trace(
 ) -> Traced:
     source, function = kernel.source, kernel.function
     builder, state = Builder(source.place_of(source.tree), kernel.fast_math, plugins), Trace()
+    builder.has_large_integers = has_large_integers(arguments)
     extents: dict[tuple[int, int], int] = {}
     values: list[object] = []
     parameters: dict[int, Buffer | Tile] = {}
