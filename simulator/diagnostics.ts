@@ -63,8 +63,16 @@ export const SWITCHES = {
   "wgmma-fence-order": "warning",
   "wgmma-register-copy": "warning",
   "tma-store-overrun": "warning",
+  "tma-store-at-exit": "warning",
+  "tma-store-every-lane": "warning",
+  "swizzle-alignment": "warning",
+  "relaxed-cluster-barrier": "warning",
+  "tmem-lane-bits": "warning",
+  "tmem-load-in-flight": "warning",
+  "tmem-base": "off",
   "unobserved-phase": "error",
-  "swizzle-alignment": "error",
+  "unacquired-flag": "error",
+  "overwrite-proxy-fence": "error",
   uninitialized: "error",
 } as const satisfies Record<string, SwitchLevel>;
 
@@ -96,13 +104,11 @@ function formatEntry(label: string, message: string, location: SimLocation | und
     .slice(start, start + SHOWN_COLUMNS)
     .replace(/\p{Cc}/gu, " ")
     .trimEnd();
-  const lines = [
-    `${file}:${line}:${column}: ${label}: ${message}`,
-    shown + cut,
-    "^".padStart(column - start),
-  ];
-  if (source) lines.push(`${source.file}:${source.line}:${source.column}: note: compiled from here`);
-  return lines;
+  const ptx = `${file}:${line}:${column}`;
+  const heads = source
+    ? [`${source.file}:${source.line}:${source.column}: ${label}: ${message}`, `${ptx}: note: in this PTX`]
+    : [`${ptx}: ${label}: ${message}`];
+  return [...heads, shown + cut, "^".padStart(column - start)];
 }
 
 /** `file:line:col: error: ...` with the line and a caret, then the notes. There is no final newline. */

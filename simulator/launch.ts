@@ -1,3 +1,4 @@
+import { alignUp } from "../numerics/integers.ts";
 import { type SimDiagnostic, SimulatorError, type SwitchLevel, type SwitchName } from "./diagnostics.ts";
 import { LIMITS } from "./limits.ts";
 import { FIRST_SHARED_OFFSET } from "./machine/address-map.ts";
@@ -12,8 +13,9 @@ import type { Program } from "./program/program.ts";
 import { failAt } from "./ptx/source.ts";
 import { Reporter } from "./reporter.ts";
 
-/** A parameter's little-endian bytes, or a tensor map passed by value. */
-export type LaunchParameter = Uint8Array | { readonly tensorMap: TensorMapSpec };
+/** A parameter's little-endian bytes, or a tensor map or a struct passed by value. */
+export type LaunchParameter =
+  Uint8Array | { readonly tensorMap: TensorMapSpec } | { readonly struct: readonly LaunchParameter[] };
 
 /** How a launch is simulated. */
 export interface SimulationOptions {
@@ -144,14 +146,29 @@ function launchShapes(
   return { shape, blockShape, clusterShape, clusterCounts, sharedEnd };
 }
 
+/** Lays a value out as C does. A scalar is aligned to its size. */
+function layOut(value: LaunchParameter): { bytes: Uint8Array; alignment: number } {
+  if ("tensorMap" in value) return { bytes: encodeTensorMap(value.tensorMap), alignment: 64 };
+  if (!("struct" in value)) return { bytes: value, alignment: value.length & -value.length || 1 };
+  let end = 0;
+  const members = value.struct.map(layOut).map((member) => {
+    const offset = alignUp(end, member.alignment);
+    end = offset + member.bytes.length;
+    return { ...member, offset };
+  });
+  const alignment = Math.max(1, ...members.map((member) => member.alignment));
+  const bytes = new Uint8Array(alignUp(Math.max(end, 1), alignment));
+  for (const member of members) bytes.set(member.bytes, member.offset);
+  return { bytes, alignment };
+}
+
 function packParameters(program: Program, values: readonly LaunchParameter[]): Region {
   const { parameters } = program;
   if (values.length !== parameters.length)
     refuse(program, `it has ${parameters.length} parameters, but the launch gives ${values.length}`);
   const region = new Region(program.parameterBytes);
   for (const [index, { declaration, offset }] of parameters.entries()) {
-    const value = values[index];
-    const bytes = "tensorMap" in value ? encodeTensorMap(value.tensorMap) : value;
+    const { bytes } = layOut(values[index]);
     if (bytes.length !== declaration.bytes) {
       failAt(
         declaration.site,

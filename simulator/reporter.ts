@@ -7,7 +7,7 @@ import {
   type SwitchName,
 } from "./diagnostics.ts";
 import { LIMITS } from "./limits.ts";
-import { locate, type Site } from "./ptx/source.ts";
+import { locate, type Site, sourceOf } from "./ptx/source.ts";
 
 export interface Finding {
   readonly message: string;
@@ -19,10 +19,14 @@ export class Reporter {
   readonly diagnostics: SimDiagnostic[] = [];
   errors = 0;
   private readonly levels: Record<SwitchName, SwitchLevel>;
-  private readonly reported = new Set<Site | SwitchName>();
+  private readonly reported = new Set<Site | string>();
 
   constructor(levels: Partial<Record<SwitchName, SwitchLevel>> = {}) {
     this.levels = { ...SWITCHES, ...levels };
+  }
+
+  isOff(name: SwitchName): boolean {
+    return this.levels[name] === "off";
   }
 
   add(diagnostic: SimDiagnostic): void {
@@ -30,12 +34,19 @@ export class Reporter {
     if (diagnostic.severity === "error") this.errors++;
   }
 
-  /** An instruction takes part in one error, so that an unrolled loop does not repeat the same fault. */
+  /** An instruction takes part in one error, and so do the copies that unrolling or inlining makes of a source line. */
   error(kind: SimDiagnosticKind, site: Site, other: Site | null, describe: () => Finding): void {
     if (this.errors >= LIMITS.errors || this.reported.has(site) || (other && this.reported.has(other)))
       return;
     this.reported.add(site);
     if (other) this.reported.add(other);
+    const source = sourceOf(site);
+    if (source) {
+      const lines = [source, other && sourceOf(other)].map((position) => JSON.stringify(position)).sort();
+      const fault = `${kind} ${lines.join()}`;
+      if (this.reported.has(fault)) return;
+      this.reported.add(fault);
+    }
     this.add({ severity: "error", kind, location: locate(site), notes: [], ...describe() });
   }
 

@@ -64,6 +64,14 @@ export class Field {
     return this.expected(`an integer from ${minimum} to ${maximum}`);
   }
 
+  /** A double cannot hold every 64-bit integer, so digits in a string count too. */
+  bigInteger(minimum: bigint, maximum: bigint): bigint {
+    const digits = typeof this.value === "object" ? "" : String(this.value);
+    if (/^-?\d+$/.test(digits) && BigInt(digits) >= minimum && BigInt(digits) <= maximum)
+      return BigInt(digits);
+    return this.expected(`an integer from ${minimum} to ${maximum}`);
+  }
+
   counts(): number[] {
     return this.items().map((item) => item.integer());
   }

@@ -18,6 +18,7 @@ export interface CaseBuffer {
 
 export type CaseParameter =
   | { readonly bytes: Uint8Array }
+  | { readonly struct: readonly CaseParameter[] }
   | { readonly buffer: string; readonly offset: number; readonly tensorMap?: Omit<TensorMapSpec, "address"> };
 
 export interface LaunchCase extends Pick<LaunchOptions, "grid" | "block" | "cluster" | "dynamicSharedBytes"> {
@@ -87,8 +88,8 @@ function parseScalar(field: Field, dtype: CaseTypeName): Uint8Array {
   const bytes = elementBytes(dtype);
   if (format) return littleEndian(BigInt(format.encode(field.number())), bytes);
   if (dtype === "f64") return littleEndian(floatToBits(dtype, field.number()), bytes);
-  const maximum = Math.min(2 ** (8 * bytes) - 1, Number.MAX_SAFE_INTEGER);
-  return littleEndian(BigInt(field.integer(-Math.ceil(maximum / 2), maximum)), bytes);
+  const values = 1n << BigInt(8 * bytes);
+  return littleEndian(field.bigInteger(-values / 2n, values - 1n), bytes);
 }
 
 function parseParameter(field: Field, buffers: ReadonlyMap<string, CaseBuffer>): CaseParameter {
@@ -100,10 +101,11 @@ function parseParameter(field: Field, buffers: ReadonlyMap<string, CaseBuffer>):
     field.members(["buffer", "offset"]);
     return pointer(field);
   }
-  const members = field.members(["buffer", "null", "tensorMap", ...Object.keys(CASE_TYPES)]);
+  const members = field.members(["buffer", "null", "tensorMap", "struct", ...Object.keys(CASE_TYPES)]);
   if (members.length !== 1) field.fail('must have one member, such as {"buffer": "a"} or {"i32": 1}');
   const [[kind, value]] = members;
   if (kind === "null") return { bytes: new Uint8Array(8) };
+  if (kind === "struct") return { struct: value.items().map((member) => parseParameter(member, buffers)) };
   if (kind !== "tensorMap") return { bytes: parseScalar(value, new Field(kind, "").keyOf(CASE_TYPES)) };
   value.members([
     "buffer",
@@ -132,7 +134,8 @@ function parseParameter(field: Field, buffers: ReadonlyMap<string, CaseBuffer>):
 export function parseLaunchCase(text: string, file: string, readFile: ReadFile): LaunchCase {
   let json: unknown;
   try {
-    json = JSON.parse(text);
+    // Quoting long integers keeps their last digits.
+    json = JSON.parse(text.replace(/("[iu]64"\s*:\s*)(-?\d{16,})(?=\s*\})/g, '$1"$2"'));
   } catch (error) {
     throw new CaseError(`${file} is not valid JSON: ${error instanceof Error ? error.message : error}`);
   }

@@ -2,6 +2,7 @@ import { type LaunchParameter, type LaunchResult, launch, type SimulationOptions
 import { DeviceMemory } from "../machine/device-memory.ts";
 import type { PtxModule } from "../module.ts";
 import { elementBytes, valuesOf } from "./dtypes.ts";
+import type { CaseParameter } from "./index.ts";
 import { CaseError } from "./json-fields.ts";
 import { type CaseBuffer, type LaunchCase, littleEndian } from "./launch-file.ts";
 
@@ -65,13 +66,15 @@ export function runCase(
     addresses.set(name, address);
   }
   const addressOf = (name: string): number => addresses.get(name) ?? 0;
-  const params = launchCase.params.map((parameter): LaunchParameter => {
+  const resolve = (parameter: CaseParameter): LaunchParameter => {
     if ("bytes" in parameter) return parameter.bytes;
+    if ("struct" in parameter) return { struct: parameter.struct.map(resolve) };
     const address = addressOf(parameter.buffer) + parameter.offset;
     return parameter.tensorMap
       ? { tensorMap: { ...parameter.tensorMap, address } }
       : littleEndian(BigInt(address), 8);
-  });
+  };
+  const params = launchCase.params.map(resolve);
   const result = launch(module, memory, {
     ...launchCase,
     ...options,

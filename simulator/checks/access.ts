@@ -23,14 +23,25 @@ export const WarpAgent = {
   wgmmaReleased: 35,
   tmemLoad: 36,
   tmemStore: 37,
+  /** Reaches a time at a `fence.mbarrier_init`, which orders nothing but the inits before it. */
+  initFenced: 38,
+  /** Reaches a time at a relaxed arrival on the cluster barrier. */
+  clusterArrived: 39,
 } as const;
-export const AGENTS_PER_WARP = 38;
+export const AGENTS_PER_WARP = 40;
+
+/** The threads that an operation synchronises with. With one device, `.sys` is `.gpu`. */
+export const Scope = { block: 0, cluster: 1, grid: 2 } as const;
+export type Scope = (typeof Scope)[keyof typeof Scope];
 
 export interface AccessKind {
   readonly reads: boolean;
   readonly writes: boolean;
-  /** Atomic or volatile: two such accesses never race. */
+  /** Atomic or volatile: two such accesses do not race if they are morally strong. */
   readonly strong: boolean;
+  readonly scope: Scope;
+  /** The bytes that a strong access treats as one; 0 if that does not matter. */
+  readonly unit: number;
   readonly asyncProxy: boolean;
   /** For an asynchronous access, the steps that order its end before another access. */
   readonly completion: string | null;
@@ -41,6 +52,8 @@ function kind(effect: "read" | "write" | "update", options: Partial<AccessKind> 
     reads: effect !== "write",
     writes: effect !== "read",
     strong: false,
+    scope: Scope.grid,
+    unit: 0,
     asyncProxy: false,
     completion: null,
     ...options,
@@ -61,9 +74,7 @@ const COMMIT = "tcgen05.commit in the issuing thread, and a successful wait on t
 export const KINDS = {
   load: kind("read"),
   store: kind("write"),
-  strongLoad: kind("read", { strong: true }),
-  strongStore: kind("write", { strong: true }),
-  atomic: kind("update", { strong: true }),
+  nonCoherentLoad: kind("read"),
   copyRead: kind("read", { completion: CP_ASYNC }),
   copyWrite: kind("write", { completion: CP_ASYNC }),
   bulkLoadRead: kind("read", { asyncProxy: true, completion: ON_MBARRIER }),
@@ -86,6 +97,8 @@ export const KINDS = {
   tmemStore: kind("write", {
     completion: "tcgen05.wait::st in the storing warp; then a barrier, for other warps",
   }),
+  /** The address that tcgen05.alloc leaves in shared memory. */
+  tmemAddress: kind("write"),
   tmemFree: kind("write"),
   // An mbarrier's eight bytes are written by init and inval, and read by everything else that uses it.
   barrierInit: kind("write"),
@@ -97,6 +110,20 @@ export const KINDS = {
     completion: "a successful wait on the phase that it arrives in",
   }),
 } as const;
+
+export function strongKind(effect: "read" | "write" | "update", scope: Scope, unit: number): AccessKind {
+  return kind(effect, { strong: true, scope, unit });
+}
+
+/** Why two strong accesses to the same bytes are not morally strong, as the ISA calls it; null if they are. */
+export function strongMismatch(a: Access, b: Access): "size" | "scope" | null {
+  if (a.kind.unit === 0 || b.kind.unit === 0) return null;
+  if (a.kind.unit !== b.kind.unit) return "size";
+  let needed: Scope = Scope.grid;
+  if (a.actor.cluster === b.actor.cluster)
+    needed = a.actor.block === b.actor.block ? Scope.block : Scope.cluster;
+  return Math.min(a.kind.scope, b.kind.scope) < needed ? "scope" : null;
+}
 
 export function isBarrierKind(kind: AccessKind): boolean {
   const { barrierInit, barrierInval, barrierUse, barrierBytes, barrierCommit } = KINDS;

@@ -73,6 +73,8 @@ export class BlockLifetime {
       reporter.departure("commit-in-flight", "exit", access.instruction, finding);
     else if (access.kind === KINDS.copyWrite)
       reporter.departure("cp-async-at-exit", "exit", access.instruction, finding);
+    else if (access.kind === KINDS.bulkStoreRead)
+      reporter.departure("tma-store-at-exit", "exit", access.instruction, finding);
     else reporter.error("exit", access.instruction, null, finding);
   }
 

@@ -10,9 +10,10 @@ import {
   isBarrierKind,
   KINDS,
   shortName,
+  strongMismatch,
   WarpAgent,
 } from "./access.ts";
-import { knownByFlags, timeOf } from "./knowledge.ts";
+import { knownByFlags, proxyFencedByFlags, timeOf } from "./knowledge.ts";
 import type { WarpOrder } from "./warp-order.ts";
 
 /** The memory that a shadow covers. */
@@ -67,6 +68,12 @@ function isWarpTmemAccess({ kind }: Access): boolean {
   return kind === KINDS.tmemLoad || kind === KINDS.tmemStore;
 }
 
+/** An ordinary write, and then an access by TMA or an MMA. */
+function crossesProxies({ kind: first }: Access, { kind: second }: Access): boolean {
+  if (!second.asyncProxy || !first.writes || first.asyncProxy) return false;
+  return second.reads || !(isBarrierKind(first) || first === KINDS.tmemAddress);
+}
+
 function hasFences(
   order: WarpOrder,
   prior: Access,
@@ -79,11 +86,12 @@ function hasFences(
     if (prior.actor === order.actor && (isWarpTmemAccess(prior) || !isWarpTmemAccess(access))) return true;
     return order.hasTensorFenceAfter(agent, prior.time);
   }
-  if (!access.kind.reads || !prior.kind.writes || prior.kind.asyncProxy) return true;
+  if (!prior.kind.writes) return true;
+  if (access.kind === KINDS.nonCoherentLoad) return false;
   const { view } = order;
-  if (access.kind.asyncProxy) {
+  if (crossesProxies(prior, access))
     return timeOf(place.space === "shared" ? view.sharedFenced : view.globalFenced, agent) >= prior.time;
-  }
+  if (!access.kind.reads || prior.kind.asyncProxy) return true;
   if (prior.actor.block === order.actor.block || prior.kind === KINDS.barrierInit) return true;
   return timeOf(view.clusterScoped, agent) >= prior.time;
 }
@@ -118,6 +126,9 @@ function reportMissingFence(pair: Pair): void {
     const step =
       "missing: tcgen05.fence::before_thread_sync before the barrier (tcgen05.commit implies it), and tcgen05.fence::after_thread_sync after it";
     order.reporter.departure("tcgen05-fence", "fence", site, () => describe(pair, "no tcgen05 fence", step));
+  } else if (access.kind === KINDS.nonCoherentLoad) {
+    const step = "ld.global.nc may give a stale value for bytes that its own launch writes: drop the .nc";
+    order.reporter.error("race", site, prior.instruction, () => describe(pair, "non-coherent load", step));
   } else if (access.kind.asyncProxy) {
     const fence = place.space === "shared" ? "fence.proxy.async.shared::cta" : "fence.proxy.async.global";
     const finding = (): Finding =>
@@ -128,6 +139,7 @@ function reportMissingFence(pair: Pair): void {
       );
     if (prior.kind === KINDS.copyWrite)
       order.reporter.departure("cp-async-proxy-fence", "fence", site, finding);
+    else if (!access.kind.reads) order.reporter.departure("overwrite-proxy-fence", "fence", site, finding);
     else order.reporter.error("fence", site, prior.instruction, finding);
   } else {
     const step =
@@ -170,10 +182,13 @@ function releasedByWarpgroup(order: WarpOrder, { actor, time }: Access): boolean
 
 /** The switch that covers an unordered pair, if working code is known to contain such pairs. */
 function excuse({ order, prior, priorLane, access, place }: Pair): "ordered" | SwitchName | null {
-  if (knownByFlags(order.view, prior.actor.cluster, prior.agent + priorLane, prior.time)) return "ordered";
   if (prior.actor.cluster !== order.actor.cluster) return null;
   const { firstAgent } = prior.actor;
+  if (prior.kind === KINDS.barrierInit && order.knows(firstAgent + WarpAgent.initFenced, prior.time))
+    return "ordered";
   if (place.space === "tmem") {
+    if (prior.kind === KINDS.tmemLoad && access.kind === KINDS.tmemStore && prior.actor === order.actor)
+      return "tmem-load-in-flight";
     const rule =
       prior.lane === EACH_LANE && order.knows(firstAgent + priorLane, prior.time)
         ? pipelineRule(prior, access)
@@ -183,13 +198,25 @@ function excuse({ order, prior, priorLane, access, place }: Pair): "ordered" | S
   if (prior.kind === KINDS.wgmmaRead && releasedByWarpgroup(order, prior)) return "warpgroup-release";
   if (prior.kind === KINDS.barrierCommit && order.knows(firstAgent + WarpAgent.passed, prior.time))
     return "commit-in-flight";
-  return prior.agent === firstAgent && order.knows(firstAgent + WarpAgent.converged, prior.time)
-    ? "warp-sync"
+  const isSameIssue =
+    prior.instruction === access.instruction && prior.actor === order.actor && prior.time === access.time;
+  if (isSameIssue && prior.kind === KINDS.bulkStoreWrite) return "tma-store-every-lane";
+  if (prior.agent !== firstAgent) return null;
+  if (order.knows(firstAgent + WarpAgent.converged, prior.time)) return "warp-sync";
+  const isLocalData =
+    prior.actor.block === order.actor.block && !isBarrierKind(prior.kind) && !access.kind.asyncProxy;
+  return isLocalData && order.knows(firstAgent + WarpAgent.clusterArrived, prior.time)
+    ? "relaxed-cluster-barrier"
     : null;
 }
 
 function missingSteps({ order, prior, access }: Pair): string[] {
   const first = shortName(prior.instruction);
+  const mismatch = strongMismatch(prior, access);
+  if (mismatch === "size")
+    return ["accesses of different sizes are not atomic with each other: give them one size, or order them"];
+  if (mismatch === "scope")
+    return ["the two are atomic with each other only if the scope of each includes the other's thread"];
   if (prior.actor.cluster !== order.actor.cluster) {
     return [
       "missing: blocks run in any order or at once, so they may share bytes only through atomics, or with a release and an acquire between them",
@@ -214,8 +241,24 @@ function missingSteps({ order, prior, access }: Pair): string[] {
 
 function judgeUnordered(pair: Pair): void {
   const { order, prior, priorLane, access, place } = pair;
+  const action = [prior.actor.cluster, prior.agent + priorLane, prior.time] as const;
+  const { flags, observed } = order.view;
+  if (knownByFlags(flags, ...action)) {
+    const lacksProxyFence =
+      place.space === "global" && crossesProxies(prior, access) && !proxyFencedByFlags(flags, ...action);
+    if (lacksProxyFence || access.kind === KINDS.nonCoherentLoad) reportMissingFence(pair);
+    return;
+  }
   const rule = excuse(pair);
   if (rule === "ordered") return;
+  if (rule === null && knownByFlags(observed, ...action)) {
+    const step =
+      "missing: a flag lies between the two, but its read must acquire, or be followed by an acquire fence, and every scope on the way must include both threads";
+    order.reporter.departure("unacquired-flag", "race", access.instruction, () =>
+      describe(pair, "race", step),
+    );
+    return;
+  }
   const finding = (): Finding => describe(pair, "race", ...missingSteps(pair));
   if (rule === null) order.reporter.error("race", access.instruction, prior.instruction, finding);
   else {

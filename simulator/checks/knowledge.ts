@@ -10,10 +10,14 @@ export type Clock = readonly number[];
 
 /** Release stores and atomics, linked to what came before them. They also order different clusters. */
 export interface FlagChain {
-  readonly release: { readonly cluster: number; readonly seen: Clock } | null;
+  readonly release: { readonly cluster: number; readonly seen: Clock; readonly globalFenced: Clock } | null;
   readonly parents: readonly (FlagChain | null)[];
+  /** A proxy fence for global memory follows all of the parents. */
+  readonly isProxyFence?: boolean;
   /** Everything in the chain, by cluster. Worked out only when the ordinary clock fails to order two accesses. */
   flattened?: Map<number, Clock>;
+  /** The part of that which a proxy fence follows. */
+  proxyFenced?: Map<number, Clock>;
 }
 
 export interface Knowledge {
@@ -27,7 +31,10 @@ export interface Knowledge {
   readonly tensorFenced: Clock;
   /** The part that was released and acquired at cluster scope or wider. */
   readonly clusterScoped: Clock;
+  /** The releases of other clusters that were acquired. */
   readonly flags: FlagChain | null;
+  /** Every release whose flag was read, acquired or not. This orders execution, but not memory. */
+  readonly observed: FlagChain | null;
 }
 
 export const NO_CLOCK: Clock = [];
@@ -38,6 +45,7 @@ export const NO_KNOWLEDGE: Knowledge = {
   tensorFenced: NO_CLOCK,
   clusterScoped: NO_CLOCK,
   flags: null,
+  observed: null,
 };
 
 export function timeOf(clock: Clock, agent: number): number {
@@ -73,16 +81,19 @@ export function joinFlags(a: FlagChain | null, b: FlagChain | null): FlagChain |
 /** Gives `b` itself when it holds all of `a`, so that lanes which pass one barrier share their knowledge again. */
 export function join(a: Knowledge, b: Knowledge): Knowledge {
   if (a === b || a === NO_KNOWLEDGE) return b;
+  if (b === NO_KNOWLEDGE) return a;
   const seen = joinClocks(a.seen, b.seen);
   const sharedFenced = joinClocks(a.sharedFenced, b.sharedFenced);
   const globalFenced = joinClocks(a.globalFenced, b.globalFenced);
   const tensorFenced = joinClocks(a.tensorFenced, b.tensorFenced);
   const clusterScoped = joinClocks(a.clusterScoped, b.clusterScoped);
   const flags = joinFlags(a.flags, b.flags);
+  const observed = joinFlags(a.observed, b.observed);
+  const sameFlags = flags === b.flags && observed === b.observed;
   const sameFences =
     sharedFenced === b.sharedFenced && globalFenced === b.globalFenced && tensorFenced === b.tensorFenced;
-  if (seen === b.seen && sameFences && clusterScoped === b.clusterScoped && flags === b.flags) return b;
-  return { seen, sharedFenced, globalFenced, tensorFenced, clusterScoped, flags };
+  if (seen === b.seen && sameFences && clusterScoped === b.clusterScoped && sameFlags) return b;
+  return { seen, sharedFenced, globalFenced, tensorFenced, clusterScoped, flags, observed };
 }
 
 /** Adds that `agent` has reached `time`. */
@@ -114,13 +125,42 @@ function flatten(root: FlagChain): Map<number, Clock> {
 }
 
 /** Whether an action is ordered before this point by flags in memory. */
-export function knownByFlags({ flags }: Knowledge, cluster: number, agent: number, time: number): boolean {
+export function knownByFlags(flags: FlagChain | null, cluster: number, agent: number, time: number): boolean {
   if (flags === null) return false;
   flags.flattened ??= flatten(flags);
   return timeOf(flags.flattened.get(cluster) ?? NO_CLOCK, agent) >= time;
 }
 
-/** Whether an action of the knower's own cluster happens before this point. */
+function flattenProxyFenced(root: FlagChain): Map<number, Clock> {
+  const clocks = new Map<number, Clock>();
+  const add = (cluster: number, clock: Clock): unknown =>
+    clocks.set(cluster, joinClocks(clock, clocks.get(cluster) ?? NO_CLOCK));
+  const visited = new Set([root]);
+  for (const link of visited) {
+    if (link.isProxyFence) {
+      link.flattened ??= flatten(link);
+      for (const [cluster, clock] of link.flattened) add(cluster, clock);
+      continue;
+    }
+    if (link.release) add(link.release.cluster, link.release.globalFenced);
+    for (const parent of link.parents) if (parent) visited.add(parent);
+  }
+  return clocks;
+}
+
+/** Whether a proxy fence lies on a path of flags from an action to this point. */
+export function proxyFencedByFlags(
+  flags: FlagChain | null,
+  cluster: number,
+  agent: number,
+  time: number,
+): boolean {
+  if (flags === null) return false;
+  flags.proxyFenced ??= flattenProxyFenced(flags);
+  return timeOf(flags.proxyFenced.get(cluster) ?? NO_CLOCK, agent) >= time;
+}
+
+/** Whether an action of the knower's own cluster has run before this point. */
 export function knows(knowledge: Knowledge, cluster: number, agent: number, time: number): boolean {
-  return timeOf(knowledge.seen, agent) >= time || knownByFlags(knowledge, cluster, agent, time);
+  return timeOf(knowledge.seen, agent) >= time || knownByFlags(knowledge.observed, cluster, agent, time);
 }

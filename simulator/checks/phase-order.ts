@@ -3,11 +3,12 @@
  * schedule: a signal follows the end of the phase before its own, a wait follows the end of the phase before
  * the one it waits for, and a phase ends only after the waits for the one before it.
  */
+
 import type { SimNote } from "../diagnostics.ts";
 import type { MBarrier, Signal } from "../machine/mbarrier.ts";
 import type { Instruction } from "../program/program.ts";
 import { locate } from "../ptx/source.ts";
-import { type Access, describeAccess, EACH_LANE, KINDS, WarpAgent } from "./access.ts";
+import { type Access, describeAccess, EACH_LANE, KINDS, Scope, WarpAgent } from "./access.ts";
 import { join, type Knowledge, knows, learn, NO_CLOCK, NO_KNOWLEDGE } from "./knowledge.ts";
 import type { WarpOrder } from "./warp-order.ts";
 
@@ -191,7 +192,8 @@ export class PhaseOrder {
     if (scope === "none")
       order.acquireAtNextFence(
         mask,
-        this.completed,
+        [this.completedInBlock, this.completed, NO_KNOWLEDGE],
+        Scope.cluster,
         learn(NO_KNOWLEDGE, this.agent, this.timeOfEnd(phase - 1)),
       );
     else order.acquire(mask, scope === "cluster" ? this.completed : this.completedInBlock);

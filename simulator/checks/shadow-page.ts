@@ -1,4 +1,4 @@
-import type { Access } from "./access.ts";
+import { type Access, Scope } from "./access.ts";
 
 export const PAGE_SHIFT = 10;
 export const PAGE_BYTES = 1 << PAGE_SHIFT;
@@ -23,6 +23,11 @@ export class ShadowPage {
   /** Some list has held an atomic or a duplicate write. */
   hasSharedWrites = false;
   hasPlainReads = false;
+  /** Some two strong accesses differ in size, or come from different blocks while one has a narrow scope. */
+  hasUnlikeStrong = false;
+  private firstStrong: Access | null = null;
+  private hasSeveralBlocks = false;
+  private hasNarrowScope = false;
   private writes: (Access | undefined)[] | null = null;
   private writeLanes: number[] = [];
   private newestAccesses: (Access | undefined)[] | null = null;
@@ -42,6 +47,10 @@ export class ShadowPage {
     const times = 1 << (this.shift - shift);
     page.hasSharedWrites = this.hasSharedWrites;
     page.hasPlainReads = this.hasPlainReads;
+    page.hasUnlikeStrong = this.hasUnlikeStrong;
+    page.firstStrong = this.firstStrong;
+    page.hasSeveralBlocks = this.hasSeveralBlocks;
+    page.hasNarrowScope = this.hasNarrowScope;
     page.writes = this.writes && repeatEach(this.writes, times);
     page.writeLanes = repeatEach(this.writeLanes, times);
     page.newestAccesses = this.newestAccesses && repeatEach(this.newestAccesses, times);
@@ -50,6 +59,14 @@ export class ShadowPage {
       this.olderEntries &&
       repeatEach(this.olderEntries, times).map((list) => list?.map((entry) => ({ ...entry })));
     return page;
+  }
+
+  noteStrong(access: Access): void {
+    this.firstStrong ??= access;
+    this.hasSeveralBlocks ||= access.actor.block !== this.firstStrong.actor.block;
+    this.hasNarrowScope ||= access.kind.scope !== Scope.grid;
+    this.hasUnlikeStrong ||=
+      access.kind.unit !== this.firstStrong.kind.unit || (this.hasSeveralBlocks && this.hasNarrowScope);
   }
 
   lastWrite(cell: number): Access | undefined {

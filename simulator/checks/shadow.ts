@@ -1,9 +1,10 @@
 /** Shadow memory: for each address, the last write and the reads and atomics since. */
+
 import { firstLane } from "../lanes.ts";
 import { LIMITS } from "../limits.ts";
-import { type Access, EACH_LANE } from "./access.ts";
+import { type Access, EACH_LANE, strongMismatch } from "./access.ts";
 import { checkPair, isOrdered, type Place, reportSameValue, reportUninitialized } from "./conflicts.ts";
-import type { FlagChain } from "./knowledge.ts";
+import type { Released } from "./flags.ts";
 import { type Entry, PAGE_BYTES, PAGE_SHIFT, ShadowPage } from "./shadow-page.ts";
 import type { WarpOrder } from "./warp-order.ts";
 
@@ -15,7 +16,12 @@ function isExclusive({ kind }: Access): boolean {
 }
 
 function sameClass(a: Access, b: Access): boolean {
-  return a.kind.writes === b.kind.writes && a.kind.strong === b.kind.strong;
+  return (
+    a.kind.writes === b.kind.writes &&
+    a.kind.strong === b.kind.strong &&
+    a.kind.unit === b.kind.unit &&
+    a.kind.scope === b.kind.scope
+  );
 }
 
 /** Two threads of a block that store the same value, as compilers make them do for replicated data. */
@@ -25,7 +31,7 @@ function mayDuplicate(prior: Access, access: Access): boolean {
 
 export class Shadow {
   /** What was released by the atomics and stores on each address. */
-  readonly releases = new Map<number, FlagChain>();
+  readonly releases = new Map<number, Released>();
   private readonly pages: (ShadowPage | undefined)[];
   private readonly place: Place;
 
@@ -114,6 +120,13 @@ export class Shadow {
       for (const entry of page.entries(cell)) {
         const other = entry.access.kind;
         if (other.strong !== strong && (writes ? !other.writes : other.writes))
+          this.checkEntry(order, entry, access, at);
+      }
+    }
+    if (access.kind.unit !== 0) {
+      page.noteStrong(access);
+      for (const entry of page.hasUnlikeStrong ? page.entries(cell) : []) {
+        if ((writes || entry.access.kind.writes) && strongMismatch(entry.access, access))
           this.checkEntry(order, entry, access, at);
       }
     }

@@ -7,16 +7,16 @@ import {
   type Actor,
   AGENTS_PER_WARP,
   EACH_LANE,
+  Scope,
   WarpAgent,
   WHOLE_WARP,
 } from "./access.ts";
+import { type ByScope, joinByScope, NOTHING_BY_SCOPE } from "./flags.ts";
 import {
   type Clock,
   extended,
-  type FlagChain,
   join,
   joinClocks,
-  joinFlags,
   type Knowledge,
   learn,
   NO_CLOCK,
@@ -73,11 +73,16 @@ export class WarpOrder {
   private readonly agents: Agents;
   private readonly initial: Knowledge;
   private readonly known: Knowledge[];
-  /** What each lane knew at its last memory fence: a relaxed store or arrival publishes that much. */
-  private readonly fenced: Knowledge[] = new Array<Knowledge>(32).fill(NO_KNOWLEDGE);
+  /** By scope, what each lane knew at its last release fence: a relaxed store or arrival publishes that much. */
+  private readonly fenced: Knowledge[][] = NOTHING_BY_SCOPE.map((none) =>
+    new Array<Knowledge>(32).fill(none),
+  );
+  /** What each lane's relaxed reads and waits have found, for an acquire fence to take. */
+  private readonly unacquired: ByScope[] = new Array<ByScope>(32).fill(NOTHING_BY_SCOPE);
+  /** By flag, each lane's last release on it. A later strong write of that lane publishes it again. */
+  private readonly releasesOn = new Map<object, Map<number, ByScope>>();
   /** What each lane's last `tcgen05.fence::after_thread_sync` covered. */
   private readonly tensorAcquired: Clock[] = new Array<Clock>(32).fill(NO_CLOCK);
-  private unfenced = NO_KNOWLEDGE;
   private readonly timelines: Partial<Record<TimelineName, Timeline>> = {};
   private readonly usedTimelines: Timeline[] = [];
 
@@ -198,18 +203,34 @@ export class WarpOrder {
     return { ...known, seen };
   }
 
-  /** What the lanes' last fences covered; NO_KNOWLEDGE if they ran none. */
-  fencedKnowledge(mask: number): Knowledge {
-    return joinLanes(this.fenced, mask);
+  /** What a strong write of these lanes publishes: all that they know if it releases, or else what their fences covered. */
+  publication(mask: number, releases: boolean, scope: Scope): ByScope {
+    const all = releases ? this.release(mask, scope > Scope.block) : null;
+    const at = (level: Scope): Knowledge =>
+      level > scope ? NO_KNOWLEDGE : (all ?? joinLanes(this.fenced[level], mask));
+    const inBlock = at(Scope.block);
+    return inBlock === NO_KNOWLEDGE ? NOTHING_BY_SCOPE : [inBlock, at(Scope.cluster), at(Scope.grid)];
+  }
+
+  noteRelease(memory: object, offset: number, lane: number, published: ByScope): void {
+    const releases = this.releasesOn.get(memory) ?? new Map<number, ByScope>();
+    this.releasesOn.set(memory, releases.set(32 * offset + lane, published));
+  }
+
+  earlierRelease(memory: object, offset: number, lane: number): ByScope | undefined {
+    return this.releasesOn.get(memory)?.get(32 * offset + lane);
   }
 
   /** What a `.relaxed` arrival tells: that the warp has come this far, and what its fences covered. */
-  releaseRelaxed(mask: number): Knowledge {
-    return learn(
-      join(this.initial, this.fencedKnowledge(mask)),
-      this.actor.firstAgent + WarpAgent.passed,
-      this.now++,
+  releaseRelaxed(mask: number, onClusterBarrier: boolean = false): Knowledge {
+    const { firstAgent } = this.actor;
+    const time = this.now++;
+    const known = learn(
+      join(this.initial, joinLanes(this.fenced[Scope.block], mask)),
+      firstAgent + WarpAgent.passed,
+      time,
     );
+    return onClusterBarrier ? learn(known, firstAgent + WarpAgent.clusterArrived, time) : known;
   }
 
   /** Changes the knowledge of some lanes, once for each set of them that shares it. */
@@ -227,14 +248,20 @@ export class WarpOrder {
     this.update(mask, (known) => join(known, knowledge));
   }
 
-  /** A `.relaxed` wait: the lanes learn `atOnce` now, and the rest only at their next memory fence. */
-  acquireAtNextFence(mask: number, knowledge: Knowledge, atOnce: Knowledge): void {
+  /** A `.relaxed` read or wait: the lanes learn `atOnce` now, and the rest only at their next acquire fence. */
+  acquireAtNextFence(mask: number, found: ByScope, scope: Scope, atOnce: Knowledge): void {
     this.acquire(mask, atOnce);
-    this.unfenced = join(this.unfenced, knowledge);
+    for (let rest = mask; rest !== 0; ) {
+      const before = this.unacquired[firstLane(rest)];
+      const lanes = lanesSharing(this.unacquired, before, rest);
+      const after = joinByScope(before, found, scope);
+      for (let each = lanes; each !== 0; each &= each - 1) this.unacquired[firstLane(each)] = after;
+      rest &= ~lanes;
+    }
   }
 
-  acquireFlags(mask: number, flags: FlagChain): void {
-    this.update(mask, (known) => ({ ...known, flags: joinFlags(known.flags, flags) }));
+  acquireUpTo(mask: number, found: ByScope, scope: Scope): void {
+    if (found !== NOTHING_BY_SCOPE) this.acquire(mask, found.slice(0, scope + 1).reduce(join));
   }
 
   /** Marks all that the lanes have done or know of as followed by a fence. */
@@ -246,16 +273,33 @@ export class WarpOrder {
       const covered = this.stamp(known.seen, lanes);
       const after = { ...known };
       for (const view of views) after[view] = joinClocks(known[view], covered);
+      if (known.flags && views.includes("globalFenced"))
+        after.flags = { release: null, parents: [known.flags], isProxyFence: true };
       return after;
     });
     this.now++;
   }
 
-  memoryFence(mask: number, clusterScope: boolean): void {
-    if (this.unfenced !== NO_KNOWLEDGE) this.acquire(mask, this.unfenced);
-    if (clusterScope) this.fence(mask, "clusterScoped");
+  acquireFence(mask: number, scope: Scope): void {
+    for (let rest = mask; rest !== 0; ) {
+      const found = this.unacquired[firstLane(rest)];
+      const lanes = lanesSharing(this.unacquired, found, rest);
+      this.acquireUpTo(lanes, found, scope);
+      rest &= ~lanes;
+    }
+  }
+
+  releaseFence(mask: number, scope: Scope): void {
+    if (scope > Scope.block) this.fence(mask, "clusterScoped");
     const released = this.release(mask);
-    for (let rest = mask; rest !== 0; rest &= rest - 1) this.fenced[firstLane(rest)] = released;
+    for (const byLane of this.fenced.slice(0, scope + 1))
+      for (let rest = mask; rest !== 0; rest &= rest - 1) byLane[firstLane(rest)] = released;
+  }
+
+  barrierInitFence(mask: number): void {
+    const byLane = this.fenced[Scope.block];
+    const covered = learn(joinLanes(byLane, mask), this.actor.firstAgent + WarpAgent.initFenced, this.now++);
+    for (let rest = mask; rest !== 0; rest &= rest - 1) byLane[firstLane(rest)] = covered;
   }
 
   tensorFenceAfter(mask: number): void {
@@ -266,7 +310,7 @@ export class WarpOrder {
   }
 }
 
-function lanesSharing(byLane: readonly Knowledge[], knowledge: Knowledge, mask: number): number {
+function lanesSharing<T>(byLane: readonly T[], knowledge: T, mask: number): number {
   let lanes = 0;
   for (let lane = 0; lane < 32; lane++) if (byLane[lane] === knowledge) lanes |= 1 << lane;
   return lanes & mask;

@@ -1,6 +1,5 @@
 /** `atom` and `red`. */
-import { KINDS } from "../checks/access.ts";
-import { joinFlags } from "../checks/knowledge.ts";
+import { strongKind } from "../checks/access.ts";
 import { firstLane } from "../lanes.ts";
 import { addressIn, addressValue, resolve, takeSpace } from "../machine/addressing.ts";
 import { Region } from "../machine/region.ts";
@@ -8,14 +7,7 @@ import type { Decoder, InstructionTable } from "../program/decoder.ts";
 import { type Run, SLOT } from "../program/program.ts";
 import type { ScalarType } from "../ptx/syntax.ts";
 import { MEMORY_STEPS, Transfer, takeVectorLength } from "./load-store.ts";
-import {
-  Acquisition,
-  pollMemory,
-  publication,
-  takeCacheHints,
-  takeSemantics,
-  takeWideScope,
-} from "./memory-order.ts";
+import { FlagAccess, pollMemory, takeCacheHints, takeScope, takeSemantics } from "./memory-order.ts";
 import { REDUCTIONS, reducerFor } from "./reduction.ts";
 
 /** The bytes before the update. */
@@ -58,7 +50,7 @@ function decodeUpdate(
 
 function atomic(decoder: Decoder, hasResult: boolean): Run {
   const semantics = takeSemantics(decoder, "relaxed");
-  takeWideScope(decoder, true);
+  const scope = takeScope(decoder);
   decoder.flag("noftz");
   const first = hasResult ? 1 : 0;
   const name = decoder.need(...REDUCTIONS, "exch", "cas");
@@ -71,14 +63,15 @@ function atomic(decoder: Decoder, hasResult: boolean): Run {
   const update = decodeUpdate(decoder, name, type, length, first + 1);
   const targets = hasResult && !decoder.isSink(0) ? decoder.results(0, length, type) : new Int32Array(0);
   const result = new Transfer(type, targets);
+  // The halves of a packed type are updated one by one.
+  const kind = strongKind("update", scope, type.name.endsWith("x2") ? 2 : type.bits / 8);
   const { readSlots } = decoder.context.storage;
   return (warp, mask) => {
     const { order, ints, grid } = warp;
     // A thread that ignores the old value cannot tell what came before it, so it gains no ordering.
     const observes = targets.some((slot) => readSlots.has(slot));
-    const access = order?.laneAccess(KINDS.atomic, warp.instruction);
-    const released = order && publication(order, mask, semantics);
-    const acquisition = new Acquisition();
+    const access = order?.laneAccess(kind, warp.instruction);
+    const flags = order && new FlagAccess(order, mask, semantics, scope);
     const polled = addressValue(warp, firstLane(mask), address);
     let changed = false;
     for (let rest = mask; rest !== 0; rest &= rest - 1) {
@@ -92,12 +85,11 @@ function atomic(decoder: Decoder, hasResult: boolean): Run {
       result.load(ints, lane, before, 0);
       if (!order || !access || region.shadow === null) continue;
       region.shadow.touch(order.focus(lane), access, offset, size);
-      const earlier = region.shadow.releases.get(offset);
-      if (observes) acquisition.add(earlier);
-      if (released) region.shadow.releases.set(offset, joinFlags(earlier ?? null, released) ?? released);
+      if (observes) flags?.read(region.shadow, offset, lane);
+      flags?.write(region.shadow, offset, lane, true);
     }
     warp.charge(2 * MEMORY_STEPS);
-    if (order) acquisition.apply(order, mask);
+    flags?.finish();
     if (changed) {
       grid.signals++;
       grid.progress++;

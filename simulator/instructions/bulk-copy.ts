@@ -6,7 +6,7 @@ import type { Run } from "../program/program.ts";
 import { BulkTransfer, type Delivery, forEachLane, type Reduction, receiversOf } from "./bulk-transfer.ts";
 import { commitGroup, MAX_PENDING_GROUPS, waitForGroups } from "./cp-async.ts";
 import { MEMORY_TYPES, Transfer, takeVectorLength } from "./load-store.ts";
-import { takeCacheHints, takeSemantics, takeWideScope } from "./memory-order.ts";
+import { takeCacheHints, takeScope, takeSemantics } from "./memory-order.ts";
 import { REDUCTIONS, reducerFor } from "./reduction.ts";
 
 export const COMPLETES_BYTES = "mbarrier::complete_tx::bytes";
@@ -70,7 +70,7 @@ function flatCopy(decoder: Decoder, reduces: boolean): Run {
 /** `st.async` and `red.async`: registers go to shared memory, and their bytes count on an mbarrier there. */
 function storeAsync(decoder: Decoder, reduces: boolean): Run {
   takeSemantics(decoder, "weak");
-  takeWideScope(decoder, true);
+  takeScope(decoder);
   decoder.need(COMPLETES_BYTES);
   const delivery = takeDelivery(decoder, addressIn(takeSpace(decoder), decoder.address(0)), 2);
   const length = takeVectorLength(decoder);

@@ -1,5 +1,5 @@
 /** `ld` and `st`. */
-import { KINDS } from "../checks/access.ts";
+import { KINDS, strongKind } from "../checks/access.ts";
 import { firstLane } from "../lanes.ts";
 import { addressIn, addressValue, resolve, takeSpace } from "../machine/addressing.ts";
 import type { Region } from "../machine/region.ts";
@@ -7,14 +7,7 @@ import type { Decoder, InstructionTable } from "../program/decoder.ts";
 import { type Run, SLOT } from "../program/program.ts";
 import type { ScalarType } from "../ptx/syntax.ts";
 import { inSequence } from "./lanewise.ts";
-import {
-  Acquisition,
-  pollMemory,
-  publication,
-  takeCacheHints,
-  takeSemantics,
-  takeWideScope,
-} from "./memory-order.ts";
+import { FlagAccess, pollMemory, takeCacheHints, takeScope, takeSemantics } from "./memory-order.ts";
 import { extendResult } from "./move.ts";
 
 /** The steps that a memory instruction counts for, beyond the first. */
@@ -83,18 +76,21 @@ export function takeVectorLength(decoder: Decoder): number {
 export const MEMORY_TYPES = "b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64";
 
 function load(decoder: Decoder): Run {
-  const strong = takeSemantics(decoder, "weak") !== "weak";
-  takeWideScope(decoder, true);
+  const semantics = takeSemantics(decoder, "weak");
+  const strong = semantics !== "weak";
+  const scope = takeScope(decoder);
+  const weakKind = decoder.flag("nc") ? KINDS.nonCoherentLoad : KINDS.load;
   takeCacheHints(decoder, 2);
   const address = addressIn(takeSpace(decoder), decoder.address(1));
   const length = takeVectorLength(decoder);
   const type = decoder.type(MEMORY_TYPES);
   const transfer = new Transfer(type, decoder.results(0, length, type));
   const { size } = transfer;
+  const kind = strong ? strongKind("read", scope, type.bits / 8) : weakKind;
   const run: Run = (warp, mask) => {
     const { order, ints } = warp;
-    const access = order?.laneAccess(strong ? KINDS.strongLoad : KINDS.load, warp.instruction);
-    const acquisition = strong ? new Acquisition() : null;
+    const access = order?.laneAccess(kind, warp.instruction);
+    const flags = strong && order ? new FlagAccess(order, 0, semantics, scope) : null;
     const polled = strong ? addressValue(warp, firstLane(mask), address) : 0;
     for (let rest = mask; rest !== 0; rest &= rest - 1) {
       const lane = firstLane(rest);
@@ -103,10 +99,10 @@ function load(decoder: Decoder): Run {
       transfer.load(ints, lane, region, offset);
       if (!order || !access || region.shadow === null) continue;
       region.shadow.touch(order.focus(lane), access, offset, size);
-      acquisition?.add(region.shadow.releases.get(offset));
+      flags?.read(region.shadow, offset, lane);
     }
     warp.charge(MEMORY_STEPS);
-    if (order) acquisition?.apply(order, mask);
+    flags?.finish();
     if (strong && warp.region !== warp.local) pollMemory(warp, mask, polled);
   };
   return inSequence(run, ...decoder.list(0).flatMap((target) => extendResult(decoder, target, type)));
@@ -115,17 +111,18 @@ function load(decoder: Decoder): Run {
 function store(decoder: Decoder): Run {
   const semantics = takeSemantics(decoder, "weak");
   const strong = semantics !== "weak";
-  takeWideScope(decoder, true);
+  const scope = takeScope(decoder);
   takeCacheHints(decoder, 2);
   const address = addressIn(takeSpace(decoder), decoder.address(0));
   const length = takeVectorLength(decoder);
   const type = decoder.type(MEMORY_TYPES);
   const transfer = new Transfer(type, decoder.sources(1, length, type));
   const { size } = transfer;
+  const kind = strong ? strongKind("write", scope, type.bits / 8) : KINDS.store;
   return (warp, mask) => {
     const { order, ints, grid } = warp;
-    const access = order?.laneAccess(strong ? KINDS.strongStore : KINDS.store, warp.instruction);
-    const released = strong && order ? publication(order, mask, semantics) : null;
+    const access = order?.laneAccess(kind, warp.instruction);
+    const flags = strong && order ? new FlagAccess(order, mask, semantics, scope) : null;
     for (let rest = mask; rest !== 0; rest &= rest - 1) {
       const lane = firstLane(rest);
       const offset = resolve(warp, lane, address, size, size);
@@ -138,8 +135,8 @@ function store(decoder: Decoder): Run {
       }
       if (!order || !access || region.shadow === null) continue;
       region.shadow.touch(order.focus(lane), access, offset, size, unchanged);
-      if (released) region.shadow.releases.set(offset, released);
-      else if (strong) region.shadow.releases.delete(offset);
+      if (flags) flags.write(region.shadow, offset, lane, false);
+      else if (region.shadow.releases.size > 0) region.shadow.releases.delete(offset);
     }
     warp.charge(MEMORY_STEPS);
   };

@@ -1,5 +1,5 @@
 /** The `mbarrier` instructions. */
-import { type Access, KINDS, WarpAgent } from "../checks/access.ts";
+import { type Access, KINDS, Scope, WarpAgent } from "../checks/access.ts";
 import { type Knowledge, learn, NO_KNOWLEDGE } from "../checks/knowledge.ts";
 import { firstLane } from "../lanes.ts";
 import { type Address, addressIn, resolve, resolvedBlock, takeSpace } from "../machine/addressing.ts";
@@ -10,7 +10,7 @@ import { B64, type Decoder, type InstructionTable } from "../program/decoder.ts"
 import { type Run, SLOT } from "../program/program.ts";
 import { lanewise } from "./lanewise.ts";
 import { SYNC_STEPS } from "./load-store.ts";
-import { takeSemantics, takeWideScope } from "./memory-order.ts";
+import { takeScope, takeSemantics } from "./memory-order.ts";
 
 const BARRIER_BYTES = 8;
 
@@ -120,7 +120,7 @@ function arrive(decoder: Decoder, drops: boolean): Run {
   const expectsBytes = decoder.flag("expect_tx");
   const mustNotComplete = decoder.flag("noComplete");
   const relaxed = takeSemantics(decoder, "release") === "relaxed";
-  const clusterScope = takeWideScope(decoder, false);
+  const clusterScope = takeScope(decoder, Scope.block) > Scope.block;
   const address = takeAddress(decoder, 1);
   const operand = expectsBytes || decoder.operandCount > 2 ? decoder.source(2) : decoder.constant(1);
   const token = decoder.result(0, B64);
@@ -147,7 +147,7 @@ function arrive(decoder: Decoder, drops: boolean): Run {
 
 function changeBytes(decoder: Decoder, sign: number): Run {
   takeSemantics(decoder, "relaxed");
-  takeWideScope(decoder, false);
+  takeScope(decoder);
   const address = takeAddress(decoder, 0);
   const bytes = decoder.source(1);
   return (warp, mask) => {
@@ -168,7 +168,7 @@ function changeBytes(decoder: Decoder, sign: number): Run {
 function wait(decoder: Decoder, takesTimeLimit: boolean): Run {
   const byParity = decoder.flag("parity");
   const relaxed = takeSemantics(decoder, "acquire") === "relaxed";
-  const isWide = takeWideScope(decoder, false);
+  const isWide = takeScope(decoder, Scope.block) > Scope.block;
   const address = takeAddress(decoder, 1);
   const state = byParity ? decoder.source(2) : decoder.source(2, B64);
   if (takesTimeLimit && decoder.operandCount > 3) decoder.source(3);

@@ -1,5 +1,10 @@
 /** Fences, and the ordering that loads, stores and atomics on flags give. */
-import { type FlagChain, joinFlags, NO_KNOWLEDGE } from "../checks/knowledge.ts";
+
+import { Scope } from "../checks/access.ts";
+import type { ByScope, Released } from "../checks/flags.ts";
+import { acquirable, continued, joinByScope, NOTHING_BY_SCOPE, released } from "../checks/flags.ts";
+import { NO_KNOWLEDGE } from "../checks/knowledge.ts";
+import type { Shadow } from "../checks/shadow.ts";
 import type { WarpOrder } from "../checks/warp-order.ts";
 import type { Warp } from "../machine/warp.ts";
 import type { Decoder, InstructionTable } from "../program/decoder.ts";
@@ -11,36 +16,67 @@ export function takeSemantics(decoder: Decoder, fallback: Semantics): Semantics 
   return decoder.take("weak", "volatile", "relaxed", "acquire", "release", "acq_rel") ?? fallback;
 }
 
-/** Whether the scope reaches beyond the block. */
-export function takeWideScope(decoder: Decoder, fallback: boolean): boolean {
-  return decoder.choose({ cta: false, cluster: true, gpu: true, sys: true }, fallback);
+export function takeScope(decoder: Decoder, fallback: Scope = Scope.grid): Scope {
+  return decoder.choose<Scope>(
+    { cta: Scope.block, cluster: Scope.cluster, gpu: Scope.grid, sys: Scope.grid },
+    fallback,
+  );
 }
 
 /** Takes the modifiers that only advise the caches, and the policy operand at `policyIndex` if one is named. */
 export function takeCacheHints(decoder: Decoder, policyIndex: number): void {
   if (decoder.flag("L2::cache_hint")) decoder.operand(policyIndex);
-  while (decoder.match(/^(L[12]::(evict_\w+|no_allocate|\d+B)|ca|cg|cs|lu|cv|wb|wt|nc|mmio)$/));
+  while (decoder.match(/^(L[12]::(evict_\w+|no_allocate|\d+B)|ca|cg|cs|lu|cv|wb|wt|mmio)$/));
 }
 
-/** What a strong write publishes: all that its lanes know if it releases, or else what their last fence covered. */
-export function publication(order: WarpOrder, mask: number, semantics: Semantics): FlagChain | null {
-  const known =
-    semantics === "release" || semantics === "acq_rel" ? order.release(mask) : order.fencedKnowledge(mask);
-  return known === NO_KNOWLEDGE
-    ? null
-    : { release: { cluster: order.actor.cluster, seen: known.seen }, parents: [known.flags] };
-}
+/** One execution of a strong access: what its lanes publish on their flags, and what they find there. */
+export class FlagAccess {
+  private readonly order: WarpOrder;
+  private readonly semantics: Semantics;
+  private readonly scope: Scope;
+  private readonly published: ByScope;
+  private readonly own: Released | null;
+  /** The lanes that read each release. */
+  private readonly found = new Map<Released, number>();
 
-/** Gathers what the lanes of one strong read find released at their addresses. */
-export class Acquisition {
-  private flags: FlagChain | null = null;
-
-  add(released: FlagChain | undefined): void {
-    if (released) this.flags = joinFlags(this.flags, released);
+  /** `writers` are the lanes that write: none, for a load. */
+  constructor(order: WarpOrder, writers: number, semantics: Semantics, scope: Scope) {
+    this.order = order;
+    this.semantics = semantics;
+    this.scope = scope;
+    this.published = writers === 0 ? NOTHING_BY_SCOPE : order.publication(writers, this.releases, scope);
+    this.own = released(order.actor, this.published);
   }
 
-  apply(order: WarpOrder, mask: number): void {
-    if (this.flags) order.acquireFlags(mask, this.flags);
+  private get releases(): boolean {
+    return this.semantics === "release" || this.semantics === "acq_rel";
+  }
+
+  read({ releases }: Shadow, offset: number, lane: number): void {
+    const flag = releases.get(offset);
+    if (flag) this.found.set(flag, (this.found.get(flag) ?? 0) | (1 << lane));
+  }
+
+  write(shadow: Shadow, offset: number, lane: number, isAtomic: boolean): void {
+    const { order, published } = this;
+    let { own } = this;
+    if (this.releases) order.noteRelease(shadow, offset, lane, published);
+    else {
+      const earlier = order.earlierRelease(shadow, offset, lane);
+      if (earlier) own = released(order.actor, joinByScope(published, earlier, this.scope));
+    }
+    if (own) shadow.releases.set(offset, isAtomic ? continued(shadow.releases.get(offset), own) : own);
+    else if (!isAtomic) shadow.releases.delete(offset);
+  }
+
+  /** Call it after all lanes have made their access. */
+  finish(): void {
+    const { order, semantics, scope } = this;
+    for (const [flag, lanes] of this.found) {
+      const found = acquirable(flag, order.actor);
+      order.acquireAtNextFence(lanes, found, scope, { ...NO_KNOWLEDGE, observed: flag.observed });
+      if (semantics === "acquire" || semantics === "acq_rel") order.acquireUpTo(lanes, found, scope);
+    }
   }
 }
 
@@ -61,7 +97,7 @@ const NOTHING: Run = () => {};
 
 function proxyFence(decoder: Decoder): Run {
   if (decoder.flag("tensormap::generic")) {
-    takeWideScope(decoder, true);
+    takeScope(decoder);
     if (decoder.need("acquire", "release") === "acquire") decoder.operand(1);
     return NOTHING;
   }
@@ -73,9 +109,16 @@ function proxyFence(decoder: Decoder): Run {
   );
   if (decoder.match(/^sync_restrict::shared::/)) {
     decoder.need("acquire", "release");
-    takeWideScope(decoder, true);
+    takeScope(decoder);
   }
   return ({ order }, mask) => order?.fence(mask, ...views);
+}
+
+function memoryFence(direction: "acquire" | "release" | "both", scope: Scope): Run {
+  return ({ order }, mask) => {
+    if (direction !== "release") order?.acquireFence(mask, scope);
+    if (direction !== "acquire") order?.releaseFence(mask, scope);
+  };
 }
 
 export const FENCE_INSTRUCTIONS: InstructionTable = {
@@ -84,15 +127,13 @@ export const FENCE_INSTRUCTIONS: InstructionTable = {
   "fence.mbarrier_init.release.cluster":
     () =>
     ({ order }, mask) =>
-      order?.memoryFence(mask, false),
+      order?.barrierInitFence(mask),
   fence(decoder) {
-    decoder.take("sc", "acq_rel", "acquire", "release");
+    decoder.take("sc", "acq_rel");
+    const direction = decoder.take("acquire", "release") ?? "both";
     decoder.match(/^sync_restrict::shared::/);
-    const isWide = takeWideScope(decoder, true);
-    return ({ order }, mask) => order?.memoryFence(mask, isWide);
+    return memoryFence(direction, takeScope(decoder));
   },
-  membar(decoder) {
-    const isWide = decoder.choose({ cta: false, gl: true, sys: true });
-    return ({ order }, mask) => order?.memoryFence(mask, isWide);
-  },
+  membar: (decoder) =>
+    memoryFence("both", decoder.choose<Scope>({ cta: Scope.block, gl: Scope.grid, sys: Scope.grid })),
 };

@@ -86,12 +86,12 @@ function withPeer(request: PairRequest, place: (other: PairRequest) => number | 
   };
 }
 
-/** A free place for the columns in all the blocks, picked by the seed: no kernel may count on address 0. */
+/** A free place for the columns in all the blocks, the lowest unless the seed is to expose a kernel that counts on that. */
 function pickPlace(warp: Warp, blocks: readonly Block[], columns: number): number | undefined {
   const [own, ...others] = blocks.map(({ tmem }) => tmem.freePlaces(columns));
   const places = own.filter((place) => others.every((free) => free.includes(place)));
   // Either end will do; a place in the middle could split the room that later allocations need.
-  return warp.grid.random(2) === 0 ? places[0] : places.at(-1);
+  return warp.grid.random(2) === 0 || warp.grid.reporter.isOff("tmem-base") ? places[0] : places.at(-1);
 }
 
 function allocate(decoder: Decoder): Run {
@@ -114,7 +114,7 @@ function allocate(decoder: Decoder): Run {
       if (order)
         shared.shadow?.touch(
           order.focusWarp(),
-          order.warpAccess(KINDS.store, instruction, WarpAgent.converged),
+          order.warpAccess(KINDS.tmemAddress, instruction, WarpAgent.converged),
           offset,
           4,
         );
@@ -163,7 +163,7 @@ function deallocate(decoder: Decoder): Run {
       warp,
       instruction,
       columns,
-      finish: () => block.tmem.release(address, columns),
+      finish: () => block.tmem.release(address, columns, instruction),
       done: false,
     };
     const checkIdle = ({ warp: freer, instruction: site }: PairRequest): void => {

@@ -59,6 +59,20 @@ const SHAPES: Readonly<Record<string, Shape>> = {
 
 const REPEATS = { x1: 1, x2: 2, x4: 4, x8: 8, x16: 16, x32: 32, x64: 64, x128: 128 };
 
+/** Kernels give every warp an address in the first 32 lanes, and count on each warp getting its own. */
+function reachedLane(warp: Warp, named: number, { lanes }: Shape): number {
+  const own = 32 * (warp.index % 4);
+  const lane = named < 32 ? own + named : named;
+  const problem = (): string =>
+    `the address has lane ${named}, but this warp reaches only lanes ${own}-${own + 31} of tensor memory`;
+  if (lane !== own && lane !== own + 32 - lanes) warp.fail("out-of-range", WHOLE_WARP, problem());
+  if (lane !== named)
+    warp.order?.reporter.departure("tmem-lane-bits", "out-of-range", warp.instruction, () => ({
+      message: `${warp.describe(WHOLE_WARP)}: ${problem()}`,
+    }));
+  return lane;
+}
+
 function loadOrStore(decoder: Decoder, isLoad: boolean): Run {
   if (decoder.flag("red")) decoder.unsupported("a reducing load");
   takeAligned(decoder);
@@ -84,15 +98,8 @@ function loadOrStore(decoder: Decoder, isLoad: boolean): Run {
       block: { tmem },
     } = warp;
     warp.uniform(address.base, mask, "the address");
-    const [lane, column] = tmemAddress(warp, 0, address);
-    const ownLane = 32 * (warp.index % 4);
-    if (lane !== ownLane && lane !== ownLane + 32 - shape.lanes) {
-      warp.fail(
-        "out-of-range",
-        WHOLE_WARP,
-        `the address has lane ${lane}, but this warp reaches only lanes ${ownLane}-${ownLane + 31} of tensor memory`,
-      );
-    }
+    const [named, column] = tmemAddress(warp, 0, address);
+    const lane = reachedLane(warp, named, shape);
     const access = order?.warpAccess(
       isLoad ? KINDS.tmemLoad : KINDS.tmemStore,
       warp.instruction,

@@ -45,7 +45,7 @@ export class ClusterBarrier {
     if (order)
       round.knowledge = join(
         round.knowledge,
-        relaxed ? order.releaseRelaxed(mask) : order.release(mask, true),
+        relaxed ? order.releaseRelaxed(mask, true) : order.release(mask, true),
       );
     this.onExit(warp, mask);
   }

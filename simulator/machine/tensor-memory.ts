@@ -40,6 +40,7 @@ export class TensorMemory implements Place {
   private latest: Reservation | null = null;
   private readonly reservations = new Map<number, Reservation>();
   private readonly reserved = new Uint8Array(TMEM_COLUMNS);
+  private readonly freedBy = new Array<Instruction | undefined>(TMEM_COLUMNS);
   private readonly shadow: Shadow | null;
   private readonly block: Block;
 
@@ -112,7 +113,8 @@ export class TensorMemory implements Place {
     this.shadow?.checkAfterAll(order, access, start * COLUMN_BYTES, columns * COLUMN_BYTES);
   }
 
-  release(start: number, columns: number): void {
+  release(start: number, columns: number, instruction: Instruction): void {
+    this.freedBy.fill(instruction, start, start + columns);
     this.reservations.delete(start);
     this.reserved.fill(0, start, start + columns);
     this.cells.fill(-1, start * TMEM_LANES, (start + columns) * TMEM_LANES);
@@ -137,10 +139,19 @@ export class TensorMemory implements Place {
     for (let column = first; column < first + count; column++) {
       if (this.reserved[column] === 1) continue;
       const held = [...this.reservations].map(([start, { columns }]) => `${start}-${start + columns - 1}`);
+      const free = this.freedBy[column];
       warp.fail(
         "out-of-range",
         lane,
         `uses tensor memory columns ${first}-${first + count - 1}, but block ${this.block.name} holds ${held.join(", ") || "none"}`,
+        free
+          ? [
+              {
+                message: "they were freed here; missing before it: a barrier that follows every use",
+                location: locate(free),
+              },
+            ]
+          : [],
       );
     }
   }

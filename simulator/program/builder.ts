@@ -1,4 +1,5 @@
 /** Decodes a kernel into a flat list of instructions, with its calls inlined. */
+import { type SimNote, SimulatorError } from "../diagnostics.ts";
 import { externalFunction, findInstruction } from "../instructions/index.ts";
 import { LIMITS } from "../limits.ts";
 import { failAt, type Site } from "../ptx/source.ts";
@@ -42,6 +43,7 @@ class Builder {
   private readonly uses: RegisterUse[] = [];
   private readonly globals = new Scope();
   private readonly callStack: FunctionSyntax[] = [];
+  private readonly unmodelled = new Map<string, SimNote>();
   private readonly module: ModuleSyntax;
   private context: DecodeContext;
   private statementsSeen = 0;
@@ -133,7 +135,24 @@ class Builder {
     this.depth--;
   }
 
+  /** An instruction that is not modelled stops only a run that reaches it. */
   private instruction(syntax: InstructionSyntax, scope: Scope): void {
+    try {
+      this.modelledInstruction(syntax, scope);
+    } catch (error) {
+      if (!(error instanceof SimulatorError) || error.diagnostic.kind !== "unsupported") throw error;
+      const { unmodelled } = this;
+      const { message, location } = error.diagnostic;
+      if (!unmodelled.has(message)) unmodelled.set(message, { message: `also, ${message}`, location });
+      const stop = (): never => {
+        const others = [...unmodelled].filter(([other]) => other !== message).map(([, note]) => note);
+        throw new SimulatorError("unsupported", message, location, others);
+      };
+      this.emit({ ...syntax, operands: [] }, [], scope, () => stop);
+    }
+  }
+
+  private modelledInstruction(syntax: InstructionSyntax, scope: Scope): void {
     if (syntax.opcode === "call" || syntax.opcode === "call.uni") {
       this.call(syntax, scope);
       return;

@@ -36,6 +36,8 @@ function flatten(operand: Operand): readonly Operand[] {
 
 class Parser {
   private readonly lexer: Lexer;
+  /** The last `.loc` of each position, which is what an `inlined_at` refers to. */
+  private readonly origins = new Map<string, Origin>();
   private origin: Origin | undefined;
 
   constructor(lexer: Lexer) {
@@ -79,12 +81,22 @@ class Parser {
       lexer.file.files.set(index, names.map(unquoted).join("/"));
       while (lexer.accept(",")) parseOperand(lexer);
     } else if (lexer.accept(".loc")) {
-      this.origin = { file: parseCount(lexer), line: parseCount(lexer), column: parseCount(lexer) };
+      const position = (): Origin => ({
+        file: parseCount(lexer),
+        line: parseCount(lexer),
+        column: parseCount(lexer),
+      });
+      const key = ({ file, line, column }: Origin): string => `${file} ${line} ${column}`;
+      let origin = position();
       while (lexer.accept(",")) {
-        if (lexer.accept("inlined_at")) for (let i = 0; i < 3; i++) parseCount(lexer);
-        else if (lexer.accept("function_name")) parseOperand(lexer);
+        if (lexer.accept("inlined_at")) {
+          const call = position();
+          origin = { ...origin, inlinedAt: this.origins.get(key(call)) ?? call };
+        } else if (lexer.accept("function_name")) parseOperand(lexer);
         else lexer.expected("'function_name' or 'inlined_at'");
       }
+      this.origin = origin;
+      this.origins.set(key(origin), origin);
     } else if (lexer.accept(".pragma")) lexer.list(";", () => lexer.take("string", "a string"));
     else if (lexer.accept(".section")) this.skipPast("}");
     else return false;

@@ -1,4 +1,9 @@
-import { type SimDiagnosticKind, type SimLocation, SimulatorError } from "../diagnostics.ts";
+import {
+  type SimDiagnosticKind,
+  type SimLocation,
+  SimulatorError,
+  type SourcePosition,
+} from "../diagnostics.ts";
 
 export interface SourceFile {
   readonly name: string;
@@ -12,6 +17,7 @@ export interface Origin {
   readonly file: number;
   readonly line: number;
   readonly column: number;
+  readonly inlinedAt?: Origin;
 }
 
 /** A place in PTX text. */
@@ -19,6 +25,18 @@ export interface Site {
   readonly file: SourceFile;
   readonly offset: number;
   readonly origin?: Origin;
+}
+
+const LIBRARY_FILE = /[\\/](include|site-packages|dist-packages)[\\/]/;
+
+/** The innermost line that is not in a header or an installed package, or else the outermost. */
+export function sourceOf({ file, origin }: Site): SourcePosition | undefined {
+  let source: SourcePosition | undefined;
+  for (let at = origin; at && (!source || LIBRARY_FILE.test(source.file)); at = at.inlinedAt) {
+    const name = file.files.get(at.file);
+    if (name !== undefined && at.line > 0) source = { file: name, line: at.line, column: at.column };
+  }
+  return source;
 }
 
 export function locate({ file, offset, origin }: Site): SimLocation {
@@ -30,9 +48,13 @@ export function locate({ file, offset, origin }: Site): SimLocation {
     start = end + 1;
   }
   const text = file.text.slice(start, end < 0 ? undefined : end).trimEnd();
-  const originName = origin && origin.line > 0 ? file.files.get(origin.file) : undefined;
-  const source = origin && originName !== undefined ? { ...origin, file: originName } : undefined;
-  return { file: file.name, line, column: offset - start + 1, text, source };
+  return {
+    file: file.name,
+    line,
+    column: offset - start + 1,
+    text,
+    source: sourceOf({ file, offset, origin }),
+  };
 }
 
 export function failAt(site: Site, kind: SimDiagnosticKind, message: string): never {

@@ -169,6 +169,7 @@ export function checkKernel(source: Source, options: CheckOptions): Checked {
         simulated.call(host, values, {
           seed,
           multiprocessors,
+          warnings: { "tmem-base": "error" },
           onWarning: (warning) => expect.fail(formatSimDiagnostic(warning)),
           onPrint: (text) => (printed += text),
           ...options.simulator,

@@ -162,13 +162,6 @@ describe("asynchronous operations", () => {
       changed(wgmmaPipeline, "add.u32 %r5, %r3, 2048;", "mad.lo.u32 %r5, %w, 256, %r3;"),
       /error: .*the warps of a warpgroup must agree/,
     ],
-    "a block that exits under its own bulk store": [
-      kernel(
-        "st.shared.v4.b32 [%s], {0, 0, 0, 0}; fence.proxy.async; cp.async.bulk.global.shared::cta.bulk_group [%out], [%s], 16;",
-        { threads: 1 },
-      ),
-      /error: .*may still use the shared memory of block \(0,0,0\) when that block exits/,
-    ],
     "a block that exits under its peer's reads": [
       changed(clusterExchange, /.*\/\/ done/),
       /error: ld.shared::cluster.*(has exited|when that block exits)/,
@@ -326,10 +319,6 @@ describe("addresses", () => {
       changed(wgmmaPipeline, "{%r5, 0}", "{4, 0}"),
       /error: .*innermost coordinate 4 is 8 bytes/,
     ],
-    "a swizzled tile off its alignment": [
-      changed(wgmmaPipeline, "[%r3+2048]", "[%r3+2176]"),
-      /error: .*multiple of 256 bytes.*\[swizzle-alignment\]/,
-    ],
     "a descriptor made from an unmasked address": [
       changed(tmemPair, "0xc000401000010000", "0xc000401000014000"),
       /error: .*has reserved bits set/,
@@ -360,7 +349,7 @@ describe("tensor memory", () => {
       /error: uninitialised read: tcgen05.mma.*must not accumulate/,
     ],
     "another warp's lanes": [
-      changed(tmemChain, "%w, 0x200000", "%w, 0"),
+      changed(tmemChain, "%w, 0x200000", "%w, 0x400000"),
       /error: .*this warp reaches only lanes/,
     ],
     "columns that are not allocated": [
@@ -393,6 +382,9 @@ describe("tensor memory", () => {
 
 describe("switches", () => {
   const secondMma = /@%p0 tcgen05.mma.*\n/;
+  const FILL = "st.shared.v4.b32 [%s], {0, 0, 0, 0}; fence.proxy.async;";
+  const TMEM_STORE = "tcgen05.st.sync.aligned.32x32b.x1.b32 [%r0], {%t}; tcgen05.wait::st.sync.aligned;";
+  const TMEM_FREE = "tcgen05.dealloc.cta_group::1.sync.aligned.b32 %r0, 32;";
   const warned: Record<string, Case> = {
     "tcgen05-fence": changed(tmemChain, AFTER),
     "cp-async-at-exit": kernel("cp.async.ca.shared.global [%s], [%out], 4, 0;", { threads: 1 }),
@@ -437,6 +429,41 @@ describe("switches", () => {
         maps: { map: { buffer: "out", dtype: "u32", dims: [3], strideBytes: [], box: [4], swizzle: "none" } },
       },
     ),
+    "tma-store-at-exit": kernel(`${FILL} cp.async.bulk.global.shared::cta.bulk_group [%out], [%s], 16;`, {
+      threads: 1,
+    }),
+    "tma-store-every-lane": kernel(
+      `${FILL} bar.sync 0; cp.async.bulk.global.shared::cta.bulk_group [%out], [%s], 16; cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;`,
+      { threads: 32 },
+    ),
+    "swizzle-alignment": kernel(
+      `mbarrier.init.shared::cta.b64 [%s], 1; mbarrier.arrive.expect_tx.shared::cta.b64 _, [%s], 1024;
+      cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%s+256], [%map, {0, 0}], [%s]; ${waitOn("%s", 0)}`,
+      {
+        threads: 1,
+        buffers: { out: input("u32", 256, (index) => index) },
+        maps: {
+          map: {
+            buffer: "out",
+            dtype: "u32",
+            dims: [32, 8],
+            strideBytes: [128],
+            box: [32, 8],
+            swizzle: "128B",
+          },
+        },
+      },
+    ),
+    "relaxed-cluster-barrier": kernel(
+      `setp.eq.u32 %p0, %t, 0; setp.eq.u32 %p1, %t, 32; @%p0 st.shared.b32 [%s], 1;
+      barrier.cluster.arrive.relaxed; barrier.cluster.wait; @%p1 ld.shared.b32 %r0, [%s];`,
+      { blocks: 2, cluster: 2 },
+    ),
+    "tmem-lane-bits": changed(tmemChain, "%w, 0x200000", "%w, 0"),
+    "tmem-load-in-flight": blackwell(
+      `${alloc(32)} ${TMEM_STORE} tcgen05.ld.sync.aligned.32x32b.x1.b32 {%r1}, [%r0]; ${TMEM_STORE}
+      tcgen05.wait::ld.sync.aligned; ${TMEM_FREE}`,
+    ),
     "wgmma-register-copy": changed(wgmmaPipeline, "aligned 1;", "$& mov.b32 %r20, %r10;"),
   };
 
@@ -454,6 +481,22 @@ describe("switches", () => {
         (each) => `${each.severity} ${each.switch}`,
       );
     expect([found(), found("error"), found("off")]).toEqual([[`warning ${name}`], [`error ${name}`], []]);
+  });
+
+  it("tmem-base exposes a kernel that counts on column 0", () => {
+    const trusting = blackwell(`${alloc(32)} setp.ne.u32 %p0, %r0, 0; @%p0 trap; ${TMEM_FREE}`);
+    const outcomes = (warnings) =>
+      new Set([0, 1, 2, 3, 4, 5].map((seed) => simulate(trusting, { seed, warnings }).ok));
+    expect([outcomes({}), outcomes({ "tmem-base": "error" })]).toEqual([
+      new Set([true]),
+      new Set([true, false]),
+    ]);
+  });
+
+  it("a use of freed tensor memory names the free", () => {
+    expect(reportOf(simulate(blackwell(`${alloc(32)}\n${TMEM_FREE}\n${TMEM_STORE}`)))).toMatch(
+      /note: they were freed here.*\ntcgen05.dealloc/,
+    );
   });
 });
 
@@ -473,12 +516,24 @@ describe("reports", () => {
   it("name both accesses with thread, PTX line and source line, and the missing step", () => {
     const report = reportOf(simulate(racy));
     expect(report).toMatch(
-      /^k.ptx:24:1: \w+: (race: )?st.shared.b32 by warp 1 \(thread 40\) of block \(0,0,0\) writes .*\n@%p0 st.shared.b32 \[%s\+8\], 0;\n\^\ntiles\/copy.mlir:15:3: note/m,
+      /^tiles\/copy.mlir:15:3: \w+: (race: )?st.shared.b32 by warp 1 \(thread 40\) of block \(0,0,0\) writes .*\nk.ptx:24:1: note: in this PTX\n@%p0 st.shared.b32 \[%s\+8\], 0;\n\^/m,
     );
     expect(report).toMatch(
-      /^k.ptx:22:1: \w+: (race: )?ld.shared.b32 by warp 0 \(thread 2\) .*\n.*\n\^\ntiles\/copy.mlir:14:7: note/m,
+      /^tiles\/copy.mlir:14:7: \w+: (race: )?ld.shared.b32 by warp 0 \(thread 2\) .*\nk.ptx:22:1: note/m,
     );
     expect(report).toMatch(/^note: missing after the \S+ a barrier/m);
+  });
+
+  it("follow inlined_at out of headers, and merge the copies of a line", () => {
+    const copy = (offset: number) => `.loc 1 30 2
+      .loc 1 7 4, function_name helper, inlined_at 1 30 2
+      .loc 2 99 1, function_name store, inlined_at 1 7 4
+      st.shared.b32 [%s+${offset}], %t;\n`;
+    const prelude = '.file 1 "mine.cu"\n.file 2 "/opt/cuda/include/cub/store.cuh"';
+    const { diagnostics } = simulate(kernel([0, 4, 8].map(copy).join(""), { prelude }));
+    expect(diagnostics.map(({ location }) => location.source)).toEqual([
+      { file: "mine.cu", line: 7, column: 4 },
+    ]);
   });
 
   it("are the same for a seed, and seeds give different schedules", () => {

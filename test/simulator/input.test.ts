@@ -21,12 +21,19 @@ function outcome(testCase: Case): string {
 const ofBody = (body: string, prelude = "") => outcome(kernelCase({ body, prelude }));
 
 describe("refusals", () => {
+  it("an unmodelled instruction stops only a run that reaches it, which names the others too", () => {
+    const body = (thread: number) =>
+      `setp.eq.u32 %p0, %t, ${thread}; @%p0 txq.width.b32 %r0, [%d0]; @%p0 suld.b.1d.b32.trap {%r0}, [%d0, {%r1}];`;
+    expect(ofBody(body(64))).toBe("");
+    expect(ofBody(body(63))).toMatch(/error: the instruction 'txq.*note: also, the instruction 'suld/s);
+  });
+
   it.each([
     [
       "tex.1d.v4.f32.s32 {%r0, %r1, %r2, %r3}, [%d0, {%r0}];",
       /k.ptx:17:1: error: the instruction 'tex.1d.v4.f32.s32' is not modelled/,
     ],
-    ["@%p0 add.wrap.u32 %r0, %r0, 1;", /the modifier .wrap is not modelled/],
+    ["@!%p0 add.wrap.u32 %r0, %r0, 1;", /the modifier .wrap is not modelled/],
     [
       "mma.sp.sync.aligned.m16n8k32.row.col.f32.f16.f16.f32 {}, {}, {}, {};",
       /the modifier .sp is not modelled/,
@@ -205,4 +212,21 @@ describe("fuzzing", () => {
     });
     fc.assert(property, fuzzing);
   });
+});
+
+it("a launch passes structs as C lays them out, and every bit of a 64-bit scalar", () => {
+  const ptx = `.version 8.0 .target sm_80 .address_size 64
+    .entry k(.param .align 8 .b8 s[32]) {
+      .reg .b64 %out, %value;
+      ld.param.u64 %out, [s+8]; ld.param.u64 %value, [s+16]; st.global.u64 [%out], %value;
+    }`;
+  const text = `{"grid": [1], "block": [1], "buffers": {"out": {"dtype": "u64", "shape": [1]}}, "params":
+    [{"struct": [{"i8": 1}, {"buffer": "out"}, {"struct": [{"u64": 18446744073709551613}, {"i16": 2}]}]}]}`;
+  const { buffers } = simulate({
+    name: "k",
+    target: "sm_80",
+    ptx,
+    launch: parseLaunchCase(text, "l.json", null),
+  });
+  expect(Buffer.from(buffers.get("out")).readBigUInt64LE()).toBe(18446744073709551613n);
 });
