@@ -28,6 +28,8 @@ export interface SimulationOptions {
   readonly warnings?: Partial<Record<SwitchName, SwitchLevel>>;
   /** Rounds inside every MMA as the tensor cores do, which is several times slower. */
   readonly exactMma?: boolean;
+  /** Hears how many clusters have been started, whenever one is. */
+  readonly onProgress?: (started: number, clusters: number) => void;
 }
 
 export interface LaunchOptions extends SimulationOptions {
@@ -220,7 +222,7 @@ export function launch(module: PtxModule, memory: DeviceMemory, options: LaunchO
     grid = prepare(module, memory, options, reporter);
     scheduler = new Scheduler(grid);
     grid.heap.beginLaunch(grid.checks);
-    scheduler.run();
+    scheduler.run(options.onProgress);
   } catch (error) {
     if (!(error instanceof SimulatorError)) throw error;
     reporter.add(error.diagnostic);

@@ -6,6 +6,7 @@ import * as kernels from "../exports/kernels.ts";
 import * as lowering from "../exports/lowering.ts";
 import * as memory from "../exports/memory.ts";
 import * as runtime from "../exports/runtime.ts";
+import * as simulator from "../exports/simulator.ts";
 import { example } from "./harness/check-kernel.ts";
 
 it("exports the names that users were promised (add new ones with `vitest -u`; remove none)", async () => {
@@ -17,6 +18,7 @@ it("exports the names that users were promised (add new ones with `vitest -u`; r
     "tile-opt/lowering": lowering,
     "tile-opt/memory": memory,
     "tile-opt/runtime": runtime,
+    "tile-opt/simulator": simulator,
   }).flatMap(([entry, module]) => Object.keys(module).map((name) => `${entry} ${name}\n`));
   await expect(names.sort().join("")).toMatchFileSnapshot("exported-names.txt");
 });

@@ -30,6 +30,7 @@ from tile_opt._errors import (
     SimulationWarning,
     UsageError,
 )
+from tile_opt._foreign import simulate
 from tile_opt._jit import JitKernel, jit
 from tile_opt._language.arithmetic import fma, mulhi, where
 from tile_opt._language.buffers import Buffer, empty, shared
@@ -206,6 +207,7 @@ __all__ = [
     "rsqrt",
     "scan",
     "shared",
+    "simulate",
     "sigmoid",
     "sin",
     "sinh",

@@ -135,7 +135,7 @@ class TunedKernel:
 
     def _recall_or_tune(self, key: Hashable, values: tuple[Any, ...], keywords: Config) -> Config:
         tensors = [value for value in (*values, *keywords.values()) if _is_tensor(value)]
-        gpu = next((tensor.device for tensor in tensors if getattr(tensor, "is_cuda", False)), None)
+        gpu = next((tensor.device for tensor in tensors if not getattr(tensor, "is_cpu", True)), None)
         torch = sys.modules.get("torch")
         machine = torch.cuda.get_device_name(gpu) if torch and gpu else "simulator"
         identity = (

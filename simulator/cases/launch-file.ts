@@ -28,6 +28,13 @@ export interface LaunchCase extends Pick<LaunchOptions, "grid" | "block" | "clus
   readonly params: readonly CaseParameter[];
 }
 
+const MAP_TYPES: Readonly<Record<string, TensorMapSpec["dtype"]>> = {
+  ...Object.fromEntries(Object.entries(CASE_TYPES).map(([name, { inTensorMap }]) => [name, inTensorMap])),
+  "16u4_align8b": "b4x16",
+  "16u4_align16b": "b4x16_p64",
+  "16u6_align16b": "b6x16_p32",
+};
+
 type ReadFile = (name: string) => Uint8Array;
 
 function readArray(
@@ -119,7 +126,7 @@ function parseParameter(field: Field, buffers: ReadonlyMap<string, CaseBuffer>):
     "oobFill",
   ]);
   const tensorMap = {
-    dtype: CASE_TYPES[value.get("dtype").keyOf(CASE_TYPES)].inTensorMap,
+    dtype: MAP_TYPES[value.get("dtype").keyOf(MAP_TYPES)],
     dims: value.get("dims").counts(),
     strideBytes: value.get("strideBytes").counts(),
     box: value.get("box").counts(),

@@ -187,7 +187,7 @@ function excuse({ order, prior, priorLane, access, place }: Pair): "ordered" | S
   if (prior.kind === KINDS.barrierInit && order.knows(firstAgent + WarpAgent.initFenced, prior.time))
     return "ordered";
   if (place.space === "tmem") {
-    if (prior.kind === KINDS.tmemLoad && access.kind === KINDS.tmemStore && prior.actor === order.actor)
+    if (prior.kind === KINDS.tmemLoad && order.knows(firstAgent + WarpAgent.tmemLoadUsed, prior.time))
       return "tmem-load-in-flight";
     const rule =
       prior.lane === EACH_LANE && order.knows(firstAgent + priorLane, prior.time)

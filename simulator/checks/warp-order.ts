@@ -70,6 +70,8 @@ export class WarpOrder {
   readonly reporter: Reporter;
   /** The times that all lanes know for the agents of `WarpAgent`, indexed like them. */
   readonly reached: number[] = new Array<number>(AGENTS_PER_WARP).fill(0);
+  /** When each tcgen05.ld last ran. */
+  readonly tmemLoads = new Map<Instruction, number>();
   private readonly agents: Agents;
   private readonly initial: Knowledge;
   private readonly known: Knowledge[];
@@ -300,6 +302,14 @@ export class WarpOrder {
     const byLane = this.fenced[Scope.block];
     const covered = learn(joinLanes(byLane, mask), this.actor.firstAgent + WarpAgent.initFenced, this.now++);
     for (let rest = mask; rest !== 0; rest &= rest - 1) byLane[firstLane(rest)] = covered;
+  }
+
+  useTmemLoads(loads: readonly Instruction[]): void {
+    for (const load of loads)
+      this.reached[WarpAgent.tmemLoadUsed] = Math.max(
+        this.reached[WarpAgent.tmemLoadUsed],
+        this.tmemLoads.get(load) ?? 0,
+      );
   }
 
   tensorFenceAfter(mask: number): void {

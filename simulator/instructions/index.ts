@@ -1,4 +1,5 @@
 /** Every instruction that is modelled, by the start of its opcode. */
+
 import type { Decode } from "../program/decoder.ts";
 import { ATOMIC_INSTRUCTIONS } from "./atomic.ts";
 import { BARRIER_INSTRUCTIONS } from "./barrier.ts";
@@ -21,6 +22,7 @@ import { TCGEN05_CONTROL_INSTRUCTIONS } from "./tcgen05-control.ts";
 import { TCGEN05_MMA_INSTRUCTIONS } from "./tcgen05-mma.ts";
 import { TCGEN05_MOVE_INSTRUCTIONS } from "./tcgen05-move.ts";
 import { TENSOR_COPY_INSTRUCTIONS } from "./tensor-copy.ts";
+import { TENSOR_MAP_EDIT_INSTRUCTIONS } from "./tensor-map-edit.ts";
 import { COLLECTIVE_INSTRUCTIONS } from "./warp-collective.ts";
 import { WGMMA_INSTRUCTIONS } from "./wgmma.ts";
 
@@ -51,6 +53,7 @@ const INSTRUCTIONS: ReadonlyMap<string, Decode> = new Map([
     CP_ASYNC_INSTRUCTIONS,
     BULK_COPY_INSTRUCTIONS,
     TENSOR_COPY_INSTRUCTIONS,
+    TENSOR_MAP_EDIT_INSTRUCTIONS,
     LAUNCH_CONTROL_INSTRUCTIONS,
     MMA_SYNC_INSTRUCTIONS,
     WGMMA_INSTRUCTIONS,

@@ -105,6 +105,7 @@ function loadOrStore(decoder: Decoder, isLoad: boolean): Run {
       warp.instruction,
       isLoad ? WarpAgent.tmemLoad : WarpAgent.tmemStore,
     );
+    if (isLoad && access) order?.tmemLoads.set(warp.instruction, access.time);
     for (const start of secondHalf === 0 ? [column] : [column, column + secondHalf]) {
       tmem.requireColumns(warp, WHOLE_WARP, start, columns);
       if (order && access) tmem.touch(order.focusWarp(), access, lane, shape.lanes, start, columns);

@@ -1,4 +1,5 @@
 /** TMA: copies between a box of a global tensor and shared memory. */
+
 import { f32, tf32 } from "../../numerics/index.ts";
 import { hex } from "../diagnostics.ts";
 import {
@@ -13,6 +14,8 @@ import type { Region } from "../machine/region.ts";
 import { SWIZZLES, type Swizzle, swizzled } from "../machine/swizzle.ts";
 import {
   decodeTensorMap,
+  isPadded,
+  sharedElementBytes,
   TENSOR_MAP_BYTES,
   TENSOR_MAP_TYPES,
   type TensorMapSpec,
@@ -46,6 +49,8 @@ interface Box {
   readonly map: Required<TensorMapSpec>;
   readonly swizzle: Swizzle;
   readonly rowBytes: number;
+  /** The bytes in global memory for each in shared memory. */
+  readonly density: number;
   /** The global address of each row's first element, or NaN if the whole row is outside the tensor. */
   readonly rows: readonly number[];
   /** The bytes of a row that are inside the tensor. */
@@ -89,23 +94,26 @@ const MAX_BOX_ELEMENTS = 2 ** 21;
 
 function readBox(warp: Warp, lane: number, operand: BoxOperand, isStore: boolean): Box {
   const offset = resolve(warp, lane, operand.map, TENSOR_MAP_BYTES, 64);
-  const map =
-    decodeTensorMap(warp.region.bytes, offset) ??
-    warp.fail("illegal", lane, "the address does not point at a tensor map");
+  const map = decodeTensorMap(warp.region.bytes, offset);
+  if (typeof map === "string")
+    return warp.fail("illegal", lane, `the address does not point at a tensor map: ${map}`);
+  if (isStore && isPadded(map.dtype))
+    warp.fail("unsupported", lane, `a store of ${map.dtype} is not modelled`);
   if (map.dims.length !== operand.rank)
     warp.fail("illegal", lane, `the tensor map has rank ${map.dims.length}, not ${operand.rank}`);
   if (map.box.reduce((a, b) => a * b) > MAX_BOX_ELEMENTS)
     warp.fail("out-of-range", lane, `the box [${map.box.join(", ")}] is larger than shared memory`);
   const corner = Array.from(operand.coordinates, (slot) => warp.ints[slot + lane]);
-  const elementBytes = TENSOR_MAP_TYPES[map.dtype];
+  const elementBytes = sharedElementBytes(map.dtype);
+  const density = TENSOR_MAP_TYPES[map.dtype] / elementBytes;
   const rowBytes = map.box[0] * elementBytes;
   const start = corner[0] * elementBytes;
   const swizzle = SWIZZLES[map.swizzle];
-  if (start % CHUNK !== 0)
+  if ((start * density) % CHUNK !== 0)
     warp.fail(
       "misaligned",
       lane,
-      `the innermost coordinate ${corner[0]} is ${start} bytes, which is no multiple of 16`,
+      `the innermost coordinate ${corner[0]} is ${start * density} bytes, which is no multiple of 16`,
     );
   if (isStore && corner.some((coordinate) => coordinate < 0))
     warp.fail("illegal", lane, `a store may not start at the negative coordinates {${corner.join(", ")}}`);
@@ -116,11 +124,12 @@ function readBox(warp: Warp, lane: number, operand: BoxOperand, isStore: boolean
       `a box whose rows of ${rowBytes} bytes are narrower than its ${map.swizzle} swizzle is not modelled`,
     );
   }
-  const rows = rowAddresses(map, map.address + start, corner, operand.fourRows);
+  const rows = rowAddresses(map, map.address + start * density, corner, operand.fourRows);
   return {
     map,
     swizzle,
     rowBytes,
+    density,
     rows,
     first: Math.max(0, -start),
     end: Math.min(rowBytes, map.dims[0] * elementBytes - start),
@@ -159,7 +168,7 @@ function loadBox(
   shared: Region,
   offset: number,
 ): void {
-  const { rows, rowBytes, first, end, swizzle, map } = box;
+  const { rows, rowBytes, first, end, swizzle, map, density } = box;
   const fill = map.oobFill === "nan" ? NAN_FILL : 0;
   forEachSharedRun(box, offset, (start, bytes) => {
     transfer.noteWrite(shared, start, bytes);
@@ -167,12 +176,12 @@ function loadBox(
   });
   for (let row = 0; row < rows.length && first < end; row++) {
     if (Number.isNaN(rows[row])) continue;
-    const from = resolveGlobal(warp, lane, rows[row] + first, end - first, CHUNK);
+    const from = resolveGlobal(warp, lane, rows[row] + first * density, (end - first) * density, CHUNK);
     const global = warp.region;
-    transfer.noteRead(global, from, end - first);
+    transfer.noteRead(global, from, (end - first) * density);
     for (let at = first; at < end; at += CHUNK) {
       const to = swizzled(offset + row * rowBytes + at, swizzle);
-      transfer.move(shared, to, global, from + at - first, Math.min(CHUNK, end - at));
+      transfer.move(shared, to, global, from + (at - first) * density, Math.min(CHUNK, end - at) * density);
       if (map.dtype === "tf32") roundToTf32(shared, to, Math.min(CHUNK, end - at));
     }
   }
@@ -218,7 +227,14 @@ function load(decoder: Decoder, to: Address): Run {
     checkSwizzleAlignment(warp, lane, box, offset);
     for (const [block, barrier] of receivers) {
       forEachSharedRun(box, offset, (start, size) => sharedRange(warp, lane, block, start, size, CHUNK));
-      loadBox(warp, lane, box, BulkTransfer.onBarrier(warp, lane, barrier, bytes), block.shared, offset);
+      loadBox(
+        warp,
+        lane,
+        box,
+        BulkTransfer.onBarrier(warp, lane, barrier, bytes * box.density),
+        block.shared,
+        offset,
+      );
     }
   });
 }
@@ -237,7 +253,7 @@ function store(decoder: Decoder, reduces: boolean): Run {
     let reduction: Reduction | null = null;
     if (operation) {
       const reducer =
-        reducerFor(operation, scalarType(dtype)) ??
+        (TENSOR_MAP_TYPES[dtype] < 1 ? undefined : reducerFor(operation, scalarType(dtype))) ??
         warp.fail("illegal", lane, `a tensor of ${dtype} has no .${operation} reduction`);
       reduction = { reducer, elementBytes: TENSOR_MAP_TYPES[dtype] };
     }

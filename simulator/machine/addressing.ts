@@ -62,7 +62,7 @@ export function resolveGlobal(
       `${size} bytes at offset ${offset} are outside global buffer '${allocation.name}', which has ${allocation.size}`,
     );
   }
-  if (offset & (alignment - 1)) misaligned(warp, lane, allocation.describe(offset), alignment);
+  if (address & (alignment - 1)) misaligned(warp, lane, allocation.describe(offset), alignment);
   warp.region = allocation;
   return offset;
 }

@@ -20,7 +20,7 @@ export class Scheduler {
     return this.resident.reduce((sum, cluster) => sum + cluster.steps, this.finishedSteps);
   }
 
-  run(): void {
+  run(onProgress?: (started: number, clusters: number) => void): void {
     const { grid } = this;
     const clusters = volume(grid.clusterCounts);
     let idlePolls = 0;
@@ -35,6 +35,7 @@ export class Scheduler {
       const allSpin = this.resident.every((cluster) => cluster.isPolling("memory poll"));
       if (allSpin && hasRoom && grid.nextCluster < clusters) {
         this.resident.push(new Cluster(grid, grid.nextCluster++));
+        onProgress?.(grid.nextCluster, clusters);
       } else if (this.resident.length > 0) {
         if (++idlePolls > LIMITS.idlePolls) throw deadlockError(this.resident, clusters - grid.nextCluster);
         for (const cluster of this.resident) cluster.wakePolls();

@@ -1,9 +1,9 @@
-/** Tiled tensor maps. The hardware's 128 bytes are opaque, so these have a layout of the simulator's own. */
+/** Tiled tensor maps, in the 128 bytes that the hardware reads. */
 import { SimulatorError } from "../diagnostics.ts";
 
 export const TENSOR_MAP_BYTES = 128;
 
-/** Element types and their sizes. */
+/** Element types and their sizes in global memory. */
 export const TENSOR_MAP_TYPES = {
   u8: 1,
   u16: 2,
@@ -16,6 +16,9 @@ export const TENSOR_MAP_TYPES = {
   f64: 8,
   bf16: 2,
   tf32: 4,
+  b4x16: 0.5,
+  b4x16_p64: 0.5,
+  b6x16_p32: 0.75,
 } as const;
 /** Swizzles and their widths in bytes. */
 export const TENSOR_MAP_SWIZZLES = {
@@ -39,26 +42,91 @@ export interface TensorMapSpec {
   readonly oobFill?: "zero" | "nan";
 }
 
-const MAGIC = 0x70616d74;
-const AT = {
-  magic: 0,
-  dtype: 4,
-  swizzle: 5,
-  rank: 6,
-  oobFill: 7,
-  address: 8,
-  dims: 16,
-  strides: 56,
-  box: 88,
-  steps: 98,
-} as const;
+type Dtype = TensorMapSpec["dtype"];
 
-function keysOf<Key extends string>(table: Readonly<Record<Key, number>>): Key[] {
-  return Object.keys(table).filter((key): key is Key => key in table);
+/** Each 16 elements are followed in shared memory by a gap that fills 16 bytes. */
+export function isPadded(dtype: Dtype): boolean {
+  return dtype === "b4x16_p64" || dtype === "b6x16_p32";
 }
 
-const TYPE_CODES = keysOf(TENSOR_MAP_TYPES);
-const SWIZZLE_CODES = keysOf(TENSOR_MAP_SWIZZLES);
+export function sharedElementBytes(dtype: Dtype): number {
+  return isPadded(dtype) ? 1 : TENSOR_MAP_TYPES[dtype];
+}
+
+/** The first bit and the width of each field. Those of the axes follow each other. */
+const FIELDS = {
+  address: [0, 64],
+  mode: [64, 1],
+  lastAxis: [68, 3],
+  type: [71, 4],
+  interleave: [75, 2],
+  swizzle: [77, 2],
+  nanFill: [79, 1],
+  tf32: [80, 1],
+  atomicity: [83, 2],
+  strideLow: [96, 32],
+  strideHigh: [224, 4],
+  lastIndex: [256, 32],
+  lastStep: [416, 3],
+  lastInBox: [440, 8],
+} as const;
+type FieldName = keyof typeof FIELDS;
+
+/** By their codes. Code 8 flushes subnormals, and is not modelled. */
+const TYPE_CODES: readonly (Dtype | null)[] = [
+  "u8",
+  "u16",
+  "u32",
+  "s32",
+  "u64",
+  "s64",
+  "f16",
+  "f32",
+  null,
+  "f64",
+  "bf16",
+  "b4x16",
+  "b4x16_p64",
+  "b6x16_p32",
+];
+const SWIZZLE_CODES = ["none", "32B", "64B", "128B"] as const;
+const STRIDE_UNIT = 16;
+
+/** A view of a map's bytes. */
+export class TensorMapBits {
+  private readonly bytes: Uint8Array;
+
+  constructor(bytes: Uint8Array, offset: number = 0) {
+    this.bytes = bytes.subarray(offset, offset + TENSOR_MAP_BYTES);
+  }
+
+  get(name: FieldName, axis: number = 0): number {
+    const [first, width] = FIELDS[name];
+    let value = 0;
+    for (let bit = first + width * (axis + 1) - 1; bit >= first + width * axis; bit--)
+      value = 2 * value + ((this.bytes[bit >> 3] >> (bit & 7)) & 1);
+    return value;
+  }
+
+  set(name: FieldName, value: number, axis: number = 0): void {
+    const [first, width] = FIELDS[name];
+    for (let index = 0, bit = first + width * axis; index < width; index++, bit++) {
+      const one = Math.floor(value / 2 ** index) & 1;
+      this.bytes[bit >> 3] = (this.bytes[bit >> 3] & ~(1 << (bit & 7))) | (one << (bit & 7));
+    }
+  }
+
+  setType(dtype: Dtype): void {
+    this.set("type", TYPE_CODES.indexOf(dtype === "tf32" ? "f32" : dtype));
+    this.set("tf32", Number(dtype === "tf32"));
+  }
+
+  /** Index 0 is the stride of the second axis. */
+  setStride(bytes: number, index: number): void {
+    this.set("strideLow", bytes / STRIDE_UNIT, index);
+    this.set("strideHigh", bytes / STRIDE_UNIT / 2 ** 32, index);
+  }
+}
 
 function allWithin(
   values: readonly number[],
@@ -81,8 +149,8 @@ function objection({
   oobFill,
 }: TensorMapSpec): string | undefined {
   const rank = dims.length;
-  if (!TYPE_CODES.includes(dtype)) return `the element type ${dtype} is not modelled`;
-  if (!SWIZZLE_CODES.includes(swizzle)) return `the swizzle ${swizzle} is not modelled`;
+  if (!Object.hasOwn(TENSOR_MAP_TYPES, dtype)) return `the element type ${dtype} is not modelled`;
+  if (!Object.hasOwn(TENSOR_MAP_SWIZZLES, swizzle)) return `the swizzle ${swizzle} is not modelled`;
   if (rank < 1 || rank > 5) return `the rank is ${rank}, not 1 to 5`;
   if (box.length !== rank || strideBytes.length !== rank - 1 || (elementStrides?.length ?? rank) !== rank) {
     return `rank ${rank} needs ${rank} box extents and ${rank - 1} strides`;
@@ -94,7 +162,10 @@ function objection({
   if (!allWithin(box, 1, 256)) return `the box [${box.join(", ")}] has an extent outside 1 to 256`;
   if (!allWithin(elementStrides ?? [], 1, 8)) return "an element stride is outside 1 to 8";
   if (oobFill === "nan" && !dtype.includes("f")) return `${dtype} cannot be filled with NaN`;
-  const rowBytes = box[0] * TENSOR_MAP_TYPES[dtype];
+  if (isPadded(dtype) && (box[0] !== 128 || dims[0] % 128 !== 0))
+    return `${dtype} needs rows of 128 elements in the box, and of a multiple of that in the tensor`;
+  if (dtype === "b4x16" && dims[0] % 2 !== 0) return `a row of ${dims[0]} elements ends inside a byte`;
+  const rowBytes = box[0] * sharedElementBytes(dtype);
   if (rowBytes % 16 !== 0) return `a row of the box has ${rowBytes} bytes, which is no multiple of 16`;
   if (swizzle !== "none" && rowBytes > TENSOR_MAP_SWIZZLES[swizzle])
     return `a row of the box has ${rowBytes} bytes, more than the ${swizzle} swizzle spans`;
@@ -105,36 +176,44 @@ function objection({
 export function encodeTensorMap(spec: TensorMapSpec): Uint8Array {
   const problem = objection(spec);
   if (problem) throw new SimulatorError("launch", `invalid tensor map: ${problem}`);
-  const view = new DataView(new ArrayBuffer(TENSOR_MAP_BYTES));
-  view.setUint32(AT.magic, MAGIC);
-  view.setUint8(AT.dtype, TYPE_CODES.indexOf(spec.dtype));
-  view.setUint8(AT.swizzle, SWIZZLE_CODES.indexOf(spec.swizzle));
-  view.setUint8(AT.rank, spec.dims.length);
-  view.setUint8(AT.oobFill, spec.oobFill === "nan" ? 1 : 0);
-  view.setFloat64(AT.address, spec.address);
+  const bytes = new Uint8Array(TENSOR_MAP_BYTES);
+  const bits = new TensorMapBits(bytes);
+  bits.set("address", spec.address);
+  bits.set("lastAxis", spec.dims.length - 1);
+  bits.setType(spec.dtype);
+  bits.set("swizzle", SWIZZLE_CODES.indexOf(spec.swizzle === "128B_ATOM_32B" ? "128B" : spec.swizzle));
+  bits.set("atomicity", Number(spec.swizzle === "128B_ATOM_32B"));
+  bits.set("nanFill", Number(spec.oobFill === "nan"));
   for (const [axis, extent] of spec.dims.entries()) {
-    view.setFloat64(AT.dims + 8 * axis, extent);
-    if (axis > 0) view.setFloat64(AT.strides + 8 * (axis - 1), spec.strideBytes[axis - 1]);
-    view.setUint16(AT.box + 2 * axis, spec.box[axis]);
-    view.setUint8(AT.steps + axis, spec.elementStrides?.[axis] ?? 1);
+    bits.set("lastIndex", extent - 1, axis);
+    bits.set("lastInBox", spec.box[axis] - 1, axis);
+    bits.set("lastStep", (spec.elementStrides?.[axis] ?? 1) - 1, axis);
+    if (axis > 0) bits.setStride(spec.strideBytes[axis - 1], axis - 1);
   }
-  return new Uint8Array(view.buffer);
+  return bytes;
 }
 
-/** Undefined if the bytes are no tensor map. */
-export function decodeTensorMap(bytes: Uint8Array, offset: number): Required<TensorMapSpec> | undefined {
-  const view = new DataView(bytes.buffer, bytes.byteOffset + offset, TENSOR_MAP_BYTES);
-  if (view.getUint32(AT.magic) !== MAGIC) return undefined;
-  const axes = [0, 1, 2, 3, 4].slice(0, view.getUint8(AT.rank));
+/** The map, or why the bytes are none that is modelled. */
+export function decodeTensorMap(bytes: Uint8Array, offset: number): Required<TensorMapSpec> | string {
+  const bits = new TensorMapBits(bytes, offset);
+  const dtype = TYPE_CODES[bits.get("type")];
+  const swizzle = SWIZZLE_CODES[bits.get("swizzle")];
+  const atomicity = swizzle === "128B" ? bits.get("atomicity") : 0;
+  if (!dtype || bits.get("mode") !== 0 || bits.get("interleave") !== 0 || atomicity > 1)
+    return "its mode, element type, interleave or swizzle is not modelled";
+  const axes = Array.from({ length: bits.get("lastAxis") + 1 }, (_, axis) => axis);
+  const counts = (name: FieldName): number[] => axes.map((axis) => bits.get(name, axis) + 1);
   const spec: Required<TensorMapSpec> = {
-    address: view.getFloat64(AT.address),
-    dtype: TYPE_CODES[view.getUint8(AT.dtype)],
-    swizzle: SWIZZLE_CODES[view.getUint8(AT.swizzle)],
-    oobFill: view.getUint8(AT.oobFill) ? "nan" : "zero",
-    dims: axes.map((axis) => view.getFloat64(AT.dims + 8 * axis)),
-    strideBytes: axes.slice(1).map((axis) => view.getFloat64(AT.strides + 8 * (axis - 1))),
-    box: axes.map((axis) => view.getUint16(AT.box + 2 * axis)),
-    elementStrides: axes.map((axis) => view.getUint8(AT.steps + axis)),
+    address: bits.get("address"),
+    dtype: dtype === "f32" && bits.get("tf32") ? "tf32" : dtype,
+    swizzle: atomicity ? "128B_ATOM_32B" : swizzle,
+    oobFill: bits.get("nanFill") ? "nan" : "zero",
+    dims: counts("lastIndex"),
+    strideBytes: axes
+      .slice(0, -1)
+      .map((axis) => (bits.get("strideLow", axis) + bits.get("strideHigh", axis) * 2 ** 32) * STRIDE_UNIT),
+    box: counts("lastInBox"),
+    elementStrides: counts("lastStep"),
   };
-  return objection(spec) ? undefined : spec;
+  return objection(spec) ?? spec;
 }

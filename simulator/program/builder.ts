@@ -70,6 +70,7 @@ class Builder {
     this.block(kernel.body ?? [], scope, kernel.site);
     this.synthesize(kernel.site, "exit", [], scope);
     this.watchWgmmaRegisters();
+    this.watchTmemLoads();
     const { slots, predicates, registerNames, constants, specials, addresses, localBytes } = this.storage;
     const storage = { slots, predicates, registerNames, constants, specials, addresses, localBytes };
     return {
@@ -274,6 +275,24 @@ class Builder {
     const opcode = inMemory ? `${direction === "in" ? "st" : "ld"}.param` : "mov";
     const operands = direction === "in" ? [place, actual] : [actual, place];
     return () => this.synthesize(site, `${opcode}.${formal.type.name}`, operands, bridge);
+  }
+
+  /** CuTe DSL never waits for a tcgen05.ld, and counts on the hardware to wait when a register of it is read. */
+  private watchTmemLoads(): void {
+    const loadsOf = new Map<number, Instruction[]>();
+    for (const [pc, load] of this.code.entries()) {
+      if (!load.opcode.startsWith("tcgen05.ld")) continue;
+      for (const slot of this.uses[pc].writes) loadsOf.set(slot, [...(loadsOf.get(slot) ?? []), load]);
+    }
+    for (const [pc, reader] of this.code.entries()) {
+      const loads = [...new Set(this.uses[pc].reads.flatMap((slot) => loadsOf.get(slot) ?? []))];
+      if (loads.length === 0) continue;
+      const { run } = reader;
+      reader.run = (warp, mask) => {
+        warp.order?.useTmemLoads(loads);
+        run(warp, mask);
+      };
+    }
   }
 
   /** Marks the instructions that touch a wgmma's registers, or copies of them. */

@@ -38,7 +38,7 @@ export interface RegisterUse {
 
 export interface Instruction extends Site {
   readonly opcode: string;
-  readonly run: Run;
+  run: Run;
   readonly guard: PredicateRef;
   /** Which lanes must arrive before it runs. */
   readonly members: number;

@@ -461,7 +461,7 @@ describe("switches", () => {
     ),
     "tmem-lane-bits": changed(tmemChain, "%w, 0x200000", "%w, 0"),
     "tmem-load-in-flight": blackwell(
-      `${alloc(32)} ${TMEM_STORE} tcgen05.ld.sync.aligned.32x32b.x1.b32 {%r1}, [%r0]; ${TMEM_STORE}
+      `${alloc(32)} ${TMEM_STORE} tcgen05.ld.sync.aligned.32x32b.x1.b32 {%r1}, [%r0]; add.u32 %r2, %r1, 1; ${TMEM_STORE}
       tcgen05.wait::ld.sync.aligned; ${TMEM_FREE}`,
     ),
     "wgmma-register-copy": changed(wgmmaPipeline, "aligned 1;", "$& mov.b32 %r20, %r10;"),
@@ -491,6 +491,12 @@ describe("switches", () => {
       new Set([true]),
       new Set([true, false]),
     ]);
+  });
+
+  it("a load whose registers were not read is still in flight", () => {
+    expect(reportOf(simulate(changed(warned["tmem-load-in-flight"], "%r2, %r1, 1", "%r2, %t, 1")))).toMatch(
+      /error: race/,
+    );
   });
 
   it("a use of freed tensor memory names the free", () => {

@@ -4,6 +4,7 @@ import { UsageError } from "../../pass-manager/errors.ts";
 import { kernelSource, type Settings } from "../../runtime/kernel-choice.ts";
 import { bestTargetFor } from "../../targets/index.ts";
 import { emit, print, signature } from "./compile-requests.ts";
+import { launchPtx } from "./launch-request.ts";
 import { buildOp } from "./op-request.ts";
 import type { RequestContext } from "./protocol.ts";
 import { run } from "./run-request.ts";
@@ -25,6 +26,7 @@ function target({ capability, sharedBytes }: { capability: number; sharedBytes: 
 
 export const requests: Readonly<Record<string, Handler>> = {
   emit: { answer: emit },
+  launch: { answer: launchPtx },
   library: { answer: library },
   op: { answer: buildOp },
   print: { answer: print },

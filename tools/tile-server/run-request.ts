@@ -1,4 +1,5 @@
 /** Calls a function on the simulator. */
+
 import { type HostFunction, isWritten } from "../../backends/plan/format.ts";
 import type { ElementName } from "../../numerics/index.ts";
 import { checkTarget } from "../../runtime/build.ts";
@@ -7,6 +8,7 @@ import { hostFunctionOf } from "../../runtime/executables.ts";
 import type { HostValue } from "../../runtime/inputs.ts";
 import { SimulatedModule, type SimulatorOptions } from "../../runtime/simulated.ts";
 import { HostTensor, type TensorLayout } from "../../runtime/tensor.ts";
+import { withProgressLine } from "../command-line/progress.ts";
 import { type RequestContext, simulatorReport } from "./protocol.ts";
 import { loadSource, type SourceParameters } from "./sources.ts";
 
@@ -63,13 +65,16 @@ export async function run(parameters: RunParameters, context: RequestContext): P
       : new HostTensor(value.type, value, storages[value.storage]);
   });
   let output = "";
-  simulated.call(host, values, {
-    ...parameters.simulator,
-    onWarning: (diagnostic) => context.report(simulatorReport(diagnostic)),
-    onPrint(text) {
-      output += text;
-    },
-  });
+  withProgressLine((onProgress) =>
+    simulated.call(host, values, {
+      onProgress,
+      ...parameters.simulator,
+      onWarning: (diagnostic) => context.report(simulatorReport(diagnostic)),
+      onPrint(text) {
+        output += text;
+      },
+    }),
+  );
   const written = values.flatMap((value, i) =>
     value instanceof HostTensor && isWritten(host.arguments[i]) ? [value.storage] : [],
   );

@@ -28,6 +28,7 @@ import {
   UsageError,
   writeOutput,
 } from "../command-line/index.ts";
+import { withProgressLine } from "../command-line/progress.ts";
 import { loadCase } from "./load-case.ts";
 
 const NAME = "tile-sim";
@@ -98,7 +99,9 @@ function simulate(path: string, flags: Flags): number {
   const { ptx, ptxName, launchCase } = loadCase(path, flags.launch);
   const saves = (flags.save ?? []).map((request) => parseSave(request, launchCase));
   const { seed, checks, stepLimit, exactMma } = flags;
-  const result = runCase(loadPtx(ptx, ptxName), launchCase, { seed, checks, stepLimit, exactMma, warnings });
+  const result = withProgressLine((onProgress) =>
+    runCase(loadPtx(ptx, ptxName), launchCase, { seed, checks, stepLimit, exactMma, warnings, onProgress }),
+  );
   writeOutput("-", result.output);
   result.diagnostics.forEach(print);
   if (!result.ok) {

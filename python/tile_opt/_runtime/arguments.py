@@ -89,7 +89,7 @@ def _view(name: str, value: Any) -> TensorView:
         raise refuse(name, f"is on the device '{value.device}', but kernels run on 'cuda' or 'cpu'")
     if str(value.layout) != "torch.strided" or value.is_nested or value.is_neg():
         raise refuse(name, "is a sparse, nested or lazily negated tensor; pass a plain one")
-    gpu = value.device.index if value.is_cuda else None
+    gpu = value.device.index if value.device.type == "cuda" else None
     return TensorView(dtype, tuple(value.shape), value.stride(), value.data_ptr(), gpu)
 
 

@@ -1,0 +1,120 @@
+"""TileLang's kernels, compiled by TileLang and nvcc, with the simulator as their GPU."""
+
+import contextlib
+import importlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, NoReturn
+from unittest import mock
+
+import tilelang
+import torch
+from tilelang import tvm
+from tilelang.contrib import nvcc
+from tilelang.engine.param import KernelParam
+from tilelang.transform.pass_config import normalize_pass_configs
+
+from tile_opt._errors import LaunchError, UsageError
+from tile_opt._foreign.device import Device, active_device
+from tile_opt._foreign.tilelang_host import HostRun
+from tile_opt._runtime.arguments import refuse
+
+
+class _Compiled(NamedTuple):
+    artifact: Any
+    ptx: str
+
+
+def _torch_dtype(buffer: Any) -> Any:
+    return KernelParam.from_buffer(buffer).torch_dtype()
+
+
+def _bind(run: HostRun, buffer: Any, tensor: Any) -> None:
+    """Gives the symbols in the buffer's shape and strides their values, and checks the rest."""
+    name = buffer.name
+    if not isinstance(tensor, torch.Tensor):
+        raise refuse(name, f"must be a tensor, but is {type(tensor).__name__}")
+    packing = max(1, 8 * tensor.element_size() // buffer.dtype.bits) if buffer.dtype.bits in (4, 2) else 1
+    if packing == 1 and tensor.dtype != _torch_dtype(buffer):
+        raise refuse(name, f"must be {buffer.dtype}, but is {tensor.dtype}")
+    if not buffer.strides and not tensor.is_contiguous():
+        raise refuse(name, "must be contiguous")
+    shape = [*tensor.shape[:-1], *(n * packing for n in tensor.shape[-1:])]
+    strides = [*(n * packing for n in tensor.stride()[:-1]), *tensor.stride()[-1:]]
+    if len(shape) != len(buffer.shape) or not all(map(run.unify, buffer.shape, shape)):
+        raise refuse(name, f"must have the shape {list(buffer.shape)}, but has {shape}")
+    if not all(
+        run.unify(wanted, n) or extent <= 1
+        for wanted, n, extent in zip(buffer.strides, strides, shape, strict=False)
+    ):
+        raise refuse(name, f"must have the strides {list(buffer.strides)}, but has {strides}")
+    run.add_tensor(buffer, tensor)
+
+
+class _Kernel:
+    """Stands for a `JITKernel`."""
+
+    def __init__(
+        self,
+        func: Any,
+        out_idx: Sequence[int] | int | None = None,
+        pass_configs: Mapping[str, Any] | None = None,
+        compile_flags: list[str] | str | None = None,
+        **_: object,
+    ) -> None:
+        self.prim_func, self._flags = func, compile_flags
+        outputs = [out_idx] if isinstance(out_idx, int) else out_idx or []
+        self.out_idx = [at % len(func.params) for at in outputs]
+        self.pass_configs = {**normalize_pass_configs(pass_configs), "tl.emit_line_directives": 2}
+        self._by_chip: dict[str, _Compiled] = {}
+
+    def _compiled(self) -> _Compiled:
+        chip, configs = active_device().chip, self.pass_configs
+        if chip not in self._by_chip:
+            target = tvm.target.Target({"kind": "cuda", "arch": chip})
+            with tvm.transform.PassContext(opt_level=3, config=configs), target:
+                artifact = tilelang.lower(self.prim_func, target=target)
+            flags = [
+                *nvcc.default_compile_options(configs.get("tl.device_compile_flags")),
+                *nvcc.default_compile_options(self._flags),
+                *["--use_fast_math"] * bool(configs.get("tl.enable_fast_math")),
+            ]
+            ptx = nvcc.compile_cuda(artifact.kernel_source, "ptx", chip, flags)
+            self._by_chip[chip] = _Compiled(artifact, bytes(ptx).decode())
+        return self._by_chip[chip]
+
+    def get_kernel_source(self, *_: object, **__: object) -> str:
+        return str(self._compiled().artifact.kernel_source)
+
+    def get_profiler(self, *_: object, **__: object) -> NoReturn:
+        raise UsageError("the simulator has no clock, so TileLang's profiler does not work inside t.simulate")
+
+    def __call__(self, *values: Any) -> Any:
+        artifact, ptx = self._compiled()
+        parameters, buffers = list(self.prim_func.params), self.prim_func.buffer_map
+        inputs = [parameter for at, parameter in enumerate(parameters) if at not in self.out_idx]
+        if len(values) != len(inputs):
+            raise LaunchError(f"the kernel takes {len(inputs)} arguments, but got {len(values)}")
+        run = HostRun(active_device(), ptx, artifact.device_mod)
+        pairs = list(zip(inputs, values, strict=True))
+        run.values |= {parameter.name: value for parameter, value in pairs if parameter not in buffers}
+        for parameter, value in pairs:
+            if parameter in buffers and value is None:
+                run.values[buffers[parameter].data.name] = 0
+            elif parameter in buffers:
+                _bind(run, buffers[parameter], value)
+        results = []
+        for buffer in (buffers[parameters[at]] for at in self.out_idx):
+            shape = [run.evaluate(extent) for extent in buffer.shape]
+            if buffer.dtype.bits == 4:
+                shape[-1] //= 2
+            results.append(torch.empty(shape, dtype=_torch_dtype(buffer)))
+            run.add_tensor(buffer, results[-1])
+        run.run(artifact.host_mod)
+        return results[0] if len(results) == 1 else results or None
+
+
+@contextlib.contextmanager
+def intercept(device: Device) -> Iterator[None]:
+    # As an attribute, `tilelang.jit` is the decorator.
+    with mock.patch.object(importlib.import_module("tilelang.jit"), "cached", _Kernel):
+        yield
