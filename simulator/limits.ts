@@ -9,6 +9,8 @@ export const LIMITS = {
   /** 32-bit registers and distinct constants that a kernel uses. */
   registers: 500_000,
   localBytesPerThread: 512 * 2 ** 10,
+  /** What `alloca` can hand out at once. */
+  stackBytesPerThread: 16 * 2 ** 10,
   allocationBytes: 2 ** 32 - 16,
   /** The default number of steps that one cluster may take. */
   steps: 100_000_000,

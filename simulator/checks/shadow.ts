@@ -190,6 +190,11 @@ export class Shadow {
     }
   }
 
+  /** A weak write ends what was released on the addresses that it covers. */
+  dropReleases(offset: number, size: number): void {
+    for (const at of this.releases.keys()) if (at >= offset && at < offset + size) this.releases.delete(at);
+  }
+
   forget(offset: number, size: number): void {
     this.pages.fill(undefined, offset / PAGE_BYTES, (offset + size) / PAGE_BYTES);
   }

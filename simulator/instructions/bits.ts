@@ -2,7 +2,7 @@
 import { countBits } from "../lanes.ts";
 import type { Decoder, InstructionTable } from "../program/decoder.ts";
 import type { Run } from "../program/program.ts";
-import { integerCodec, lanewise } from "./lanewise.ts";
+import { inSequence, integerCodec, laneLoop, lanewise } from "./lanewise.ts";
 import { shiftLeft64, shiftRight64, wide } from "./wide.ts";
 
 function logic(decoder: Decoder, inputs: 1 | 2, compute: (a: number, b: number) => number): Run {
@@ -17,6 +17,29 @@ function logic(decoder: Decoder, inputs: 1 | 2, compute: (a: number, b: number) 
   const pairs = (aLow: number, aHigh: number, bLow: number, bHigh: number): number =>
     wide(compute(aLow, bLow), compute(aHigh, bHigh));
   return lanewise(decoder, `${codec}=${codec.repeat(inputs)}`, bits === 64 ? pairs : compute);
+}
+
+function lookUp(a: number, b: number, c: number, table: number): number {
+  let result = 0;
+  for (let row = 0; row < 8; row++) {
+    if ((table >> row) & 1) result |= (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c);
+  }
+  return result;
+}
+
+function threeInputLogic(decoder: Decoder): Run {
+  const combination = decoder.take("or", "and");
+  decoder.type("b32");
+  if (!combination) return lanewise(decoder, "i=iiii", lookUp);
+  const [word, predicate] = decoder.pair(0);
+  const target = decoder.result(word);
+  const inputs = [1, 2, 3, 4].map((index) => decoder.source(index));
+  const combine = (result: number, other: number): number =>
+    combination === "or" ? result | other : result && other;
+  return inSequence(
+    laneLoop(decoder, "i=iiii", lookUp, [target, ...inputs]),
+    laneLoop(decoder, "p=ip", combine, [decoder.predicateResult(predicate), target, decoder.predicate(5)]),
+  );
 }
 
 function reverseBits(word: number): number {
@@ -95,16 +118,7 @@ export const BIT_INSTRUCTIONS: InstructionTable = {
       return lanewise(decoder, "l=l", (low: number, high: number) => wide(low | high ? 0 : 1, 0));
     return lanewise(decoder, type.bits === 32 ? "i=i" : "h=h", (a: number) => (a === 0 ? 1 : 0));
   },
-  lop3(decoder) {
-    decoder.type("b32");
-    return lanewise(decoder, "i=iiii", (a: number, b: number, c: number, table: number) => {
-      let result = 0;
-      for (let row = 0; row < 8; row++) {
-        if ((table >> row) & 1) result |= (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c);
-      }
-      return result;
-    });
-  },
+  lop3: threeInputLogic,
   shl(decoder) {
     const { bits } = decoder.type("b16 b32 b64");
     if (bits === 64) return lanewise(decoder, "l=lu", shiftLeft64);

@@ -36,6 +36,18 @@ function takeReduction(decoder: Decoder): Reduction {
   };
 }
 
+/** The runs of bytes that a mask, with a bit for each byte of every 16, lets through. */
+function maskedRuns(mask: number, bytes: number): [start: number, length: number][] {
+  const runs: [number, number][] = [];
+  for (let byte = 0; byte < bytes; byte++) {
+    if (!((mask >> (byte % 16)) & 1)) continue;
+    const last = runs.at(-1);
+    if (last && last[0] + last[1] === byte) last[1]++;
+    else runs.push([byte, 1]);
+  }
+  return runs;
+}
+
 function flatCopy(decoder: Decoder, reduces: boolean): Run {
   const to = addressIn(takeSpace(decoder), decoder.address(0));
   const from = addressIn(takeSpace(decoder), decoder.address(1));
@@ -46,15 +58,20 @@ function flatCopy(decoder: Decoder, reduces: boolean): Run {
   takeCacheHints(decoder, decoder.operandCount - 1);
   decoder.need(to.space === "global" ? "bulk_group" : COMPLETES_BYTES);
   const delivery = to.space === "global" ? null : takeDelivery(decoder, to, 3);
+  const byteMask =
+    !delivery && !reduces && decoder.flag("cp_mask") ? decoder.source(decoder.operandCount - 1, B16) : null;
   return forEachLane((warp, lane) => {
     const bytes = warp.ints[size + lane] >>> 0;
     if (bytes % 16 !== 0) warp.fail("misaligned", lane, `the size ${bytes} is not a multiple of 16 bytes`);
     const sourceOffset = resolve(warp, lane, from, bytes, 16);
     const source = warp.region;
     const deliver = (transfer: BulkTransfer, target: Region, offset: number): void => {
-      transfer.noteRead(source, sourceOffset, bytes);
-      transfer.noteWrite(target, offset, bytes);
-      transfer.move(target, offset, source, sourceOffset, bytes);
+      const runs = byteMask === null ? [[0, bytes]] : maskedRuns(warp.ints[byteMask + lane], bytes);
+      for (const [start, length] of runs) {
+        transfer.noteRead(source, sourceOffset + start, length);
+        transfer.noteWrite(target, offset + start, length);
+        transfer.move(target, offset + start, source, sourceOffset + start, length);
+      }
     };
     if (delivery) {
       const [offset, receivers] = receiversOf(warp, lane, delivery, bytes, 16);

@@ -13,7 +13,7 @@ import { barrierAt, touchBarrier } from "./mbarrier.ts";
 import { type Reducer, reduceRange } from "./reduction.ts";
 
 /** The bytes that count as one step. */
-const BYTES_PER_STEP = 16;
+export const BYTES_PER_STEP = 16;
 
 export function forEachLane(issue: (warp: Warp, lane: number) => void): Run {
   return (warp, mask) => {
@@ -99,15 +99,16 @@ export class BulkTransfer {
     this.warp.charge(Math.ceil(bytes / BYTES_PER_STEP));
   }
 
-  /** Copies or reduces, without telling the checker. The offsets are multiples of four. */
+  /** Copies or reduces, without telling the checker. */
   move(target: Region, to: number, source: Region, from: number, bytes: number): void {
     if (this.reduction) {
       reduceRange(this.reduction.reducer, this.reduction.elementBytes, target, to, source, from, bytes);
       return;
     }
-    for (let word = 0; word < bytes >> 2; word++)
+    const words = (to | from) & 3 ? 0 : bytes >> 2;
+    for (let word = 0; word < words; word++)
       target.words[(to >>> 2) + word] = source.words[(from >>> 2) + word];
-    for (let byte = bytes & ~3; byte < bytes; byte++) target.bytes[to + byte] = source.bytes[from + byte];
+    for (let byte = 4 * words; byte < bytes; byte++) target.bytes[to + byte] = source.bytes[from + byte];
   }
 }
 

@@ -56,6 +56,8 @@ export const CONTROL_INSTRUCTIONS: InstructionTable = {
     };
   },
   trap: () => (warp, mask) => warp.fail("trap", firstLane(mask), "the kernel trapped"),
+  brkpt: () => (warp, mask) =>
+    warp.fail("trap", firstLane(mask), "the kernel stopped at a breakpoint, and no debugger can resume it"),
   nanosleep(decoder) {
     decoder.source(0, decoder.type("u32"));
     return (warp) => warp.yield();

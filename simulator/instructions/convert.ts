@@ -18,6 +18,7 @@ import {
 import type { Decoder, InstructionTable } from "../program/decoder.ts";
 import type { Run } from "../program/program.ts";
 import { type ScalarType, scalarType } from "../ptx/syntax.ts";
+import { convertStochastically } from "./convert-stochastic.ts";
 import { flushing, halfReader, identity, ROUNDINGS, takeClamp, type Unary } from "./float-modes.ts";
 import { clamp, inSequence, integerCodec, type LaneFunction, lanewise } from "./lanewise.ts";
 import { extendResult } from "./move.ts";
@@ -189,6 +190,7 @@ const FLOAT_TYPES = "f16 bf16 f32 f64 f16x2 bf16x2 e4m3x2 e5m2x2 e2m3x2 e3m2x2 e
 export const CONVERT_INSTRUCTIONS: InstructionTable = {
   "cvt.pack": packIntegers,
   cvt(decoder) {
+    if (decoder.flag("rs")) return convertStochastically(decoder);
     const to = decoder.type(`${INTEGER_TYPES} ${FLOAT_TYPES} tf32`);
     const from = decoder.type(`${INTEGER_TYPES} ${FLOAT_TYPES}`);
     if (to.kind === "float") return toFloat(decoder, to, from);

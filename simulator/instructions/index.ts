@@ -10,6 +10,7 @@ import { CONTROL_INSTRUCTIONS } from "./control.ts";
 import { CONVERT_INSTRUCTIONS } from "./convert.ts";
 import { CP_ASYNC_INSTRUCTIONS } from "./cp-async.ts";
 import { EXTERNAL_FUNCTIONS } from "./external.ts";
+import { FILL_INSTRUCTIONS } from "./fill.ts";
 import { FLOAT_INSTRUCTIONS } from "./float.ts";
 import { INTEGER_INSTRUCTIONS } from "./integer.ts";
 import { LAUNCH_CONTROL_INSTRUCTIONS } from "./launch-control.ts";
@@ -18,11 +19,13 @@ import { MBARRIER_INSTRUCTIONS } from "./mbarrier.ts";
 import { FENCE_INSTRUCTIONS } from "./memory-order.ts";
 import { MMA_SYNC_INSTRUCTIONS } from "./mma-sync.ts";
 import { MOVE_INSTRUCTIONS } from "./move.ts";
+import { STACK_INSTRUCTIONS } from "./stack.ts";
 import { TCGEN05_CONTROL_INSTRUCTIONS } from "./tcgen05-control.ts";
 import { TCGEN05_MMA_INSTRUCTIONS } from "./tcgen05-mma.ts";
 import { TCGEN05_MOVE_INSTRUCTIONS } from "./tcgen05-move.ts";
 import { TENSOR_COPY_INSTRUCTIONS } from "./tensor-copy.ts";
 import { TENSOR_MAP_EDIT_INSTRUCTIONS } from "./tensor-map-edit.ts";
+import { VIDEO_INSTRUCTIONS } from "./video.ts";
 import { COLLECTIVE_INSTRUCTIONS } from "./warp-collective.ts";
 import { WGMMA_INSTRUCTIONS } from "./wgmma.ts";
 
@@ -55,6 +58,9 @@ const INSTRUCTIONS: ReadonlyMap<string, Decode> = new Map([
     TENSOR_COPY_INSTRUCTIONS,
     TENSOR_MAP_EDIT_INSTRUCTIONS,
     LAUNCH_CONTROL_INSTRUCTIONS,
+    VIDEO_INSTRUCTIONS,
+    FILL_INSTRUCTIONS,
+    STACK_INSTRUCTIONS,
     MMA_SYNC_INSTRUCTIONS,
     WGMMA_INSTRUCTIONS,
     TCGEN05_CONTROL_INSTRUCTIONS,

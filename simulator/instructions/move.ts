@@ -8,7 +8,7 @@ import { type Operand, type ScalarType, scalarType } from "../ptx/syntax.ts";
 import { inSequence, laneLoop, lanewise } from "./lanewise.ts";
 import { wide } from "./wide.ts";
 
-const CLOCKS = /^%(clock|clock64|globaltimer|globaltimer_lo)$/;
+const CLOCKS = /^%(clock|clock64|clock_hi|globaltimer|globaltimer_lo|globaltimer_hi)$/;
 
 function copyWord(to: number, from: number): Run {
   return ({ ints }, mask) => {
@@ -89,12 +89,13 @@ function unpack(decoder: Decoder, type: ScalarType, parts: readonly Operand[]): 
 }
 
 /** Time is the number of steps that the cluster has taken. */
-function readClock(decoder: Decoder, type: ScalarType): Run {
+function readClock(decoder: Decoder, type: ScalarType, name: string): Run {
+  const unit = name.endsWith("_hi") ? 2 ** 32 : 1;
   const target = decoder.result(0, type);
   return (warp, mask) => {
     warp.charge(1);
     for (let rest = mask; rest !== 0; rest &= rest - 1) {
-      warp.ints[target + firstLane(rest)] = warp.block.cluster.steps;
+      warp.ints[target + firstLane(rest)] = warp.block.cluster.steps / unit;
       if (type.bits === 64) warp.ints[target + SLOT + firstLane(rest)] = warp.block.cluster.steps / 2 ** 32;
     }
   };
@@ -113,7 +114,7 @@ function move(decoder: Decoder): Run {
   if (length === 1 && targets.length !== 1) return unpack(decoder, type, targets);
   if (length === 1 && sources.length !== 1) return pack(decoder, type, sources);
   const [first] = sources;
-  if (first.kind === "name" && CLOCKS.test(first.name)) return readClock(decoder, type);
+  if (first.kind === "name" && CLOCKS.test(first.name)) return readClock(decoder, type, first.name);
   decoder.isCopy = length === 1 && decoder.registerBits(first) > 0 && !decoder.isSink(targets[0]);
   return inSequence(
     ...targets.flatMap((target, index) =>

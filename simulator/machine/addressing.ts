@@ -133,6 +133,15 @@ function resolvePrivate(
       `${size} bytes at offset ${offset} are outside the ${limit} bytes of ${space} memory`,
     );
   }
+  if (
+    space === "local" &&
+    Math.max(offset, program.stackLimit) < Math.min(offset + size, warp.stackPointers[lane])
+  )
+    warp.fail(
+      "out-of-range",
+      lane,
+      `${size} bytes at offset ${offset} of local memory are in a part of the stack that is not allocated`,
+    );
   if (offset & (alignment - 1)) misaligned(warp, lane, `offset ${offset} of ${space} memory`, alignment);
   warp.region = space === "local" ? warp.local : parameters;
   return space === "local" ? lane * limit + offset : offset;

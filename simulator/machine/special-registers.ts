@@ -18,11 +18,18 @@ const VECTORS: Readonly<Record<string, (warp: Warp, lane: number) => Dim3>> = {
 /** What `%nsmid` says. Blocks take the ids in turn. */
 const MULTIPROCESSORS = 132;
 
+const SHARED_ALLOCATION_UNIT = 128;
+
+/** The block's shared memory, without the part below it that the system reserves. */
+function allocatedShared({ grid }: Warp): number {
+  return Math.ceil((grid.sharedEnd - FIRST_SHARED_OFFSET) / SHARED_ALLOCATION_UNIT) * SHARED_ALLOCATION_UNIT;
+}
+
 const SPECIALS: ReadonlyMap<string, Special> = new Map([
   ...Object.entries(VECTORS).flatMap(([name, read]) =>
-    [..."xyz"].map((axis, index): [string, Special] => [
+    [..."xyzw"].map((axis, index): [string, Special] => [
       `%${name}.${axis}`,
-      (warp, lane) => read(warp, lane)[index],
+      (warp, lane) => read(warp, lane)[index] ?? 0,
     ]),
   ),
   ...Object.entries<Special>({
@@ -40,12 +47,22 @@ const SPECIALS: ReadonlyMap<string, Special> = new Map([
     "%lanemask_gt": (_, lane) => -2 << lane,
     "%lanemask_ge": (_, lane) => -1 << lane,
     "%dynamic_smem_size": ({ grid }) => grid.sharedEnd - grid.program.dynamicSharedOffset,
-    "%total_smem_size": ({ grid }) => grid.sharedEnd - FIRST_SHARED_OFFSET,
+    "%total_smem_size": allocatedShared,
+    "%aggr_smem_size": (warp) => FIRST_SHARED_OFFSET + allocatedShared(warp),
+    // No launch is part of a graph.
+    "%current_graph_exec": () => 0,
   }),
 ]);
 
 export function isSpecialRegister(name: string): boolean {
   return SPECIALS.has(name);
+}
+
+/** PTX has these, but leaves their values to the driver or the profiler. */
+export function isDriverRegister(name: string): boolean {
+  return /^%(envreg([12]?\d|3[01])|pm[0-7](_64)?|reserved_smem_offset_(begin|end|cap|0|1)|is_explicit_cluster)$/.test(
+    name,
+  );
 }
 
 export function loadSpecialRegisters(warp: Warp): void {

@@ -9,7 +9,7 @@ import { WarpOrder } from "../checks/warp-order.ts";
 import { WgmmaTracker } from "../checks/wgmma-tracker.ts";
 import { type SimDiagnosticKind, type SimNote, SimulatorError } from "../diagnostics.ts";
 import { ALL_LANES, describeLanes, firstLane } from "../lanes.ts";
-import { ALIGNED, INDEPENDENT, type Instruction, type PredicateRef } from "../program/program.ts";
+import { ALIGNED, INDEPENDENT, type Instruction, type PredicateRef, SLOT } from "../program/program.ts";
 import { locate } from "../ptx/source.ts";
 import type { Block } from "./block.ts";
 import type { Grid } from "./grid.ts";
@@ -57,6 +57,7 @@ export class Warp {
   readonly floats: Float32Array;
   readonly predicates: Int32Array;
   readonly local: Region = NO_LOCAL_MEMORY;
+  readonly stackPointers: number[];
   /** Null without checks. */
   readonly order: WarpOrder | null;
   readonly wgmma: WgmmaTracker | null;
@@ -84,6 +85,7 @@ export class Warp {
     this.ints = registerFile(block);
     this.floats = new Float32Array(this.ints.buffer);
     this.predicates = new Int32Array(program.predicates);
+    this.stackPointers = new Array(32).fill(program.localBytes);
     if (program.localBytes > 0) {
       this.local = new Region(32 * program.localBytes);
       this.local.bytes.fill(POISON);
@@ -103,6 +105,13 @@ export class Warp {
 
   setPredicate(ref: PredicateRef, mask: number, values: number): void {
     this.predicates[ref >> 1] = (this.predicates[ref >> 1] & ~mask) | (values & mask);
+  }
+
+  /** An unsigned value of 32 or 64 bits, which is exact below 2 ** 53. */
+  unsigned(slot: number, lane: number, bits: number): number {
+    return (
+      (this.ints[slot + lane] >>> 0) + (bits === 64 ? (this.ints[slot + SLOT + lane] >>> 0) * 2 ** 32 : 0)
+    );
   }
 
   /** The lanes of `mask` in which a slot holds `value`. */

@@ -1,6 +1,7 @@
 /** Decodes a kernel into a flat list of instructions, with its calls inlined. */
 import { type SimNote, SimulatorError } from "../diagnostics.ts";
 import { externalFunction, findInstruction } from "../instructions/index.ts";
+import { restoreStack, saveStack } from "../instructions/stack.ts";
 import { LIMITS } from "../limits.ts";
 import { failAt, type Site } from "../ptx/source.ts";
 import type {
@@ -31,6 +32,15 @@ const AFTER_CALL = "#after";
 
 function named(name: string): Operand {
   return { kind: "name", name, negated: false, offset: 0n };
+}
+
+/** Such a function frees its stack when it returns. */
+function allocatesStack(body: readonly Statement[]): boolean {
+  return body.some((statement) =>
+    statement.kind === "block"
+      ? allocatesStack(statement.statements)
+      : statement.kind === "instruction" && statement.opcode.startsWith("alloca."),
+  );
 }
 
 export function architectureOf(module: ModuleSyntax): number {
@@ -71,14 +81,15 @@ class Builder {
     this.synthesize(kernel.site, "exit", [], scope);
     this.watchWgmmaRegisters();
     this.watchTmemLoads();
-    const { slots, predicates, registerNames, constants, specials, addresses, localBytes } = this.storage;
-    const storage = { slots, predicates, registerNames, constants, specials, addresses, localBytes };
+    const { slots, predicates, registerNames, constants, specials, addresses } = this.storage;
+    const storage = { slots, predicates, registerNames, constants, specials, addresses };
     return {
       syntax: kernel,
       code: this.code,
       parameters,
       parameterBytes,
       ...storage,
+      ...this.storage.placeLocal(),
       ...this.storage.placeShared(),
     };
   }
@@ -244,11 +255,18 @@ class Builder {
     const outer = this.context;
     const returnLabel: Label = { pc: 0 };
     this.context = { ...outer, returnLabel };
+    const frame = allocatesStack(body) ? this.storage.allocate(site, 1) : null;
+    const emitOnFrame = (opcode: string, operation: typeof saveStack): void => {
+      if (frame !== null)
+        this.emit({ kind: "instruction", site, opcode, operands: [] }, [], scope, () => operation(frame, 32));
+    };
+    emitOnFrame("stacksave", saveStack);
     this.callStack.push(callee);
     this.block(body, scope, site);
     this.callStack.pop();
     this.context = outer;
     returnLabel.pc = this.code.length;
+    emitOnFrame("stackrestore", restoreStack);
   }
 
   /** Binds a formal parameter or result in `inner`. The function that it returns emits the copy, if one is needed. */

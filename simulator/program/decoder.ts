@@ -1,4 +1,4 @@
-import { isSpecialRegister } from "../machine/special-registers.ts";
+import { isDriverRegister, isSpecialRegister } from "../machine/special-registers.ts";
 import { failAt } from "../ptx/source.ts";
 import {
   type InstructionSyntax,
@@ -158,6 +158,8 @@ export class Decoder {
         `expected a register, found ${operand.kind === "list" ? "a list" : `an operand of kind '${operand.kind}'`}`,
       );
     const binding = this.scope.lookup(operand.name);
+    if (!binding && isDriverRegister(operand.name))
+      this.unsupported(`${operand.name}, whose value the driver sets,`);
     if (!binding)
       this.invalid(`'${operand.name}' is not a declared register, or a special one that is modelled`);
     if (

@@ -76,4 +76,6 @@ export interface Program {
   /** Where dynamic shared memory starts. */
   readonly dynamicSharedOffset: number;
   readonly localBytes: number;
+  /** Where the local variables end. The stack grows down to here from `localBytes`. */
+  readonly stackLimit: number;
 }

@@ -17,6 +17,7 @@ export class Storage {
   slots = SINK_WORDS;
   predicates = 2;
   localBytes = 0;
+  usesStack = false;
   /** The end of the local variables in scope. */
   localTop = 0;
   readonly registerNames = new Map<number, string>();
@@ -89,6 +90,12 @@ export class Storage {
       );
     }
     return offset;
+  }
+
+  /** The variables, then the stack if the kernel has an `alloca`. */
+  placeLocal(): Pick<Program, "localBytes" | "stackLimit"> {
+    const stackLimit = this.localBytes;
+    return { stackLimit, localBytes: stackLimit + (this.usesStack ? LIMITS.stackBytesPerThread : 0) };
   }
 
   /** Static variables in the order of their declarations, then all the dynamic arrays at one address. */

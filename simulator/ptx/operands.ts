@@ -47,6 +47,7 @@ function applyUnary(lexer: Lexer, operator: string, operand: Operand): Operand {
   }
   if (operator === "-" && operand.kind === "float")
     return { kind: "float", value: -operand.value, width: operand.width };
+  if (operator === "-" && operand.kind === "name") return { kind: "minus", operand };
   if (operator === "!" && operand.kind === "name") return { ...operand, negated: !operand.negated };
   return failAt(lexer.site, "syntax", `'${operator}' does not apply to this operand`);
 }

@@ -33,6 +33,8 @@ export type Operand =
   | { readonly kind: "float"; readonly value: number; readonly bits?: bigint; readonly width: 32 | 64 }
   /** `{a, b}` or `(a, b)`. */
   | { readonly kind: "list"; readonly elements: readonly Operand[] }
+  /** `-a`, which only `vmad` takes. */
+  | { readonly kind: "minus"; readonly operand: Operand }
   /** `d|p`. */
   | { readonly kind: "pair"; readonly first: Operand; readonly second: Operand }
   /** `[base + offset]` or `[map, {coordinates}]`. */
