@@ -15,6 +15,7 @@ import { FLOAT_INSTRUCTIONS } from "./float.ts";
 import { INTEGER_INSTRUCTIONS } from "./integer.ts";
 import { LAUNCH_CONTROL_INSTRUCTIONS } from "./launch-control.ts";
 import { LOAD_STORE_INSTRUCTIONS } from "./load-store.ts";
+import { MATRIX_MOVE_INSTRUCTIONS } from "./matrix-move.ts";
 import { MBARRIER_INSTRUCTIONS } from "./mbarrier.ts";
 import { FENCE_INSTRUCTIONS } from "./memory-order.ts";
 import { MMA_SYNC_INSTRUCTIONS } from "./mma-sync.ts";
@@ -28,6 +29,7 @@ import { TENSOR_MAP_EDIT_INSTRUCTIONS } from "./tensor-map-edit.ts";
 import { VIDEO_INSTRUCTIONS } from "./video.ts";
 import { COLLECTIVE_INSTRUCTIONS } from "./warp-collective.ts";
 import { WGMMA_INSTRUCTIONS } from "./wgmma.ts";
+import { WMMA_INSTRUCTIONS } from "./wmma.ts";
 
 /** Names such as `add` are in both arithmetic tables, and the type decides. */
 const ARITHMETIC = Object.keys(FLOAT_INSTRUCTIONS)
@@ -61,6 +63,8 @@ const INSTRUCTIONS: ReadonlyMap<string, Decode> = new Map([
     VIDEO_INSTRUCTIONS,
     FILL_INSTRUCTIONS,
     STACK_INSTRUCTIONS,
+    WMMA_INSTRUCTIONS,
+    MATRIX_MOVE_INSTRUCTIONS,
     MMA_SYNC_INSTRUCTIONS,
     WGMMA_INSTRUCTIONS,
     TCGEN05_CONTROL_INSTRUCTIONS,

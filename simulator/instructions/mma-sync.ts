@@ -1,7 +1,5 @@
-/** The warp-level matrix instructions: mma.sync, ldmatrix, stmatrix and movmatrix. */
-import { KINDS, WarpAgent } from "../checks/access.ts";
-import { addressIn, resolve, resolvedBlock, takeSpace } from "../machine/addressing.ts";
-import { type ElementType, elementType } from "../matrix/elements.ts";
+/** mma.sync, dense and sparse. */
+import { type ElementType, elementType, inByteContainer } from "../matrix/elements.ts";
 import { readAccumulator, readFragmentA, readFragmentB, writeAccumulator } from "../matrix/fragments.ts";
 import {
   type AccumulatorName,
@@ -11,9 +9,12 @@ import {
   NARROW_ADDER_BITS,
   type Product,
 } from "../matrix/product.ts";
+import { multiplySparse, type Sparsity } from "../matrix/sparse.ts";
+import type { MatrixShape } from "../matrix/tiled-fragment.ts";
 import type { Decoder, InstructionTable } from "../program/decoder.ts";
 import { ALIGNED, type Run } from "../program/program.ts";
-import { MEMORY_STEPS } from "./load-store.ts";
+import { type ScaledKind, takeBlockScales } from "./mma-scales.ts";
+import { bitMma, doubleMma } from "./mma-tiled.ts";
 
 export function takeAligned(decoder: Decoder): void {
   decoder.need("sync");
@@ -41,29 +42,43 @@ export function takeOperandTypes(decoder: Decoder, accumulator: AccumulatorName)
   return [a, b];
 }
 
-function adderFor(architecture: number, { bits }: ElementType, k: number): Adder | null {
+export function adderFor(architecture: number, { bits }: ElementType, k: number): Adder | null {
   if (architecture >= 90) return bits === 8 && architecture < 120 ? null : FULL_ADDER;
   return { bits: bits === 8 ? NARROW_ADDER_BITS : 24, passes: k * bits === 256 ? 2 : 1 };
 }
 
-function mma(decoder: Decoder): Run {
-  const unmodelled = decoder.match(/^(sp|kind::|block_scale|f64|b1$)/);
-  if (unmodelled) decoder.unsupported(`the modifier .${unmodelled.input}`);
-  takeAligned(decoder);
-  const [m, n, k] = takeMatrixShape(decoder);
-  if (!decoder.syntax.opcode.includes(".row.col")) decoder.unsupported("a layout other than .row.col");
-  decoder.need("row");
-  decoder.need("col");
+/** The 4-bit kinds pack their elements; the others give each a byte. */
+function takeNarrowType(decoder: Decoder, kind: ScaledKind | "kind::f8f6f4"): ElementType {
+  return kind.startsWith("kind::mxf4")
+    ? elementType(decoder.need("e2m1"))
+    : inByteContainer(decoder.need("e4m3", "e5m2", "e3m2", "e2m3", "e2m1"));
+}
+
+function takeSparsity(decoder: Decoder, ordered: boolean, { bits }: ElementType, rowBits: number): Sparsity {
+  const lanes = (rowBits / 128) * (bits >= 16 ? 1 : 2);
+  return { metadata: decoder.source(4), firstLane: lanes * decoder.immediate(5, 0, 4 / lanes - 1), ordered };
+}
+
+const DOUBLE_SHAPES = ["8,8,4", "16,8,4", "16,8,8", "16,8,16"];
+const BIT_SHAPES = ["8,8,128", "16,8,128", "16,8,256"];
+
+function narrowMma(decoder: Decoder, [m, n, wholeK]: MatrixShape): Run {
+  const sparse = decoder.take("sp", "sp::ordered_metadata");
+  const kind = decoder.take("kind::f8f6f4", "kind::mxf8f6f4", "kind::mxf4", "kind::mxf4nvf4");
   const accumulator = takeAccumulatorType(decoder);
-  const [a, b] = takeOperandTypes(decoder, accumulator);
+  const [a, b] = kind
+    ? [0, 1].map(() => takeNarrowType(decoder, kind))
+    : takeOperandTypes(decoder, accumulator);
   const addend = takeAccumulatorType(decoder);
+  /** The elements of a row of A that its registers hold. */
+  const k = sparse ? wholeK / 2 : wholeK;
   const rowBits = k * a.bits;
-  if (
-    n !== 8 ||
-    !((m === 16 && (rowBits === 128 || rowBits === 256)) || (m === 8 && rowBits === 128 && a.format === null))
-  ) {
-    decoder.unsupported(`the shape m${m}n${n}k${k} for .${a.name}`);
-  }
+  const isShort = rowBits === 128 && !kind && (m === 16 || (m === 8 && a.format === null && !sparse));
+  if (n !== 8 || !(isShort || (m === 16 && rowBits === 256)))
+    decoder.unsupported(`the shape m${m}n${n}k${wholeK} for .${a.name}`);
+  const sparsity = sparse && takeSparsity(decoder, sparse !== "sp", a, rowBits);
+  const scale =
+    kind && kind !== "kind::f8f6f4" ? takeBlockScales(decoder, kind, sparse ? 6 : 4, k, wholeK) : null;
   const product: Product = {
     m,
     n,
@@ -72,92 +87,35 @@ function mma(decoder: Decoder): Run {
     b,
     accumulator,
     saturates: decoder.flag("satfinite"),
-    adder: adderFor(decoder.context.architecture, a, k),
+    adder: scale ? null : adderFor(decoder.context.architecture, a, k),
   };
   const registersOf = (type: AccumulatorName): number => m / (type === "f16" ? 8 : 4);
   const aSlots = decoder.sources(1, (m * rowBits) / 1024);
-  const bSlots = decoder.sources(2, rowBits / 128);
+  const bSlots = decoder.sources(2, (wholeK * b.bits) / 128);
   const cSlots = decoder.sources(3, registersOf(addend));
   const dSlots = decoder.results(0, registersOf(accumulator));
   return (warp, mask) => {
     warp.requireWholeWarp(mask);
     readFragmentA(warp, aSlots, a, k);
-    readFragmentB(warp, bSlots, b, k);
+    readFragmentB(warp, bSlots, b, wholeK);
     readAccumulator(warp, cSlots, addend, m);
-    multiply(warp, product);
+    scale?.(warp);
+    if (sparsity) multiplySparse(warp, product, sparsity);
+    else multiply(warp, product);
     writeAccumulator(warp, dSlots, accumulator, m);
   };
 }
 
-/** Up to four 8x8 matrices of 16-bit elements, row after row. */
-const tiles = new Int32Array(4 * 32);
-const tileHalves = new Uint16Array(tiles.buffer);
-const ROW_BYTES = 16;
-
-function transposeTiles(count: number): void {
-  for (let tile = 0; tile < 64 * count; tile += 64) {
-    for (let row = 1; row < 8; row++) {
-      for (let column = 0; column < row; column++) {
-        const below = tileHalves[tile + 8 * row + column];
-        tileHalves[tile + 8 * row + column] = tileHalves[tile + 8 * column + row];
-        tileHalves[tile + 8 * column + row] = below;
-      }
-    }
-  }
-}
-
-function copyLanes(to: Int32Array, toStart: number, from: Int32Array, fromStart: number): void {
-  for (let lane = 0; lane < 32; lane++) to[toStart + lane] = from[fromStart + lane];
-}
-
-/** Lane 8j + r names row r of matrix j, and register j of lane l is word l of matrix j. */
-function moveMatrices(decoder: Decoder, isLoad: boolean): Run {
-  takeAligned(decoder);
-  decoder.need("m8n8");
-  const count = decoder.choose({ x1: 1, x2: 2, x4: 4 });
-  const transposes = decoder.flag("trans");
-  decoder.type("b16");
-  const address = addressIn(takeSpace(decoder), decoder.address(isLoad ? 1 : 0));
-  const slots = isLoad ? decoder.results(0, count) : decoder.sources(1, count);
-  return (warp, mask) => {
-    warp.requireWholeWarp(mask);
-    const { order, ints, instruction } = warp;
-    const access = isLoad
-      ? order?.warpAccess(KINDS.load, instruction, WarpAgent.converged)
-      : order?.laneAccess(KINDS.store, instruction);
-    for (let tile = 0; !isLoad && tile < count; tile++) copyLanes(tiles, 32 * tile, ints, slots[tile]);
-    if (!isLoad && transposes) transposeTiles(count);
-    for (let lane = 0; lane < 8 * count; lane++) {
-      const offset = resolve(warp, lane, address, ROW_BYTES, ROW_BYTES);
-      const { words, shadow } = resolvedBlock(warp, lane).shared;
-      let difference = 0;
-      for (let word = 0, at = offset >> 2; word < 4; word++, at++) {
-        difference |= words[at] ^ tiles[4 * lane + word];
-        if (isLoad) tiles[4 * lane + word] = words[at];
-        else words[at] = tiles[4 * lane + word];
-      }
-      if (order && access) shadow?.touch(order.focus(lane), access, offset, ROW_BYTES, difference === 0);
-    }
-    if (isLoad && transposes) transposeTiles(count);
-    for (let tile = 0; isLoad && tile < count; tile++) copyLanes(ints, slots[tile], tiles, 32 * tile);
-    if (!isLoad) order?.converge();
-    warp.charge(MEMORY_STEPS);
-  };
-}
-
 export const MMA_SYNC_INSTRUCTIONS: InstructionTable = {
-  mma,
-  ldmatrix: (decoder) => moveMatrices(decoder, true),
-  stmatrix: (decoder) => moveMatrices(decoder, false),
-  "movmatrix.sync.aligned.m8n8.trans.b16"(decoder) {
-    decoder.members = ALIGNED;
-    const source = decoder.source(1);
-    const target = decoder.result(0);
-    return (warp, mask) => {
-      warp.requireWholeWarp(mask);
-      copyLanes(tiles, 0, warp.ints, source);
-      transposeTiles(1);
-      copyLanes(warp.ints, target, tiles, 0);
-    };
+  mma(decoder) {
+    const { opcode } = decoder.syntax;
+    takeAligned(decoder);
+    const shape = takeMatrixShape(decoder);
+    if (!opcode.includes(".row.col")) decoder.unsupported("a layout other than .row.col");
+    decoder.need("row");
+    decoder.need("col");
+    if (opcode.includes(".f64") && DOUBLE_SHAPES.includes(shape.join())) return doubleMma(decoder, shape);
+    if (opcode.includes(".b1.") && BIT_SHAPES.includes(shape.join())) return bitMma(decoder, shape);
+    return narrowMma(decoder, shape);
   },
 };

@@ -73,18 +73,47 @@ function reachedLane(warp: Warp, named: number, { lanes }: Shape): number {
   return lane;
 }
 
+const CANONICAL_NAN = 0x7fffffff;
+
+/** `tcgen05.ld.red`: each thread also gets the least or greatest of the values that it loaded into `slots`. */
+function takeLoadReduction(decoder: Decoder, slots: Int32Array): (warp: Warp) => void {
+  const pick = decoder.choose({ min: Math.min, max: Math.max });
+  const { kind } = decoder.type("f32 u32 s32");
+  const absolute = kind === "float" && decoder.flag("abs");
+  const keepsNan = kind === "float" && decoder.flag("NaN");
+  if (decoder.list(0).some((target) => decoder.isSink(target))) decoder.unsupported("a reduction over `_`");
+  const target = decoder.result(1);
+  return ({ ints, floats }) => {
+    const read = (at: number): number =>
+      kind === "float" ? floats[at] : kind === "signed" ? ints[at] : ints[at] >>> 0;
+    for (let lane = 0; lane < 32; lane++) {
+      const values = Array.from(slots, (slot) =>
+        absolute ? Math.abs(read(slot + lane)) : read(slot + lane),
+      );
+      const counted = keepsNan ? values : values.filter((value) => !Number.isNaN(value));
+      const result = pick(...counted);
+      if (counted.length === 0 || Number.isNaN(result)) ints[target + lane] = CANONICAL_NAN;
+      else (kind === "float" ? floats : ints)[target + lane] = result;
+    }
+  };
+}
+
 function loadOrStore(decoder: Decoder, isLoad: boolean): Run {
-  if (decoder.flag("red")) decoder.unsupported("a reducing load");
+  const reduces = isLoad && decoder.flag("red");
   takeAligned(decoder);
   const shape = decoder.choose(SHAPES);
   const repeats = decoder.choose(REPEATS);
   const spread = decoder.flag(isLoad ? "pack::16b" : "unpack::16b") ? 2 : 1;
-  decoder.type("b32");
-  const address = decoder.address(isLoad ? 1 : 0);
+  if (!reduces) decoder.type("b32");
+  const addressAt = reduces ? 2 : isLoad ? 1 : 0;
+  const address = decoder.address(addressAt);
   const isSplit = shape === SHAPES["16x32bx2"];
-  const secondHalf = isSplit ? decoder.immediate(isLoad ? 2 : 1, 0, 511) : 0;
+  const secondHalf = isSplit ? decoder.immediate(addressAt + 1, 0, 511) : 0;
   const count = shape.registers * repeats;
   const slots = isLoad ? decoder.results(0, count) : decoder.sources(isSplit ? 2 : 1, count);
+  if (reduces && (shape.columns > 1 || repeats < 2 || spread > 1))
+    decoder.invalid("a reducing load takes .32x32b or .16x32bx2, at least .x2, and no packing");
+  const reduce = reduces ? takeLoadReduction(decoder, slots) : null;
   const columns = shape.columns * repeats * spread;
   const offsets = Int32Array.from({ length: 32 * count }, (_, index) => {
     const [lane, column] = shape.cell(index & 31, index >> 5);
@@ -121,6 +150,7 @@ function loadOrStore(decoder: Decoder, isLoad: boolean): Run {
       else if (spread === 1) cells[cell] = ints[register];
       else [cells[cell], cells[cell + TMEM_LANES]] = [ints[register] & 0xffff, ints[register] >>> 16];
     }
+    reduce?.(warp);
     warp.charge(2 * count);
   };
 }

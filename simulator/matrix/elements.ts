@@ -22,13 +22,13 @@ export interface ElementType {
 }
 
 const FORMATS = { f16, bf16, tf32, e4m3, e5m2, e2m3, e3m2, e2m1 } as const;
-const INTEGER_BITS = { s8: 8, u8: 8, s4: 4, u4: 4 } as const;
+const INTEGER_BITS = { s8: 8, u8: 8, s4: 4, u4: 4, b1: 1 } as const;
 export type ElementName = keyof typeof FORMATS | keyof typeof INTEGER_BITS;
 
 const types = new Map<ElementName, ElementType>();
 
 function define(name: ElementName): ElementType {
-  if (name === "s8" || name === "u8" || name === "s4" || name === "u4") {
+  if (name === "s8" || name === "u8" || name === "s4" || name === "u4" || name === "b1") {
     const count = 2 ** INTEGER_BITS[name];
     const table = Float32Array.from({ length: count }, (_, bits) =>
       name[0] === "s" && bits >= count / 2 ? bits - count : bits,
@@ -48,6 +48,17 @@ export function elementType(name: ElementName): ElementType {
   const type = types.get(name) ?? define(name);
   types.set(name, type);
   return type;
+}
+
+/** The type as mma.sync takes it in a byte: e2m1 in the middle bits, and 6-bit types in the low ones. */
+export function inByteContainer(name: ElementName): ElementType {
+  const type = elementType(name);
+  const shift = type.bits === 4 ? 2 : 0;
+  const table = Float32Array.from(
+    { length: 256 },
+    (_, byte) => type.table[(byte >> shift) % type.table.length],
+  );
+  return { ...type, bits: 8, table };
 }
 
 const single = new Float32Array(1);
@@ -73,6 +84,12 @@ export function decodeWord(
   }
 }
 
+/** The bits of one of the elements that are packed from `offset` on. */
+export function packedElement(bytes: Uint8Array, offset: number, index: number, bits: number): number {
+  const byte = offset + ((index * bits) >> 3);
+  return ((bytes[byte] | (bytes[byte + 1] << 8)) >> ((index * bits) & 7)) & ((1 << bits) - 1);
+}
+
 /** Writes the 16 elements of 4 or 6 bits that are packed at the start of a 16-byte slot. */
 export function decodePaddedSlot(
   { bits, table }: ElementType,
@@ -81,9 +98,5 @@ export function decodePaddedSlot(
   out: Float64Array,
   at: number,
 ): void {
-  for (let index = 0; index < 16; index++) {
-    const byte = offset + ((index * bits) >> 3);
-    out[at + index] =
-      table[((bytes[byte] | (bytes[byte + 1] << 8)) >> ((index * bits) & 7)) & (table.length - 1)];
-  }
+  for (let index = 0; index < 16; index++) out[at + index] = table[packedElement(bytes, offset, index, bits)];
 }

@@ -1,5 +1,5 @@
 /** The arithmetic of one MMA instruction, on operands that have been decoded into the three arrays below. */
-import { exponentOf, f16, f32, powerOfTwo } from "../../numerics/index.ts";
+import { exponentOf, f16, f32, fmaF64, powerOfTwo, type Rounding } from "../../numerics/index.ts";
 import type { Warp } from "../machine/warp.ts";
 import type { ElementType } from "./elements.ts";
 
@@ -148,6 +148,27 @@ export function multiply(warp: Warp, product: Product): void {
     accumulateAligned(product, adder.bits, from, from + k / adder.passes);
     roundSums(m * n, product, Math.min(adder.bits, f32.fractionBits));
   }
+}
+
+/** Folds the pairs of elements into each sum, in the order of K. */
+function fold(m: number, n: number, k: number, step: (a: number, b: number, sum: number) => number): void {
+  for (let column = 0; column < n; column++) {
+    for (let row = 0, cell = column * m; row < m; row++, cell++) {
+      for (let index = 0; index < k; index++)
+        D[cell] = step(A[row * k + index], B[column * k + index], D[cell]);
+    }
+  }
+}
+
+/** Doubles go through a chain of fused multiply-adds. */
+export function multiplyDoubles(warp: Warp, m: number, n: number, k: number, rounding: Rounding): void {
+  warp.charge(m * n * k);
+  fold(m, n, k, (a, b, sum) => fmaF64(a, b, sum, rounding));
+}
+
+export function multiplyBits(warp: Warp, m: number, n: number, k: number, operation: "and" | "xor"): void {
+  warp.charge((m * n * k) / PRODUCTS_PER_STEP);
+  fold(m, n, k, (a, b, sum) => sum + (operation === "and" ? a & b : a ^ b));
 }
 
 export function scaleRange(values: Float64Array, start: number, count: number, factor: number): void {

@@ -35,8 +35,8 @@ describe("refusals", () => {
     ],
     ["@!%p0 add.wrap.u32 %r0, %r0, 1;", /the modifier .wrap is not modelled/],
     [
-      "mma.sp.sync.aligned.m16n8k32.row.col.f32.f16.f16.f32 {}, {}, {}, {};",
-      /the modifier .sp is not modelled/,
+      "mma.sync.aligned.m8n8k4.row.col.f32.f16.f16.f32 {}, {}, {}, {};",
+      /the shape m8n8k4 for .f16 is not modelled/,
     ],
     ["tcgen05.shift.cta_group::1.down [%r0];", /'tcgen05.shift.cta_group::1.down' is not modelled/],
     ["tcgen05.commit.cta_group::1.mbarrier::arrive::one.b64 [%d0];", /sm_90 has no tcgen05/],
