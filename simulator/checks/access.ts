@@ -89,6 +89,7 @@ export const KINDS = {
   /** tcgen05.mma or tcgen05.cp reading shared memory. */
   tensorSharedRead: kind("read", { asyncProxy: true, completion: COMMIT }),
   mmaOperand: kind("read", { completion: COMMIT }),
+  /** Block scales, or sparsity metadata. */
   mmaScales: kind("read", { completion: COMMIT }),
   mmaOverwrite: kind("write", { completion: COMMIT }),
   mmaAccumulate: kind("update", { completion: COMMIT }),

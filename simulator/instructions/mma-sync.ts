@@ -1,4 +1,5 @@
 /** mma.sync, dense and sparse. */
+import type { Warp } from "../machine/warp.ts";
 import { type ElementType, elementType, inByteContainer } from "../matrix/elements.ts";
 import { readAccumulator, readFragmentA, readFragmentB, writeAccumulator } from "../matrix/fragments.ts";
 import {
@@ -9,7 +10,7 @@ import {
   NARROW_ADDER_BITS,
   type Product,
 } from "../matrix/product.ts";
-import { multiplySparse, type Sparsity } from "../matrix/sparse.ts";
+import { FALLING_CODES, multiplySparse, placeOfCode, RISING_CODES, type Sparsity } from "../matrix/sparse.ts";
 import type { MatrixShape } from "../matrix/tiled-fragment.ts";
 import type { Decoder, InstructionTable } from "../program/decoder.ts";
 import { ALIGNED, type Run } from "../program/program.ts";
@@ -54,9 +55,24 @@ function takeNarrowType(decoder: Decoder, kind: ScaledKind | "kind::f8f6f4"): El
     : inByteContainer(decoder.need("e4m3", "e5m2", "e3m2", "e2m3", "e2m1"));
 }
 
-function takeSparsity(decoder: Decoder, ordered: boolean, { bits }: ElementType, rowBits: number): Sparsity {
+/** Of each four lanes, the selector picks those that hold the metadata of their two rows. */
+function takeSparsity(
+  decoder: Decoder,
+  ordered: boolean,
+  { bits }: ElementType,
+  rowBits: number,
+): (warp: Warp) => Sparsity {
   const lanes = (rowBits / 128) * (bits >= 16 ? 1 : 2);
-  return { metadata: decoder.source(4), firstLane: lanes * decoder.immediate(5, 0, 4 / lanes - 1), ordered };
+  const metadata = decoder.source(4) + lanes * decoder.immediate(5, 0, 4 / lanes - 1);
+  const validCodes = ordered ? RISING_CODES : [...RISING_CODES, ...FALLING_CODES];
+  return ({ ints }) => ({
+    validCodes,
+    codeOf(row, chunk) {
+      const [word, place] = placeOfCode(bits, row, chunk);
+      const lane = 4 * (row & 7) + (bits >= 16 ? word : 2 * word + (row >> 3));
+      return (ints[metadata + lane] >>> (4 * place)) & 15;
+    },
+  });
 }
 
 const DOUBLE_SHAPES = ["8,8,4", "16,8,4", "16,8,8", "16,8,16"];
@@ -100,7 +116,7 @@ function narrowMma(decoder: Decoder, [m, n, wholeK]: MatrixShape): Run {
     readFragmentB(warp, bSlots, b, wholeK);
     readAccumulator(warp, cSlots, addend, m);
     scale?.(warp);
-    if (sparsity) multiplySparse(warp, product, sparsity);
+    if (sparsity) multiplySparse(warp, product, sparsity(warp));
     else multiply(warp, product);
     writeAccumulator(warp, dSlots, accumulator, m);
   };

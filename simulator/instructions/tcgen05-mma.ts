@@ -13,11 +13,18 @@ import {
   type MmaShape,
 } from "../matrix/instruction-descriptor.ts";
 import { A, B, D, FULL_ADDER, multiply, scaleRange } from "../matrix/product.ts";
-import { decodeDescriptor, readSharedOperand, type SharedOperand } from "../matrix/shared-operand.ts";
+import {
+  decodeDescriptor,
+  K_BYTES,
+  readSharedOperand,
+  type SharedOperand,
+} from "../matrix/shared-operand.ts";
+import { multiplySparse } from "../matrix/sparse.ts";
 import {
   bandsOf,
   enabledBands,
   readScales,
+  readSparsity,
   readTmemA,
   readTmemAccumulator,
   type TmemUse,
@@ -35,6 +42,7 @@ interface Mma extends MmaForm {
   /** A tensor memory address, or the slot of a descriptor. */
   readonly a: AddressOperand | number;
   readonly b: number;
+  readonly metadata: AddressOperand | null;
   readonly descriptor: number;
   readonly disabledLanes: Int32Array | null;
   readonly scales: { readonly a: AddressOperand; readonly b: AddressOperand } | null;
@@ -54,19 +62,24 @@ function takeScalesPerRow(decoder: Decoder, k: number): number {
 }
 
 function decodeMma(decoder: Decoder): Mma {
-  const unmodelled = decoder.take("sp", "ashift");
-  if (unmodelled) decoder.unsupported(`the modifier .${unmodelled}`);
+  if (decoder.flag("ashift")) decoder.unsupported("the modifier .ashift");
   const groupSize = takeGroupSize(decoder);
   const kind = decoder.choose(MMA_KINDS);
   const weightStationary = decoder.flag("ws");
+  const sparse = decoder.flag("sp");
+  if (sparse && (weightStationary || kind.blockScaled))
+    decoder.unsupported("a sparse A with .ws or block scales");
+  const descriptorAt = sparse ? 4 : 3;
   // Memory must stay unchanged whether or not an operand is cached.
   decoder.match(/^collector::/);
   const scalesPerRow = kind.blockScaled ? takeScalesPerRow(decoder, kind.k) : 0;
   const aInTmem = decoder.operand(1).kind === "address";
   const scales = kind.blockScaled ? { a: decoder.address(4), b: decoder.address(5) } : null;
   const disabledLanes =
-    !scales && decoder.operand(4).kind === "list" ? decoder.sources(4, 4 * groupSize) : null;
-  const keepsAt = scales ? 6 : disabledLanes ? 5 : 4;
+    !scales && decoder.operand(descriptorAt + 1).kind === "list"
+      ? decoder.sources(descriptorAt + 1, 4 * groupSize)
+      : null;
+  const keepsAt = descriptorAt + (scales ? 3 : disabledLanes ? 2 : 1);
   const hasLast = decoder.operandCount > keepsAt + 1;
   if (hasLast && weightStationary) decoder.unsupported("the zero-column descriptor");
   return {
@@ -78,7 +91,9 @@ function decodeMma(decoder: Decoder): Mma {
     d: decoder.address(0),
     a: aInTmem ? decoder.address(1) : decoder.source(1, B64),
     b: decoder.source(2, B64),
-    descriptor: decoder.source(3),
+    sparse,
+    metadata: sparse ? decoder.address(3) : null,
+    descriptor: decoder.source(descriptorAt),
     disabledLanes,
     scales,
     keeps: decoder.predicate(keepsAt),
@@ -107,6 +122,8 @@ class Issue {
     this.shape = shape;
     this.blocks = groupBlocks(warp, lane, mma.groupSize);
     this.rows = shape.m / mma.groupSize;
+    if (mma.sparse && this.rows < TMEM_LANES)
+      warp.fail("unsupported", lane, "a sparse A of 64 rows to a block is not modelled");
   }
 
   private access(kind: AccessKind): Access | null {
@@ -171,7 +188,8 @@ class Issue {
   /** Each block of a pair supplies half of B's columns, and holds the scales of all. */
   private readB(): void {
     const { warp, lane, mma, shape, blocks } = this;
-    const operand = this.sharedOperand(mma.b, shape.b);
+    const dense = this.sharedOperand(mma.b, shape.b);
+    const operand = mma.sparse ? { ...dense, k: 2 * dense.k, kBytes: 2 * K_BYTES } : dense;
     const share = shape.n / blocks.length;
     const access = this.access(KINDS.tensorSharedRead);
     for (const [index, block] of blocks.entries())
@@ -225,7 +243,7 @@ class Issue {
       if (keeps) readTmemAccumulator(d, bands, rows, accumulator);
       else D.fill(0, 0, rows * n);
       if (mma.dFactor !== 1) scaleRange(D, 0, rows * n, mma.dFactor);
-      multiply(warp, {
+      const product = {
         m: rows,
         n,
         k,
@@ -234,7 +252,11 @@ class Issue {
         accumulator,
         saturates,
         adder: mma.scales ? null : FULL_ADDER,
-      });
+      };
+      if (mma.metadata) {
+        const metadata = this.use(block, mma.metadata, this.access(KINDS.mmaScales), 0);
+        multiplySparse(warp, product, readSparsity(metadata, a.type, shape.sparsitySelector));
+      } else multiply(warp, product);
       writeTmemAccumulator(d, bands, rows, accumulator);
     }
     if (warp.order) warp.order.now++;

@@ -28,6 +28,7 @@ export interface MmaForm {
   readonly groupSize: number;
   readonly weightStationary: boolean;
   readonly aInTmem: boolean;
+  readonly sparse: boolean;
   /** The scales that each row has in one instruction; 0 without block scaling. */
   readonly scalesPerRow: number;
 }
@@ -49,6 +50,7 @@ export interface MmaShape {
   readonly negates: boolean;
   readonly saturates: boolean;
   readonly scalesArePowers: boolean;
+  readonly sparsitySelector: number;
 }
 
 const ACCUMULATORS: readonly AccumulatorName[] = ["f16", "f32", "s32"];
@@ -92,7 +94,7 @@ function typeProblem(
 export function decodeInstructionDescriptor(word: number, form: MmaForm): MmaShape | string {
   const field = (low: number, width: number): number => (word >>> low) & (2 ** width - 1);
   const { blockScaled, types } = form.kind;
-  if (field(2, 1)) return "the sparse bit is set";
+  if (field(2, 1) !== Number(form.sparse)) return `the sparse bit is ${form.sparse ? "not set" : "set"}`;
   const reserved = blockScaled ? 0x8000004b : form.weightStationary ? 0x20800040 : 0xe0800040;
   if (word & reserved) return "reserved bits are set";
   const [aType, bType] = [types[field(7, 3)], types[field(10, 3)]];
@@ -107,6 +109,7 @@ export function decodeInstructionDescriptor(word: number, form: MmaForm): MmaSha
     negates: field(13, 1) !== field(14, 1),
     saturates: field(3, 1) === 1,
     scalesArePowers: field(23, 1) === 1,
+    sparsitySelector: field(0, 2),
   };
   return shapeProblem(form, shape) ?? typeProblem(form, shape) ?? shape;
 }

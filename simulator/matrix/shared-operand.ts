@@ -7,7 +7,7 @@ import type { Warp } from "../machine/warp.ts";
 import { decodePaddedSlot, decodeWord, type ElementType } from "./elements.ts";
 
 export const CHUNK = 16;
-/** Every MMA takes this much of each row along K. */
+/** Every MMA takes this much of each row along K, and twice as much of the B that meets a sparse A. */
 export const K_BYTES = 32;
 
 export interface Descriptor {
@@ -117,6 +117,8 @@ export interface SharedOperand {
   readonly mnMajor: boolean;
   /** The elements along K. */
   readonly k: number;
+  /** The bytes that they take, if not `K_BYTES`. */
+  readonly kBytes?: number;
 }
 
 /** Decodes `count` rows from `firstRow` into `out`, where the first becomes row `outRow`. */
@@ -128,9 +130,9 @@ export function readSharedOperand(
   out: Float64Array,
   outRow: number,
 ): void {
-  const { descriptor, type, k } = operand;
+  const { descriptor, type, k, kBytes = K_BYTES } = operand;
   const { words, bytes } = reader.block.shared;
-  const perChunk = (k * CHUNK) / K_BYTES;
+  const perChunk = (k * CHUNK) / kBytes;
   const perWord = perChunk / 4;
   if (operand.mnMajor) {
     for (let index = 0; index < k; index++) {
@@ -143,10 +145,10 @@ export function readSharedOperand(
     }
     return;
   }
-  requireKMajor(reader.warp, reader.lane, descriptor, K_BYTES);
+  requireKMajor(reader.warp, reader.lane, descriptor, kBytes);
   const usedBytes = (perChunk * type.bits) / 8;
   for (let row = 0; row < count; row++) {
-    for (let chunk = 0; chunk < K_BYTES / CHUNK; chunk++) {
+    for (let chunk = 0; chunk < kBytes / CHUNK; chunk++) {
       const address = kMajorAddress(descriptor, firstRow + row, chunk * CHUNK);
       const at = (outRow + row) * k + chunk * perChunk;
       readChunk(reader, address, usedBytes);

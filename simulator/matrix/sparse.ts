@@ -1,35 +1,34 @@
-/** The product of mma.sp. A holds half of each row, and the metadata says which half. */
+/** The product of a sparse MMA. A holds half of each row, and the metadata says which half. */
 import { WHOLE_WARP } from "../checks/access.ts";
 import type { Warp } from "../machine/warp.ts";
 import { A, B, D, multiply, type Product } from "./product.ts";
 
 export interface Sparsity {
-  /** The slot of the metadata. */
-  readonly metadata: number;
-  /** The first lane of each four whose metadata counts. */
-  readonly firstLane: number;
-  /** The indices of a chunk must ascend. */
-  readonly ordered: boolean;
+  /** The four bits that describe one chunk of a row: two indices, the first one low. */
+  readonly codeOf: (row: number, chunk: number) => number;
+  /** The codes that have a meaning, for types other than tf32. */
+  readonly validCodes: readonly number[];
 }
 
-/** The four bits that describe one chunk of a row. Each lane has eight such. */
-function chunkCode({ ints }: Warp, sparsity: Sparsity, bits: number, row: number, chunk: number): number {
-  const half = row >> 3;
-  // With wide types a lane has four chunks of two rows; with narrow ones, eight chunks of one.
-  const [lane, place] =
-    bits >= 16 ? [chunk >> 2, 4 * half + (chunk & 3)] : [2 * (chunk >> 3) + half, chunk & 7];
-  return (ints[sparsity.metadata + 4 * (row & 7) + sparsity.firstLane + lane] >>> (4 * place)) & 15;
+export const RISING_CODES = [0b0100, 0b1000, 0b1100, 0b1001, 0b1101, 0b1110];
+export const FALLING_CODES = [0b0001, 0b0010, 0b0011, 0b0110, 0b0111, 0b1011];
+const TF32_CODES = [0b0100, 0b1110];
+
+/**
+ * Where a chunk's code is: the word among those of its row, and the place among that word's eight codes. With wide
+ * types a word has four chunks of rows r and r + 8; with narrow ones, eight chunks of one row.
+ */
+export function placeOfCode(bits: number, row: number, chunk: number): [word: number, place: number] {
+  return bits >= 16 ? [chunk >> 2, ((row & 8) >> 1) + (chunk & 3)] : [chunk >> 3, chunk & 7];
 }
 
 /** For each stored element of a row, its place along the whole K. */
 function storedColumns(warp: Warp, sparsity: Sparsity, { a: { bits }, k }: Product, row: number): number[] {
   const columns: number[] = [];
   for (let chunk = 0; columns.length < k; chunk++) {
-    const code = chunkCode(warp, sparsity, bits, row, chunk);
+    const code = sparsity.codeOf(row, chunk);
     const [first, second] = [code & 3, code >> 2];
-    const valid =
-      bits === 32 ? code === 0b0100 || code === 0b1110 : sparsity.ordered ? first < second : first !== second;
-    if (!valid) {
+    if (!(bits === 32 ? TF32_CODES : sparsity.validCodes).includes(code)) {
       const spelled = code.toString(2).padStart(4, "0");
       warp.fail(
         "illegal",
@@ -66,5 +65,6 @@ export function multiplySparse(warp: Warp, product: Product, sparsity: Sparsity)
     multiply(warp, { ...product, m: MIN_ROWS });
     for (let column = 0; column < n; column++) sums[column * m + row] = D[column * MIN_ROWS];
   }
+  B.set(whole);
   D.set(sums);
 }

@@ -1,4 +1,4 @@
-/** The operands of tcgen05.mma that are in tensor memory: D, an A, and block scales. */
+/** The operands of tcgen05.mma that are in tensor memory: D, an A, its sparsity metadata, and block scales. */
 import { e4m3, e8m0, f16 } from "../../numerics/index.ts";
 import type { Access } from "../checks/access.ts";
 import type { Block } from "../machine/block.ts";
@@ -7,6 +7,7 @@ import type { Warp } from "../machine/warp.ts";
 import { decodeWord, type ElementType } from "./elements.ts";
 import type { MmaForm } from "./instruction-descriptor.ts";
 import { A, type AccumulatorName, D } from "./product.ts";
+import { placeOfCode, RISING_CODES, type Sparsity } from "./sparse.ts";
 
 /** One instruction's use of one block's tensor memory, from a column on. `access` is null without checks. */
 export interface TmemUse {
@@ -133,6 +134,32 @@ export function readTmemA(use: TmemUse, bands: readonly Band[], type: ElementTyp
       }
     }
   }
+}
+
+/** The ISA allows this one falling pair of indices too. */
+const TMEM_CODES = [...RISING_CODES, 0b0110];
+
+/** The metadata of 128 rows takes an aligned pair of columns: both for a narrow type, else the selected one. */
+export function readSparsity(use: TmemUse, { bits }: ElementType, selector: number): Sparsity {
+  const isWide = bits >= 16;
+  if (!isWide && selector !== 0)
+    use.warp.fail("illegal", use.lane, "this kind needs a sparsity selector of 0");
+  if (use.column % 2 !== 0 || selector > 1)
+    use.warp.fail(
+      "unsupported",
+      use.lane,
+      "metadata at an odd column, or with a selector above 1, is not modelled",
+    );
+  const column = use.column + selector;
+  claim({ ...use, column }, 0, TMEM_LANES, isWide ? 1 : 2);
+  return {
+    validCodes: TMEM_CODES,
+    codeOf(row, chunk) {
+      const [word, place] = placeOfCode(bits, row, chunk);
+      const cell = isWide ? (row & ~8) + 8 * word : word * TMEM_LANES + row;
+      return (use.block.tmem.cells[column * TMEM_LANES + cell] >>> (4 * place)) & 15;
+    },
+  };
 }
 
 /** Where the scales of `count` rows of A, or columns of B, are: each quarter of the lanes in the range has a copy. */

@@ -160,6 +160,70 @@ describe("tcgen05.mma", () => {
     );
   });
 
+  describe("with a sparse A", () => {
+    const PAIRS = [
+      [0, 1],
+      [0, 2],
+      [1, 2],
+      [0, 3],
+      [1, 3],
+      [2, 3],
+    ];
+    const pair = (row: number, chunk: number) => PAIRS[(small(9)(row, chunk) + 3) % 6];
+    const word = (codeAt: (place: number) => number[]) =>
+      range(8, codeAt).reduce((bits, [first, second], place) => bits + (first + 4 * second) * 16 ** place, 0);
+    /** By lane and by column from the metadata's address, as CuTe lays it out. f16 takes selector 1. */
+    const metadata = {
+      f16: (lane: number, column: number) =>
+        column === 1
+          ? word((place) =>
+              pair(
+                16 * (lane >> 4) + (lane % 8) + (place < 4 ? 0 : 8),
+                (lane % 16 < 8 ? 0 : 4) + (place % 4),
+              ),
+            )
+          : 0,
+      f8f6f4: (lane: number, column: number) => word((place) => pair(lane, 8 * column + place)),
+    };
+
+    function sparseSetup(kind: keyof typeof metadata, m: number, group: number, fields: number): Setup {
+      const [format, perSlot] = kind === "f16" ? [f16, 8] : [e4m3, 16];
+      const setup = operands(m, 8 * group, group, [format, format], perSlot);
+      // With eight rows of B in a block, the second half of K follows the first.
+      for (const [rank, image] of setup.shared.entries())
+        writeOperand(image, 0x2100, 8, format, perSlot, (row, k) => b(8 * rank + row, 2 * perSlot + k));
+      return {
+        ...setup,
+        cells: (lane, column, rank) => metadata[kind](128 * rank + lane, column - 64),
+        issue: `tcgen05.mma.sp.cta_group::G.kind::${kind} [%r0], ${setup.aDescriptor}, ${setup.bDescriptor}, [%r0+64], ${idesc(m, 8 * group, F32_D | fields)}, 0;`,
+      };
+    }
+
+    it.each([
+      ["f16", 1, 16, 5],
+      ["f16", 2, 16, 5],
+      ["f8f6f4", 1, 32, 4],
+    ] as const)("multiplies %s in %i blocks", (kind, group, stored, fields) => {
+      const cell = run(sparseSetup(kind, 128 * group, group, fields));
+      const expected = (row: number, column: number) =>
+        range(stored).reduce(
+          (sum, at) => sum + a(row, at) * b(column, 4 * (at >> 1) + pair(row, at >> 1)[at % 2]),
+          0,
+        );
+      expect(
+        grid(128 * group, 8 * group, (row, column) => f32.decode(cell(row % 128, column, row >> 7))),
+      ).toEqual(grid(128 * group, 8 * group, expected));
+    });
+
+    it.each([
+      [128, 1, /the sparse bit is not set/],
+      [128, 4, /the metadata 0b0000 of row 0, chunk 0 is not valid/],
+      [64, 5, /a sparse A of 64 rows to a block is not modelled/],
+    ])("refuses M = %i with the fields %i", (m, fields, message) => {
+      expect(reportOf(simulate(tmemCase(sparseSetup("f16", m, 1, fields))))).toMatch(message);
+    });
+  });
+
   it("negates, scales the old D, skips masked lanes, and keeps an f16 D in the low half of a cell", () => {
     const setup = operands(128, 8);
     const cell = run({
