@@ -138,11 +138,14 @@ describe("cvt.rs", () => {
     ["f16x2", "0f3F800800, 0f3F800800, 0x180017FF", 0x3c013c00],
     ["relu.f16x2", "0fBF801FFF, 0f33800000, 0x1FFF1FFF", 0x00000001],
   ])("to %s of %s", (type, operands, expected) => {
-    expect(registersAfter(`cvt.rs.${type}.f32 %r0, ${operands};`, 1)).toEqual([expected]);
+    const moves = operands.split(", ").map((value, index) => `mov.b32 %r${index + 1}, ${value};`);
+    expect(registersAfter(`${moves.join(" ")} cvt.rs.${type}.f32 %r0, %r1, %r2, %r3;`, 1)).toEqual([
+      expected,
+    ]);
   });
 
   it.each([
-    ["cvt.rs.f16x2.f32 %r0, 0f33800001, 0f3F800000, 0;", /outside the normal range of f16/],
+    ["mov.b32 %r1, 0f33800001; cvt.rs.f16x2.f32 %r0, %r1, %r1, %r2;", /outside the normal range of f16/],
     ["cvt.rs.satfinite.e2m1x4.f32 %h0, {%r0, %r1, %r2, %r3}, %r4;", /how four values share/],
   ])("refuses %s, which the ISA leaves open", (body, message) => {
     expect(report(body)).toMatch(message);
