@@ -1,5 +1,7 @@
 import { copyProbes } from "./copies.ts";
 import { matrixProbes } from "./matrix.ts";
 import { scalarProbes } from "./scalar.ts";
+import { systemProbes } from "./system.ts";
+import { warpMatrixProbes } from "./warp-matrix.ts";
 
-export const probes = [...scalarProbes, ...matrixProbes, ...copyProbes];
+export const probes = [...scalarProbes, ...matrixProbes, ...warpMatrixProbes, ...copyProbes, ...systemProbes];

@@ -20,7 +20,7 @@ const STORED: Record<string, CaseTypeName> = {
   e5m2: "f8e5m2",
 };
 
-function randomWords(type: string, words: number, seed: number) {
+export function randomWords(type: string, words: number, seed: number) {
   const dtype = STORED[type] ?? "u8";
   return randomInput(dtype, (4 * words) / output(dtype, 1).bytes, seed);
 }

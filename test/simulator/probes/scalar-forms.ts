@@ -3,7 +3,7 @@
  * h, r, l: integers of 16, 32, 64 bits. c: a small count. p: a predicate. f, d: f32, f64.
  * X, Y: f16, bf16. x, y: their pairs. A form that ends in `;` is PTX with those registers spelled out.
  */
-function forms(pattern: string): string[] {
+export function forms(pattern: string): string[] {
   const choice = /\(([^()]*)\)/.exec(pattern);
   return choice
     ? choice[1].split("|").flatMap((option) => forms(pattern.replace(choice[0], option)))

@@ -3,6 +3,7 @@ import { seededRandom } from "../../../simulator/machine/grid.ts";
 import { bytesIn, kernelCase, output, range } from "../harness/cases.ts";
 import type { Probe } from "./probe.ts";
 import { EXACT_FORMS } from "./scalar-forms.ts";
+import { VIDEO_FORMS } from "./video-forms.ts";
 
 const THREADS = 1024;
 const INPUTS = 4;
@@ -196,4 +197,6 @@ export function scalarProbe(name: string, forms: readonly string[]): Probe {
   };
 }
 
-export const scalarProbes = Object.entries(EXACT_FORMS).map(([name, forms]) => scalarProbe(name, forms));
+export const scalarProbes = Object.entries({ ...EXACT_FORMS, ...VIDEO_FORMS }).map(([name, forms]) =>
+  scalarProbe(name, forms),
+);
