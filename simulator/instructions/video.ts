@@ -24,7 +24,7 @@ const COMPARISONS: Readonly<Record<string, Operation>> = {
   ge: (a, b) => Number(a >= b),
 };
 
-const SECONDARY: Readonly<Record<string, Operation>> = { add: ARITHMETIC.vadd, min: Math.min, max: Math.max };
+const DISPUTED = "for which an H200 does not give what the ISA says";
 
 /** Halves round away from zero. */
 const average: Operation = (a, b) => (a + b + (a + b >= 0 ? 1 : 0)) >> 1;
@@ -104,15 +104,15 @@ function fieldOf(decoder: Decoder, { selector }: Selected): Field {
 function scalar(decoder: Decoder, operation: Operation, dSigned: boolean): Run {
   const [aSigned, bSigned] = [takeSigned(decoder), takeSigned(decoder)];
   const saturates = decoder.flag("sat");
-  const secondary = decoder.choose<Operation | null>(SECONDARY, null);
-  const merges = selected(decoder, 0, false).selector !== "";
-  if (merges && secondary) decoder.invalid("a merge and a secondary operation exclude each other");
-  const operands = takeOperands(decoder, merges || secondary ? 4 : 3);
-  const [dField, aField, bField] = operands.map((operand) => fieldOf(decoder, operand));
+  const accumulates = decoder.flag("add");
+  if (decoder.take("min", "max")) decoder.unsupported(`a secondary minimum or maximum, ${DISPUTED},`);
+  if (selected(decoder, 0, false).selector !== "") decoder.unsupported(`a merge, ${DISPUTED},`);
+  if (saturates && !dSigned) decoder.unsupported(`unsigned saturation, ${DISPUTED},`);
+  const operands = takeOperands(decoder, accumulates ? 4 : 3);
+  const [, aField, bField] = operands.map((operand) => fieldOf(decoder, operand));
   return videoLoop(decoder, operands, (a, b, c = 0) => {
     const exact = wrapSigned(operation(extract(a, aField, aSigned), extract(b, bField, bSigned)), 34);
-    const value = saturates ? saturate(exact, dField.bits, dSigned) : wrapSigned(exact, 33);
-    return secondary ? secondary(value, dSigned ? c : c >>> 0) : insert(c, dField, value);
+    return (saturates ? saturate(exact, 32, true) : exact) + c;
   });
 }
 
@@ -135,12 +135,13 @@ function multiplyAdd(decoder: Decoder): Run {
   const negatesAddend = operands[3].negated;
   if (dField.bits < 32) decoder.invalid("the result takes no selector");
   if (negatesProduct && negatesAddend) decoder.invalid("the product and the addend cannot both be negated");
-  const signed = aSigned || bSigned || negatesProduct || negatesAddend;
+  if (!aSigned && !bSigned && (saturates || scale))
+    decoder.unsupported(`a scaled or saturated unsigned product, ${DISPUTED},`);
   return videoLoop(decoder, operands, (a, b, c) => {
     const product = BigInt(extract(a, aField, aSigned)) * BigInt(extract(b, bField, bSigned));
-    const addend = negatesAddend ? -c : signed ? c : c >>> 0;
+    const addend = negatesAddend ? -c : c;
     const sum = ((negatesProduct ? -product : product) + BigInt(addend + Number(plusOne))) >> scale;
-    return saturates ? saturate(Number(sum), 32, signed) : Number(BigInt.asIntN(32, sum));
+    return saturates ? saturate(Number(sum), 32, true) : Number(BigInt.asIntN(32, sum));
   });
 }
 

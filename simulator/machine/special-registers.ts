@@ -48,7 +48,6 @@ const SPECIALS: ReadonlyMap<string, Special> = new Map([
     "%lanemask_ge": (_, lane) => -1 << lane,
     "%dynamic_smem_size": ({ grid }) => grid.sharedEnd - grid.program.dynamicSharedOffset,
     "%total_smem_size": allocatedShared,
-    "%aggr_smem_size": (warp) => FIRST_SHARED_OFFSET + allocatedShared(warp),
     // No launch is part of a graph.
     "%current_graph_exec": () => 0,
   }),

@@ -23,6 +23,7 @@ import {
 } from "./program.ts";
 import { type Binding, Scope } from "./scope.ts";
 import { alignUp, Storage } from "./storage.ts";
+import { watchTmemLoads, watchWgmmaRegisters } from "./watched-registers.ts";
 
 const MAX_PARAMETER_BYTES = 32764;
 
@@ -79,8 +80,8 @@ class Builder {
     });
     this.block(kernel.body ?? [], scope, kernel.site);
     this.synthesize(kernel.site, "exit", [], scope);
-    this.watchWgmmaRegisters();
-    this.watchTmemLoads();
+    watchWgmmaRegisters(this.code, this.uses, this.storage.wgmmaSlots);
+    watchTmemLoads(this.code, this.uses);
     const { slots, predicates, registerNames, constants, specials, addresses } = this.storage;
     const storage = { slots, predicates, registerNames, constants, specials, addresses };
     return {
@@ -293,45 +294,6 @@ class Builder {
     const opcode = inMemory ? `${direction === "in" ? "st" : "ld"}.param` : "mov";
     const operands = direction === "in" ? [place, actual] : [actual, place];
     return () => this.synthesize(site, `${opcode}.${formal.type.name}`, operands, bridge);
-  }
-
-  /** CuTe DSL never waits for a tcgen05.ld, and counts on the hardware to wait when a register of it is read. */
-  private watchTmemLoads(): void {
-    const loadsOf = new Map<number, Instruction[]>();
-    for (const [pc, load] of this.code.entries()) {
-      if (!load.opcode.startsWith("tcgen05.ld")) continue;
-      for (const slot of this.uses[pc].writes) loadsOf.set(slot, [...(loadsOf.get(slot) ?? []), load]);
-    }
-    for (const [pc, reader] of this.code.entries()) {
-      const loads = [...new Set(this.uses[pc].reads.flatMap((slot) => loadsOf.get(slot) ?? []))];
-      if (loads.length === 0) continue;
-      const { run } = reader;
-      reader.run = (warp, mask) => {
-        warp.order?.useTmemLoads(loads);
-        run(warp, mask);
-      };
-    }
-  }
-
-  /** Marks the instructions that touch a wgmma's registers, or copies of them. */
-  private watchWgmmaRegisters(): void {
-    const watched = this.storage.wgmmaSlots;
-    if (watched.size === 0) return;
-    const copies = new Map<number, number[]>();
-    for (const { isCopy, reads, writes } of this.uses) {
-      if (!isCopy) continue;
-      const known = copies.get(reads[0]);
-      if (known) known.push(writes[0]);
-      else copies.set(reads[0], [writes[0]]);
-    }
-    for (const slot of watched) for (const copy of copies.get(slot) ?? []) watched.add(copy);
-    for (const [pc, use] of this.uses.entries()) {
-      const reads = use.reads.filter((slot) => watched.has(slot));
-      const writes = use.writes.filter((slot) => watched.has(slot));
-      if (reads.length + writes.length > 0 && !this.code[pc].opcode.startsWith("wgmma.")) {
-        this.code[pc].watched = { reads, writes, isCopy: use.isCopy && reads.length === 1 };
-      }
-    }
   }
 }
 

@@ -338,7 +338,7 @@ describe("tensor memory", () => {
     ],
     "a free under a load": [
       changed(tmemChain, /.*\/\/ second/),
-      /error: race: tcgen05.dealloc .* frees tensor memory.*tcgen05.wait::ld/,
+      /race: tcgen05.dealloc .* frees tensor memory.*tmem-load-in-flight.*tcgen05.wait::ld/,
     ],
     "a pair that frees without a cluster barrier": [
       changed(tmemPair, /.*\/\/ loaded/, "bar.sync 0;"),

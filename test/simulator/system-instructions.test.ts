@@ -24,9 +24,9 @@ function registersAfter(body: string, count: number, spec: Partial<KernelSpec> =
 }
 
 describe("special registers", () => {
-  it("count shared memory in units of 128 bytes, with or without the reserved kilobyte", () => {
-    const body = `mov.u32 %r0, %dynamic_smem_size; mov.u32 %r1, %total_smem_size; mov.u32 %r2, %aggr_smem_size;`;
-    expect(registersAfter(body, 3, { shared: 200 })).toEqual([200, 256, 1280]);
+  it("count shared memory in units of 128 bytes", () => {
+    const body = `mov.u32 %r0, %dynamic_smem_size; mov.u32 %r1, %total_smem_size;`;
+    expect(registersAfter(body, 2, { shared: 200 })).toEqual([200, 256]);
   });
 
   it("are zero for the graph, the fourth axis and the upper word of a young clock", () => {

@@ -92,7 +92,7 @@ class _Runtime:
     def cudaFuncSetAttribute(self, *_: int) -> None:
         """Limits are checked at a launch."""
 
-    cudaKernelSetAttributeForDevice = cudaFuncSetAttribute
+    cudaSetDevice = cudaKernelSetAttributeForDevice = cudaFuncSetAttribute
 
     def cudaLibraryGetKernel(self, result: int, _: int, name: int) -> None:
         self._kernels.append(ctypes.string_at(name).decode())
@@ -142,7 +142,7 @@ def _compile_and_jit(
         pipeline = pipeline.replace("cute-to-nvvm{", f"cute-to-nvvm{{dump-ptx-path='{folder}/kernel' ")
         compiled = compiler.compile(module, pipeline, **options)
         runtime = _Runtime("".join(path.read_text().rstrip("\0") for path in Path(folder).glob("*.ptx")))
-    engine = compiler.jit(compiled, shared_libs=shared_libs)
+    engine = compiler.execution_engine.ExecutionEngine(compiled, shared_libs=shared_libs)
     # The engine outlives this call, and so must what it calls.
     engine.callbacks = []
     for name, types in re.findall(
@@ -171,12 +171,23 @@ def _tvm_ffi_patches() -> Iterator[tuple[object, str, object]]:
     """A function compiled with --enable-tvm-ffi checks its tensors' device, and takes its stream from it."""
     if not importlib.util.find_spec("tvm_ffi"):
         return
+    import tvm_ffi
     from cutlass._mlir.dialects import llvm
     from cutlass.base_dsl.tvm_ffi_builder.tvm_ffi_builder import TVMFFIFunctionBuilder
-    from cutlass.cute import _tvm_ffi_args_spec_converter
     from cutlass.cutlass_dsl import tvm_ffi_provider
 
-    yield _tvm_ffi_args_spec_converter, "_is_gpu_memspace", lambda _: False
+    decode = TVMFFIFunctionBuilder.decode_param_tensor
+
+    def decode_on_cpu(builder: Any, block: object, parameter: Any, *rest: object) -> Any:
+        with mock.patch.object(parameter, "dlpack_device_type", tvm_ffi.DLDeviceType.kDLCPU):
+            return decode(builder, block, parameter, *rest)
+
+    def function_of(compiled: Any) -> Any:
+        address = compiled.engine.raw_lookup(f"__tvm_ffi_{compiled.function_name}")
+        return tvm_ffi.Function.__from_mlir_packed_safe_call__(address, keep_alive_object=compiled.engine)
+
+    yield tvm_ffi_provider.TVMFFIJitCompiledFunctionBase, "_create_tvm_ffi_function", function_of
+    yield TVMFFIFunctionBuilder, "decode_param_tensor", decode_on_cpu
     yield TVMFFIFunctionBuilder, "find_env_stream", lambda builder, _: llvm.mlir_zero(builder.ptr_type)
     for each in (
         tvm_ffi_provider.TVMFFIJitCompiledFunction,

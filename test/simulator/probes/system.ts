@@ -11,7 +11,7 @@ const probe = (name: string, body: string) =>
   });
 
 export const systemProbes = [
-  ...["%total_smem_size", "%aggr_smem_size", "%ntid.w"].map((name) => probe(name, `mov.u32 %r0, ${name};`)),
+  ...["%total_smem_size", "%ntid.w"].map((name) => probe(name, `mov.u32 %r0, ${name};`)),
   probe("%current_graph_exec", "mov.u64 %d0, %current_graph_exec; cvt.u32.u64 %r0, %d0;"),
   probe(
     "alloca, stacksave and stackrestore",

@@ -1,20 +1,22 @@
 /** Forms of the video instructions and of lop3 with a predicate, in the notation of scalar-forms.ts. */
 import { forms } from "./scalar-forms.ts";
 
-const SIGNS = "(u32.u32.u32|s32.s32.s32|s32.u32.s32|u32.s32.u32)";
+const TYPES = "(u32.u32.u32|u32.s32.u32|s32.s32.s32|s32.u32.s32|s32.s32.s32.sat|s32.u32.s32.sat)";
 
 export const VIDEO_FORMS: Record<string, string[]> = {
   "scalar video": [
-    ...forms(`(vadd|vsub|vabsdiff|vmin|vmax).${SIGNS}(|.sat) %r0, %r1, %r2;`),
-    ...forms(`(vadd|vabsdiff).${SIGNS}(|.sat) (%r0.b2|%r0.h1), %r1.b1, %r2.h0, %r3;`),
-    ...forms(`vsub.${SIGNS}(|.sat).(add|min|max) %r0, (%r1|%r1.h1), %r2.b3, %r3;`),
+    ...forms(`(vadd|vsub|vabsdiff|vmin|vmax).${TYPES} %r0, %r1, %r2;`),
+    ...forms(`vsub.${TYPES}.add %r0, (%r1|%r1.h1), %r2.b3, %r3;`),
     ...forms("vset.(u32.u32|s32.u32).(eq|ne|lt|le|gt|ge) %r0, %r1, %r2;"),
-    ...forms("vset.s32.s32.lt(.add %r0|.max %r0| %r0.b1), %r1.h1, %r2.b0, %r3;"),
+    "vset.s32.s32.lt.add %r0, %r1.h1, %r2.b0, %r3;",
   ],
   "video shifts and products": [
-    ...forms("(vshl|vshr).(u32.u32|s32.s32|u32.s32).u32(|.sat).(clamp|wrap) %r0, (%r1|%r1.b1), %c2;"),
-    ...forms("vmad.(u32.u32.u32|s32.s32.u32)(|.po)(|.sat)(|.shr7|.shr15) %r0, %r1, %r2.h1, %r3;"),
-    ...forms("vmad.s32.(u32.u32|s32.s32)(|.sat) %r0, (-%r1.h0, %r2, %r3|%r1, %r2.b2, -%r3);"),
+    ...forms(
+      "(vshl|vshr).(u32.u32.u32|u32.s32.u32|s32.s32.u32|s32.s32.u32.sat).(clamp|wrap) %r0, (%r1|%r1.b1), %c2;",
+    ),
+    ...forms("vmad.s32.s32.u32(|.po)(|.sat)(|.shr7|.shr15) %r0, %r1, %r2.h1, %r3;"),
+    ...forms("vmad.u32.u32.u32(|.po) %r0, %r1, %r2.h1, %r3;"),
+    ...forms("vmad.s32.(u32.u32|s32.s32|s32.s32.sat) %r0, (-%r1.h0, %r2, %r3|%r1, %r2.b2, -%r3);"),
   ],
   "SIMD video": [
     ...forms(

@@ -1,0 +1,118 @@
+/** The format of tensor maps, maps that a kernel makes, and maps of 4-bit elements. */
+import { describe, expect, it } from "vitest";
+import { Gpu } from "../../runtime/cuda/gpu.ts";
+import { decodeTensorMap, encodeTensorMap } from "../../simulator/machine/tensor-map.ts";
+import { copyShared, input, kernelCase, output, range, resultOf, waitOn } from "./harness/cases.ts";
+import { runOnGpu } from "./harness/on-gpu.ts";
+
+const gpu = Gpu.find();
+const isHopper = gpu?.computeCapability === 90;
+
+const load = (map: string, corner: string, bytes: number) => `
+  @%p0 mbarrier.init.shared::cta.b64 [%s+2048], 1; @%p0 mbarrier.arrive.expect_tx.shared::cta.b64 _, [%s+2048], ${bytes};
+  @%p0 cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%s], [${map}, {${corner}}], [%s+2048];
+  bar.sync 0; ${waitOn("%s+2048", 0)}`;
+
+const FIELDS = [
+  "global_address %source",
+  "rank 1",
+  "elemtype 2",
+  "global_dim 0, 16",
+  "global_dim 1, 3",
+  "global_stride 0, 64",
+  "box_dim 0, 4",
+  "box_dim 1, 2",
+  "element_stride 0, 1",
+  "element_stride 1, 1",
+];
+const madeOnDevice = kernelCase({
+  threads: 32,
+  buffers: { source: input("u32", 48, (index) => index + 1), made: output("u32", 32), out: output("u32", 8) },
+  body: `setp.eq.u32 %p0, %t, 0; mad.lo.u32 %r0, %t, 4, %s; st.shared.u32 [%r0+1024], 0; bar.warp.sync -1;
+    ${FIELDS.map((field) => {
+      const [, name, operands] = /(\w+) (.*)/.exec(field);
+      const type = /address|global_stride/.test(name) ? "b64" : "b32";
+      return `@%p0 tensormap.replace.tile.${name}.shared::cta.b1024.${type} [%s+1024], ${operands};`;
+    }).join("\n")}
+    bar.warp.sync -1;
+    tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned [%made], [%s+1024], 128;
+    fence.proxy.tensormap::generic.acquire.gpu [%made], 128;
+    ${load("%made", "8, 2", 32)} ${copyShared("out", "%out", 0, 32, 32)}`,
+});
+
+it("a kernel makes a map, and loads through it", () => {
+  expect(resultOf(madeOnDevice)).toEqual([41, 42, 43, 44, 0, 0, 0, 0]);
+});
+
+it.each([
+  ["b4x16", 64, range(16, (index) => 16 + index)],
+  ["b4x16_p64", 128, range(32, (index) => (index % 4 < 2 ? 16 + 2 * (index >> 2) + (index % 4) : 0))],
+] as const)("a row of %s takes %i bytes of shared memory", (dtype, bytes, words) => {
+  const testCase = kernelCase({
+    target: "sm_100a",
+    threads: 32,
+    buffers: { source: input("u32", 32, (index) => index), out: output("u32", bytes / 4) },
+    maps: {
+      map: { buffer: "source", dtype, dims: [256, 1], strideBytes: [128], box: [128, 1], swizzle: "none" },
+    },
+    body: `setp.eq.u32 %p0, %t, 0; ${load("%map", "128, 0", 64)} ${copyShared("out", "%out", 0, bytes, 32)}`,
+  });
+  expect(resultOf(testCase)).toEqual(words);
+});
+
+const SPECS = [
+  {
+    dtype: "tf32",
+    dims: [2 ** 32, 7, 1, 300, 5],
+    strideBytes: [2 ** 39 + 16, 32, 2 ** 36, 48],
+    box: [8, 3, 1, 256, 2],
+    swizzle: "32B",
+    elementStrides: [1, 8, 2, 3, 4],
+    oobFill: "nan",
+  },
+  {
+    dtype: "bf16",
+    dims: [100],
+    strideBytes: [],
+    box: [64],
+    swizzle: "128B",
+    elementStrides: [1],
+    oobFill: "zero",
+  },
+  {
+    dtype: "f64",
+    dims: [9, 9],
+    strideBytes: [80],
+    box: [2, 9],
+    swizzle: "none",
+    elementStrides: [1, 1],
+    oobFill: "zero",
+  },
+] as const;
+
+it.each(SPECS)("a map of $dtype keeps all of its fields", (spec) => {
+  const whole = { ...spec, address: 2 ** 47 - 16 };
+  expect(decodeTensorMap(encodeTensorMap(whole), 0)).toEqual(whole);
+});
+
+describe.skipIf(!isHopper)("on the GPU", () => {
+  it.each(SPECS)("the driver encodes a map of $dtype in the same way", (spec) => {
+    const copy = range(
+      16,
+      (index) => `ld.u64 %d0, [%map+${8 * index}]; st.global.u64 [%out+${8 * index}], %d0;`,
+    );
+    const testCase = kernelCase({
+      threads: 1,
+      maps: { map: { ...spec, buffer: "out" } },
+      body: copy.join("\n"),
+    });
+    expect(decodeTensorMap(runOnGpu(gpu, testCase).get("out"), 0)).toMatchObject(spec);
+  });
+
+  it("a kernel makes the same map", () => {
+    const real = runOnGpu(gpu, madeOnDevice);
+    const ours = new Uint8Array(Uint32Array.from(resultOf(madeOnDevice, "made")).buffer);
+    expect([...real.get("made").subarray(8, 64)]).toEqual([...ours.subarray(8, 64)]);
+    expect([...new Uint32Array(real.get("out").slice().buffer, 0, 8)]).toEqual(resultOf(madeOnDevice));
+  });
+});
