@@ -48,6 +48,11 @@ export function redundancyOf(ptx: string, { statement, change }: Mutant): string
   ) {
     return "the same wait follows, with only the warp's own moves, of other cells, and barriers in between";
   }
+  if (
+    opcode.startsWith("tcgen05.fence::before") &&
+    /tcgen05\.commit/.test(sides[1].find((other) => !/^bar/.test(other)) ?? "")
+  )
+    return "a commit, which implies the fence, follows the barrier";
   if (opcode.startsWith("fence.mbarrier_init")) {
     const next =
       sides[1].find((other) => /\b(bar|barrier)\.(sync|cluster)|fence\.mbarrier_init/.test(other)) ?? "";
