@@ -178,6 +178,9 @@ def test_it_agrees_with_numpy(f, s):
         (lambda x, s: t.minimum(x, s), np.int32, sys.maxsize, [0, 100]),
         (lambda x, s: t.cdiv(x, 8), np.uint32, 0, [0, 13]),
         (lambda x, s: t.clip(x, 0, 255), np.int8, 0, [0, 100]),
+        (lambda x, s: t.cdiv(x - 128, 4), np.int8, 0, [-32, -7]),
+        (lambda x, s: t.full(2, s), np.int32, 2**40, [2**40] * 2),
+        (lambda x, s: t.arange(s, s + 2), np.int32, 2**32, [2**32, 2**32 + 1]),
         (lambda x, s: x % 256, np.uint8, 0, [0, 100]),
         (lambda x, s: x // s, np.uint8, 257, [0, 0]),
         (lambda x, s: t.where(x > 0, 2**40, 0), np.int32, 0, [0, 2**40]),
@@ -185,6 +188,11 @@ def test_it_agrees_with_numpy(f, s):
 )
 def test_a_large_number_does_not_wrap(f, dtype, s, want):
     assert applied(f, np.array([0, 100], dtype), s, np.int64) == want
+
+
+def test_a_negative_index_of_a_tile_counts_from_its_end():
+    x = np.arange(1.0, 5.0)
+    assert applied(lambda x, s: x[t.arange(4) - 1] * x[s], x, -2) == (np.roll(x, 1) * x[-2]).tolist()
 
 
 def test_a_slice_may_repeat_its_start():

@@ -67,7 +67,7 @@ def _compute(name: str, a: Operand, b: Operand, kind: Kind) -> Tile:
     return _apply(name, a, b, kind)
 
 
-def _would_wrap(kind: Kind, *operands: Operand) -> bool:
+def would_wrap(kind: Kind, *operands: Operand) -> bool:
     """Whether a number among them may not fit the integer type that it is to take."""
     dtype = kind.dtype
     if kind.weak or dtype.is_floating_point or dtype.bits == 64:
@@ -92,7 +92,7 @@ def binary(name: str, a: Operand, b: Operand) -> Tile:
     # As in PyTorch, a scalar is not first rounded to a narrow tile's type.
     is_exact = all(kind_of(x).dtype is kind.dtype for x in (a, b)) and name not in ("mod", "floordiv", "pow")
     inner = kind._replace(dtype=float32) if _is_narrow_float(kind) and not is_exact else kind
-    if name in _UNFIT_FOR_WRAPPING and _would_wrap(kind, a, b):
+    if name in _UNFIT_FOR_WRAPPING and would_wrap(kind, a, b):
         inner = kind._replace(dtype=int64)
     if name == "pow" and kind.weak and kind.dtype is int64 and isinstance(b, Tile):
         emit_effect(f'cf.assert {(b >= 0).name}, "an integer has a negative exponent; make the base a float"')
@@ -104,7 +104,7 @@ def binary(name: str, a: Operand, b: Operand) -> Tile:
 
 def compare(name: str, a: Operand, b: Operand) -> Tile:
     kind = promote(kind_of(a), kind_of(b))
-    if _would_wrap(kind, a, b):
+    if would_wrap(kind, a, b):
         kind = kind._replace(dtype=int64)
     if kind.dtype.is_floating_point:
         op = f"cmpf {'une' if name == 'ne' else f'o{name}'}"
@@ -123,7 +123,7 @@ def where(condition: Operand, x: Operand, y: Operand) -> Tile:
     shape = broadcast_shapes(kind.shape, kind_of(condition).shape)
     if shape and kind.weak:
         kind = Kind(shape, {"float": float32, "int": int32}.get(kind.dtype.kind, bool_))
-        kind = kind._replace(dtype=int64) if _would_wrap(kind, x, y) else kind
+        kind = kind._replace(dtype=int64) if would_wrap(kind, x, y) else kind
     kind = kind._replace(shape=shape)
     chooser = converted(condition, Kind(shape, bool_))
     operands = ", ".join(tile.name for tile in (chooser, converted(x, kind), converted(y, kind)))

@@ -81,13 +81,10 @@ def ones_like(x: Tile, dtype: object = None) -> Tile:
     return full_like(x, 1, dtype)
 
 
-def _is_unsigned(x: object) -> bool:
-    return isinstance(x, Tile) and x.dtype.kind == "uint"
-
-
 def cdiv(a: Any, b: Any) -> Any:
     """The quotient, rounded up. It works outside kernels too."""
-    if _is_unsigned(a) or _is_unsigned(b):
+    # Negation wraps in an unsigned type, and at the least value of a signed one.
+    if [x for x in (a, b) if isinstance(x, Tile) and not x.kind.weak]:
         return a // b + (a % b != 0)
     return -(-a // b)
 

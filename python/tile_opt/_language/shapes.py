@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tile_opt._dtypes import float32, int32, int64
-from tile_opt._language import integers
+from tile_opt._dtypes import DType, float32, int32, int64
+from tile_opt._language import arithmetic, integers
 from tile_opt._language.builder import emit, error
 from tile_opt._language.conversions import as_index, as_tile, converted, from_full_rank, full_rank
 from tile_opt._language.promotion import Kind, Shape, as_dtype, ir_type, long_extents, promote
@@ -35,10 +35,16 @@ def ir_axis(shape: Shape, axis: int) -> int:
     return len(long_extents(shape[:axis]))
 
 
+def _default_integer(*numbers: Operand) -> DType:
+    return int64 if arithmetic.would_wrap(Kind((), int32), *numbers) else int32
+
+
 def full(shape: object, value: Operand, dtype: object = None) -> Tile:
-    """Without a type, Python's floats give float32 and its integers int32."""
+    """Without a type, Python's floats give float32 and its integers int32, or int64 if they need it."""
     own = kind_of(value)
-    default = {"float": float32, "int": int32}.get(own.dtype.kind, own.dtype) if own.weak else own.dtype
+    default = own.dtype
+    if own.weak and default.kind != "bool":
+        default = float32 if default.is_floating_point else _default_integer(value)
     return converted(value, Kind(as_shape(shape), default if dtype is None else as_dtype(dtype)))
 
 
@@ -46,12 +52,12 @@ def broadcast_to(x: Operand, shape: object) -> Tile:
     return full(shape, x)
 
 
-def arange(start: Operand, stop: Operand | None = None, step: int = 1, dtype: object = int32) -> Tile:
+def arange(start: Operand, stop: Operand | None = None, step: int = 1, dtype: object = None) -> Tile:
     """The ends may be run-time values, a constant distance apart."""
     ends = (0, start) if stop is None else (start, stop)
     first, last = (integers.require_integer(end, "an end of the range") for end in ends)
     step = integers.constant(step, "the step")
-    wanted = as_dtype(dtype)
+    wanted = _default_integer(first, last) if dtype is None else as_dtype(dtype)
     kind = Kind(
         as_shape(len(range(0, integers.distance(first, last), step))), int64 if wanted is int64 else int32
     )
@@ -158,6 +164,14 @@ def _sliced(x: Tile, axis: int, item: slice) -> Tile:
     return _take(x, arange(positions.start, positions.stop, positions.step), axis)
 
 
+def _from_the_start(index: Tile, extent: int) -> Tile:
+    """A negative index of a tile counts from its end."""
+    if index.dtype.kind != "int":
+        return index
+    wide = index if index.dtype.bits >= 32 else index.to(int32)
+    return arithmetic.where(wide < 0, wide + extent, wide)
+
+
 def subscript(x: Tile, key: object) -> Tile:
     items = expanded_key(key, x.ndim)
     if any(isinstance(item, Tile) and item.shape for item in items):
@@ -173,12 +187,14 @@ def subscript(x: Tile, key: object) -> Tile:
             x = _sliced(x, axis, item)
             shape.append(x.shape[axis])
         elif isinstance(item, Tile) and item.shape:
-            x = _take(x, item, axis)
+            x = _take(x, _from_the_start(item, x.shape[axis]), axis)
             shape.extend(item.shape)
         else:
             at = integers.require_integer(item, "an index")
             if not isinstance(at, Tile) and not -x.shape[axis] <= at < x.shape[axis]:
                 raise error(f"index {at} lies outside axis {axis} of {x.kind}")
-            x = _part(x, axis, at if isinstance(at, Tile) else at % x.shape[axis], 1)
+            x = _part(
+                x, axis, _from_the_start(at, x.shape[axis]) if isinstance(at, Tile) else at % x.shape[axis], 1
+            )
         axis += 1
     return reshape(x, shape)
