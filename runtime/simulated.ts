@@ -75,14 +75,16 @@ export class SimulatedModule {
       memory.write(address, storage);
       return BigInt(address);
     });
+    const { multiprocessors = defaultMultiprocessors } = options;
     executePlan(host, views, {
-      multiprocessors: options.multiprocessors ?? defaultMultiprocessors,
+      multiprocessors,
       workspace: (bytes, name) => BigInt(memory.allocate(bytes, name)),
       clear: (address, bytes) => memory.write(Number(address), new Uint8Array(bytes)),
       launch: (step, blocks, parameters) => {
         this.#module ??= loadPtx(this.program.ptx, "<ptx>");
         const { ok, diagnostics, output } = launch(this.#module, memory, {
           ...options,
+          multiprocessors,
           kernel: step.kernel,
           grid: [blocks],
           block: [step.threads],

@@ -2,9 +2,10 @@ import { alignUp } from "../numerics/integers.ts";
 import { type SimDiagnostic, SimulatorError, type SwitchLevel, type SwitchName } from "./diagnostics.ts";
 import { LIMITS } from "./limits.ts";
 import { FIRST_SHARED_OFFSET } from "./machine/address-map.ts";
-import { type DeviceMemory, heapOf } from "./machine/device-memory.ts";
+import { blocksPerMultiprocessor, chipOf, DEFAULT_MULTIPROCESSORS } from "./machine/chip.ts";
+import { type DeviceMemory, type Heap, heapOf } from "./machine/device-memory.ts";
 import { type Dim3, type Grid, seededRandom, volume } from "./machine/grid.ts";
-import { Region } from "./machine/region.ts";
+import { type Allocation, Region } from "./machine/region.ts";
 import { Scheduler } from "./machine/scheduler.ts";
 import { encodeTensorMap, type TensorMapSpec } from "./machine/tensor-map.ts";
 import { LoadedModule, type PtxModule } from "./module.ts";
@@ -28,6 +29,8 @@ export interface SimulationOptions {
   readonly warnings?: Partial<Record<SwitchName, SwitchLevel>>;
   /** Rounds inside every MMA as the tensor cores do, which is several times slower. */
   readonly exactMma?: boolean;
+  /** Those of the simulated GPU: they bound a cooperative launch, and give `%nsmid`. The default is 132. */
+  readonly multiprocessors?: number;
   /** Hears how many clusters have been started, whenever one is. */
   readonly onProgress?: (started: number, clusters: number) => void;
 }
@@ -40,6 +43,8 @@ export interface LaunchOptions extends SimulationOptions {
   /** The default is what the kernel requires, or one block. */
   readonly cluster?: readonly number[];
   readonly dynamicSharedBytes?: number;
+  /** All blocks run at once, so they may wait for each other. The launch is refused if they do not fit. */
+  readonly cooperative?: boolean;
   /** One for each `.param`, in order. */
   readonly params: readonly LaunchParameter[];
 }
@@ -53,16 +58,6 @@ export interface LaunchResult {
   readonly steps: number;
 }
 
-const SHARED_BYTES: ReadonlyMap<number, number> = new Map([
-  [80, 166912],
-  [87, 166912],
-  [90, 232448],
-  [100, 232448],
-  [101, 232448],
-  [103, 232448],
-  [110, 232448],
-]);
-const DEFAULT_SHARED_BYTES = 101376;
 const MAX_GRID: Dim3 = [2 ** 31 - 1, 65535, 65535];
 const MAX_BLOCK: Dim3 = [1024, 1024, 64];
 const MAX_CLUSTER_BLOCKS = 16;
@@ -138,7 +133,7 @@ function launchShapes(
   if (!Number.isInteger(dynamic) || dynamic < 0)
     refuse(program, `${dynamic} is not a size for dynamic shared memory`);
   const sharedEnd = program.dynamicSharedOffset + dynamic;
-  const maxShared = SHARED_BYTES.get(architecture) ?? DEFAULT_SHARED_BYTES;
+  const maxShared = chipOf(architecture).sharedBytes;
   if (sharedEnd - FIRST_SHARED_OFFSET > maxShared) {
     refuse(
       program,
@@ -146,6 +141,24 @@ function launchShapes(
     );
   }
   return { shape, blockShape, clusterShape, clusterCounts, sharedEnd };
+}
+
+function requireResident(grid: Grid): void {
+  const { program, multiprocessors } = grid;
+  const each = blocksPerMultiprocessor(chipOf(grid.architecture), volume(grid.blockShape), grid.sharedEnd);
+  if (volume(grid.shape) > each * multiprocessors)
+    refuse(
+      program,
+      `a cooperative launch needs all its ${volume(grid.shape)} blocks resident, but ${multiprocessors} multiprocessors hold at most ${each} each`,
+    );
+}
+
+/** The driver's words for cooperative groups: their size, and the counter of the grid's barrier. */
+function allocateGridWorkspace(heap: Heap): Allocation {
+  const workspace = heap.allocate(8, "the grid's barrier");
+  workspace.words.set([workspace.size, 0]);
+  workspace.written = null;
+  return workspace;
 }
 
 /** Lays a value out as C does. A scalar is aligned to its size. */
@@ -192,9 +205,15 @@ function prepare(
   const program = module.program(options.kernel);
   const architecture = architectureOf(module.syntax);
   const heap = heapOf(memory);
-  return {
+  const { multiprocessors = DEFAULT_MULTIPROCESSORS } = options;
+  if (!Number.isInteger(multiprocessors) || multiprocessors < 1)
+    refuse(program, `${multiprocessors} is not a number of multiprocessors`);
+  const grid: Grid = {
     program,
     architecture,
+    multiprocessors,
+    explicitCluster: options.cluster !== undefined || program.syntax.directives.has("reqnctapercluster"),
+    workspace: null,
     heap,
     ...launchShapes(program, options, architecture),
     parameters: packParameters(program, options.params),
@@ -210,6 +229,11 @@ function prepare(
     progress: 0,
     output: "",
   };
+  if (options.cooperative) {
+    requireResident(grid);
+    grid.workspace = allocateGridWorkspace(heap);
+  }
+  return grid;
 }
 
 /** Runs one kernel to its end. A faulty kernel or launch gives diagnostics, not an exception. */
@@ -228,6 +252,7 @@ export function launch(module: PtxModule, memory: DeviceMemory, options: LaunchO
     reporter.add(error.diagnostic);
   } finally {
     grid?.heap.endLaunch();
+    if (grid?.workspace) grid.heap.free(grid.workspace);
   }
   return {
     ok: reporter.errors === 0,

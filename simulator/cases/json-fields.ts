@@ -53,6 +53,10 @@ export class Field {
     return typeof this.value === "string" ? this.value : this.expected("a string");
   }
 
+  boolean(): boolean {
+    return typeof this.value === "boolean" ? this.value : this.expected("true or false");
+  }
+
   number(): number {
     return typeof this.value === "number" ? this.value : this.expected("a number");
   }

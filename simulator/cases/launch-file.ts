@@ -21,7 +21,11 @@ export type CaseParameter =
   | { readonly struct: readonly CaseParameter[] }
   | { readonly buffer: string; readonly offset: number; readonly tensorMap?: Omit<TensorMapSpec, "address"> };
 
-export interface LaunchCase extends Pick<LaunchOptions, "grid" | "block" | "cluster" | "dynamicSharedBytes"> {
+export interface LaunchCase
+  extends Pick<
+    LaunchOptions,
+    "grid" | "block" | "cluster" | "dynamicSharedBytes" | "cooperative" | "multiprocessors"
+  > {
   /** May be left out if the PTX has only one. */
   readonly kernel?: string;
   readonly buffers: ReadonlyMap<string, CaseBuffer>;
@@ -156,6 +160,8 @@ export function parseLaunchCase(text: string, file: string, readFile: ReadFile):
     block: root.get("block").counts(),
     cluster: root.optional("cluster")?.counts(),
     dynamicSharedBytes: root.optional("dynamicSharedBytes")?.integer(),
+    cooperative: root.optional("cooperative")?.boolean(),
+    multiprocessors: root.optional("multiprocessors")?.integer(1),
     buffers,
     params: (root.optional("params")?.items() ?? []).map((field) => parseParameter(field, buffers)),
   };

@@ -1,5 +1,7 @@
 /** Branches, exits, and instructions that only give advice. */
+
 import { firstLane } from "../lanes.ts";
+import { readsSpecialRegister } from "../machine/special-registers.ts";
 import { B64, type Decode, type Decoder, type InstructionTable } from "../program/decoder.ts";
 import { ALIGNED, type Run } from "../program/program.ts";
 import { inSequence } from "./lanewise.ts";
@@ -55,7 +57,12 @@ export const CONTROL_INSTRUCTIONS: InstructionTable = {
       }
     };
   },
-  trap: () => (warp, mask) => warp.fail("trap", firstLane(mask), "the kernel trapped"),
+  trap: () => (warp, mask) => {
+    const { workspace, program } = warp.grid;
+    const syncsGrid = !workspace && readsSpecialRegister(program, "%envreg1");
+    const note = { message: "the kernel uses a grid group, which traps unless the launch is cooperative" };
+    warp.fail("trap", firstLane(mask), "the kernel trapped", syncsGrid ? [note] : []);
+  },
   brkpt: () => (warp, mask) =>
     warp.fail("trap", firstLane(mask), "the kernel stopped at a breakpoint, and no debugger can resume it"),
   nanosleep(decoder) {

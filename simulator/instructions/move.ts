@@ -105,8 +105,11 @@ function move(decoder: Decoder): Run {
   const length = decoder.choose({ v2: 2, v4: 4 }, 1);
   const type = decoder.type();
   if (type.kind === "predicate") {
-    const source = decoder.predicate(1);
     const target = decoder.predicateResult(0);
+    const from = decoder.operand(1);
+    if (from.kind === "name" && from.name === "%is_explicit_cluster")
+      return (warp, mask) => warp.setPredicate(target, mask, warp.grid.explicitCluster ? ALL_LANES : 0);
+    const source = decoder.predicate(1);
     return (warp, mask) => warp.setPredicate(target, mask, warp.predicate(source));
   }
   const targets = decoder.list(0, length > 1 ? length : undefined);

@@ -6,6 +6,9 @@
  * below a multiple of 4 GiB, so that address arithmetic in 32 bits fails at once.
  */
 export const FIRST_SHARED_OFFSET = 1024;
+/** Cooperative groups keep their tiles of several warps in the reserved part, where this register says. */
+export const GROUP_SCRATCH_REGISTER = "%reserved_smem_offset_1";
+export const GROUP_SCRATCH_OFFSET = 512;
 export const RANK_SHIFT = 24;
 export const OFFSET_MASK = (1 << RANK_SHIFT) - 1;
 

@@ -1,9 +1,19 @@
 /** From an instruction's address operand to bytes. Each function leaves the region in `warp.region`. */
+
 import { hex } from "../diagnostics.ts";
 import type { AddressOperand, Decoder } from "../program/decoder.ts";
 import { SLOT } from "../program/program.ts";
-import { FIRST_SHARED_OFFSET, OFFSET_MASK, RANK_SHIFT, WINDOWS, WORD } from "./address-map.ts";
+import {
+  FIRST_SHARED_OFFSET,
+  GROUP_SCRATCH_OFFSET,
+  GROUP_SCRATCH_REGISTER,
+  OFFSET_MASK,
+  RANK_SHIFT,
+  WINDOWS,
+  WORD,
+} from "./address-map.ts";
 import type { Block } from "./block.ts";
+import { readsSpecialRegister } from "./special-registers.ts";
 import type { Warp } from "./warp.ts";
 
 export type Space = "generic" | "global" | "shared" | "cluster" | "local" | "param";
@@ -67,6 +77,10 @@ export function resolveGlobal(
   return offset;
 }
 
+function isGroupScratch({ grid }: Warp, offset: number): boolean {
+  return offset >= GROUP_SCRATCH_OFFSET && readsSpecialRegister(grid.program, GROUP_SCRATCH_REGISTER);
+}
+
 /** Checks a range of a block's shared memory. */
 export function sharedRange(
   warp: Warp,
@@ -77,7 +91,7 @@ export function sharedRange(
   alignment: number,
 ): number {
   const { shared } = block;
-  if (offset < FIRST_SHARED_OFFSET || offset + size > shared.size) {
+  if ((offset < FIRST_SHARED_OFFSET && !isGroupScratch(warp, offset)) || offset + size > shared.size) {
     const extent = `${shared.size - FIRST_SHARED_OFFSET} bytes, from address ${hex(FIRST_SHARED_OFFSET)} to ${hex(shared.size)}`;
     warp.fail(
       "out-of-range",

@@ -2,7 +2,7 @@ import type { Program } from "../program/program.ts";
 import type { Declaration } from "../ptx/syntax.ts";
 import type { Reporter } from "../reporter.ts";
 import type { Heap } from "./device-memory.ts";
-import type { Region } from "./region.ts";
+import type { Allocation, Region } from "./region.ts";
 
 export type Dim3 = readonly [number, number, number];
 
@@ -18,7 +18,10 @@ export function coordinatesOf(index: number, [x, y]: Dim3): Dim3 {
 export interface Grid {
   readonly program: Program;
   readonly architecture: number;
+  readonly multiprocessors: number;
   readonly heap: Heap;
+  /** What the driver gives a cooperative launch for its barrier; null for any other launch. */
+  workspace: Allocation | null;
   readonly parameters: Region;
   readonly globalAddresses: ReadonlyMap<Declaration, number>;
   /** In blocks. */
@@ -26,6 +29,8 @@ export interface Grid {
   readonly blockShape: Dim3;
   readonly clusterShape: Dim3;
   readonly clusterCounts: Dim3;
+  /** The launch or the kernel names a cluster's shape. */
+  readonly explicitCluster: boolean;
   /** The offset at which a block's shared memory ends. */
   readonly sharedEnd: number;
   readonly checks: boolean;

@@ -6,6 +6,7 @@ import { type Grid, volume } from "./grid.ts";
 /**
  * Runs the clusters of a grid one after another, so that memory stays flat and time linear. The checker does
  * not rely on that order. A further cluster starts early only while all the running ones spin on memory.
+ * In a cooperative launch they all start together.
  */
 export class Scheduler {
   private finishedSteps = 0;
@@ -24,6 +25,8 @@ export class Scheduler {
     const { grid } = this;
     const clusters = volume(grid.clusterCounts);
     let idlePolls = 0;
+    while (grid.workspace && grid.nextCluster < clusters)
+      this.resident.push(new Cluster(grid, grid.nextCluster++));
     while (this.resident.length > 0 || grid.nextCluster < clusters) {
       const { progress } = grid;
       for (const cluster of this.resident) cluster.run();

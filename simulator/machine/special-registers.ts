@@ -1,4 +1,12 @@
-import { FIRST_SHARED_OFFSET } from "./address-map.ts";
+import type { Program } from "../program/program.ts";
+import {
+  FIRST_SHARED_OFFSET,
+  GROUP_SCRATCH_OFFSET,
+  GROUP_SCRATCH_REGISTER,
+  RANK_SHIFT,
+  WORD,
+} from "./address-map.ts";
+import { SHARED_ALLOCATION_UNIT } from "./chip.ts";
 import { coordinatesOf, type Dim3, volume } from "./grid.ts";
 import type { Warp } from "./warp.ts";
 
@@ -14,11 +22,6 @@ const VECTORS: Readonly<Record<string, (warp: Warp, lane: number) => Dim3>> = {
   cluster_ctaid: ({ block, grid }) => coordinatesOf(block.rank, grid.clusterShape),
   cluster_nctaid: ({ grid }) => grid.clusterShape,
 };
-
-/** What `%nsmid` says. Blocks take the ids in turn. */
-const MULTIPROCESSORS = 132;
-
-const SHARED_ALLOCATION_UNIT = 128;
 
 /** The block's shared memory, without the part below it that the system reserves. */
 function allocatedShared({ grid }: Warp): number {
@@ -36,8 +39,8 @@ const SPECIALS: ReadonlyMap<string, Special> = new Map([
     "%laneid": (_, lane) => lane,
     "%warpid": (warp) => warp.index,
     "%nwarpid": () => 64,
-    "%smid": ({ block }) => block.index % MULTIPROCESSORS,
-    "%nsmid": () => MULTIPROCESSORS,
+    "%smid": ({ block, grid }) => block.index % grid.multiprocessors,
+    "%nsmid": ({ grid }) => grid.multiprocessors,
     "%gridid": () => 1,
     "%cluster_ctarank": ({ block }) => block.rank,
     "%cluster_nctarank": ({ grid }) => volume(grid.clusterShape),
@@ -48,6 +51,15 @@ const SPECIALS: ReadonlyMap<string, Special> = new Map([
     "%lanemask_ge": (_, lane) => -1 << lane,
     "%dynamic_smem_size": ({ grid }) => grid.sharedEnd - grid.program.dynamicSharedOffset,
     "%total_smem_size": allocatedShared,
+    "%aggr_smem_size": (warp) => allocatedShared(warp) + FIRST_SHARED_OFFSET,
+    "%reserved_smem_offset_begin": () => 0,
+    "%reserved_smem_offset_end": () => FIRST_SHARED_OFFSET,
+    "%reserved_smem_offset_cap": () => FIRST_SHARED_OFFSET,
+    "%reserved_smem_offset_0": ({ block }) => block.rank << RANK_SHIFT,
+    [GROUP_SCRATCH_REGISTER]: ({ block }) => (block.rank << RANK_SHIFT) + GROUP_SCRATCH_OFFSET,
+    // Cooperative groups find the grid's barrier here, and take null for a launch that is not cooperative.
+    "%envreg1": ({ grid }) => Math.floor((grid.workspace?.address ?? 0) / WORD),
+    "%envreg2": ({ grid }) => (grid.workspace?.address ?? 0) % WORD,
     // No launch is part of a graph.
     "%current_graph_exec": () => 0,
   }),
@@ -59,9 +71,11 @@ export function isSpecialRegister(name: string): boolean {
 
 /** PTX has these, but leaves their values to the driver or the profiler. */
 export function isDriverRegister(name: string): boolean {
-  return /^%(envreg([12]?\d|3[01])|pm[0-7](_64)?|reserved_smem_offset_(begin|end|cap|0|1)|is_explicit_cluster)$/.test(
-    name,
-  );
+  return /^%(envreg([12]?\d|3[01])|pm[0-7](_64)?)$/.test(name);
+}
+
+export function readsSpecialRegister({ specials }: Program, name: string): boolean {
+  return [...specials.values()].includes(name);
 }
 
 export function loadSpecialRegisters(warp: Warp): void {

@@ -25,8 +25,14 @@ function registersAfter(body: string, count: number, spec: Partial<KernelSpec> =
 
 describe("special registers", () => {
   it("count shared memory in units of 128 bytes", () => {
-    const body = `mov.u32 %r0, %dynamic_smem_size; mov.u32 %r1, %total_smem_size;`;
-    expect(registersAfter(body, 2, { shared: 200 })).toEqual([200, 256]);
+    const body = `mov.u32 %r0, %dynamic_smem_size; mov.u32 %r1, %total_smem_size; mov.u32 %r2, %aggr_smem_size;`;
+    expect(registersAfter(body, 3, { shared: 200 })).toEqual([200, 256, 1280]);
+  });
+
+  it("open the reserved shared memory only to a kernel that asks where its scratch is", () => {
+    const use = "st.shared.b32 [%r1], 7; ld.shared.b32 %r0, [%r1];";
+    expect(registersAfter(`mov.u32 %r1, %reserved_smem_offset_1; ${use}`, 2)).toEqual([7, 512]);
+    expect(report(`mov.u32 %r1, 512; ${use}`)).toMatch(/outside the block's shared memory/);
   });
 
   it("are zero for the graph, the fourth axis and the upper word of a young clock", () => {
@@ -35,14 +41,11 @@ describe("special registers", () => {
     expect(registersAfter(body, 4)).toEqual([0, 0, 0, 0]);
   });
 
-  it.each(["%envreg1", "%reserved_smem_offset_begin", "%pm3"])(
-    "%s stops only a run that reads it",
-    (name) => {
-      const body = (thread: number) => `setp.eq.u32 %p0, %t, ${thread}; @%p0 mov.u32 %r0, ${name};`;
-      expect(report(body(1))).toBe("");
-      expect(report(body(0))).toContain(`${name}, whose value the driver sets, is not modelled`);
-    },
-  );
+  it.each(["%envreg7", "%pm3"])("%s stops only a run that reads it", (name) => {
+    const body = (thread: number) => `setp.eq.u32 %p0, %t, ${thread}; @%p0 mov.u32 %r0, ${name};`;
+    expect(report(body(1))).toBe("");
+    expect(report(body(0))).toContain(`${name}, whose value the driver sets, is not modelled`);
+  });
 });
 
 it("brkpt stops a run that reaches it", () => {

@@ -19,7 +19,7 @@ from cutlass.utils import HardwareInfo
 from tile_opt._errors import UsageError
 from tile_opt._foreign.device import Device, active_device
 
-_CLUSTER_DIMENSION = 4
+_COOPERATIVE, _CLUSTER_DIMENSION = 2, 4
 _UNKNOWN_ERROR = 999
 _TYPES = {"!llvm.ptr": ctypes.c_void_p, "i32": ctypes.c_int32, "i64": ctypes.c_int64}
 _Dim3 = ctypes.c_uint32 * 3
@@ -102,9 +102,7 @@ class _Runtime:
         config, kernel = _Config.from_address(config_address), self._kernels[handle - 1]
         sizes = _parameter_sizes(self._ptx, kernel)
         addresses = (ctypes.c_size_t * len(sizes)).from_address(arguments or 0)
-        clusters = [
-            each.value[:3] for each in config.attributes[: config.count] if each.id == _CLUSTER_DIMENSION
-        ]
+        attributes = {each.id: each.value[:3] for each in config.attributes[: config.count]}
         active_device().launch(
             self._ptx,
             kernel,
@@ -112,8 +110,9 @@ class _Runtime:
             {},
             grid=list(config.grid),
             block=list(config.block),
-            cluster=clusters[0] if clusters else None,
+            cluster=attributes.get(_CLUSTER_DIMENSION),
             shared_bytes=config.shared_bytes,
+            cooperative=bool(attributes.get(_COOPERATIVE, [0])[0]),
         )
 
     def callback(self, name: str) -> Callable[..., int]:

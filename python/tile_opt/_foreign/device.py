@@ -154,6 +154,7 @@ class Device:
         block: Sequence[int],
         cluster: Sequence[int] | None,
         shared_bytes: int,
+        cooperative: bool,
     ) -> None:
         """Changes the tensors in place, unless the run fails."""
         if 0 in grid:
@@ -167,6 +168,7 @@ class Device:
             "grid": grid,
             "block": block,
             "dynamicSharedBytes": shared_bytes,
+            "cooperative": cooperative,
             "params": parameters,
             **({"cluster": cluster} if cluster else {}),
         }

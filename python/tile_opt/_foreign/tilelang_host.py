@@ -128,7 +128,8 @@ class HostRun:
 
     def _launch(self, name: str, values: Sequence[Any]) -> None:
         kernel = self._kernels[name]
-        tags = [tag for tag in kernel.attrs["tirx.kernel_launch_params"] if not tag.endswith(_FLAG_SUFFIX)]
+        all_tags = kernel.attrs["tirx.kernel_launch_params"]
+        tags = [tag for tag in all_tags if not tag.endswith(_FLAG_SUFFIX)]
         settings = dict(zip(tags, values[len(kernel.params) :], strict=True))
         cluster = [settings.get(f"tir.cluster_dim_{axis}", 1) for axis in _AXES]
         self._device.launch(
@@ -143,6 +144,7 @@ class HostRun:
             block=[settings.get(f"threadIdx.{axis}", 1) for axis in _AXES],
             cluster=cluster if math.prod(cluster) > 1 else None,
             shared_bytes=settings.get("tirx.use_dyn_shared_memory", 0),
+            cooperative=any("cooperative" in tag for tag in all_tags),
         )
 
 

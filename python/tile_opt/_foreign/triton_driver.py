@@ -109,6 +109,7 @@ class _Launcher:
             block=[32 * warps],
             cluster=[ctas],
             shared_bytes=shared_bytes,
+            cooperative=metadata.launch_cooperative_grid,
         )
 
 
