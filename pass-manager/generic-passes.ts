@@ -1,6 +1,9 @@
 /** The passes that know no dialect. */
 
+import { didYouMean } from "../ir/diagnostics.ts";
 import { ModuleOp } from "../ir/index.ts";
+import type { Registry } from "../ir/registry.ts";
+import { canonicalLabels, canonicalPatterns, hasLabel } from "../rewrites/debugging.ts";
 import {
   applyConversion,
   canonicalize,
@@ -11,8 +14,25 @@ import {
   inlineCalls,
 } from "../rewrites/index.ts";
 import { propagateConstants } from "../rewrites/sccp.ts";
-import { boolOption, enumOption, intOption, optionalOption } from "./options.ts";
+import { stripLocations } from "../rewrites/strip-locations.ts";
+import { UsageError } from "./errors.ts";
+import { opStatsPass } from "./op-stats.ts";
+import { boolOption, enumOption, intOption, listOption, optionalOption, stringOption } from "./options.ts";
 import { definePass, type Pass } from "./pass.ts";
+
+function patternFilter(
+  disabled: readonly string[],
+  enabled: readonly string[],
+  registry: Registry,
+): ((name: string) => boolean) | undefined {
+  if (disabled.length + enabled.length === 0) return undefined;
+  const labels = canonicalLabels(registry);
+  const unknown = [...disabled, ...enabled].find((label) => !labels.has(label));
+  if (unknown !== undefined)
+    throw new UsageError(`canonicalize has no pattern '${unknown}'${didYouMean(unknown, labels)}`);
+  return (name) =>
+    !hasLabel(name, disabled) && (enabled.length === 0 || hasLabel(name, [...enabled, "fold"]));
+}
 
 export const canonicalizePass = definePass({
   name: "canonicalize",
@@ -29,10 +49,16 @@ export const canonicalizePass = definePass({
       "normal",
       "Unless disabled, remove unreachable blocks and unused loop-carried values",
     ),
+    disablePatterns: optionalOption(
+      listOption(stringOption("", "Patterns and folders that are not applied")),
+    ),
+    enablePatterns: optionalOption(
+      listOption(stringOption("", "The only patterns that are applied, besides folders")),
+    ),
   },
-  run(op, { maxNumRewrites, regionSimplify }, { registry }) {
-    const patterns = [...registry.dialects.values()].flatMap((dialect) => dialect.patterns);
-    return canonicalize(op, patterns, {
+  run(op, { maxNumRewrites, regionSimplify, disablePatterns = [], enablePatterns = [] }, { registry }) {
+    return canonicalize(op, canonicalPatterns(registry), {
+      enables: patternFilter(disablePatterns, enablePatterns, registry),
       maxRewrites: maxNumRewrites === -1 ? undefined : maxNumRewrites,
       simplifyRegions: regionSimplify !== "disabled",
     });
@@ -85,6 +111,12 @@ export const reconcileCastsPass = definePass({
   run: (op) => applyConversion(op, { patterns: [] }),
 });
 
+export const stripDebugInfoPass = definePass({
+  name: "strip-debuginfo",
+  summary: "Makes every location unknown.",
+  run: (op) => stripLocations(op),
+});
+
 export const genericPasses: readonly Pass[] = [
   canonicalizePass,
   csePass,
@@ -94,4 +126,6 @@ export const genericPasses: readonly Pass[] = [
   inlinePass,
   symbolDcePass,
   reconcileCastsPass,
+  stripDebugInfoPass,
+  opStatsPass,
 ];

@@ -26,6 +26,8 @@ export interface PassRun {
   readonly before: Operation;
   /** Undefined if the pass failed before it had a result. */
   readonly after: Operation | undefined;
+  /** The ops around `before`, innermost first. */
+  readonly ancestors: readonly Operation[];
   readonly failed: boolean;
   readonly milliseconds: number;
   readonly statistics: Statistics;
@@ -34,6 +36,8 @@ export interface PassRun {
 }
 
 export interface PassObserver {
+  /** Hears of every start at once, also in an attempt that is dropped later. */
+  passStarted?(step: ScheduledPass): void;
   /** Hears of each run that counts towards the result, in order. */
   passRan?(run: PassRun): void;
   /** Hears of an attempt that did not fit, in place of the runs in it. */
@@ -84,6 +88,7 @@ class Runner {
 
   #runPass(step: ScheduledPass, before: Operation, { ancestors, moduleWith }: Place): Operation {
     const { registry, observers = [], verifyEach = true } = this.options;
+    for (const observer of observers) observer.passStarted?.(step);
     const statistics: Statistics = new Map();
     const start = now();
     let after: Operation | undefined;
@@ -103,7 +108,7 @@ class Runner {
       throw error;
     } finally {
       milliseconds ??= now() - start;
-      const run = { step, before, after, failed, milliseconds, statistics, moduleWith };
+      const run = { step, before, after, ancestors, failed, milliseconds, statistics, moduleWith };
       this.#notify((observer) => observer.passRan?.(run));
     }
   }

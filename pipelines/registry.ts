@@ -10,12 +10,15 @@ import { mbarrierToPtxPass } from "../conversion/mbarrier-to-ptx/to-ptx.ts";
 import { namedBarrierToPtxPass } from "../conversion/named-barrier-to-ptx/to-ptx.ts";
 import { nvgpuToPtxPass } from "../conversion/nvgpu-to-ptx/to-ptx.ts";
 import { distributedAccumulator } from "../conversion/nvgpu-to-ptx/wgmma.ts";
+import { serializeLoopsPass } from "../conversion/scf-to-cf/serialize.ts";
+import { scfToCfPass } from "../conversion/scf-to-cf/to-cf.ts";
 import { tcgen05ToPtxPass } from "../conversion/tcgen05-to-ptx/to-ptx.ts";
 import { splitCarriedTensorsPass } from "../conversion/tile-to-ptx/carried-tensors.ts";
 import { rolesToScfPass } from "../conversion/tile-to-ptx/roles.ts";
 import { syncsToPtxPass } from "../conversion/tile-to-ptx/syncs.ts";
 import { tileToPtxPass } from "../conversion/tile-to-ptx/tile-to-ptx.ts";
 import { tmemToPtxPass } from "../conversion/tmem-to-ptx/to-ptx.ts";
+import { ubToArithPass } from "../conversion/ub-to-arith/to-arith.ts";
 import { arithDialect } from "../dialects/arith/index.ts";
 import { cfDialect } from "../dialects/cf/index.ts";
 import { funcDialect } from "../dialects/func/index.ts";
@@ -32,6 +35,7 @@ import { scfDialect } from "../dialects/scf/index.ts";
 import { tcgen05Dialect } from "../dialects/tcgen05/index.ts";
 import { tileDialect } from "../dialects/tile/index.ts";
 import { tmemDialect } from "../dialects/tmem/index.ts";
+import { ubDialect } from "../dialects/ub/index.ts";
 import { CompilerRegistry, definePlugin, genericPasses } from "../pass-manager/index.ts";
 import { checkPass } from "../transforms/check/check.ts";
 import { checkFeaturesPass } from "../transforms/check/check-features.ts";
@@ -74,10 +78,15 @@ const builtIn = definePlugin({
     tcgen05Dialect,
     tileDialect,
     tmemDialect,
+    ubDialect,
   ],
   passes: [
     // Passes that know no dialect
     ...genericPasses,
+    // Upstream dialects
+    serializeLoopsPass,
+    scfToCfPass,
+    ubToArithPass,
     // Portable to explicit
     tileCanonicalizePass,
     tileCsePass,

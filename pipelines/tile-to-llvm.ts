@@ -4,6 +4,7 @@ import { outlineGridsPass } from "../conversion/grid-to-launch/outline-grids.ts"
 import { mbarrierToPtxPass } from "../conversion/mbarrier-to-ptx/to-ptx.ts";
 import { namedBarrierToPtxPass } from "../conversion/named-barrier-to-ptx/to-ptx.ts";
 import { nvgpuToPtxPass } from "../conversion/nvgpu-to-ptx/to-ptx.ts";
+import { serializeLoopsPass } from "../conversion/scf-to-cf/serialize.ts";
 import { scfToLlvmPass } from "../conversion/scf-to-llvm/to-llvm.ts";
 import { tcgen05ToPtxPass } from "../conversion/tcgen05-to-ptx/to-ptx.ts";
 import { splitCarriedTensorsPass } from "../conversion/tile-to-ptx/carried-tensors.ts";
@@ -11,6 +12,7 @@ import { rolesToScfPass } from "../conversion/tile-to-ptx/roles.ts";
 import { syncsToPtxPass } from "../conversion/tile-to-ptx/syncs.ts";
 import { tileToPtxPass } from "../conversion/tile-to-ptx/tile-to-ptx.ts";
 import { tmemToPtxPass } from "../conversion/tmem-to-ptx/to-ptx.ts";
+import { ubToArithPass } from "../conversion/ub-to-arith/to-arith.ts";
 import type { OptionValues } from "../pass-manager/index.ts";
 import { boolOption, definePipeline, extensionPoint, inlinePass, type Step } from "../pass-manager/index.ts";
 import type { TargetName } from "../targets/index.ts";
@@ -36,6 +38,8 @@ function prepare(target: TargetName): Step[] {
   return [
     inlinePass,
     extensionPoint("portable"),
+    serializeLoopsPass,
+    ubToArithPass,
     checkFeaturesPass.with({ target }),
     checkPass,
     checkTmemLifetimesPass,

@@ -4,6 +4,8 @@ import { applyGreedily } from "./greedy.ts";
 
 export interface CanonicalizeOptions {
   readonly maxRewrites?: number;
+  /** Chooses among patterns and folders by name. Default: all. */
+  readonly enables?: (name: string) => boolean;
   /** Also remove unreachable blocks and values that loops only pass around. Default: true. */
   readonly simplifyRegions?: boolean;
 }
@@ -18,13 +20,14 @@ function hasControlFlow(op: Operation): boolean {
 export function canonicalize(
   root: Operation,
   patterns: readonly Pattern[] = [],
-  { maxRewrites, simplifyRegions = true }: CanonicalizeOptions = {},
+  { maxRewrites, enables, simplifyRegions = true }: CanonicalizeOptions = {},
 ): Operation {
   for (let current = root; ; ) {
     const rewritten = applyGreedily(current, patterns, {
       canonicalize: true,
       hoistConstants: true,
       maxRewrites,
+      enables,
     });
     if (!simplifyRegions || !findOp(rewritten, hasControlFlow)) return rewritten;
     current = eliminateDeadCode(rewritten);

@@ -3,6 +3,7 @@
  * values of other types, a cast redefines the old value from the new ones, so the IR is valid at every
  * step. Later patterns look through the cast, and it is dropped if no unconverted op uses it.
  */
+
 import {
   Block,
   CarriesValues,
@@ -25,6 +26,7 @@ import {
 import { isUnordered, mapBlocksInDominanceOrder } from "./block-order.ts";
 import { memoizeConversion, WalkRewriter } from "./conversion-rewriter.ts";
 import type { CarriedForm, Conversion, ConversionPattern, ConversionResult } from "./conversion-types.ts";
+import { currentDebugger } from "./debugging.ts";
 import { checkedResult, PatternSet, replacementsOf } from "./pattern-set.ts";
 import { countStatistic } from "./statistics.ts";
 
@@ -40,6 +42,7 @@ class ConversionDriver {
   readonly #carriedTypes: (type: Type) => readonly Type[] | undefined;
   /** The casts that some remaining op uses. */
   readonly #usedCasts = new Set<Value>();
+  readonly #debugger = currentDebugger();
   #unordered = false;
 
   constructor(
@@ -120,10 +123,12 @@ class ConversionDriver {
       rewriter.location = op.location;
       const result = checkedResult(pattern.name, pattern.rewrite(op.definition.view(op), rewriter));
       if (result.kind !== "no-match") {
+        this.#debugger?.matched("dialect-conversion", pattern.name, op);
         countStatistic(pattern.name);
         this.#commit(op, result, pattern.name, out, depth);
         return true;
       }
+      this.#debugger?.missed("dialect-conversion", pattern.name, op, result.reason);
       rewriter.take();
       rewriter.pending.length = 0;
       if (pattern.root || this.conversion.illegal)

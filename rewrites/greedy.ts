@@ -1,4 +1,5 @@
 /** Applies folders and patterns until none matches. */
+
 import {
   Attribute,
   Commutative,
@@ -12,6 +13,7 @@ import {
   Value,
 } from "../ir/index.ts";
 import { ConstantPools } from "./constant-pool.ts";
+import { canonicalizerName, currentDebugger, folderName } from "./debugging.ts";
 import { GreedyRewriter } from "./greedy-rewriter.ts";
 import { checkedResult, PatternSet, replacementsOf } from "./pattern-set.ts";
 import { isRemovable } from "./removable.ts";
@@ -27,6 +29,8 @@ export interface GreedyOptions {
   readonly hoistConstants?: boolean;
   /** More pattern applications than this are an error. The default grows with the input. */
   readonly maxRewrites?: number;
+  /** Chooses among patterns and folders by name. Default: all. */
+  readonly enables?: (name: string) => boolean;
 }
 
 class Queue {
@@ -50,7 +54,7 @@ class Queue {
 
 function canonicalizerOf(definition: OpDefinition): Pattern | undefined {
   const { name, spec } = definition;
-  return spec.canonicalize && { name: `canonicalize ${name}`, root: definition, rewrite: spec.canonicalize };
+  return spec.canonicalize && { name: canonicalizerName(name), root: definition, rewrite: spec.canonicalize };
 }
 
 class GreedyDriver {
@@ -61,6 +65,8 @@ class GreedyDriver {
   readonly #rewriter: GreedyRewriter;
   readonly #constants: ConstantPools | undefined;
   readonly #patterns: PatternSet<Pattern>;
+  readonly #debugger = currentDebugger();
+  readonly #enables: ((name: string) => boolean) | undefined;
   readonly #folds: boolean;
   readonly #limit: number;
   #rewrites = 0;
@@ -69,7 +75,17 @@ class GreedyDriver {
     this.#copy = new WorkingCopy(root, (node) => this.#enqueue(node));
     this.#rewriter = new GreedyRewriter(this.#copy);
     this.#constants = options.hoistConstants ? new ConstantPools(this.#copy) : undefined;
-    this.#patterns = new PatternSet(patterns, options.canonicalize ? canonicalizerOf : undefined);
+    const { enables } = options;
+    const watcher = this.#debugger;
+    this.#enables = watcher ? (name) => watcher.enables(name) && (enables?.(name) ?? true) : enables;
+    const ownPattern = (definition: OpDefinition): Pattern | undefined => {
+      const own = options.canonicalize ? canonicalizerOf(definition) : undefined;
+      return own && this.#enables?.(own.name) !== false ? own : undefined;
+    };
+    this.#patterns = new PatternSet(
+      enables ? patterns.filter(({ name }) => enables(name)) : patterns,
+      ownPattern,
+    );
     this.#folds = options.fold ?? true;
     this.#limit = options.maxRewrites ?? 100_000 + 20 * this.#leaves.length;
   }
@@ -118,9 +134,11 @@ class GreedyDriver {
     for (const result of op.results) for (const user of this.#copy.users(result)) this.#enqueue(user);
   }
 
-  #count(name: string, op: Operation): void {
+  /** Counts a match, and says whether its edits are to be made. */
+  #admit(name: string, op: Operation): boolean {
+    if (this.#debugger?.matched("greedy-rewriter", name, op) === false) return false;
     countStatistic(name);
-    if (++this.#rewrites <= this.#limit) return;
+    if (++this.#rewrites <= this.#limit) return true;
     throw new DiagnosticError(
       op.location,
       `rewriting did not end after ${this.#limit} steps; the last was '${name}' on '${op.name}'`,
@@ -130,7 +148,7 @@ class GreedyDriver {
   #fold(node: OpNode, view: OpView): boolean {
     const { op } = view;
     const { definition } = op;
-    if (!definition.spec.fold) return false;
+    if (!definition.spec.fold || this.#enables?.(folderName(op.name)) === false) return false;
     const rewriter = this.#rewriter;
     rewriter.begin(node);
     const folded = definition.spec.fold(view, rewriter);
@@ -146,7 +164,7 @@ class GreedyDriver {
       if (!value || value === result || value.type !== result.type) return false;
       rewriter.replaceUses(result, value);
     }
-    this.#count(`fold ${op.name}`, op);
+    if (!this.#admit(folderName(op.name), op)) return false;
     rewriter.commit();
     return true;
   }
@@ -167,8 +185,11 @@ class GreedyDriver {
     const rewriter = this.#rewriter;
     rewriter.begin(node);
     const result = checkedResult(pattern.name, pattern.rewrite(view, rewriter));
-    if (result.kind === "no-match") return false;
-    this.#count(pattern.name, op);
+    if (result.kind === "no-match") {
+      this.#debugger?.missed("greedy-rewriter", pattern.name, op, result.reason);
+      return false;
+    }
+    if (!this.#admit(pattern.name, op)) return false;
     const updated = result.kind === "update" ? result.op : undefined;
     const values = result.kind === "update" ? result.op.results : replacementsOf(op, result, pattern.name);
     for (const [position, value] of values.entries()) rewriter.replaceUses(op.results[position], value);

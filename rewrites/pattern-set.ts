@@ -11,8 +11,10 @@ import {
   terminatorOf,
   type Value,
 } from "../ir/index.ts";
+import { currentDebugger } from "./debugging.ts";
 
 interface Rooted {
+  readonly name: string;
   readonly root?: OpDefinition<OpView>;
   readonly benefit?: number;
 }
@@ -21,16 +23,21 @@ interface Rooted {
 export class PatternSet<P extends Rooted> {
   readonly #byRoot = new Map<OpDefinition, readonly P[]>();
 
+  readonly #patterns: readonly P[];
+
   constructor(
-    private readonly patterns: readonly P[],
+    patterns: readonly P[],
     private readonly ownPattern?: (definition: OpDefinition) => P | undefined,
-  ) {}
+  ) {
+    const watcher = currentDebugger();
+    this.#patterns = watcher ? patterns.filter(({ name }) => watcher.enables(name)) : patterns;
+  }
 
   for(definition: OpDefinition): readonly P[] {
     let found = this.#byRoot.get(definition);
     if (!found) {
       const own = this.ownPattern?.(definition);
-      const listed = this.patterns.filter(({ root }) => !root || root === definition);
+      const listed = this.#patterns.filter(({ root }) => !root || root === definition);
       found = (own ? [own, ...listed] : listed).sort((a, b) => (b.benefit ?? 1) - (a.benefit ?? 1));
       this.#byRoot.set(definition, found);
     }

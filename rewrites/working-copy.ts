@@ -176,19 +176,25 @@ export class WorkingCopy {
     }
   }
 
+  #takeOut(node: OpNode, block: BlockNode): void {
+    unlink(node, block);
+    // Two ops with regions that become neighbours may merge.
+    if (node.next?.regions.length && node.previous?.regions.length) this.revisit(node.next);
+  }
+
   /** Takes an op out and puts any number in its place. They may define its values again. */
   splice(node: OpNode, operations: readonly Operation[]): void {
     const { block } = node;
     if (!block) throw new TypeError(`a pattern cannot replace '${node.op.name}', the root of the rewrite`);
     let { previous } = node;
-    unlink(node, block);
+    this.#takeOut(node, block);
     this.#forget(node);
     this.#markStale(block);
     for (const op of operations) previous = this.#add(op, block, previous);
   }
 
   move(node: OpNode, block: BlockNode, previous: OpNode | undefined): void {
-    if (node.block) unlink(node, node.block);
+    if (node.block) this.#takeOut(node, node.block);
     this.#markStale(node.block);
     node.block = block;
     link(node, block, previous);

@@ -12,7 +12,8 @@ import {
 
 const registry = createRegistry();
 const files = readdirSync("test/lit", { recursive: true }).map((path) => `test/lit/${path}`);
-const printed = (module) => module.regions[0].blocks[0].operations.map((op) => printOp(op));
+/** It only reports. */
+const NEVER_ACTS = "print-op-stats";
 
 /** What the pass does with each function of a test, after the passes that its RUN line puts first. */
 function outcomesOf(name, text) {
@@ -21,6 +22,8 @@ function outcomesOf(name, text) {
   const steps = [...line.split("|")[0].matchAll(/--([\w-]+)(?:=(\S+))?/g)].filter(([, flag]) =>
     registry.findPass(flag),
   );
+  const locations = line.includes("--mlir-print-debuginfo");
+  const printed = (module) => module.regions[0].blocks[0].operations.map((op) => printOp(op, { locations }));
   const own = steps.findIndex(([, flag]) => flag === name);
   const run = (module, chosen) => {
     const pipeline = chosen.map(([, flag, options = ""]) => {
@@ -45,7 +48,7 @@ function outcomesOf(name, text) {
   });
 }
 
-test.each([...registry.passes.keys()])(
+test.each([...registry.passes.keys()].filter((name) => name !== NEVER_ACTS))(
   "%s has a lit test in which it acts, and one in which it does not",
   (name) => {
     const file = files.find((path) => basename(path) === `${name}.mlir`);

@@ -15,6 +15,7 @@ import {
   type VerifyContext,
   withElementType,
 } from "../../ir/index.ts";
+import { isPoison } from "../ub/index.ts";
 import { ExtSIOp, ExtUIOp } from "./cast-ops.ts";
 import { uniformConstant } from "./constant.ts";
 import { BoolLike, FloatLike, IntegerLike } from "./constraints.ts";
@@ -122,6 +123,8 @@ export const SelectOp = defineOp({
   fold({ op, condition, trueValue, falseValue }, context): FoldResult {
     const known = uniformConstant(condition, context);
     if (known !== undefined || trueValue === falseValue) return known === 0n ? falseValue : trueValue;
+    if (isPoison(condition, context) || isPoison(falseValue, context)) return trueValue;
+    if (isPoison(trueValue, context)) return falseValue;
     const isCondition =
       uniformConstant(trueValue, context) === 1n && uniformConstant(falseValue, context) === 0n;
     if (isCondition && trueValue.type === condition.type) return condition;

@@ -1,4 +1,5 @@
 /** Float arithmetic, and the families that the math dialect shares. */
+
 import {
   Commutative,
   defineOp,
@@ -11,6 +12,7 @@ import {
   type Type,
   type Value,
 } from "../../ir/index.ts";
+import { isPoison } from "../ub/index.ts";
 import { uniformConstant } from "./constant.ts";
 import { FloatLike } from "./constraints.ts";
 import { type FastMathFlag, fastMath, fastMathFormat } from "./flags.ts";
@@ -85,7 +87,9 @@ export function defineFloatBinary(
     fold({ op, lhs, rhs }, context): FoldResult {
       if (idempotent && lhs === rhs) return lhs;
       const folded = foldConstants(op, context);
-      if (folded || identity === undefined) return folded;
+      if (folded) return folded;
+      if (isPoison(rhs, context)) return rhs;
+      if (identity === undefined) return undefined;
       if (Object.is(uniformConstant(rhs, context), identity)) return lhs;
       return commutative && Object.is(uniformConstant(lhs, context), identity) ? rhs : undefined;
     },

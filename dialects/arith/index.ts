@@ -1,5 +1,10 @@
 import { attributeType, defineDialect, OpDefinition } from "../../ir/index.ts";
-import { canonicalizations } from "./canonicalize.ts";
+import { PoisonAttr, PoisonOp } from "../ub/index.ts";
+import { castPatterns } from "./canonical/casts.ts";
+import { conditionPatterns } from "./canonical/conditions.ts";
+import { extendedPatterns } from "./canonical/extended.ts";
+import { floatPatterns } from "./canonical/floats.ts";
+import { integerPatterns } from "./canonical/integers.ts";
 import * as casts from "./cast-ops.ts";
 import * as comparisons from "./compare-ops.ts";
 import { ConstantOp } from "./constant.ts";
@@ -11,6 +16,7 @@ import "./ranges.ts";
 
 export * from "./cast-ops.ts";
 export * from "./compare-ops.ts";
+export { areOpposite, negatedOperand } from "./conditions.ts";
 export * from "./constant.ts";
 export * from "./constraints.ts";
 export * from "./extended-ops.ts";
@@ -31,9 +37,20 @@ const families: readonly object[] = [integers, floats, comparisons, casts, exten
 export const arithDialect = defineDialect({
   name: "arith",
   summary: "Integer and float arithmetic, on scalars and element-wise on tensors.",
+  dependsOn: ["ub"],
   operations: [ConstantOp, ...families.flatMap(Object.values).filter((item) => item instanceof OpDefinition)],
   attributes: [fastMath.definition, overflow.definition],
-  patterns: canonicalizations,
+  patterns: [
+    ...integerPatterns,
+    ...castPatterns,
+    ...conditionPatterns,
+    ...floatPatterns,
+    ...extendedPatterns,
+  ],
   materializeConstant: (builder, value, type) =>
-    attributeType(value) === type ? builder.create(ConstantOp, { value }).result : undefined,
+    PoisonAttr.is(value)
+      ? builder.create(PoisonOp, { result: type }).result
+      : attributeType(value) === type
+        ? builder.create(ConstantOp, { value }).result
+        : undefined,
 });

@@ -1,4 +1,5 @@
 /** Integer arithmetic. Every simplification gives an operand or a constant, so folding only shrinks the program. */
+import { splatValueOf } from "../../ir/attributes.ts";
 import {
   type Attribute,
   attr,
@@ -21,6 +22,7 @@ import {
   type Value,
 } from "../../ir/index.ts";
 import { ceilDivide, floorDivide } from "../../numerics/integers.ts";
+import { PoisonAttr } from "../ub/index.ts";
 import { uniformConstant } from "./constant.ts";
 import { IntegerLike } from "./constraints.ts";
 import { type OverflowFlag, overflow, overflowFormat } from "./flags.ts";
@@ -56,6 +58,8 @@ interface Laws {
   readonly identity?: bigint;
   /** x op absorbing[0] = absorbing[1] */
   readonly absorbing?: readonly [bigint, bigint];
+  /** 0 op x = 0 */
+  readonly keepsZero?: boolean;
   /** Which end of the signed range wins. */
   readonly signedExtreme?: "max" | "min";
   /** What x op x is. */
@@ -84,7 +88,9 @@ function simplifyBy(
   laws: Laws,
   context: FoldContext,
 ): Attribute | Value | undefined {
-  const known = uniformConstant(other, context);
+  const attribute = context.constant(other);
+  if (PoisonAttr.is(attribute)) return other;
+  const known = attribute && splatValueOf(attribute)?.value;
   if (known === undefined && laws.self === "operand") {
     // (x op y) op y = x op y
     const earlier = context.definingOp(kept);
@@ -109,6 +115,7 @@ function simplify(
   context: FoldContext,
 ): Attribute | Value | undefined {
   if (lhs === rhs && laws.self) return laws.self === "operand" ? lhs : uniformLike(lhs, 0n);
+  if (laws.keepsZero && uniformConstant(lhs, context) === 0n && !context.constant(rhs)) return lhs;
   return (
     simplifyBy(definition, lhs, rhs, laws, context) ??
     (laws.commutative ? simplifyBy(definition, rhs, lhs, laws, context) : undefined)
@@ -157,11 +164,11 @@ function binary(name: string, summary: string, compute: IntegerFunction, laws: L
   return definition;
 }
 
-const quotient: Laws = { partial: true, identity: 1n };
+const quotient: Laws = { partial: true, identity: 1n, keepsZero: true };
 const exactQuotient: Laws = { ...quotient, flags: "exact" };
-const remainder: Laws = { partial: true, absorbing: [1n, 0n] };
+const remainder: Laws = { partial: true, absorbing: [1n, 0n], keepsZero: true, self: "zero" };
 const extremum: Laws = { commutative: true, self: "operand" };
-const rightShift: Laws = { identity: 0n, flags: "exact" };
+const rightShift: Laws = { identity: 0n, keepsZero: true, flags: "exact" };
 
 const divide = division((a, b) => a / b);
 const modulo = division((a, b) => a % b);
@@ -236,7 +243,11 @@ export const XOrIOp = binary("xori", "Bitwise exclusive or.", (a, b) => a ^ b, {
   self: "zero",
   inverse: "arith.xori",
 });
-export const ShLIOp = binary("shli", "Left shift.", shiftLeft, { identity: 0n, flags: "overflow" });
+export const ShLIOp = binary("shli", "Left shift.", shiftLeft, {
+  identity: 0n,
+  keepsZero: true,
+  flags: "overflow",
+});
 export const ShRSIOp = binary("shrsi", "Right shift that copies the sign.", signed(shiftRight), rightShift);
 export const ShRUIOp = binary(
   "shrui",

@@ -1,4 +1,5 @@
 /** One meaning for each element-wise op, which the folders and the interpreter share. */
+
 import {
   type Attribute,
   DenseElementsAttr,
@@ -19,6 +20,7 @@ import {
   type Type,
 } from "../../ir/index.ts";
 import { type FloatName, floatFormats, type Rounding, roundFloat } from "../../numerics/index.ts";
+import { PoisonAttr } from "../ub/index.ts";
 import type { RoundingMode } from "./flags.ts";
 
 /** A float is a number that its type holds exactly. An integer is a bigint: signed, but 0 or 1 for i1. */
@@ -82,8 +84,6 @@ export function constantOfType(type: Type, elements: readonly ScalarAttr[]): Att
 }
 
 function constantOperands(op: Operation, context: FoldContext): (readonly ScalarAttr[])[] | undefined {
-  // Most ops fail here, before anything is allocated: constants go on the right.
-  if (!context.constant(op.operands[0])) return undefined;
   const operands: (readonly ScalarAttr[])[] = [];
   for (const operand of op.operands) {
     const elements = elementsOf(context.constant(operand));
@@ -116,9 +116,12 @@ function evaluate(
   return constantOfType(type, results);
 }
 
-/** The result of an op whose operands are all constant. */
+/** The result of an op whose operands are all constant, or whose first is poison. */
 export function foldConstants(op: Operation, context: FoldContext): Attribute | undefined {
-  const operands = constantOperands(op, context);
+  // Most ops fail here, before anything is allocated: constants go on the right.
+  const first = context.constant(op.operands[0]);
+  if (PoisonAttr.is(first)) return first;
+  const operands = first && constantOperands(op, context);
   return operands && evaluate(ScalarSemantics.of(op), operands, op.results[0].type);
 }
 

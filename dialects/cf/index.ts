@@ -1,6 +1,7 @@
 import { BuildsJumps, defineDialect } from "../../ir/index.ts";
 import { FuncOp } from "../func/index.ts";
-import { canonicalizations } from "./canonicalize.ts";
+import { blockPatterns } from "./canonical/blocks.ts";
+import { branchPatterns } from "./canonical/branches.ts";
 import { AssertOp, BranchOp, CondBranchOp } from "./ops.ts";
 import { SwitchOp } from "./switch.ts";
 
@@ -17,5 +18,5 @@ export const cfDialect = defineDialect({
   summary: "Branches between blocks.",
   dependsOn: ["arith", "func"],
   operations: [BranchOp, CondBranchOp, SwitchOp, AssertOp],
-  patterns: canonicalizations,
+  patterns: [...branchPatterns, ...blockPatterns],
 });

@@ -50,6 +50,16 @@ export function casesOf({
   });
 }
 
+export function storedCases(cases: readonly SwitchCase[], type: IntegerType): StoredCases {
+  const values = cases.map(({ value }) => integerAttr(value, type));
+  return {
+    case_values: cases.length > 0 ? denseAttr(vectorType([cases.length], type), values) : undefined,
+    case_operand_segments: cases.map(({ operands }) => operands.length),
+    caseDests: cases.map(({ dest }) => dest),
+    caseOperands: cases.flatMap(({ operands }) => operands),
+  };
+}
+
 export const SwitchOp = defineOp({
   name: "cf.switch",
   summary: "Jumps to the block whose case equals the flag, or else to the default one.",
@@ -72,16 +82,7 @@ export const SwitchOp = defineOp({
       cases.push({ value, dest, operands });
     }
     parser.expect("]");
-    const values = cases.map(({ value }) => integerAttr(value, type));
-    return {
-      flag,
-      defaultDest,
-      defaultOperands,
-      case_values: cases.length > 0 ? denseAttr(vectorType([cases.length], type), values) : undefined,
-      case_operand_segments: cases.map(({ operands }) => operands.length),
-      caseDests: cases.map(({ dest }) => dest),
-      caseOperands: cases.flatMap(({ operands }) => operands),
-    };
+    return { flag, defaultDest, defaultOperands, ...storedCases(cases, type) };
   },
   print(view, printer) {
     const { flag, defaultDest, defaultOperands } = view;

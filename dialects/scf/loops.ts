@@ -34,7 +34,7 @@ interface Assignment {
 }
 
 /** `(%argument = %init, ...)` */
-function parseAssignments(parser: OpParser): Assignment[] {
+export function parseAssignments(parser: OpParser): Assignment[] {
   return parser.list("(", ")", () => {
     const name = parser.argumentName();
     parser.expect("=");
@@ -42,7 +42,7 @@ function parseAssignments(parser: OpParser): Assignment[] {
   });
 }
 
-function bind(parser: OpParser, assignments: readonly Assignment[], types: readonly Type[]): Value[] {
+export function bind(parser: OpParser, assignments: readonly Assignment[], types: readonly Type[]): Value[] {
   if (assignments.length !== types.length) {
     parser.fail(
       `mismatch in number of loop-carried values (${assignments.length}) and types (${types.length})`,
@@ -54,7 +54,7 @@ function bind(parser: OpParser, assignments: readonly Assignment[], types: reado
   });
 }
 
-function assignmentsText(printer: OpPrinter, args: readonly Value[], inits: readonly Value[]): string {
+export function assignmentsText(printer: OpPrinter, args: readonly Value[], inits: readonly Value[]): string {
   return `(${args.map((arg, i) => `${printer.value(arg)} = ${printer.value(inits[i])}`).join(", ")})`;
 }
 

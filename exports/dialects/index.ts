@@ -15,3 +15,4 @@ export * as scf from "./scf.ts";
 export * as tcgen05 from "./tcgen05.ts";
 export * as tile from "./tile.ts";
 export * as tmem from "./tmem.ts";
+export * as ub from "./ub.ts";

@@ -3,8 +3,13 @@ export {
   ConditionOp,
   ExecuteRegionOp,
   ForOp,
+  ForallOp,
   IfOp,
+  InParallelOp,
   IndexSwitchOp,
+  ParallelOp,
+  ReduceOp,
+  ReduceReturnOp,
   WhileOp,
   YieldOp,
 } from "../../dialects/scf/index.ts";

@@ -1,4 +1,5 @@
 /** func, arith, math, scf, cf and memref. */
+
 import {
   ConstantOp,
   elementsOf,
@@ -10,7 +11,19 @@ import { AssertOp, BranchOp, CondBranchOp, casesOf, SwitchOp } from "../../diale
 import { CallIndirectOp, CallOp, ConstantOp as FunctionConstantOp } from "../../dialects/func/index.ts";
 import { LaunchClearOp } from "../../dialects/launch/index.ts";
 import * as memref from "../../dialects/memref/index.ts";
-import { ExecuteRegionOp, ForOp, IfOp, IndexSwitchOp, WhileOp } from "../../dialects/scf/index.ts";
+import {
+  ExecuteRegionOp,
+  ForallOp,
+  ForOp,
+  forallRanges,
+  IfOp,
+  IndexSwitchOp,
+  ParallelOp,
+  ReduceOp,
+  WhileOp,
+  writesSharedOutputs,
+} from "../../dialects/scf/index.ts";
+import { PoisonOp } from "../../dialects/ub/index.ts";
 import {
   type BlockLabel,
   bitWidth,
@@ -19,12 +32,14 @@ import {
   FloatType,
   type Operation,
   Pure,
+  ScalarType,
   ShapedType,
   symbolsOf,
   type Type,
   terminatorOf,
   type Value,
 } from "../../ir/index.ts";
+import { isStaticShape, TensorType } from "../../ir/types.ts";
 import type { Scalar } from "../../numerics/index.ts";
 import { Agent, defineRule, type Rule } from "../agent.ts";
 import { Window } from "../regions.ts";
@@ -100,6 +115,44 @@ defineRule(WhileOp, function* ({ inits, before, after }, agent) {
     // The loop may be polling for what another role writes.
     if (round % ROUNDS_PER_TURN === 0) yield pause;
   }
+});
+
+/** The points of a nest of loops, in order. A range is a lower bound, an upper bound and a step. */
+function* pointsOf([range, ...inner]: readonly (readonly number[])[]): Generator<bigint[]> {
+  if (!range) {
+    yield [];
+    return;
+  }
+  const backwards = [range, ...inner].find(([, , by]) => by <= 0);
+  if (backwards) throw new Fault(`has step ${backwards[2]}, which is not positive`);
+  const [from, to, by] = range;
+  for (let i = from; i < to; i += by) for (const rest of pointsOf(inner)) yield [BigInt(i), ...rest];
+}
+
+defineRule(ParallelOp, function* ({ lowerBounds, upperBounds, steps, inits, body }, agent) {
+  const { reductions } = ReduceOp.view(body.operations[body.operations.length - 1]);
+  const ranges = steps.map((step, i) => [lowerBounds[i], upperBounds[i], step].map((it) => agent.index(it)));
+  const totals = inits.map((init) => agent.get(init));
+  for (const point of pointsOf(ranges)) {
+    const values = yield* agent.run(body, point);
+    for (const [i, block] of reductions.entries())
+      [totals[i]] = yield* agent.run(block, [totals[i], values[i]]);
+  }
+  return totals;
+});
+
+defineRule(ForallOp, function* (loop, agent) {
+  if (writesSharedOutputs(loop)) throw new Fault("has shared outputs, which the interpreter does not model");
+  const ranges = forallRanges(loop).map((range) => range.map((bound) => agent.index(bound)));
+  for (const point of pointsOf(ranges)) yield* agent.run(loop.body, point);
+  return [];
+});
+
+// Any value is right. This is the one that the standard pipeline chooses.
+defineRule(PoisonOp, ({ result: { type } }) => {
+  if (TensorType.is(type) && isStaticShape(type.shape)) return [Tile.zeros(type)];
+  if (!ScalarType.is(type)) throw new Fault(`is of type ${type}, which the interpreter does not model`);
+  return [FloatType.is(type) ? 0 : 0n];
 });
 
 defineRule(IfOp, ({ condition, thenBlock, elseBlock }, agent) => {

@@ -12,7 +12,7 @@ export interface PrintIrOptions {
   readonly generic: boolean;
   readonly locations: boolean;
   readonly localScope?: boolean;
-  write(text: string): void;
+  write(text: string, run: PassRun): void;
 }
 
 /** MLIR's headers give a class name before the flag. */
@@ -38,6 +38,7 @@ export function printIr(options: PrintIrOptions): PassObserver {
     });
     options.write(
       `// -----// IR Dump ${when} ${titleOf(name)}${failed ? " Failed" : ""} (${name})${scope} //----- //\n${text}\n`,
+      run,
     );
   };
   return {

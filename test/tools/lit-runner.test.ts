@@ -45,6 +45,7 @@ it("gives each test its verdict", () => {
   for (const [name, [, verdict]] of Object.entries(cases)) {
     expect(stdout).toMatch(new RegExp(`^${verdict}: demo :: ${name}.test`, "m"));
   }
+  expect(stdout).toContain("6 passed, 10 failed, 2 skipped, 1 failed as expected");
   expect(status).toBe(1);
 });
 

@@ -1,4 +1,4 @@
-// Each op of arith, math, func, cf, scf and memref, in each of its spellings.
+// Each op of arith, math, func, cf, scf, ub and memref, in each of its spellings.
 
 func.func @integers(%a: i32, %b: i32, %v: vector<4xi64>, %t: tensor<?x2xindex>, %m: memref<4xi32>) {
   %addi = arith.addi %a, %b : i32
@@ -199,4 +199,26 @@ func.func @structured(%c: i1, %n: index, %w: i16, %x: f32) {
   %cast:2 = builtin.unrealized_conversion_cast %x, %c : f32, i1 to i32, i8
   memref.dealloc %buffer : memref<?x4xf32>
   return
+}
+
+func.func @parallel(%n: index, %x: f32, %t: tensor<?xf32>) {
+  %sum, %count = scf.parallel (%i, %j) = (%n, %n) to (%n, %n) step (%n, %n) init (%x, %n) -> (f32, index) {
+    scf.reduce(%x, %i : f32, index) {
+    ^bb0(%a: f32, %b: f32):
+      scf.reduce.return %a : f32
+    }, {
+    ^bb0(%a: index, %b: index):
+      scf.reduce.return %b : index
+    }
+  } {other.mark}
+  scf.parallel (%i) = (%n) to (%n) step (%n) {
+  }
+  scf.forall (%i, %j) in (%n, 4) {
+  }
+  %filled = scf.forall (%i) = (2) to (%n) step (%n) shared_outs(%o = %t) -> (tensor<?xf32>) {
+    scf.forall.in_parallel {
+    }
+  } {other.mark}
+  %unset = ub.poison : tensor<4xf32>
+  ub.unreachable
 }

@@ -30,11 +30,14 @@ function tabulate(module, inputs) {
   return terminatorOf(block).operands.map((result) => columns.get(result));
 }
 
-/** Each expression is its result's type, then its ops; `%_` is the value of the op before. */
-function expectKept(type, literals, values, expressions) {
+/** Each expression is its result's type, then its ops; `%_` is the value of the op before, and `%^` of the one before that. */
+function expectKept(type, literals, values, expressions, valuesOfY = values) {
   const constants = literals.map((literal, i) => `%c${i} = arith.constant ${literal} : ${type}`);
   const lines = expressions.flatMap(([, ...ops], e) =>
-    ops.map((op, i) => `%e${e}_${i} = ${op.replaceAll("%_", `%e${e}_${i - 1}`)}`),
+    ops.map(
+      (op, i) =>
+        `%e${e}_${i} = ${op.replaceAll("%_", `%e${e}_${i - 1}`).replaceAll("%^", `%e${e}_${i - 2}`)}`,
+    ),
   );
   const results = expressions.map(({ length }, e) => `%e${e}_${length - 2}`);
   const types = expressions.map(([resultType]) => resultType);
@@ -44,7 +47,7 @@ function expectKept(type, literals, values, expressions) {
   );
   const after = runPasses(before, "canonicalize", { verifyEach: true });
   expect(after).not.toBe(before);
-  const inputs = cross(values, values);
+  const inputs = cross(values, valuesOfY);
   const [wanted, got] = [before, after].map((module) => tabulate(module, inputs));
   const differs = (e) =>
     wanted[e].some((value, row) => value !== undefined && !Object.is(value, got[e][row]));
@@ -76,19 +79,69 @@ test("integer ops, alone and in pairs", () => {
   expectKept("i2", I2, I2, [...alone, ...pairs]);
 });
 
-test("comparisons, negated and selected by", () => {
-  const expressions = cross(integerPredicates, OPERANDS.slice(0, 4), OPERANDS.slice(0, 4)).flatMap(
-    ([predicate, a, b]) => {
-      const compare = `arith.cmpi ${predicate}, ${a}, ${b} : i2`;
-      return [
-        ["i1", compare, "arith.xori %_, %true : i1"],
-        ["i1", compare, "arith.select %_, %true, %false : i1"],
-        ["i1", compare, "arith.select %_, %false, %true : i1"],
-        ["i2", compare, "arith.select %_, %x, %y : i2"],
-        ["i2", compare, "arith.select %_, %x, %x : i2"],
-      ];
-    },
+test("an op with a constant, twice", () => {
+  const I4 = Array.from({ length: 16 }, (_, i) => BigInt(i - 8));
+  const constants = I4.map((_, i) => `%c${i}`);
+  const twice = cross(OTHERS, constants, constants).map(([op, a, b]) => [
+    "i4",
+    `arith.${op} %x, ${a} : i4`,
+    `arith.${op} %_, ${b} : i4`,
+  ]);
+  expectKept("i4", I4, I4, twice, [0n]);
+});
+
+test("an op of two others", () => {
+  const operands = ["%x, %y", "%y, %x", "%x, %c3", "%c0, %y"];
+  const sums = cross(
+    ["addi", "subi"],
+    ["addi", "subi", "muli"],
+    operands,
+    ["addi", "subi", "muli"],
+    operands,
+  ).map(([outer, left, a, right, b]) => [
+    "i2",
+    `arith.${left} ${a} : i2`,
+    `arith.${right} ${b} : i2`,
+    `arith.${outer} %^, %_ : i2`,
+  ]);
+  const rejoined = cross(["divsi", "divui"], ["remsi", "remui"], ["%x", "%y"]).map(
+    ([divide, remainder, factor]) => [
+      "i2",
+      `arith.${divide} %x, %y : i2`,
+      `arith.muli %_, ${factor} : i2`,
+      `arith.${remainder} %x, %y : i2`,
+      "arith.addi %^, %_ : i2",
+    ],
   );
+  const widened = cross(["extsi", "extui"], ["extsi", "extui"]).flatMap(([first, second]) => {
+    const both = [`arith.${first} %x : i2 to i4`, `arith.${second} %y : i2 to i4`];
+    return [
+      ...["andi", "ori", "xori"].map((op) => ["i4", ...both, `arith.${op} %^, %_ : i4`]),
+      ...integerPredicates.map((predicate) => ["i1", ...both, `arith.cmpi ${predicate}, %^, %_ : i4`]),
+    ];
+  });
+  const offset = cross(integerPredicates, OPERANDS.slice(2), OPERANDS.slice(2)).map(([predicate, a, b]) => [
+    "i1",
+    `arith.addi %x, ${a} : i2`,
+    `arith.cmpi ${predicate}, %_, ${b} : i2`,
+  ]);
+  expectKept("i2", I2, I2, [...sums, ...rejoined, ...widened, ...offset]);
+});
+
+test("comparisons, negated and selected by", () => {
+  const expressions = cross(integerPredicates, OPERANDS, OPERANDS).flatMap(([predicate, a, b]) => {
+    const compare = `arith.cmpi ${predicate}, ${a}, ${b} : i2`;
+    return [
+      ["i1", compare, "arith.xori %_, %true : i1"],
+      ["i1", compare, "arith.select %_, %true, %false : i1"],
+      ["i1", compare, "arith.select %_, %false, %true : i1"],
+      ["i2", compare, "arith.select %_, %x, %y : i2"],
+      ["i2", compare, "arith.select %_, %y, %x : i2"],
+      ["i2", compare, "arith.select %_, %c0, %c1 : i2"],
+      ["i2", compare, "arith.select %_, %c1, %c0 : i2"],
+      ["i2", compare, "arith.select %_, %x, %x : i2"],
+    ];
+  });
   const byNegation = [
     "i2",
     "arith.trunci %x : i2 to i1",
@@ -159,6 +212,12 @@ test("float ops, with zeros of both signs, infinities and NaN", () => {
         `arith.cmpf ${predicate}, %x, ${b} : f16`,
       ]),
       ...cross(unary, unary).map(([inner, outer]) => ["f16", `${inner} %x : f16`, `${outer} %_ : f16`]),
+      ...cross(binary, ["%x, %_", "%^, %_"]).map(([op, pair]) => [
+        "f16",
+        "arith.negf %x : f16",
+        "arith.negf %y : f16",
+        `arith.${op} ${pair} : f16`,
+      ]),
       ["f16", "arith.extf %x : f16 to f32", "arith.truncf %_ : f32 to f16"],
       ["f16", "arith.truncf %x : f16 to f8E5M2", "arith.extf %_ : f8E5M2 to f16"],
     ],

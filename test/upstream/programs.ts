@@ -114,7 +114,67 @@ class Writer {
       });
     };
     const once = () => this.withRegions(types, `scf.execute_region -> (${types}) {`, () => arm());
-    this.pick([branch, table, loop, once])();
+    const neighbours = () => {
+      const condition = this.operand("i1");
+      const opposite = this.define("i1", `arith.xori ${condition}, ${this.constant("i1", 1n)} : i1`);
+      for (const tested of [condition, this.pick([condition, opposite])])
+        this.withRegions(types, `scf.if ${tested} -> (${types}) {`, () => [arm(), arm("} else {")]);
+    };
+    const nested = () => {
+      const [outer, inner] = [this.operand("i1"), this.operand("i1")];
+      const otherwise = `} else {\nscf.yield ${types.map((type) => this.operand(type))} : ${types}`;
+      this.withRegions(types, `scf.if ${outer} -> (${types}) {`, () => {
+        this.withRegions(types, `scf.if ${inner} -> (${types}) {`, () => [arm(), this.lines.push(otherwise)]);
+        this.lines.push(`scf.yield ${this.visible.slice(-2).map(({ name }) => name)} : ${types}`, otherwise);
+      });
+    };
+    const countDown = () => {
+      const all = ["i8", ...types];
+      const [zero, one, ...inits] = [
+        this.constant("i8", 0n),
+        this.constant("i8", 1n),
+        small(),
+        ...types.map((type) => this.operand(type)),
+      ];
+      const outer = [...this.visible];
+      const carried = all.map((type) => this.fresh(type));
+      const inner = this.visible;
+      this.visible = outer;
+      this.withRegions(
+        all,
+        `scf.while (${carried.map((name, i) => `${name} = ${inits[i]}`)}) : (${all}) -> (${all}) {`,
+        () => {
+          this.visible = inner;
+          const goesOn = this.define("i1", `arith.cmpi sgt, ${carried[0]}, ${zero} : i8`);
+          this.lines.push(
+            `scf.condition(${goesOn}) ${carried[0]}, ${types.map((type) => this.operand(type))} : ${all}`,
+          );
+          this.visible = [...outer];
+          const passed = all.map((type) => this.fresh(type));
+          this.lines.push(`} do {\n^body(${passed.map((name, i) => `${name}: ${all[i]}`)}):`);
+          const left = this.define("i8", `arith.subi ${passed[0]}, ${one} : i8`);
+          this.scope(depth, () =>
+            this.lines.push(`scf.yield ${left}, ${types.map((type) => this.operand(type))} : ${all}`),
+          );
+        },
+      );
+    };
+    const parallel = () => {
+      const [from, to] = [small(), small()].map((bound) =>
+        this.define("index", `arith.index_cast ${bound} : i8 to index`),
+      );
+      const [zero, one] = [0, 1].map((value) => this.constant("index", value));
+      const [i, j] = ["i", "j"].map((stem) => `%${stem}${this.count++}`);
+      const header = `scf.parallel (${i}, ${j}) = (${from}, ${zero}) to (${to}, ${one}) step (${one}, ${one}) init (${this.operand("i8")}) -> i8 {`;
+      this.withRegions(["i8"], header, () => {
+        this.define("i8", `arith.index_cast ${this.pick([i, j])} : index to i8`);
+        this.scope(depth, () => {
+          const sum = "^bb0(%p: i8, %q: i8):\n%r = arith.addi %p, %q : i8\nscf.reduce.return %r : i8";
+          this.lines.push(`scf.reduce(${this.operand("i8")} : i8) {\n${sum}\n}`);
+        });
+      });
+    };
+    this.pick([branch, table, loop, once, neighbours, nested, countDown, parallel])();
   }
 
   statement(depth) {

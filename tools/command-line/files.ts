@@ -6,6 +6,7 @@ import {
   constants,
   fstatSync,
   lstatSync,
+  mkdirSync,
   mkdtempSync,
   openSync,
   readFileSync,
@@ -123,6 +124,14 @@ export function writeOutput(path: string, contents: string | Uint8Array): void {
     throw new UsageError(
       `cannot write ${path === "-" ? "to standard output" : `'${path}'`}: ${systemReason(error)}`,
     );
+  }
+}
+
+export function makeFolder(path: string): void {
+  try {
+    mkdirSync(path, { recursive: true });
+  } catch (error) {
+    throw new UsageError(`cannot make the folder '${path}': ${systemReason(error)}`);
   }
 }
 

@@ -1,3 +1,4 @@
 export * from "../../pass-manager/errors.ts";
 export * from "./files.ts";
 export * from "./main.ts";
+export * from "./shell-words.ts";

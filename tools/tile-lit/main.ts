@@ -41,12 +41,12 @@ function printResult(test: Test, { verdict, output }: TestResult, progress: stri
 
 function printSummary(verdicts: ReadonlyMap<Test, Verdict>): void {
   const failed = [...verdicts].filter(([, verdict]) => isFailure(verdict));
-  const skipped = [...verdicts.values()].filter((verdict) => verdict === "UNSUPPORTED").length;
+  const count = (wanted: Verdict): number =>
+    [...verdicts.values()].filter((verdict) => verdict === wanted).length;
   if (failed.length > 0)
     printLine(`\nFailed tests:\n${failed.map(([test, verdict]) => `  ${verdict}: ${test.name}`).join("\n")}`);
-  printLine(
-    `\n${verdicts.size - failed.length - skipped} passed, ${failed.length} failed, ${skipped} skipped`,
-  );
+  const expected = count("XFAIL") > 0 ? `, ${count("XFAIL")} failed as expected` : "";
+  printLine(`\n${count("PASS")} passed, ${failed.length} failed, ${count("UNSUPPORTED")} skipped${expected}`);
 }
 
 async function runAll(tests: readonly Test[], flags: Flags): Promise<number> {

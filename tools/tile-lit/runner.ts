@@ -1,10 +1,12 @@
 /** Finds tests and runs one. */
+
 import { mkdirSync, readdirSync, statSync } from "node:fs";
 import { basename, delimiter, dirname, join, relative, resolve } from "node:path";
 import { InputError, readText, UsageError } from "../command-line/index.ts";
+import { shellQuote } from "../command-line/shell-words.ts";
 import { loadSuite, type Suite } from "./config.ts";
 import { holds, parseScript, type Script, ScriptError } from "./script.ts";
-import { runShell, shellQuote, substitutePaths, writeCommands } from "./shell.ts";
+import { runShell, substitutePaths, writeCommands } from "./shell.ts";
 
 export interface Test {
   readonly suite: Suite;

@@ -1,12 +1,10 @@
 /** Runs RUN lines with bash. */
+
 import { spawn } from "node:child_process";
 import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { UsageError } from "../../pass-manager/errors.ts";
-
-export function shellQuote(text: string): string {
-  return /^[\w./+:=-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
-}
+import { shellQuote } from "../command-line/shell-words.ts";
 
 /** Replaces `%s` and the like with paths, quoted to suit where they stand, and `%%` with `%`. */
 export function substitutePaths(command: string, paths: ReadonlyMap<string, string>): string {

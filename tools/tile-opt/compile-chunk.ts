@@ -8,10 +8,14 @@ import {
   withDiagnosticHandler,
 } from "../../ir/index.ts";
 import { type Artifact, type PassRun, runSchedule, type Schedule } from "../../pass-manager/index.ts";
+import { COUNTER_NAME } from "../../pass-manager/instrumentation/pattern-debugger.ts";
 import { printReproducer } from "../../pass-manager/reproducer.ts";
+import { withRewriteDebugger } from "../../rewrites/debugging.ts";
 import { parseModule, printOp } from "../../syntax/index.ts";
 import { messageOf, writeOutput } from "../command-line/index.ts";
+import { shellQuote } from "../command-line/shell-words.ts";
 import type { Chunk } from "./chunks.ts";
+import type { Flags } from "./flags.ts";
 import type { Instruments } from "./instruments.ts";
 import type { Job } from "./job.ts";
 
@@ -40,6 +44,22 @@ function localSchedule({ step, before }: PassRun): Schedule {
   return ModuleOp.is(before) ? [step] : [{ kind: "nest", anchor: before.name, steps: [step] }];
 }
 
+/** With the flags that the reproducer's own text cannot hold. */
+function replayCommand(reproducer: string, flags: Flags): string {
+  const { loadDialectPlugin = [], loadPassPlugin = [], disablePatterns = [], mlirDebugCounter = {} } = flags;
+  const words = [
+    ...loadDialectPlugin.map((plugin) => `--load-dialect-plugin=${plugin}`),
+    ...loadPassPlugin.map((plugin) => `--load-pass-plugin=${plugin}`),
+    ...(flags.allowUnregisteredDialect ? ["--allow-unregistered-dialect"] : []),
+    ...disablePatterns.map((name) => `--disable-patterns=${name}`),
+    // A local reproducer starts in the middle of the count.
+    ...Object.entries(flags.mlirPassPipelineLocalReproducer ? {} : mlirDebugCounter).map(
+      ([field, number]) => `--mlir-debug-counter=${COUNTER_NAME}-${field}=${number}`,
+    ),
+  ];
+  return ["tile-opt", "--run-reproducer", reproducer, ...words].map(shellQuote).join(" ");
+}
+
 function runPipeline(module: Operation, steps: Schedule, job: Job, instruments: Instruments): Operation {
   const { flags, registry, verifyEach } = job;
   const { mlirGenerateReproducer: always, mlirPassPipelineCrashReproducer: onFailure } = flags;
@@ -60,7 +80,7 @@ function runPipeline(module: Operation, steps: Schedule, job: Job, instruments: 
       onFailure,
       printReproducer(input, local ? localSchedule(local) : steps, flags.verifyEach ?? true),
     );
-    process.stderr.write(`note: a pass failed; replay it with: tile-opt --run-reproducer ${onFailure}\n`);
+    process.stderr.write(`note: a pass failed; replay it with: ${replayCommand(onFailure, flags)}\n`);
     throw error;
   }
 }
@@ -80,7 +100,9 @@ export async function compileChunk(
     stopParsing();
     return job.runs.map(({ target, steps }) => {
       instruments.trace?.started(input);
-      const module = runPipeline(input, steps, job, instruments);
+      const module = withRewriteDebugger(instruments.patterns, () =>
+        runPipeline(input, steps, job, instruments),
+      );
       instruments.trace?.finished(module, target);
       return { target, module };
     });

@@ -1,4 +1,5 @@
 /** The command line. Besides the flags listed here, every registered pass is a flag. */
+
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { didYouMean, UsageError } from "../../ir/index.ts";
 import {
@@ -7,6 +8,9 @@ import {
   refuseUsage,
   type WrittenStep,
 } from "../../pass-manager/index.ts";
+import type { DebugCounter } from "../../pass-manager/instrumentation/pattern-debugger.ts";
+import { COUNTER_NAME } from "../../pass-manager/instrumentation/pattern-debugger.ts";
+import { DRIVERS } from "../../rewrites/debugging.ts";
 import { collect, collectList, commandLine, withDoubleDashes } from "../command-line/index.ts";
 import { addPluginFlags, type PluginFlags } from "../command-line/plugins.ts";
 
@@ -34,6 +38,12 @@ export interface Flags extends PluginFlags {
   readonly mlirPrintIrAfterChange?: boolean;
   readonly mlirPrintIrAfterFailure?: boolean;
   readonly mlirPrintIrModuleScope?: boolean;
+  readonly mlirPrintIrTreeDir?: string;
+  readonly debug?: boolean;
+  readonly debugOnly?: string[];
+  readonly disablePatterns?: string[];
+  readonly mlirDebugCounter?: DebugCounter;
+  readonly mlirPrintDebugCounter?: boolean;
   readonly mlirTiming?: boolean;
   readonly mlirTimingDisplay?: "list" | "tree";
   readonly mlirPassStatistics?: boolean;
@@ -62,6 +72,8 @@ const switches = {
   "mlir-print-ir-after-change": "print it after a pass only if it changed",
   "mlir-print-ir-after-failure": "print it after a pass only if the pass failed",
   "mlir-print-ir-module-scope": "print the whole module around nested passes",
+  debug: "log every attempt of every pattern",
+  "mlir-print-debug-counter": "report the number of matches, and the last one that was applied",
   "mlir-timing": "report the time of each pass",
   "mlir-pass-statistics": "report what each pass did",
   "mlir-pass-pipeline-local-reproducer": "make the reproducer start at the pass that failed",
@@ -85,6 +97,19 @@ const impliedValues = new Map([
 function truth(value: string): boolean {
   if (!/^(?:true|false|0|1)$/i.test(value)) throw new InvalidArgumentError("Expected true or false.");
   return /^(?:true|1)$/i.test(value);
+}
+
+export const NO_COUNTER: DebugCounter = { skip: 0, count: -1 };
+
+function debugCounter(value: string, earlier: DebugCounter = NO_COUNTER): DebugCounter {
+  const counter = { ...earlier };
+  for (const setting of value.split(",")) {
+    const [, name, field, number] = /^(.*)-(skip|count)=(\d+|-1)$/.exec(setting) ?? [];
+    if (name !== COUNTER_NAME || (field === "skip" && number === "-1"))
+      throw new InvalidArgumentError(`Expected ${COUNTER_NAME}-skip=N or ${COUNTER_NAME}-count=N.`);
+    counter[field === "skip" ? "skip" : "count"] = Number(number);
+  }
+  return counter;
 }
 
 function describeCommand(): Command {
@@ -111,6 +136,18 @@ function describeCommand(): Command {
     )
     .option("--mlir-print-ir-before <passes>", "print the IR before these passes", collectList)
     .option("--mlir-print-ir-after <passes>", "print the IR after these passes", collectList)
+    .option("--mlir-print-ir-tree-dir <folder>", "write those dumps to a file each, not to standard error")
+    .option(
+      "--debug-only <names>",
+      `log the attempts of ${DRIVERS.join(", ")} or single patterns`,
+      collectList,
+    )
+    .option("--disable-patterns <names>", "apply these patterns and folders in no pass", collectList)
+    .option(
+      "--mlir-debug-counter <settings>",
+      `apply only some matches: ${COUNTER_NAME}-skip=N,${COUNTER_NAME}-count=N`,
+      debugCounter,
+    )
     .addOption(
       new Option("--mlir-timing-display <mode>", "in order, or summed by pass").choices(["tree", "list"]),
     )
@@ -167,4 +204,9 @@ export function parseCommandLine(args: readonly string[]): Invocation {
       return steps;
     },
   };
+}
+
+export function debugsPatterns(flags: Flags): boolean {
+  const { debug, debugOnly, disablePatterns, mlirDebugCounter, mlirPrintDebugCounter } = flags;
+  return Boolean(debug || debugOnly || disablePatterns || mlirDebugCounter || mlirPrintDebugCounter);
 }

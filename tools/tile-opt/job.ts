@@ -1,4 +1,5 @@
 /** What the flags ask for, checked before any input is compiled. */
+
 import { didYouMean, UsageError } from "../../ir/index.ts";
 import {
   type Backend,
@@ -16,6 +17,7 @@ import { STANDARD_PIPELINE } from "../../pipelines/index.ts";
 import { targetNames } from "../../targets/index.ts";
 import { displayName, readText } from "../command-line/index.ts";
 import type { Flags } from "./flags.ts";
+import { debugsPatterns } from "./flags.ts";
 
 export interface Job {
   readonly flags: Flags;
@@ -109,7 +111,9 @@ export async function planJob(
     }
     return { target: target ?? inPipeline, steps: scheduled };
   });
+  // Otherwise a failure is run a second time, which would log and count every pattern again.
+  const isCareful = chosen !== undefined || debugsPatterns(flags);
   const verifyEach =
-    flags.verifyEach ?? (flags.runReproducer ? reproducer?.verifyEach : undefined) ?? chosen !== undefined;
+    flags.verifyEach ?? (flags.runReproducer ? reproducer?.verifyEach : undefined) ?? isCareful;
   return { flags, registry, backend, runs, verifyEach };
 }
