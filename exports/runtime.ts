@@ -31,4 +31,5 @@ export {
   type TunedOptions,
   tensorFromNpy,
   tensorToNpy,
+  tunedOperator,
 } from "../runtime/index.ts";

@@ -48,7 +48,7 @@ export const floatType = oneOf(["bf16", "f16", "f32"], "the element type");
 export const stages = count(0, "the depth of the pipeline; 0 lets the compiler choose", 0);
 export const warps = (value: number): Parameter<number> => count(value, "warps in a block");
 
-type ParameterTable = Readonly<Record<string, Parameter>>;
+export type ParameterTable = Readonly<Record<string, Parameter>>;
 export type ValuesOf<P extends ParameterTable> = { readonly [K in keyof P]: P[K]["default"] };
 
 /** Call it with any of its parameters to build the kernel. */
@@ -56,6 +56,33 @@ export interface LibraryKernel<P extends ParameterTable = ParameterTable> {
   (parameters?: Partial<ValuesOf<P>>): t.Kernel;
   readonly summary: string;
   readonly parameters: P;
+}
+
+/** The given values, checked, and the defaults of the rest. */
+export function valuesOf<P extends ParameterTable>(
+  name: string,
+  parameters: P,
+  given: Readonly<Record<string, unknown>>,
+): ValuesOf<P> {
+  const values: Record<string, unknown> = Object.fromEntries(
+    Object.entries(parameters).map(([key, parameter]) => [key, parameter.default]),
+  );
+  for (const [key, value] of Object.entries(given)) {
+    if (!Object.hasOwn(parameters, key)) {
+      const known = Object.keys(parameters);
+      throw new UsageError(
+        `${name} has no parameter '${key}'${didYouMean(key, known) || `; it has ${known.join(", ")}`}`,
+      );
+    }
+    if (value === undefined) continue;
+    if (!parameters[key].accepts(value)) {
+      throw new UsageError(
+        `parameter '${key}' of ${name} must be ${parameters[key].expects}, but is ${value}`,
+      );
+    }
+    values[key] = value;
+  }
+  return values as ValuesOf<P>;
 }
 
 export function defineKernel<P extends ParameterTable>(spec: {
@@ -68,27 +95,10 @@ export function defineKernel<P extends ParameterTable>(spec: {
 }): LibraryKernel<P> {
   const { name, summary, parameters } = spec;
   function build(given: Partial<ValuesOf<P>> = {}): t.Kernel {
-    const values = Object.fromEntries(
-      Object.entries(parameters).map(([key, parameter]) => [key, parameter.default]),
-    );
-    for (const [key, value] of Object.entries(given)) {
-      if (!Object.hasOwn(parameters, key)) {
-        const known = Object.keys(parameters);
-        throw new UsageError(
-          `${name} has no parameter '${key}'${didYouMean(key, known) || `; it has ${known.join(", ")}`}`,
-        );
-      }
-      if (value === undefined) continue;
-      if (!parameters[key].accepts(value)) {
-        throw new UsageError(
-          `parameter '${key}' of ${name} must be ${parameters[key].expects}, but is ${value}`,
-        );
-      }
-      values[key] = value;
-    }
-    const problem = spec.check?.(values as ValuesOf<P>);
+    const values = valuesOf(name, parameters, given);
+    const problem = spec.check?.(values);
     if (problem !== undefined) throw new UsageError(`${name}: ${problem}`);
-    return spec.build(values as ValuesOf<P>, name);
+    return spec.build(values, name);
   }
   return Object.assign(build, { summary, parameters });
 }

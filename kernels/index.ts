@@ -7,6 +7,8 @@ import { gemmBlockScaled, gemmInt4 } from "./quantized.ts";
 import { rmsnorm, softmax, transpose } from "./rows.ts";
 
 export type { LibraryKernel, Parameter, Setting } from "./definition.ts";
+export { operators } from "./operators/index.ts";
+export type { Operator } from "./operators/operator.ts";
 export {
   attention,
   attentionVarlen,

@@ -19,3 +19,4 @@ export { tensorFromNpy, tensorToNpy } from "./npy.ts";
 export { SimulationError, type SimulatorOptions } from "./simulated.ts";
 export { CudaTensor, HostTensor } from "./tensor.ts";
 export { compileTuned, type TunedOptions } from "./tuning/compile-tuned.ts";
+export { tunedOperator } from "./tuning/tuned-operators.ts";

@@ -1,7 +1,7 @@
 /** A kernel with the values of its parameters and of the passes' options: what benchmarks and the tuner vary. */
 import { readFileSync } from "node:fs";
 import { didYouMean, UsageError } from "../ir/index.ts";
-import { type LibraryKernel, library, type Setting } from "../kernels/index.ts";
+import { type LibraryKernel, library, operators, type Setting } from "../kernels/index.ts";
 import { messageOf } from "../pass-manager/errors.ts";
 
 export type { Setting };
@@ -24,8 +24,9 @@ export function isSourceFile(kernel: string): boolean {
 }
 
 export function libraryKernel(name: string): LibraryKernel {
-  if (Object.hasOwn(library, name)) return library[name];
-  const names = Object.keys(library);
+  const all = { ...library, ...operators };
+  if (Object.hasOwn(all, name)) return all[name];
+  const names = Object.keys(all);
   throw new UsageError(
     `'${name}' is neither an .mlir file nor a library kernel${didYouMean(name, names) || ` (${names.join(", ")})`}`,
   );

@@ -32,7 +32,7 @@ const mayImport: Record<string, string[]> = {
   simulator: [],
   runtime: [...compiler, "interpreter", "simulator", "frontend", "kernels"],
   frontend: ["ir", "syntax", "interfaces", "dialects"],
-  kernels: ["ir", "dialects", "frontend"],
+  kernels: ["ir", "targets", "dialects", "frontend"],
 };
 
 const files = Object.keys(mayImport).flatMap((folder) =>

@@ -1,5 +1,8 @@
 """GPU kernels on whole tiles, called on PyTorch tensors and NumPy arrays."""
 
+import importlib as _importlib
+from typing import Any as _Any
+
 from tile_opt._autotune import TunedKernel, autotune
 from tile_opt._dtypes import (
     DType,
@@ -28,6 +31,7 @@ from tile_opt._errors import (
     LaunchError,
     SimulationError,
     SimulationWarning,
+    UnsupportedError,
     UsageError,
 )
 from tile_opt._foreign import simulate
@@ -123,6 +127,7 @@ __all__ = [
     "SimulationWarning",
     "Tile",
     "TunedKernel",
+    "UnsupportedError",
     "UsageError",
     "abs",
     "acos",
@@ -232,3 +237,10 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+
+def __getattr__(name: str) -> _Any:
+    """`tile_opt.ops` needs PyTorch, so it is imported when it is first used."""
+    if name == "ops":
+        return _importlib.import_module("tile_opt.ops")
+    raise AttributeError(f"module 'tile_opt' has no attribute '{name}'")

@@ -71,6 +71,10 @@ class LaunchError(Error, ValueError, TypeError):
     """The arguments of a call do not suit the kernel."""
 
 
+class UnsupportedError(LaunchError, NotImplementedError):
+    """A function of `tile_opt.ops` lacks an option, or a backward pass."""
+
+
 class UsageError(Error, ValueError):
     """An option is wrong, or a tool is missing."""
 

@@ -1,3 +1,4 @@
+import { operators } from "../../kernels/index.ts";
 import {
   type CallArgument,
   type CompiledKernel,
@@ -7,6 +8,7 @@ import {
 } from "../compile.ts";
 import { Gpu } from "../cuda/gpu.ts";
 import { type KernelChoice, kernelSource, type Settings } from "../kernel-choice.ts";
+import { tunedOperator } from "./tuned-operators.ts";
 import { loadWinners, withTuning } from "./winners.ts";
 
 export interface TunedOptions extends CompileOptions {
@@ -20,6 +22,10 @@ export function compileTuned(
   parameters: Settings = {},
   { tuning, ...options }: TunedOptions = {},
 ): CompiledKernel {
+  if (Object.hasOwn(operators, kernel)) {
+    const source = tunedOperator(kernel, { target: targetOf(options), ...parameters }, { tuning });
+    return compile(source, options);
+  }
   const winners = loadWinners(tuning);
   const wanted = { kernel, parameters, options: options.passOptions ?? {} };
   const compiled = new Map<string, CompiledKernel>();

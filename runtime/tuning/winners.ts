@@ -93,7 +93,7 @@ function distance(a: Shapes, b: Shapes): number {
 }
 
 /** Results for sm_120 serve sm_120a too: the suffix only adds instructions. */
-function isSameChip(a: string, b: string): boolean {
+export function isSameChip(a: string, b: string): boolean {
   return a.replace(/[af]$/, "") === b.replace(/[af]$/, "");
 }
 

@@ -6,6 +6,7 @@ import { bestTargetFor } from "../../targets/index.ts";
 import { emit, print, signature } from "./compile-requests.ts";
 import { launchPtx } from "./launch-request.ts";
 import { buildOp } from "./op-request.ts";
+import { operatorChoice, operatorSource } from "./operator-requests.ts";
 import type { RequestContext } from "./protocol.ts";
 import { run } from "./run-request.ts";
 
@@ -29,6 +30,8 @@ export const requests: Readonly<Record<string, Handler>> = {
   launch: { answer: launchPtx },
   library: { answer: library },
   op: { answer: buildOp },
+  operatorChoice: { answer: operatorChoice },
+  operatorSource: { answer: operatorSource },
   print: { answer: print },
   run: { answer: run },
   signature: { answer: signature },

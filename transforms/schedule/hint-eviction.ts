@@ -1,7 +1,9 @@
 import { entryBlock, FuncOp } from "../../dialects/func/index.ts";
 import { TmaLoadOp, TmaStoreOp } from "../../dialects/nvgpu/index.ts";
-import { mapOps, type Operation } from "../../ir/index.ts";
+import { GridOp } from "../../dialects/tile/index.ts";
+import { mapOps, type Operation, type Value } from "../../ir/index.ts";
 import { definePass, intOption, listOption } from "../../pass-manager/index.ts";
+import { gridPins } from "./loops/pins.ts";
 
 export const evictFirstOption = listOption(
   intOption(0, "Positions of the arguments that TMA moves only once or twice, which L2 should drop first", {
@@ -9,9 +11,8 @@ export const evictFirstOption = listOption(
   }),
 );
 
-function hint(func: Operation, positions: readonly number[]): Operation {
-  const streamed = positions.map((position) => entryBlock(func).arguments.at(position));
-  return mapOps(func, (op) => {
+function hint(grid: Operation, streamed: readonly (Value | undefined)[]): Operation {
+  return mapOps(grid, (op) => {
     const [load, store] = [TmaLoadOp.match(op), TmaStoreOp.match(op)];
     if (load && !load.evict && streamed.includes(load.source.buffer))
       return TmaLoadOp.update(op, { evict: "first" });
@@ -28,5 +29,11 @@ export const hintEvictionPass = definePass({
   anchor: FuncOp,
   options: { evictFirst: evictFirstOption },
   run: (func, { evictFirst }) =>
-    evictFirst.length > 0 && func.regions[0].blocks.length > 0 ? hint(func, evictFirst) : func,
+    mapOps(func, (op) => {
+      if (!GridOp.is(op)) return undefined;
+      const pinned = gridPins.evictFirst.of(op);
+      if (!pinned && evictFirst.length === 0) return undefined;
+      const streamed = (pinned ?? evictFirst).map((position) => entryBlock(func).arguments.at(position));
+      return hint(gridPins.evictFirst.set(op, undefined), streamed);
+    }),
 });

@@ -49,6 +49,7 @@ def compiler_stamp() -> list[tuple[str, int, int]]:
         *server_script().parent.glob("*.js"),
         *ROOT.glob("backends/*/*.py"),
         *ROOT.glob("backends/*/*.h"),
+        *ROOT.glob("kernels/*.yaml"),
     ]
     return sorted((file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in files)
 

@@ -45,7 +45,7 @@ class LoadedKernel(Kernel):
         )
 
 
-def _read(path: str) -> str:
+def read_text(path: str) -> str:
     try:
         return Path(path).read_text(encoding="utf-8-sig")
     except OSError as error:
@@ -65,7 +65,7 @@ def load(
     """The kernel in an IR file, or in a string of IR. `entry` names the function if there are several."""
     given = os.fspath(source)
     is_text = isinstance(source, str) and ("\n" in given or "{" in given) and not os.path.exists(given)
-    text, file = (given, "<source>") if is_text else (_read(given), given)
+    text, file = (given, "<source>") if is_text else (read_text(given), given)
     settings = tuple((pass_options or {}).items())
     return LoadedKernel(Program(text, file, entry, plugin_names(plugins), (), pipeline, settings))
 

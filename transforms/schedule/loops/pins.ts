@@ -4,8 +4,10 @@
  */
 import { edit } from "../../../ir/edit.ts";
 import {
+  ArrayAttr,
   type Attribute,
   type Attributes,
+  arrayAttr,
   boolAttr,
   DictionaryAttr,
   dictionaryAttr,
@@ -33,7 +35,7 @@ export class Pin<T> {
   constructor(
     readonly name: string,
     private readonly expected: string,
-    private readonly decode: (attribute: Attribute) => T | undefined,
+    readonly decode: (attribute: Attribute) => T | undefined,
     private readonly encode: (value: T) => Attribute,
   ) {
     const [retired] =
@@ -82,6 +84,17 @@ function count(name: string, least: number, most = 2 ** 31 - 1): Pin<number> {
   return new Pin(name, `an integer from ${least} to ${most}`, decode, (value) => integerAttr(value));
 }
 
+function positions(name: string): Pin<readonly number[]> {
+  const position = count(name, 0).decode;
+  const decode = (attribute: Attribute): readonly number[] | undefined => {
+    const list = ArrayAttr.is(attribute) ? attribute.elements.map(position) : [undefined];
+    return list.every((item) => item !== undefined) ? list : undefined;
+  };
+  return new Pin(name, "a list of positions", decode, (list) =>
+    arrayAttr(list.map((item) => integerAttr(item))),
+  );
+}
+
 /** Named integers. */
 export function recordPin<T extends Record<keyof T, number>>(
   name: string,
@@ -128,6 +141,8 @@ export const gridPins = {
   splitMasks: flag("tile.split_masks"),
   prefetch: flag("tile.prefetch"),
   deferSums: flag("tile.defer_sums"),
+  /** The function's arguments whose TMA copies L2 should drop first. */
+  evictFirst: positions("tile.evict_first"),
   /** MMAs may use wgmma or tcgen05. */
   asyncMma: flag("tile.async_mma"),
   /** Bytes of shared memory that rings and staging leave for the scratch space of later passes. */

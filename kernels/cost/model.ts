@@ -1,0 +1,86 @@
+/** The cost model: a grid takes as long as its waves of CTAs, or as DRAM needs for its bytes. Times are in microseconds. */
+import { type Feature, type TargetName, targets } from "../../targets/index.ts";
+import { type Rates, rates } from "../../targets/rates.ts";
+import type { constants } from "./constants.ts";
+import { ceilDiv, type Formula, max, min, product, quotient, sum } from "./formula.ts";
+
+export const SMS: Formula = "multiprocessors";
+
+export const constant = (name: keyof typeof constants): Formula => name;
+
+/** Two units that work at once. */
+export function overlapped(a: Formula, b: Formula): Formula {
+  return sum(max(a, b), product(constant("interference"), min(a, b)));
+}
+
+export interface Mma {
+  readonly m: number;
+  readonly n: number;
+  readonly k: number;
+  /** Of an input element. */
+  readonly bytes: number;
+  /** A comes from registers, and not from shared memory. */
+  readonly fromRegisters?: boolean;
+}
+
+export interface GridWork {
+  readonly ctas: Formula;
+  /** For which one CTA keeps an SM busy. */
+  readonly cycles: Formula;
+  readonly dramBytes: Formula;
+}
+
+/** What variants and their costs may ask of the target. */
+export class Chip {
+  readonly rates: Rates;
+  /** Whether a CTA gets well over the 100 KiB of shared memory of the smaller chips. */
+  readonly isRoomy: boolean;
+
+  constructor(readonly target: TargetName) {
+    this.rates = rates[target];
+    this.isRoomy = targets[target].sharedBytesPerBlock > 128 * 1024;
+  }
+
+  has(feature: Feature): boolean {
+    return targets[this.target].features.has(feature);
+  }
+
+  /** For one CTA to move this much between L2 and its SM. */
+  transferCycles(bytes: Formula): Formula {
+    return product(bytes, 1 / this.rates.l2Bytes, constant("l2Slowdown"));
+  }
+
+  /** For one iteration of a loop that loads so many bytes and feeds them to these MMAs. */
+  iterationCycles(mmas: readonly Mma[], loadedBytes: number, otherCycles = 0): Formula {
+    const { tensorFlops, sharedBytes } = this.rates;
+    // Each group of this many rows reads all of B.
+    const rows = this.has("tcgen05") ? 128 : 64;
+    let [tensor, shared] = [0, loadedBytes / sharedBytes];
+    for (const { m, n, k, bytes, fromRegisters } of mmas) {
+      const groups = Math.ceil(m / rows);
+      tensor += (groups * rows * n * k * bytes) / tensorFlops;
+      shared += (((fromRegisters ? 0 : m) + groups * n) * k * bytes) / sharedBytes;
+    }
+    return max(overlapped(overlapped(tensor, shared), otherCycles), this.transferCycles(loadedBytes));
+  }
+
+  microseconds(cycles: Formula): Formula {
+    return quotient(cycles, 1000 * this.rates.gigahertz);
+  }
+
+  /** Of grids that run one after another. */
+  time(...grids: GridWork[]): Formula {
+    const times = grids.map(({ ctas, cycles, dramBytes }, position) => {
+      const inWaves = product(ceilDiv(ctas, SMS), cycles);
+      const inDram = quotient(
+        product(dramBytes, constant("dramSlowdown")),
+        product(SMS, this.rates.dramBytes),
+      );
+      return sum(
+        constant(position ? "nextLaunch" : "launch"),
+        this.microseconds(overlapped(inWaves, inDram)),
+      );
+    });
+    return sum(...times);
+  }
+}

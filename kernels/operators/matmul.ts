@@ -1,0 +1,116 @@
+import * as t from "../../frontend/index.ts";
+import { align, elementTypes, flag, floatType, oneOf } from "../definition.ts";
+import { stepAlongK } from "../product.ts";
+import {
+  factor,
+  type MatrixVariant,
+  matrixSettings,
+  matrixTime,
+  multiply,
+  plainMatrixTime,
+  unclustered,
+  upright,
+} from "./matrix-tiles.ts";
+import { defineOperator } from "./operator.ts";
+import { dense, strided } from "./signature.ts";
+
+export const matmul = defineOperator({
+  name: "matmul",
+  summary: "C = A * B + bias. A is MxK and B is KxN, unless stored transposed.",
+  parameters: {
+    type: floatType,
+    transposeA: flag(false, "A is stored as KxM"),
+    transposeB: flag(false, "B is stored as NxK, as a linear layer's weight is"),
+    batched: flag(false, "all three have a leading axis, along which A and B may have the stride 0"),
+    bias: flag(false, "add a value for each column"),
+    accumulate: flag(false, "C is f32, and the product is added to it"),
+    precision: oneOf(["default", "tf32"], "tf32: f32 inputs are rounded, and go to the tensor cores"),
+    align: { ...align, summary: "the rows of C start at multiples of this many bytes" },
+  },
+  settings: matrixSettings,
+  check: ({ type, precision }) =>
+    precision === "tf32" && type !== "f32" ? "tf32 needs the type f32" : undefined,
+  signature(p) {
+    const element = elementTypes[p.type];
+    const batch = p.batched ? ["batch"] : [];
+    return {
+      A: strided([...batch, ...(p.transposeA ? ["K", "M"] : ["M", "K"])], element),
+      B: strided([...batch, ...(p.transposeB ? ["N", "K"] : ["K", "N"])], element),
+      C: dense([...batch, "M", "N"], p.accumulate ? t.f32 : element, p.align),
+      bias: p.bias && dense(["N"], element),
+    };
+  },
+  relative: ({ type, transposeA, transposeB, batched, accumulate, precision }) =>
+    !transposeA &&
+    transposeB &&
+    !batched &&
+    !accumulate && { kernel: "gemm", parameters: { type, precision } },
+
+  variants(p, chip) {
+    const alone = unclustered(chip);
+    const split = { ...alone, "split-k": 0 };
+    const small = { tileM: 64, tileN: 64, warps: 4 };
+    if (p.type === "f32") {
+      const large = { tileN: 128, pins: chip.has("multicast") ? { multicast: 1 } : undefined };
+      return [large, { ...small, pins: alone }, { ...small, pins: split }];
+    }
+    const square = { tileN: 128, warps: 4 };
+    const half = { ...square, tileM: 64 };
+    const skinny = (tileM: number): MatrixVariant => ({ ...small, tileM, tileK: 128, stages: 4, swap: true });
+    const skinnies = [
+      { ...skinny(16), pins: alone },
+      { ...skinny(16), tileK: 64, stages: 8, pins: split },
+      { ...skinny(32), pins: alone },
+    ];
+    return [
+      {},
+      { tileN: 192 },
+      // A B that is not transposed is copied in boxes of 64 columns.
+      ...(p.transposeB && chip.has("wgmma") ? [{ tileN: 160 }] : []),
+      { ...square, pins: chip.has("wgmma") ? { multicast: 2, "multicast-axis": 1 } : undefined },
+      { ...half, pins: alone },
+      { ...small, pins: alone },
+      { ...square, warps: 8, pins: split },
+      { ...small, pins: split },
+      { pins: { "stream-k": true } },
+      ...(p.transposeA ? [] : skinnies),
+    ];
+  },
+
+  cost(p, chip, pins) {
+    const element = elementTypes[p.type];
+    const batch = p.batched ? "batch" : 1;
+    if (p.type !== "f32" || p.precision === "tf32") return plainMatrixTime(p, chip, pins, element, { batch });
+    const step = stepAlongK(p, element);
+    const cycles = (p.tileM * p.tileN * step) / chip.rates.aluLanes;
+    return matrixTime(p, chip, pins, { batch, bytes: [4, 4, 4], cycles, step });
+  },
+
+  body(p, { tensors: { A, B, C, bias }, sizes: { batch, M, N, K }, attributes }) {
+    const [to, step] = [
+      [M, N],
+      [p.tileM, p.tileN],
+    ];
+    const points = p.batched ? { to: [...to, batch], step: [...step, 1] } : { to, step };
+    t.grid({ ...points, warps: p.warps, attributes }, (m, n, ...leading) => {
+      let tile = multiply(p, {
+        element: elementTypes[p.type],
+        depth: K,
+        a: factor(A, m, !p.transposeA, ...leading),
+        b: factor(B, n, p.transposeB, ...leading),
+        precision: p.precision === "tf32" ? p.precision : undefined,
+      });
+      if (p.bias)
+        tile = tile.add(
+          bias
+            .at(n)
+            .load([p.tileN])
+            .to(t.f32)
+            .broadcast(p.swap ? 1 : 0, p.tileM),
+        );
+      const corner = C.at(...leading, m, n);
+      if (p.accumulate) corner.atomicAdd(upright(p, tile, t.f32));
+      else corner.store(upright(p, tile, C.element));
+    });
+  },
+});

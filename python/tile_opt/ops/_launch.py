@@ -1,0 +1,130 @@
+"""Runs an operator of kernels/: evaluates its costs, and compiles the cheapest variant alone."""
+
+import contextlib
+import functools
+import math
+import operator
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from tile_opt._compiler import request
+from tile_opt._options import Options, Setting, current_options
+from tile_opt._runtime.gpu import best_target
+from tile_opt._runtime.kernel import Kernel
+from tile_opt._runtime.loaded import load, read_text
+
+_MOST_REMEMBERED_SIZES = 4096
+
+# The meaning of kernels/cost/formula.ts. `sum` would round otherwise than the other launchers.
+_OPERATIONS: dict[str, Callable[..., float]] = {
+    "add": lambda *terms: functools.reduce(operator.add, terms),
+    "mul": lambda *factors: functools.reduce(operator.mul, factors),
+    "div": operator.truediv,
+    "max": max,
+    "min": min,
+    "floor": lambda value: float(math.trunc(value)),
+    "atMost": lambda value, limit, within, beyond: within if value <= limit else beyond,
+}
+
+
+def evaluate(formula: Any, variables: Mapping[str, float]) -> float:
+    if isinstance(formula, list):
+        return _OPERATIONS[formula[0]](*[evaluate(operand, variables) for operand in formula[1:]])
+    return float(variables[formula] if isinstance(formula, str) else formula)
+
+
+class Operator:
+    """One operator with its parameters, on one device."""
+
+    def __init__(
+        self,
+        name: str,
+        parameters: tuple[tuple[str, Setting], ...],
+        gpu: int,
+        options: Options,
+        tuning: str | None,
+    ) -> None:
+        target = options.target or (best_target(gpu) if gpu >= 0 else None)
+        self.name = name
+        self._identity = {"name": name, "parameters": dict(parameters), "target": target}
+        saved = {"file": tuning, "text": read_text(tuning)} if tuning else None
+        choice = request("operatorChoice", self._identity | {"tuning": saved}, cached=True)
+        self.variants: list[dict[str, Any]] = choice["variants"]
+        self.size_sources: dict[str, list[Any]] = choice["sizes"]
+        self.constants: dict[str, float] = choice["constants"]
+        self.multiprocessors: int = (
+            torch.cuda.get_device_properties(gpu).multi_processor_count
+            if gpu >= 0
+            else options.sms or choice["simulatedMultiprocessors"]
+        )
+        self.choose = functools.lru_cache(_MOST_REMEMBERED_SIZES)(self._choose)
+        self.kernel = functools.cache(self._kernel)
+
+    def variables(self, sizes: Sequence[int]) -> dict[str, float]:
+        named = dict(zip(self.size_sources, sizes, strict=True))
+        return {**self.constants, "multiprocessors": self.multiprocessors, **named}
+
+    def costs(self, sizes: Sequence[int]) -> list[float]:
+        variables = self.variables(sizes)
+        return [evaluate(variant["cost"], variables) for variant in self.variants]
+
+    def _choose(self, sizes: tuple[int, ...]) -> int:
+        costs = self.costs(sizes)
+        return costs.index(min(costs))
+
+    def _kernel(self, position: int) -> Kernel:
+        variant = self.variants[position] | {"cost": 0}
+        return load(request("operatorSource", self._identity | {"variants": [variant]}, cached=True))
+
+
+_operator = functools.cache(Operator)
+
+
+@dataclass(frozen=True)
+class Launch:
+    operator: Operator
+    arguments: Mapping[str, Any]
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        sources = self.operator.size_sources.values()
+        return tuple(
+            self.arguments[name].shape[axis[0]] if axis else self.arguments[name] for name, *axis in sources
+        )
+
+    @property
+    def chosen(self) -> int:
+        return self.operator.choose(self.sizes)
+
+    def bound(self, variant: int | None = None) -> tuple[Kernel, list[Any]]:
+        kernel = self.operator.kernel(self.chosen if variant is None else variant)
+        return kernel, [self.arguments[name] for name in kernel._names]
+
+    def run(self, variant: int | None = None) -> None:
+        kernel, values = self.bound(variant)
+        kernel(*values)
+
+
+# Not a context variable, since autograd runs a GPU's backward pass on a thread of its own.
+_handlers: list[Callable[[Launch], None]] = [Launch.run]
+
+
+@contextlib.contextmanager
+def intercepted(handler: Callable[[Launch], None]) -> Iterator[None]:
+    """Hands every launch of the process to `handler`. Benchmarks and tests try other variants this way."""
+    _handlers.append(handler)
+    try:
+        yield
+    finally:
+        _handlers.pop()
+
+
+def launch(name: str, parameters: Mapping[str, Setting], /, **arguments: object) -> None:
+    """Arguments go by the names in kernels/operators. Those that these parameters do without are left out."""
+    gpu = next(value for value in arguments.values() if isinstance(value, torch.Tensor)).get_device()
+    found = _operator(name, tuple(parameters.items()), gpu, current_options(), os.environ.get("TILE_TUNING"))
+    _handlers[-1](Launch(found, arguments))

@@ -1,0 +1,86 @@
+"""Brings tensors into the layouts that kernels take. One that has such a layout already is not copied."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tile_opt._options import Setting
+from tile_opt._runtime.arguments import BEST_ALIGNMENT
+
+TYPE_NAMES = {torch.bfloat16: "bf16", torch.float16: "f16", torch.float32: "f32"}
+# Narrower rows are better off several to a CTA, which flat ones cannot be.
+_NARROWEST_FLAT_ROW = 256
+
+
+def alignment(*tensors: Tensor) -> int:
+    """Of their addresses and outer strides, in bytes."""
+    found = BEST_ALIGNMENT
+    for tensor in tensors:
+        found = math.gcd(found, tensor.data_ptr())
+        for extent, stride in zip(tensor.shape[:-1], tensor.stride(), strict=False):
+            if extent > 1:
+                found = math.gcd(found, stride * tensor.itemsize)
+    return found
+
+
+def row_alignment(tensor: Tensor) -> int:
+    """That of a dense tensor of this shape."""
+    return math.gcd(BEST_ALIGNMENT, tensor.shape[-1] * tensor.itemsize)
+
+
+def has_dense_rows(tensor: Tensor) -> bool:
+    return bool(tensor.stride(-1) == 1 or tensor.shape[-1] <= 1)
+
+
+def is_aligned(tensor: Tensor) -> bool:
+    return has_dense_rows(tensor) and alignment(tensor) == BEST_ALIGNMENT
+
+
+def empty_aligned(like: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """Its rows are padded, so that each starts on a boundary that TMA takes."""
+    padding = -shape[-1] % (BEST_ALIGNMENT // like.itemsize)
+    return like.new_empty((*shape[:-1], shape[-1] + padding))[..., : shape[-1]]
+
+
+def empty_heads(like: Tensor, dim: int) -> Tensor:
+    """[batch, heads, length, dim], with the middle two in memory as `like` has them."""
+    batch, heads, length, _ = like.shape
+    if like.stride(1) < like.stride(2):
+        return like.new_empty_strided(
+            (batch, heads, length, dim), (length * heads * dim, dim, heads * dim, 1)
+        )
+    return like.new_empty((batch, heads, length, dim))
+
+
+def aligned(tensor: Tensor) -> Tensor:
+    return tensor if is_aligned(tensor) else empty_aligned(tensor, tensor.shape).copy_(tensor)
+
+
+def with_dense_rows(tensor: Tensor) -> Tensor:
+    return tensor if has_dense_rows(tensor) else tensor.contiguous()
+
+
+def dense(tensor: Tensor | None) -> Any:
+    if tensor is None or (tensor.is_contiguous() and tensor.data_ptr() % BEST_ALIGNMENT == 0):
+        return tensor
+    return tensor.clone(memory_format=torch.contiguous_format)
+
+
+def as_matrix(tensor: Tensor, axes: int = 1) -> Tensor:
+    """With the last `axes` as its columns. A -1 in place of the rows would not do for empty tensors."""
+    split = tensor.dim() - axes
+    return tensor.reshape(math.prod(tensor.shape[:split]), math.prod(tensor.shape[split:]))
+
+
+def rows_layout(**matrices: Tensor) -> tuple[dict[str, Setting], dict[str, object]]:
+    """The parameters and arguments with which an operator on rows takes these matrices of one shape."""
+    first = next(iter(matrices.values()))
+    rows, width = first.shape
+    align = row_alignment(first)
+    parameters: dict[str, Setting] = {"type": TYPE_NAMES[first.dtype]}
+    if align < BEST_ALIGNMENT and width >= _NARROWEST_FLAT_ROW and first.numel() < 1 << 31:
+        flat = {name: dense(matrix).view(-1) for name, matrix in matrices.items()}
+        return parameters | {"flat": True}, {"rows": rows, "width": width, **flat}
+    return parameters | {"align": align}, {name: dense(matrix) for name, matrix in matrices.items()}
