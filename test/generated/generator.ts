@@ -1,28 +1,49 @@
 /** Valid tile programs as fast-check values. They shrink by losing steps and taking the first of each choice. */
 import fc from "fast-check";
+import type { Target } from "../../targets/index.ts";
 import { Dice, Program } from "./program.ts";
-import { runSteps, type Step, steps } from "./steps.ts";
+import { explicitSteps } from "./steps/explicit.ts";
+import { indexedSteps } from "./steps/indexed.ts";
+import { lineSteps } from "./steps/lines.ts";
+import { numberSteps } from "./steps/numbers.ts";
+import { portableSteps } from "./steps/portable.ts";
+import { roleSteps } from "./steps/roles.ts";
+import { runSteps, type Step, type StepKind } from "./steps/step.ts";
+import { threadSteps } from "./steps/threads.ts";
 import { buildKernel, pickTiling } from "./sweeps.ts";
 
-const nesting = ["gemmLoop", "loop", "branch", "while"];
-const plain = Object.keys(steps).filter((kind) => !nesting.includes(kind));
+const { gemmLoop, loop, branch, while: whileLoop, ...tileSteps } = portableSteps;
+const { gemm, elementwise } = tileSteps;
+const all = (...groups: Record<string, StepKind>[]) => groups.flatMap((group) => Object.values(group));
 const numbers = fc.array(fc.noBias(fc.nat(1_000_000)), { minLength: 12, maxLength: 12 });
 
-function stepList(depth: number): fc.Arbitrary<Step[]> {
-  const kinds = [
-    ...plain,
-    "gemm",
-    "elementwise",
-    ...(depth < 2 ? nesting : []),
-    ...(depth === 0 ? ["gemmLoop", "gemmLoop", "gemm"] : []),
+/** Half the steps are of the `favoured` kinds. */
+function stepList(favoured: StepKind[], depth = 0): fc.Arbitrary<Step[]> {
+  const others = [
+    ...all(tileSteps),
+    ...(depth < 2 ? [gemmLoop, loop, branch, whileLoop, loop] : []),
+    ...(depth === 0 ? [gemmLoop, gemmLoop, gemm] : []),
   ];
   const step = fc.record({
-    kind: fc.noBias(fc.constantFrom(...kinds)),
+    kind: fc.noBias(fc.oneof(fc.constantFrom(...others), fc.constantFrom(...favoured))),
     numbers,
-    body: depth < 2 ? stepList(depth + 1) : fc.constant([]),
+    body: depth < 2 ? stepList(favoured, depth + 1) : fc.constant([]),
   });
   return fc.array(step, depth === 0 ? { minLength: 1, maxLength: 6 } : { maxLength: 3 - depth + 1 });
 }
+
+const language = all(indexedSteps, lineSteps, numberSteps, threadSteps);
+
+/** What a program is mostly made of. Those written by hand get no automatic roles, so they are kept apart. */
+export const styles = {
+  tiles: [...all(tileSteps), gemm, elementwise],
+  indexed: all(indexedSteps),
+  lines: all(lineSteps, numberSteps),
+  threads: all(threadSteps, threadSteps, threadSteps, threadSteps, roleSteps),
+  roles: [...all(roleSteps, roleSteps, roleSteps, roleSteps, roleSteps, explicitSteps), ...language],
+  explicit: all(explicitSteps, explicitSteps, roleSteps),
+};
+export type Style = keyof typeof styles;
 
 const extent = fc.noBias(fc.constantFrom(8, 16, 32, 64, 128, 64, 1, 3, 24, 48, 96, 37, 229));
 
@@ -39,27 +60,37 @@ const PINS = [
   "pair=false",
 ];
 
-export const recipes = fc.record({
-  warps: fc.noBias(fc.constantFrom(4, 8, 4, 8, 1, 2, 3, 6, 12)),
-  blocks: fc.noBias(fc.constantFrom(1, 2, 3)),
-  extents: fc.array(extent, { minLength: 3, maxLength: 3 }),
-  hasFp8: fc.noBias(fc.constantFrom(false, false, true)),
-  steps: stepList(0),
-  kernel: fc.noBias(fc.option(fc.array(fc.nat(1_000_000), { minLength: 60, maxLength: 60 }), { freq: 2 })),
-  /** Options of the standard pipeline that pin a part of the schedule. */
-  pins: fc.noBias(
-    fc.oneof(
-      fc.constant([]),
-      fc.constant([]),
-      fc.constant(["multicast=2"]),
-      fc.subarray(PINS, { maxLength: 2 }),
+export const recipes = (style: Style) =>
+  fc.record({
+    warps: fc.noBias(fc.constantFrom(4, 8, 4, 8, ...(style === "explicit" ? [12, 2] : [1, 2, 3, 6, 12]))),
+    blocks: fc.noBias(fc.constantFrom(1, 2, 3)),
+    extents: fc.array(extent, { minLength: 3, maxLength: 3 }),
+    hasFp8: fc.noBias(fc.constantFrom(false, false, true)),
+    steps: stepList(styles[style]),
+    /** Makes the steps the epilogue of a GEMM or an attention. */
+    kernel: fc.noBias(
+      fc.oneof(
+        { arbitrary: fc.constant(null), weight: style === "tiles" ? 1 : 9 },
+        { arbitrary: fc.array(fc.nat(1_000_000), { minLength: 60, maxLength: 60 }), weight: 3 },
+      ),
     ),
-  ),
-});
+    /** Options of the standard pipeline that pin a part of the schedule. */
+    pins: fc.noBias(
+      fc.oneof(
+        fc.constant([]),
+        fc.constant([]),
+        fc.constant(["multicast=2"]),
+        fc.subarray(PINS, { maxLength: 2 }),
+      ),
+    ),
+  });
 
-export function buildProgram({ warps, blocks, extents, hasFp8, steps: list, kernel }): Program {
+/** A chip without fp8 gets the same recipe in other types. */
+export function buildProgram(recipe, { features }: Target): Program {
+  const { warps, blocks, extents, steps: list, kernel } = recipe;
+  const hasFp8 = recipe.hasFp8 && features.has("fp8");
   if (!kernel) {
-    const program = new Program(warps, blocks, extents, hasFp8);
+    const program = new Program(warps, blocks, extents, hasFp8, features);
     runSteps(program, list);
     return program;
   }
@@ -71,6 +102,7 @@ export function buildProgram({ warps, blocks, extents, hasFp8, steps: list, kern
     Math.ceil(size.m / tile.m) * Math.ceil(size.n / tile.n),
     extents,
     hasFp8,
+    features,
   );
   buildKernel(program, dice, tiling, list);
   return program;

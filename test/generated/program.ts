@@ -5,6 +5,8 @@
  * kept within what their type holds exactly, so every order of summation gives the same bits, and a result
  * can be compared with the interpreter's exactly.
  */
+import type { Feature } from "../../targets/index.ts";
+
 export interface ElementType {
   name: string;
   bytes: number;
@@ -26,12 +28,14 @@ const integer = (bytes: number, exact: number): ElementType => ({
   exact,
 });
 
+export const f64 = float("f64", 8, 2 ** 50);
 export const f32 = float("f32", 4, 2 ** 22);
 export const f16 = float("f16", 2, 2048);
 export const bf16 = float("bf16", 2, 256);
 export const e4m3 = float("f8E4M3FN", 1, 16);
 export const e5m2 = float("f8E5M2", 1, 8);
 export const i8 = integer(1, 127);
+export const i16 = integer(2, 2 ** 15 - 1);
 export const i32 = integer(4, 2 ** 30);
 export const i64 = integer(8, 2 ** 50);
 
@@ -60,11 +64,17 @@ export class Dice {
 
   below(limit: number): number {
     const lap = Math.floor(this.rolls / this.numbers.length);
-    return Math.floor(this.numbers[this.rolls++ % this.numbers.length] / 7 ** (lap % 4)) % limit;
+    const number = this.numbers[this.rolls++ % this.numbers.length];
+    return (lap === 0 ? number : Math.imul(number, Math.imul(2 * lap + 1, 0x9e3779b1)) >>> 12) % limit;
   }
 
   pick<T>(options: readonly T[]): T {
     return options[this.below(options.length)];
+  }
+
+  /** `text`, or more often nothing. */
+  maybe(text: string, odds = 2): string {
+    return this.oneIn(odds) ? text : "";
   }
 
   oneIn(odds: number): boolean {
@@ -85,17 +95,23 @@ export class Program {
   private names = 0;
   private depth = 2;
 
+  /** The first warp of the enclosing role, if there is one. */
+  firstWarp: number | undefined;
+  private barrierIds = 0;
+
   constructor(
-    readonly warps: number,
+    /** Of the enclosing role, or else of the grid. */
+    public warps: number,
     readonly blocks: number,
     readonly extents: number[],
     readonly hasFp8: boolean,
+    readonly features: ReadonlySet<Feature>,
   ) {
     this.grid = `(%block) to (${blocks}) step (1)`;
   }
 
   get elementTypes(): ElementType[] {
-    return [f32, f16, bf16, i32, f32, i8, i64, ...(this.hasFp8 ? [e4m3, e5m2] : [])];
+    return [f32, f16, bf16, i32, f32, i8, i64, i16, f64, ...(this.hasFp8 ? [e4m3, e5m2] : [])];
   }
 
   /** Whether a tile is small enough that a few of them fit in registers and in shared memory. */
@@ -184,6 +200,14 @@ export class Program {
     return { name, type, shape: actual };
   }
 
+  /** A global tensor of exactly `shape`, with aligned rows if they are a multiple of 16 bytes. */
+  staticGlobal(shape: number[], element: ElementType, low: number, high: number): string {
+    const name = this.name("G");
+    const declaration = `${name}: memref<${spell(shape, element.name)}>`;
+    this.arguments.push({ name: name.slice(1), declaration, shape, element, low, high });
+    return name;
+  }
+
   /** Runs `body` in a nested region, whose tensors go out of scope at its end. */
   nested(body: () => void): void {
     const outer = this.tensors;
@@ -192,6 +216,33 @@ export class Program {
     body();
     this.depth--;
     this.tensors = outer;
+  }
+
+  /** An op with one region, which ends with `closing`. */
+  region(opening: string, body: () => void, closing = "}"): void {
+    this.line(`${opening} {`);
+    this.nested(body);
+    this.line(closing);
+  }
+
+  /** A role sees none of the tensors around it. */
+  role(first: number, end: number, body: () => void, clause = ""): void {
+    const { warps } = this;
+    this.region(`tile.role warps(${first} to ${end})${clause}`, () => {
+      [this.tensors, this.firstWarp, this.warps] = [[], first, end - first];
+      body();
+    });
+    [this.firstWarp, this.warps] = [undefined, warps];
+  }
+
+  get hasWarpgroups(): boolean {
+    return this.warps % 4 === 0 && (this.firstWarp ?? 0) % 4 === 0;
+  }
+
+  /** Two named barriers that nothing else uses, while there are some left. */
+  namedBarriers(): string[] | undefined {
+    if (this.barrierIds === 14) return undefined;
+    return [0, 1].map(() => this.scalar(`arith.constant ${++this.barrierIds} : i32`));
   }
 
   text(): string {

@@ -1,6 +1,7 @@
 /** `npm run fuzz`: long runs of generated programs. Each failure is shrunk and saved as an .mlir file. */
 import { mkdirSync, writeFileSync } from "node:fs";
 import { Command } from "commander";
+import { styles } from "./generator.ts";
 import { loopTrial } from "./loops.ts";
 import { MAIN_TARGETS, Tally, trial } from "./trial.ts";
 
@@ -8,6 +9,8 @@ const options = new Command("fuzz")
   .option("--programs <count>", "how many programs to try", Number, 100)
   .option("--seed <first>", "the first program's seed; the others follow it", Number, 0)
   .option("--targets <names...>", "the chips to compile for", MAIN_TARGETS)
+  .option("--rotate", "compile each program for only one of the targets, taking them in turn")
+  .option("--styles <names...>", "what the programs are mostly made of, in turn", Object.keys(styles))
   .option("--loops", "try loops of one to five MMAs, each on one of the targets")
   .option("--no-assemble", "leave out ptxas")
   .option("--shrink-seconds <limit>", "how long to shrink each failure", Number, 20)

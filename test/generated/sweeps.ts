@@ -16,7 +16,7 @@ import {
   tensorType,
   typeOf,
 } from "./program.ts";
-import { runSteps, type Step } from "./steps.ts";
+import { runSteps, type Step } from "./steps/step.ts";
 import { binary, cast, clamp, INPUT_BOUND } from "./values.ts";
 
 interface Tiling {

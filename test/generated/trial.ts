@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { DoesNotFitError } from "../../pass-manager/index.ts";
 import { type TargetName, targets } from "../../targets/index.ts";
 import { checkKernel, gpu, HostTensor } from "../harness/check-kernel.ts";
-import { buildProgram, recipes } from "./generator.ts";
+import { buildProgram, recipes, type Style, styles } from "./generator.ts";
 import type { Program } from "./program.ts";
 
 export const MAIN_TARGETS: TargetName[] = ["sm_80", "sm_90a", "sm_100a"];
@@ -60,7 +60,7 @@ export interface Failure {
 
 /** Every result is exact, so any difference is a fault. Only a lack of room may be refused. */
 function attempt(recipe, target: TargetName, assemble: boolean): { ptx?: string; failure?: Failure } {
-  const program = buildProgram(recipe);
+  const program = buildProgram(recipe, targets[target]);
   const source = program.text();
   const pins = new Map(recipe.pins.map((pin) => pin.split("=")));
   const pipeline = `tile-to-llvm{target=${target}${[...pins].map((pin) => ` ${pin.join("=")}`).join("")}}`;
@@ -91,33 +91,35 @@ function attempt(recipe, target: TargetName, assemble: boolean): { ptx?: string;
   }
 }
 
-/** A chip without fp8 gets the same recipe in other types. */
-const forTarget = (recipe, target: TargetName) => ({
-  ...recipe,
-  hasFp8: recipe.hasFp8 && targets[target].features.has("fp8"),
-});
-
 export interface TrialOptions {
   targets?: TargetName[];
+  /** Compiles each program for only one of the targets, taking them in turn. */
+  rotate?: boolean;
+  /** Default: all of them, in turn. */
+  styles?: Style[];
   assemble?: boolean;
   shrinkSeconds?: number;
 }
 
+const FEATURE =
+  /\b(?:tile|scf|math|memref|nvgpu|tmem|tcgen05|pipe|mbarrier|named_barrier)\.\w+|arith\.\w+_extended|(?<=x)(?:bf16|[fi]\d\w*)(?=>)/g;
+
 /** Tries the program of one seed on each target. Gives the first failure, shrunk. */
 export function trial(seed: number, tally: Tally, options: TrialOptions = {}): Failure | undefined {
-  const { targets: chips = MAIN_TARGETS, assemble = true, shrinkSeconds = 20 } = options;
-  const [recipe] = fc.sample(recipes, { seed, numRuns: 1 });
-  const text = buildProgram(recipe).text();
-  const features = [
-    ...text.matchAll(/\b(?:tile|scf|math|memref)\.\w+|(?<=x)(?:bf16|f16|f32|f8\w+|i8|i32|i64)(?=>)/g),
-  ].map(([name]) => name);
+  const { styles: names = Object.keys(styles) as Style[], targets: given = MAIN_TARGETS } = options;
+  const { assemble = true, shrinkSeconds = 20 } = options;
+  const chips = options.rotate ? [given[Math.floor(seed / names.length) % given.length]] : given;
+  const arbitrary = recipes(names[seed % names.length]);
+  const [recipe] = fc.sample(arbitrary, { seed, numRuns: 1 });
+  const features: string[] = [];
   let refused = false;
   for (const target of chips) {
-    const { ptx, failure } = attempt(forTarget(recipe, target), target, assemble);
-    if (failure) return shrunk(seed, failure, shrinkSeconds);
+    const { ptx, failure } = attempt(recipe, target, assemble);
+    if (failure) return shrunk(arbitrary, seed, failure, shrinkSeconds);
     tally.compilations++;
     refused ||= ptx === undefined;
-    features.push(...formsIn(ptx ?? ""));
+    if (ptx)
+      features.push(target, ...formsIn(ptx), ...buildProgram(recipe, targets[target]).text().match(FEATURE));
   }
   tally.programs++;
   tally.refused += Number(refused);
@@ -126,20 +128,21 @@ export function trial(seed: number, tally: Tally, options: TrialOptions = {}): F
   return undefined;
 }
 
-function shrunk(seed: number, first: Failure, seconds: number): Failure {
+function shrunk(
+  arbitrary: ReturnType<typeof recipes>,
+  seed: number,
+  first: Failure,
+  seconds: number,
+): Failure {
   let smallest = first;
   const fails = (recipe): boolean => {
-    const { failure } = attempt(
-      forTarget(recipe, first.target),
-      first.target,
-      first.message.includes("ptxas"),
-    );
+    const { failure } = attempt(recipe, first.target, first.message.includes("ptxas"));
     if (failure && failure.source.length <= smallest.source.length) smallest = failure;
     return failure !== undefined;
   };
   if (seconds > 0)
     fc.check(
-      fc.property(recipes, (recipe) => !fails(recipe)),
+      fc.property(arbitrary, (recipe) => !fails(recipe)),
       { seed, numRuns: 1, interruptAfterTimeLimit: seconds * 1000 },
     );
   return smallest;

@@ -209,28 +209,36 @@ export function binary(p: Program, dice: Dice, left: Tensor, right: Tensor): Ten
   );
 }
 
-/** Writes a tensor to a fresh output, each block to its own part, or adds it to one that they share. */
-export function output(p: Program, dice: Dice, tensor: Tensor): void {
-  p.used.add(tensor);
+/** The sign of a zero depends on the order of a sum, and sorting and compare-and-swap can tell. */
+export function withoutNegativeZero(p: Program, tensor: Tensor): Tensor {
+  if (!tensor.element.isFloat) return tensor;
+  const { name, shape, element, bound } = cast(p, tensor, arithmeticType(tensor.element));
+  const sum = p.tensor(shape, element, bound, `arith.addf ${name}, ${p.constant(shape, element, 0).name}`);
+  return cast(p, sum, tensor.element);
+}
+
+/** Writes a tensor to a fresh output, each block to its own part. */
+export function store(p: Program, dice: Dice, tensor: Tensor): void {
   const { shape, element } = tensor;
-  const zeros = shape.map(() => 0);
-  const route = dice.pick(["store", "shared", "store", "atomic"]);
-  if (route === "atomic" && shape.length > 0 && element.bytes > 1) {
-    const addend = clamp(
-      p,
-      tensor,
-      Math.max(1, element.exact / (p.blocks * MAX_TRIPS ** p.counters.length + 1)),
-    );
-    const { name } = p.global(dice, shape, element, 0, 1);
-    p.line(`tile.atomic_add ${addend.name} to ${name}[${zeros.join(", ")}]`);
-    return;
-  }
-  const { name } = p.global(dice, [p.blocks, ...(shape.length > 0 ? shape : [1])], element, 7, 7);
-  const corner = `${name}[${["%block", ...(shape.length > 0 ? zeros : [0])].join(", ")}]`;
-  if (route !== "shared" || count(shape) === 1) p.line(`tile.store ${tensor.name} to ${corner}`);
+  const extents = shape.length > 0 ? shape : [1];
+  const { name } = p.global(dice, [p.blocks, ...extents], element, 7, 7);
+  const corner = `${name}[${["%block", ...extents.map(() => 0)].join(", ")}]`;
+  if (!dice.oneIn(3) || count(shape) === 1) p.line(`tile.store ${tensor.name} to ${corner}`);
   else {
     const buffer = p.shared(shape, element);
     p.line(`tile.store ${tensor.name} to ${buffer}`);
     p.line(`tile.copy ${buffer} to ${corner}`);
+  }
+}
+
+/** Stores a tensor, or adds it to an output that the blocks share. */
+export function output(p: Program, dice: Dice, tensor: Tensor): void {
+  p.used.add(tensor);
+  const { shape, element } = tensor;
+  const limit = element.exact / (p.blocks * MAX_TRIPS ** p.counters.length + 1);
+  if (!dice.oneIn(4) || shape.length === 0 || element.bytes === 1 || limit < 1) store(p, dice, tensor);
+  else {
+    const { name } = p.global(dice, shape, element, 0, 1);
+    p.line(`tile.atomic_add ${clamp(p, tensor, limit).name} to ${name}[${shape.map(() => 0).join(", ")}]`);
   }
 }

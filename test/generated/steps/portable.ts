@@ -1,8 +1,8 @@
-/** The steps that a generated program is made of. Each adds ops, and most give a new tensor. */
+/** Steps on whole tiles: loads, arithmetic, rearrangements, MMAs, loops and branches. */
 import {
   bf16,
   count,
-  Dice,
+  type Dice,
   type ElementType,
   e4m3,
   e5m2,
@@ -13,7 +13,7 @@ import {
   type Program,
   type Tensor,
   typeOf,
-} from "./program.ts";
+} from "../program.ts";
 import {
   anyTensor,
   arithmeticType,
@@ -28,27 +28,8 @@ import {
   output,
   pickShape,
   tensorLike,
-} from "./values.ts";
-
-export interface Step {
-  kind: keyof typeof steps;
-  numbers: number[];
-  body: Step[];
-}
-
-export function runSteps(p: Program, list: Step[]): void {
-  const first = p.tensors.length;
-  for (const { kind, numbers, body } of list) {
-    const tensor = steps[kind](p, new Dice(numbers), body);
-    if (tensor) p.tensors.push(tensor);
-  }
-  // Nothing else would keep a result alive.
-  if (p.counters.length > 0) return;
-  for (const [i, tensor] of p.tensors.slice(first).entries()) {
-    if (!p.used.has(tensor) || tensor === p.tensors.at(-1))
-      output(p, new Dice(list[i % list.length].numbers.toReversed()), tensor);
-  }
-}
+} from "../values.ts";
+import { runSteps, type Step } from "./step.ts";
 
 /** What a loop or branch hands on is kept this small, so that its bound holds in every iteration. */
 const CARRIED_BOUND = 8;
@@ -189,7 +170,7 @@ const reduce = (p: Program, dice: Dice, given: Tensor, dim: number): Tensor => {
   );
 };
 
-export const steps = {
+export const portableSteps = {
   load: (p: Program, dice: Dice) => load(p, dice, pickShape(p, dice), dice.pick(p.elementTypes)),
 
   elementwise(p: Program, dice: Dice) {
@@ -235,7 +216,7 @@ export const steps = {
       source.shape,
       source.element,
       source.bound * source.shape[dim],
-      `tile.scan ${dice.pick(["add", "max", "min"])} ${source.name} dim(${dim})`,
+      `tile.scan ${dice.pick(["add", "max", "min"])} ${source.name} dim(${dim})${dice.oneIn(2) ? " reverse" : ""}`,
     );
   },
 
@@ -284,15 +265,22 @@ export const steps = {
   concat(p: Program, dice: Dice) {
     const left = anyTensor(p, dice);
     const dim = dice.below(left.shape.length);
-    const shape = left.shape.with(dim, 2 * left.shape[dim]);
+    const extent = left.shape[dim];
+    // Unequal parts are joined as the front ends join them, in slices of a length that divides both.
+    const unit = extent / dice.pick([1, 1, 2, 3, 4].filter((slices) => extent % slices === 0));
+    const added = unit * dice.pick([1, 1, 2, 3]);
+    const shape = left.shape.with(dim, extent + added);
     if (!p.fits(shape)) return { ...left };
-    const right = tensorLike(p, dice, left.shape, left.element, left);
-    return p.tensor(
-      shape,
-      left.element,
-      Math.max(left.bound, right.bound),
-      `tile.concat ${left.name}, ${right.name} dim(${dim})`,
+    const right = tensorLike(p, dice, left.shape.with(dim, added), left.element, left);
+    const slices = [left, right].flatMap(({ name, shape, element }) =>
+      Array.from({ length: shape[dim] / unit }, (_, i) => {
+        const corner = shape.map((_, axis) => (axis === dim ? i * unit : 0));
+        const slice = `tile.slice ${name}[${corner.join(", ")}]`;
+        return shape[dim] === unit ? name : p.tensor(shape.with(dim, unit), element, 0, slice).name;
+      }),
     );
+    const bound = Math.max(left.bound, right.bound);
+    return p.tensor(shape, left.element, bound, `tile.concat ${slices.join(", ")} dim(${dim})`);
   },
 
   bits(p: Program, dice: Dice) {
