@@ -19,6 +19,11 @@ export interface Access {
   readonly tensor?: TensorType;
   /** The access also reaches other blocks of the cluster. */
   readonly remote?: boolean;
+  /**
+   * Of an atomic: how it combines values, by default "add". Two that combine alike may run in either order.
+   * False if order always matters, as for an exchange, or for an op that gives the old value.
+   */
+  readonly combiner?: string | false;
 }
 
 export const MemoryAccesses = defineInterface<readonly Access[]>("MemoryAccesses");

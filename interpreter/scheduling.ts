@@ -80,6 +80,11 @@ export class Progress {
     return depth;
   }
 
+  /** Passes over the first blocks of a branch, so that the threads that take those go first. */
+  skipBlocks(count: number): void {
+    this.#path[this.#path.length - 1] += count;
+  }
+
   reach(depth: number, position: number): void {
     this.#path.length = depth;
     this.#path.push(position, 0);

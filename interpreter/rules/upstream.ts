@@ -157,12 +157,15 @@ defineRule(PoisonOp, ({ result: { type } }) => {
 
 defineRule(IfOp, ({ condition, thenBlock, elseBlock }, agent) => {
   const block = agent.scalar(condition) ? thenBlock : elseBlock;
+  if (block === elseBlock) agent.place.thread?.progress.skipBlocks(1);
   return block && agent.run(block);
 });
 
-defineRule(IndexSwitchOp, ({ arg, cases, caseBlocks, defaultBlock }, agent) =>
-  agent.run(caseBlocks[cases.indexOf(agent.index(arg))] ?? defaultBlock),
-);
+defineRule(IndexSwitchOp, ({ arg, cases, caseBlocks, defaultBlock }, agent) => {
+  const chosen = cases.indexOf(agent.index(arg));
+  agent.place.thread?.progress.skipBlocks(chosen < 0 ? cases.length : chosen);
+  return agent.run(caseBlocks[chosen] ?? defaultBlock);
+});
 
 defineRule(ExecuteRegionOp, ({ op }, agent) => runFunction(agent, op, []));
 

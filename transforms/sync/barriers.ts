@@ -16,9 +16,15 @@ import { warpsOf } from "../../dialects/tile/scope.ts";
 import { emitWarning } from "../../ir/diagnostics.ts";
 import { NOTHING, type Operation, opError } from "../../ir/index.ts";
 import { limits } from "../../targets/index.ts";
-import { Hazards, narrower, Reach, wider } from "./hazards.ts";
+import { combinerOf, Hazards, narrower, Reach, wider } from "./hazards.ts";
 import { liftBarriersOutOfBranches } from "./split-branches.ts";
-import { elementsAcrossThreads, nameSameElement, runsInOneThread } from "./thread-privacy.ts";
+import {
+  elementsAcrossThreads,
+  isChosen,
+  nameSameElement,
+  reachesOthersElements,
+  runsInOneThread,
+} from "./thread-privacy.ts";
 
 /** On a loop: its iterations, like the points of a grid, meet in global memory only through atomics. */
 const INDEPENDENT_ITERATIONS = "tile.independent";
@@ -66,7 +72,15 @@ function joined(a: readonly Entry[], b: readonly Entry[]): readonly Entry[] {
   for (const { touch, covered } of all) {
     const { step, footprint, kind, leader, publishes } = touch;
     // Between roles, the order of the user's barriers is judged for each step.
-    const key = [footprint.buffer.id, kind, leader, publishes, covered, step.role && step.start].join();
+    const key = [
+      footprint.buffer.id,
+      kind,
+      combinerOf(touch),
+      leader,
+      publishes,
+      covered,
+      step.role && step.start,
+    ].join();
     merged.set(key, { touch: { ...touch, footprint: { ...footprint, spans: undefined } }, covered });
   }
   return [...merged.values()];
@@ -112,6 +126,8 @@ class BarrierPlanner {
 
   /** The same indices are taken for a thread's own element, unless there are too few elements to go round. */
   #refuseUnlessOwnElement(earlier: Touch, later: Touch): void {
+    // Where threads go at their own pace, atomics take effect in any order.
+    if (earlier.kind === "atomic" && later.kind === "atomic") return;
     const { touches } = this;
     const problem =
       "may conflict with another thread's access, in a loop that only some threads run, where no barrier can " +
@@ -121,11 +137,10 @@ class BarrierPlanner {
 
     const elements = Math.min(...[earlier, later].map((touch) => elementsAcrossThreads(touch, touches)));
     const warps = warpsOf(ancestorsOf(later.step).map(({ op }) => op))?.count ?? 1;
-    if (elements >= warps * limits.warpSize) return;
+    if (elements >= warps * limits.warpSize && !reachesOthersElements(later, touches)) return;
     // A branch may leave each element to one thread, as `lane == 0` does with an element for each warp.
-    const isChosen = ({ step }: Touch): boolean =>
-      ancestorsOf(step).some((outer) => !isLoop(outer) && touches.divergence.divergent.has(outer));
-    if (!isChosen(earlier) || !isChosen(later)) throw opError(later.step.op, problem, notes);
+    if (!isChosen(earlier, touches) || !isChosen(later, touches))
+      throw opError(later.step.op, problem, notes);
     if (elements > 1 || this.#warned.has(later.step)) return;
     this.#warned.add(later.step);
     emitWarning(
@@ -175,19 +190,28 @@ class BarrierPlanner {
     };
   }
 
+  #remedyWithin(step: Step, outer: Remedy): Remedy {
+    if (outer === "none" || (step.perThread === step && this.#hasUserBarriers(step))) return "none";
+    if (outer === "refuse" || (outer === "barrier" && !this.touches.divergence.divergent.has(step)))
+      return outer;
+    return IfOp.is(step.op) ? "split" : "refuse";
+  }
+
   #regionSummary(step: Step, outer: Remedy): Summary {
     const divergent = this.touches.divergence.divergent.has(step);
-    const remedyIn = (block: readonly Step[]): Remedy => {
-      if (outer === "none" || (step.perThread === step && this.#hasUserBarriers(step))) return "none";
-      if (runsInOneThread(step, block, this.touches)) return "none";
-      if (outer === "refuse" || (outer === "barrier" && !divergent)) return outer;
-      return IfOp.is(step.op) ? "split" : "refuse";
-    };
+    const remedy = this.#remedyWithin(step, outer);
+    const remedyIn = (block: readonly Step[]): Remedy =>
+      runsInOneThread(step, block, this.touches) ? "none" : remedy;
     if (isLoop(step)) {
       const body = this.#loopSummary(step, remedyIn(step.blocks[0]));
       return !divergent && leastTrips(step, this.touches.facts) > 0 ? body : { ...body, passes: Reach.NONE };
     }
     const branches = step.blocks.map((block) => this.walk(block, NOTHING, remedyIn(block)));
+    // Threads take both sides of such a branch, and the else side comes second.
+    if (divergent && IfOp.is(step.op) && branches.length === 2 && remedy !== "none") {
+      const needed = this.#needed(branches[0].pending, branches[1].exposed, remedy, () => false);
+      if (needed !== Reach.NONE) this.barriers.set(step.blocks[1][0], needed);
+    }
     const oneRuns = step.perThread === step || IndexSwitchOp.is(step.op) || IfOp.match(step.op)?.elseBlock;
     return {
       exposed: branches.map(({ exposed }) => exposed).reduce(joined),

@@ -19,6 +19,14 @@ export function narrower(a: Reach, b: Reach): Reach {
   return a < b ? a : b;
 }
 
+export const combinerOf = ({ access }: Touch): string | false => access?.combiner ?? "add";
+
+/** Two atomics never race, but unless they commute, the result tells which came first. */
+function mustKeepOrder(earlier: Touch, later: Touch): boolean {
+  if (earlier.kind !== "atomic" || later.kind !== "atomic") return touchesConflict(earlier.kind, later.kind);
+  return !combinerOf(earlier) || combinerOf(earlier) !== combinerOf(later);
+}
+
 export class Hazards {
   readonly #handshakes = new Map<readonly Step[], Handshakes>();
   #writes: readonly Touch[] | undefined;
@@ -57,7 +65,7 @@ export class Hazards {
     if (areSideBySide(earlier.step, later.step)) return this.#acrossIterations(earlier, later);
     const sameRole = earlier.step.role === later.step.role;
     if (sameRole && earlier.leader && later.leader) return Reach.NONE;
-    if (touchesConflict(earlier.kind, later.kind) && this.#meet(earlier, later)) {
+    if (mustKeepOrder(earlier, later) && this.#meet(earlier, later)) {
       if (!sameRole || !staysInOneWarp(earlier, later, this.touches.footprints)) return Reach.ROLE;
       // Two stores are lowered alike. A load and a store may deal a warp's elements to its lanes differently.
       const alike = earlier.kind === later.kind && earlier.footprint.space !== "tmem";

@@ -9,6 +9,7 @@ import { delimitBarrierLifetimes } from "./barrier-lifetimes.ts";
 import { insertBarriers } from "./barriers.ts";
 import { widenScopes } from "./cluster-scopes.ts";
 import { addFences } from "./fences.ts";
+import { expandSwitches } from "./split-branches.ts";
 
 /** Marks a grid that has all its barriers. Once some ops are lowered, the rest no longer show that. */
 export const SYNCHRONIZED = "synchronized";
@@ -28,5 +29,8 @@ export const insertSyncsPass = definePass({
   summary: "Inserts the barriers and fences that make the ops of each role behave as if run in order.",
   anchor: FuncOp,
   options: {},
-  run: (func) => mapGrids(func, ({ op }) => insertSyncs(op, indexFacts(func))),
+  run(given) {
+    const func = expandSwitches(given);
+    return mapGrids(func, ({ op }) => insertSyncs(op, indexFacts(func)));
+  },
 });

@@ -2,13 +2,19 @@
 
 import type { Footprints, Span } from "../../analysis/footprint.ts";
 import type { Step } from "../../analysis/steps.ts";
+import { ancestorsOf, isLoop } from "../../analysis/steps.ts";
 import type { GridTouches, Touch } from "../../analysis/touches.ts";
 import { CmpIOp, IndexCastOp } from "../../dialects/arith/index.ts";
 import { IfOp } from "../../dialects/scf/index.ts";
+import { ForOp } from "../../dialects/scf/loops.ts";
 import { encodedLayout } from "../../dialects/tile/layout-attrs.ts";
+import { warpsOf } from "../../dialects/tile/scope.ts";
+import type { Index } from "../../interfaces/regions.ts";
 import { isEffectFree } from "../../ir/effects.ts";
 import { blocksOf, sameShape, type Value } from "../../ir/index.ts";
 import { REPLICATED } from "../../layout/index.ts";
+import { gcd } from "../../numerics/integers.ts";
+import { limits } from "../../targets/index.ts";
 
 function threadIndexAt({ perThread }: Step): Value | undefined {
   return perThread && blocksOf(perThread.op)[0].arguments[0];
@@ -103,4 +109,34 @@ export function runsInOneThread(branch: Step, block: readonly Step[], touches: G
   };
   const { varying } = touches.divergence;
   return (isThread(test.lhs) && !varying.has(test.rhs)) || (isThread(test.rhs) && !varying.has(test.lhs));
+}
+
+/** Whether a branch lets only some threads make the access. */
+export function isChosen({ step }: Touch, { divergence }: GridTouches): boolean {
+  return ancestorsOf(step).some((outer) => !isLoop(outer) && divergence.divergent.has(outer));
+}
+
+/**
+ * Whether the access runs from each thread's own start to one end, in steps that land on other threads' starts.
+ * `for %i = %tid to %n step 32` does so in a role of several warps.
+ */
+export function reachesOthersElements(touch: Touch, touches: GridTouches): boolean {
+  const { divergence, facts, footprints } = touches;
+  const [thread, ancestors] = [threadIndexAt(touch.step), ancestorsOf(touch.step)];
+  const [outer, ...inner] = ancestors.filter((step) => isLoop(step) && divergence.divergent.has(step));
+  const loop = ForOp.match(outer?.op);
+  if (!thread || !loop || inner.length > 0 || divergence.varying.has(loop.upperBound)) return false;
+  const [counter, stride] = [loop.body.arguments[0], facts.constant(loop.step)];
+  const start = footprints.forms.of(loop.lowerBound);
+  const varies = (index: Index): boolean => typeof index !== "number" && divergence.varying.has(index);
+  const indices = touch.access?.region.offsets.filter(varies) ?? [];
+  if (!stride || indices.length !== 1 || indices[0] !== counter) return false;
+  const pitch = start.terms.get(thread);
+  if (!pitch || [...start.without(thread).terms.keys()].some(varies)) return false;
+  const apart = stride / gcd(stride, Math.abs(pitch));
+  const threads = (warpsOf(ancestors.map(({ op }) => op))?.count ?? 1) * limits.warpSize;
+  return (
+    apart < threads &&
+    footprints.forms.mayLieWithin(footprints.forms.of(loop.upperBound).minus(start), stride + 1, Infinity)
+  );
 }

@@ -139,7 +139,7 @@ MemoryAccesses.attach(TmaStoreOp, (view) => {
   const issue = { proxy: "async", issuer: "leader", completion: { queue: "tma-store" } } as const;
   return [
     { kind: "read", region: source, ...issue },
-    { kind: view.reduce ? "atomic" : "write", region: destination, ...issue },
+    { kind: view.reduce ? "atomic" : "write", region: destination, combiner: view.reduce, ...issue },
   ];
 });
 

@@ -57,13 +57,16 @@ function declareAccess<V extends OpView & { readonly mask: Value | undefined }, 
   definition: OpDefinition<V, F>,
   kind: Access["kind"],
   fields: (view: V) => readonly [RegionOperand, Value],
+  combiner?: (view: V) => Access["combiner"],
 ): void {
   const resolve = (view: V): IndexedAccess => {
     const [operand, moved] = fields(view);
     return resolved(resolveIndexed(operand, moved.type, view.mask));
   };
   Indexes.attach(definition, resolve);
-  MemoryAccesses.attach(definition, (view) => [{ kind, region: reachOf(resolve(view)) }]);
+  MemoryAccesses.attach(definition, (view) => [
+    { kind, region: reachOf(resolve(view)), combiner: combiner?.(view) },
+  ]);
 }
 
 /** Whether the operand is a corner like any other op's. */
@@ -193,7 +196,12 @@ export const AtomicOp = defineOp({
     return erase();
   },
 });
-declareAccess(AtomicOp, "atomic", ({ destination, value }) => [destination, value]);
+declareAccess(
+  AtomicOp,
+  "atomic",
+  ({ destination, value }) => [destination, value],
+  ({ kind, old }) => !old && kind !== "exchange" && kind !== "cas" && kind,
+);
 
 export const AtomicLoadOp = defineOp({
   name: "tile.atomic_load",

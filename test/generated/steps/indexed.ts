@@ -72,6 +72,8 @@ function pickMask(p: Program, dice: Dice, shape: number[]): string {
 interface Table {
   /** The operand of an indexed op. */
   operand: string;
+  /** No other CTA reaches it. */
+  isOwn: boolean;
   /** Its mask, order and scope. */
   clauses(orders?: string[]): string;
   /** Writes out what only a shared buffer holds. */
@@ -99,7 +101,12 @@ function pickTable(p: Program, dice: Dice, shape: number[], element: ElementType
     p.line(`tile.copy ${p.staticGlobal(extents, element, -INPUT_BOUND, INPUT_BOUND)} to ${buffer}`);
     const publish = () =>
       p.line(`tile.copy ${buffer} to ${p.staticGlobal([p.blocks, ...extents], element, 7, 7)}[%block]`);
-    return { operand: `${buffer}[${[...indices, ...running.map(() => 0)].join(", ")}]`, clauses, publish };
+    return {
+      operand: `${buffer}[${[...indices, ...running.map(() => 0)].join(", ")}]`,
+      clauses,
+      publish,
+      isOwn: true,
+    };
   }
   const own = isCrowded ? [] : [p.blocks];
   const { name } = p.global(dice, [...own, ...extents], element, -INPUT_BOUND, INPUT_BOUND);
@@ -110,6 +117,7 @@ function pickTable(p: Program, dice: Dice, shape: number[], element: ElementType
     operand: `${name}[${[...own.map(() => "%block"), ...indices, ...starts].join(", ")}]`,
     clauses,
     publish() {},
+    isOwn: !isCrowded || p.blocks === 1,
   };
 }
 
@@ -179,8 +187,13 @@ export const indexedSteps = {
       given,
       count(given.shape) * p.blocks * MAX_TRIPS ** p.counters.length,
     );
-    const { operand, clauses, publish } = pickTable(p, dice, shape, element, true);
+    const { operand, clauses, publish, isOwn } = pickTable(p, dice, shape, element, true);
     p.line(`tile.atomic ${dice.pick(commuting(element))} ${name} to ${operand}${clauses(ORDERS)}`);
+    // Within one CTA, an atomic of another kind must come after it.
+    if (isOwn && dice.oneIn(2))
+      p.line(
+        `tile.atomic ${dice.pick(commuting(element).slice(1))} ${load(p, dice, shape, element).name} to ${operand}`,
+      );
     publish();
   },
 

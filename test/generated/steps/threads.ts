@@ -119,6 +119,15 @@ class ThreadCode {
     this.values.push(result);
   }
 
+  private switch(depth: number): void {
+    const { p } = this;
+    const result = p.name();
+    const side = () => this.yielding(() => this.statements(depth + 1, true));
+    p.line(`${result} = scf.index_switch ${this.index("remui", this.anywhere(), 3)} -> i32`);
+    for (const label of ["case 2", "case 0", "default"]) p.region(label, side);
+    this.values.push(result);
+  }
+
   /** One thread counts down in memory, and all of them watch. */
   private countedInMemory(depth: number): void {
     const { p, countdown } = this;
@@ -174,8 +183,11 @@ class ThreadCode {
         p.counters.pop();
       });
     const loops = isNested ? [] : [uniformLoop, () => this.countedInMemory(depth)];
-    const kinds =
-      depth < 2 ? [...plain, () => this.branch(depth), () => this.branch(depth), ...loops] : plain;
+    const branches = [
+      () => this.branch(depth),
+      () => (dice.oneIn(2) ? this.switch(depth) : this.branch(depth)),
+    ];
+    const kinds = depth < 2 ? [...plain, ...branches, ...loops] : plain;
     for (let left = 1 + dice.below(depth === 0 ? 5 : 3); left > 0; left--) dice.pick(kinds)();
   }
 

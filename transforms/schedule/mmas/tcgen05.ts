@@ -7,7 +7,7 @@ import { MbarrierAllocOp, MbarrierGroupType, MbarrierWaitOp } from "../../../dia
 import { Tcgen05CommitOp, Tcgen05MmaOp } from "../../../dialects/tcgen05/index.ts";
 import { type RegionOperand, whole } from "../../../dialects/tile/index.ts";
 import { TmemAllocOp, TmemLoadOp, TmemStoreOp, tmemType } from "../../../dialects/tmem/index.ts";
-import { type Builder, hasType, i1, TensorType, type Value } from "../../../ir/index.ts";
+import { type Builder, hasType, i1, i32, TensorType, type Value } from "../../../ir/index.ts";
 import { limits } from "../../../targets/index.ts";
 import { Cursor } from "../loops/rings.ts";
 import { type Instruction, isZero, problemOfGemm } from "./instruction.ts";
@@ -20,7 +20,9 @@ function tmemFor(builder: Builder, { type }: Value<TensorType>, name: string): R
 export const tcgen05: Instruction = {
   name: "tcgen05",
   stages: ({ transposeA }) => ({ a: transposeA, b: true }),
-  objection(gemm, { warps, facts, grid }) {
+  objection(gemm, { warps, facts, grid, target }) {
+    if (gemm.c.type.element === i32 && !target.features.has("tcgen05Int8"))
+      return `${target.name} has no tcgen05 MMA of integers`;
     if (usesPairs(grid.op)) return "the grid's other tcgen05 ops work on pairs of blocks";
     const objection = warpgroupObjection(warps.count) ?? tcgen05Objection(problemOfGemm(gemm), facts);
     if (objection) return objection;
