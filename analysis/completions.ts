@@ -35,10 +35,10 @@ export class Completions {
   }
 
   /** The drains that a step's work on a queue may still be in flight at. */
-  drainsOf(step: Step, queue: Queue): readonly Step[] {
+  drainsOf(step: Step, queue: Queue, kind: Access["kind"]): readonly Step[] {
     const drains = this.#drains.get(queue);
     if (!drains) return [];
-    const [last] = this.of(step, { queue });
+    const [last] = this.of(step, { queue }, kind);
     const outlasted = loopsAround(step).findLast((loop) => !last || !contains(loop, last));
     const [from, to] = [(outlasted ?? step).start, last?.start ?? Infinity];
     return drains
@@ -47,7 +47,11 @@ export class Completions {
   }
 
   /** Steps after all of which the access is over. None: it may last as long as the kernel. */
-  of(step: Step, completion: NonNullable<Access["completion"]>): readonly Step[] {
+  of(
+    step: Step,
+    completion: NonNullable<Access["completion"]>,
+    kind: Access["kind"] = "read",
+  ): readonly Step[] {
     const queue = "queue" in completion ? completion.queue : undefined;
     const signalled = "barrier" in completion ? [completion.barrier] : [];
     let groups = step.effects.filter((effect) => effect.kind === "commit" && effect.queue === queue).length;
@@ -57,7 +61,8 @@ export class Completions {
           groups++;
           if (effect.barrier) signalled.push(effect.barrier);
         }
-        if (effect.kind === "drain" && effect.queue === queue && effect.pending < groups) return [later];
+        const drains = effect.kind === "drain" && effect.queue === queue && effect.pending < groups;
+        if (drains && (kind === "read" || !effect.readsOnly)) return [later];
         if (effect.kind === "wait" && signalled.some((slot) => sameSlot(slot, effect.barrier)))
           return [later];
       }

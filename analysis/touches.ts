@@ -108,7 +108,7 @@ export class GridTouches {
     for (const { step, footprint, kind, leader, access } of this.#touches.flat()) {
       if (!access?.completion || !("queue" in access.completion)) continue;
       const { buffer, space } = footprint;
-      for (const drain of completions.drainsOf(step, access.completion.queue)) {
+      for (const drain of completions.drainsOf(step, access.completion.queue, access.kind)) {
         const known = this.of(drain);
         if (
           known.some((other) => other.completed && other.footprint.buffer === buffer && other.kind === kind)

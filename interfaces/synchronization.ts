@@ -40,8 +40,8 @@ export type SyncEffect =
       readonly barrier?: BarrierSlot;
       readonly remote?: boolean;
     }
-  /** Waits until at most `pending` groups are incomplete. */
-  | { readonly kind: "drain"; readonly queue: Queue; readonly pending: number }
+  /** Waits until at most `pending` groups are incomplete; with `readsOnly`, until the others have read their sources. */
+  | { readonly kind: "drain"; readonly queue: Queue; readonly pending: number; readonly readsOnly?: boolean }
   | { readonly kind: "fence"; readonly fence: Fence };
 
 export const Synchronizes = defineInterface<readonly SyncEffect[]>("Synchronizes");

@@ -53,6 +53,7 @@ export interface Target {
   readonly sharedBytesPerBlock: number;
   readonly sharedBytesPerSm: number;
   readonly threadsPerSm: number;
+  readonly blocksPerSm: number;
 }
 
 /** Limits that every supported chip shares. */
@@ -66,6 +67,12 @@ export const limits = {
   registerStep: 8,
   reservedSharedBytesPerBlock: 1024,
   namedBarriers: 16,
+  /** The most groups that a wait can leave running. Waiting for more of them is always right. */
+  pendingCopyGroups: 63,
+  pendingWgmmaGroups: 7,
+  /** What ptxas needs in a thread beside the registers that one such instruction moves or accumulates in. */
+  registersBesideWgmma: 26,
+  registersBesideTmemAccess: 18,
   blocksPerCluster: 8,
   tensorMapRank: 5,
   tensorMapBoxExtent: 256,
@@ -98,6 +105,7 @@ function chip(
     sharedBytesPerSm: sharedKibPerSm * 1024,
     sharedBytesPerBlock: sharedKibPerSm * 1024 - limits.reservedSharedBytesPerBlock,
     threadsPerSm,
+    blocksPerSm: threadsPerSm === 2048 ? 32 : name === "sm_86" ? 16 : 24,
   };
 }
 

@@ -114,7 +114,9 @@ export function assemble(ptx: string, target: TargetName): Assembly {
       );
     if (run.status !== 0)
       throw new InputError(`ptxas failed:\n${log.trimEnd() || `status ${run.status ?? run.signal}`}`);
-    return { cubin: readFileSync(files[1]), ...readPtxasLog(log) };
+    const cubin = readFileSync(files[1]);
+    if (cubin.length === 0) throw new UsageError(`'${ptxas}' wrote no cubin; is it NVIDIA's ptxas?`);
+    return { cubin, ...readPtxasLog(log) };
   } finally {
     for (const file of files) closeSync(file);
   }

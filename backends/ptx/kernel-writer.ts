@@ -80,7 +80,13 @@ export class KernelWriter {
     if (cluster !== undefined && cluster > 1) lines.push(".explicitcluster", `.reqnctapercluster ${cluster}`);
     // Without one of these bounds, ptxas ignores setmaxnreg.
     if (maxRegisters !== undefined) lines.push(`.maxnreg ${maxRegisters}`);
-    if (minBlocks !== undefined || maxRegisters === undefined) lines.push(`.minnctapersm ${minBlocks ?? 1}`);
+    // ptxas ignores a count that the chip cannot hold.
+    const blocks = Math.min(
+      minBlocks ?? 1,
+      this.target.blocksPerSm,
+      Math.floor(this.target.threadsPerSm / threads),
+    );
+    if (minBlocks !== undefined || maxRegisters === undefined) lines.push(`.minnctapersm ${blocks}`);
     return lines.join("\n");
   }
 

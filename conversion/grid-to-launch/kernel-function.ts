@@ -3,10 +3,17 @@
 import { elementNameOf, hostOperationOf } from "../../analysis/host/host-operations.ts";
 import { IntegerRanges } from "../../analysis/integer-ranges.ts";
 import { registersAtEntry } from "../../analysis/register-pressure.ts";
+import { entryRegisters } from "../../analysis/role-registers.ts";
 import { ExtUIOp, TruncIOp } from "../../dialects/arith/index.ts";
 import { FuncOp, ReturnOp } from "../../dialects/func/index.ts";
 import { LaunchKernelOp, LaunchTensorMapOp } from "../../dialects/launch/index.ts";
-import { kernelAttributes, SetmaxnregOp } from "../../dialects/ptx/index.ts";
+import {
+  kernelAttributes,
+  SetmaxnregOp,
+  Tcgen05LdOp,
+  Tcgen05StOp,
+  WgmmaOp,
+} from "../../dialects/ptx/index.ts";
 import { GridOp } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
 import {
@@ -52,6 +59,26 @@ function integerOf(grid: Grid, name: string, least: number, most: number): numbe
 const MOST_CTAS_PER_SM = 32;
 const LEAST_REGISTERS = 24;
 
+/** The registers below which ptxas cannot assemble the op at all. */
+function leastRegistersFor(op: Operation): number {
+  const moved = Tcgen05LdOp.match(op)?.values ?? Tcgen05StOp.match(op)?.values;
+  if (moved) return moved.length + limits.registersBesideTmemAccess;
+  return WgmmaOp.is(op) ? op.results.length + limits.registersBesideWgmma : 0;
+}
+
+/** Instructions are cut to fit the block's size, but not these attributes. */
+function checkRegisterBounds(grid: Grid): void {
+  const pins = ["max_registers", "min_blocks"].filter((name) => name in grid.op.attributes);
+  const registers = Math.max(entryRegisters(grid), LEAST_REGISTERS);
+  const wide = pins.length > 0 && findOp(grid.body, (op) => leastRegistersFor(op) > registers);
+  if (!wide) return;
+  throw opError(
+    grid.op,
+    `leaves each thread ${registers} registers by its '${pins.join("' and '")}', but one tensor core instruction needs ${leastRegistersFor(wide)}`,
+    [{ location: wide.location, message: "it comes from here" }],
+  );
+}
+
 function launchAttributes(grid: Grid): Attributes {
   // Without a bound on the blocks per multiprocessor, ptxas ignores setmaxnreg.
   const movesRegisters = findOp(grid.body, (op) => SetmaxnregOp.is(op)) !== undefined;
@@ -65,6 +92,7 @@ function launchAttributes(grid: Grid): Attributes {
       // With more than the register file holds, ptxas would make a kernel that cannot be launched.
       registers && Math.min(Math.max(registers, LEAST_REGISTERS), registersAtEntry(grid.warps)),
   };
+  checkRegisterBounds(grid);
   const given = Object.entries(counts).flatMap(([name, count]) =>
     count === undefined ? [] : [[name, integerAttr(count)]],
   );

@@ -9,6 +9,7 @@ import {
 } from "../../dialects/nvgpu/index.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
 import { LayoutNeeds } from "../../interfaces/layout-needs.ts";
+import { limits } from "../../targets/index.ts";
 import { copyRowsAsynchronously, rowCopyNeeds } from "../thread/access/gathers.ts";
 import { copyAsynchronously } from "../thread/access/transfers.ts";
 import { windowOf } from "../thread/access/window.ts";
@@ -32,6 +33,6 @@ export const cpAsyncPatterns = [
     t.create(ptx.CpAsyncCommitOp, {});
   }),
   threadPattern(CpAsyncWaitOp, ({ pending }, t) => {
-    t.create(ptx.CpAsyncWaitOp, { pending });
+    t.create(ptx.CpAsyncWaitOp, { pending: Math.min(pending, limits.pendingCopyGroups) });
   }),
 ];

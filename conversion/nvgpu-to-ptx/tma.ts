@@ -159,7 +159,9 @@ const commit = threadPattern(TmaStoreCommitOp, (_, t) => {
 });
 
 const wait = threadPattern(TmaStoreWaitOp, ({ pending, read }, t) => {
-  asLeader(t, (guard) => t.create(ptx.BulkWaitOp, { pending, read, guard }));
+  asLeader(t, (guard) =>
+    t.create(ptx.BulkWaitOp, { pending: Math.min(pending, limits.pendingCopyGroups), read, guard }),
+  );
 });
 
 export const tmaPatterns = [load, store, commit, wait];

@@ -154,7 +154,12 @@ const begin = threadPattern(WgmmaBeginOp, ({ source, result }, t) => {
 
 const wait = threadPattern(WgmmaWaitOp, ({ pending, accumulators, results }, t) => {
   const lists = accumulators.map((accumulator) => t.words(accumulator));
-  const done = [...t.create(ptx.WgmmaWaitOp, { pending, registers: lists.flat() }).results];
+  const done = [
+    ...t.create(ptx.WgmmaWaitOp, {
+      pending: Math.min(pending, limits.pendingWgmmaGroups),
+      registers: lists.flat(),
+    }).results,
+  ];
   return results.map((result, i) => t.tensorOfWords(done.splice(0, lists[i].length), result.type));
 });
 

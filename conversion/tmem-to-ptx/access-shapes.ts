@@ -1,3 +1,6 @@
+import { registersAtEntry } from "../../analysis/register-pressure.ts";
+import { limits } from "../../targets/index.ts";
+
 /**
  * The five shapes of `tcgen05.ld` and `tcgen05.st`, and the search for instructions that move a
  * given assignment of TMEM cells to registers.
@@ -48,8 +51,10 @@ const shapes: readonly AccessShape[] = [
   },
 ];
 
-/** ptxas refuses 128 registers in one access when the kernel starts with no more than that. */
-const maxRegistersPerAccess = 64;
+/** ptxas refuses an access that does not fit in the registers that the kernel starts with. */
+function mostRegistersPerAccess(blockWarps: number): number {
+  return Math.min(64, registersAtEntry(blockWarps) - limits.registersBesideTmemAccess);
+}
 
 export interface Access {
   readonly shape: AccessShapeName;
@@ -72,7 +77,7 @@ export interface WarpCells {
 const keyOf = ({ lane, column }: Cell): number => lane * 0x10000 + column;
 
 /** The fewest instructions of one shape that move exactly these cells, if there are any. */
-export function planAccesses(cells: WarpCells): Access[] | undefined {
+export function planAccesses(cells: WarpCells, blockWarps: number): Access[] | undefined {
   const half = cells.threads[16]?.column ?? 0;
   const shape = shapes.find((candidate) =>
     cells.threads.every((cell, t) => keyOf(cell) === keyOf(candidate.cell(t, 0, half))),
@@ -86,7 +91,7 @@ export function planAccesses(cells: WarpCells): Access[] | undefined {
     if (!left.has(keyOf(origin))) continue;
     if (origin.lane % shape.lanes !== 0 || origin.lane >= 32) return undefined;
     const keys: number[] = [];
-    while (keys.length < maxRegistersPerAccess) {
+    while (keys.length < mostRegistersPerAccess(blockWarps)) {
       const key = keyOf(origin) + keyOf(shape.cell(0, keys.length, half));
       if (!left.has(key)) break;
       keys.push(key);

@@ -89,10 +89,13 @@ function planTransfer(t: ThreadBuilder, op: Operation, operand: RegionOperand, t
   const accesses =
     typeof choices !== "string" &&
     choices.some((choice) => choice.equals(layout)) &&
-    planAccesses({
-      threads: cellsOf("lane", LANES, 1),
-      words: cellsOf("register", layout.size("register") / perCell, perCell),
-    });
+    planAccesses(
+      {
+        threads: cellsOf("lane", LANES, 1),
+        words: cellsOf("register", layout.size("register") / perCell, perCell),
+      },
+      t.scope.blockWarps,
+    );
   if (!accesses)
     throw opError(op, `cannot be lowered: no shape of tcgen05.ld or tcgen05.st has the layout of ${type}`);
 

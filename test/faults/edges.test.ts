@@ -31,6 +31,14 @@ it.each([
   expect(compile(input(name))).toMatch(message);
 });
 
+it("warns of a sum of all of a mask", () => {
+  const body = `%x = tile.load %Out : tensor<128xi32>
+    %mask = arith.trunci %x : tensor<128xi32> to tensor<128xi1>
+    %sum = tile.reduce_all add %mask : i1
+    tile.print "", %sum`;
+  expect(compile(grid(body))).toContain("warning: a sum of i1 wraps");
+});
+
 it("names the grid's own attribute, and caps registers at what a CTA can have", () => {
   const body = "tile.set %one to %Out[0]";
   expect(compile(grid(body, "attributes {min_blocks = 64}"))).toContain(

@@ -33,14 +33,28 @@ it("writes the longest name, and through links to a file that is not there yet",
   expect(stdout).toBe("end\ner\n");
 });
 
-it.each([`TMPDIR=missing ${CUBIN}`, `ulimit -f 1; ${CUBIN}`, "TMPDIR=missing tile-lit k.mlir"])(
-  "names the temporary folder when it fails: %s",
-  (command) => {
-    const { status, stdout } = project().run(command);
-    expect(stdout).toMatch(/^tile-\w+: error: .* the temporary folder '.*\n$/);
-    expect(status).toBe(2);
-  },
+it("writes through a hard link, and to the descriptor that /dev/stdout names", () => {
+  const { stdout } = project().run(`
+    echo old > a; ln a b; tile-opt k.mlir -o a; cmp a b
+    { echo first; tile-opt k.mlir -o /dev/stdout; echo last; } > log; sed -n '1,2p;$p' log`);
+  expect(stdout).toBe("first\nmodule {\nlast\n");
+});
+
+it.each(["--mlir-print-ir-after-all", "--mlir-timing", "--dump-pass-pipeline"])(
+  "fails if the report of %s is lost",
+  (flag) => expect(project().run(`tile-opt k.mlir --cse ${flag} -o out 2> /dev/full`).status).toBe(2),
 );
+
+it.each([
+  `TMPDIR=missing ${CUBIN}`,
+  `ulimit -f 1; ${CUBIN}`,
+  "TMPDIR=missing tile-lit k.mlir",
+  "echo '// RUN: true' > t.mlir; ulimit -f 0; tile-lit t.mlir",
+])("names the temporary folder when it fails: %s", (command) => {
+  const { status, stdout } = project().run(command);
+  expect(stdout).toMatch(/^tile-\w+: error: .* the temporary folder '.*\n$/);
+  expect(status).toBe(2);
+});
 
 it.each([`TILE_PTXAS=./slow ${CUBIN}`, "tile-lit slow.mlir"])(
   "leaves nothing behind when interrupted: %s",

@@ -12,12 +12,15 @@ import {
   readFileSync,
   readlinkSync,
   readSync,
+  realpathSync,
   renameSync,
   rmSync,
+  type Stats,
   statSync,
   writeSync,
 } from "node:fs";
-import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { isatty } from "node:tty";
 import { InputError, UsageError } from "../../pass-manager/errors.ts";
 import { inTemporaryFolder, systemReason } from "../../pass-manager/system-errors.ts";
 
@@ -107,19 +110,31 @@ export function readText(path: string): string {
   }
 }
 
-/** Writes a whole file or leaves the old one as it was. `-` is standard output. */
+/** Node's streams take a short write to a file for a whole one. `runMain` reports their other failures. */
+function writeDescriptor(descriptor: number, contents: string | Uint8Array): void {
+  const status = fstatSync(descriptor);
+  const isStream = status.isFIFO() || status.isSocket() || isatty(descriptor);
+  if (isStream && descriptor <= 2) (descriptor === 2 ? process.stderr : process.stdout).write(contents);
+  else writeAll(descriptor, contents);
+}
+
+/** A rename would part a file from its other names, and needs a folder that can be written. */
+function canBeReplaced(path: string, existing: Stats): boolean {
+  return (
+    existing.isFile() &&
+    existing.nlink === 1 &&
+    [path, dirname(path)].every((each) => allows(each, constants.W_OK))
+  );
+}
+
+/** Writes a whole file or leaves the old one as it was, where a rename can do that. `-` is standard output. */
 export function writeOutput(path: string, contents: string | Uint8Array): void {
   try {
-    if (path === "-") {
-      // On a file, the stream takes a short write for a whole one. `runMain` reports its other failures.
-      if (fstatSync(1).isFile()) writeAll(1, contents);
-      else process.stdout.write(contents);
-      return;
-    }
-    const existing = statSync(path, { throwIfNoEntry: false });
-    // Devices and pipes cannot be replaced by a rename.
-    if (existing && !existing.isFile()) withFile(path, "w", (descriptor) => writeAll(descriptor, contents));
-    else replaceFile(linkTarget(path), contents, existing?.mode);
+    const existing = path === "-" ? undefined : statSync(path, { throwIfNoEntry: false });
+    const target = path === "-" ? 1 : linkTarget(path);
+    if (typeof target === "number") writeDescriptor(target, contents);
+    else if (!existing || canBeReplaced(target, existing)) replaceFile(target, contents, existing?.mode);
+    else withFile(path, "w", (descriptor) => writeAll(descriptor, contents));
   } catch (error) {
     throw new UsageError(
       `cannot write ${path === "-" ? "to standard output" : `'${path}'`}: ${systemReason(error)}`,
@@ -135,13 +150,23 @@ export function makeFolder(path: string): void {
   }
 }
 
+/** Writes what a flag asked for to standard error. Losing that fails the command, as losing a diagnostic does not. */
+export function writeReport(text: string): void {
+  try {
+    writeDescriptor(2, text);
+  } catch (error) {
+    throw new UsageError(`cannot write to standard error: ${systemReason(error)}`);
+  }
+}
+
 export function printLine(text: string): void {
   writeOutput("-", `${text}\n`);
 }
 
-/** Where a chain of links ends, whether or not a file is there yet. */
-function linkTarget(path: string): string {
+/** Where a chain of links ends, whether or not a file is there yet. That of /dev/stdout ends at a descriptor. */
+function linkTarget(path: string): string | number {
   if (!lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) return path;
+  if (realpathSync(dirname(path)) === `/proc/${process.pid}/fd`) return Number(basename(path));
   const target = readlinkSync(path);
   // `join` would cancel a ".." against a folder that is itself a link.
   return linkTarget(isAbsolute(target) ? target : `${dirname(path)}/${target}`);
@@ -174,13 +199,17 @@ export function temporaryFolder(prefix: string, { keep = false } = {}): string {
   return folder;
 }
 
-function isExecutable(path: string): boolean {
+function allows(path: string, access: number): boolean {
   try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
+    accessSync(path, access);
+    return true;
   } catch {
     return false;
   }
+}
+
+function isExecutable(path: string): boolean {
+  return allows(path, constants.X_OK) && statSync(path).isFile();
 }
 
 /** The first candidate that exists: a path relative to `base` if it has a slash, else a name on PATH. */

@@ -2,6 +2,7 @@
 
 import { mkdirSync, readdirSync, statSync } from "node:fs";
 import { basename, delimiter, dirname, join, relative, resolve } from "node:path";
+import { inTemporaryFolder } from "../../pass-manager/system-errors.ts";
 import { InputError, readText, UsageError } from "../command-line/index.ts";
 import { shellQuote } from "../command-line/shell-words.ts";
 import { loadSuite, type Suite } from "./config.ts";
@@ -87,8 +88,10 @@ async function runScript(test: Test, options: RunOptions): Promise<TestResult> {
   const shouldFail = script.xfail.some((condition) => condition.trim() === "*" || isTrue(condition));
 
   const [commands, cwd] = [join(options.scratch, "bin"), join(options.scratch, "Output")];
-  writeCommands(commands, options.commandFolder, suite.tools);
-  mkdirSync(cwd);
+  inTemporaryFolder(() => {
+    writeCommands(commands, options.commandFolder, suite.tools);
+    mkdirSync(cwd);
+  });
   const env: NodeJS.ProcessEnv = {
     ...process.env,
     TILE_PLUGIN_ROOT: dirname(test.path),

@@ -2,6 +2,7 @@ import { dirname, join } from "node:path";
 import { type Diagnostic, DiagnosticError } from "../../ir/index.ts";
 import { type Artifact, printSchedule } from "../../pass-manager/index.ts";
 import { readReproducer } from "../../pass-manager/reproducer.ts";
+import { writeReport } from "../command-line/files.ts";
 import {
   displayName,
   ExitStatus,
@@ -90,7 +91,7 @@ export async function tileOpt(args: readonly string[]): Promise<number> {
   const { ir, reproducer } = readReproducer(readText(input));
   const job = planned ?? (await planJob(flags, passFlags, reproducer, registry));
   for (const { steps } of flags.dumpPassPipeline ? job.runs : []) {
-    process.stderr.write(`Pass Manager with ${steps.length} passes:\n${printSchedule(steps)}\n\n`);
+    writeReport(`Pass Manager with ${steps.length} passes:\n${printSchedule(steps)}\n\n`);
   }
 
   tuneOptimiserFor(ir);

@@ -8,14 +8,10 @@ import { PassStatistics, printIr, Timing } from "../../pass-manager/instrumentat
 import { PatternDebugger } from "../../pass-manager/instrumentation/pattern-debugger.ts";
 import type { PassRun } from "../../pass-manager/run.ts";
 import { canonicalLabels, DRIVERS } from "../../rewrites/debugging.ts";
-import { makeFolder, writeOutput } from "../command-line/files.ts";
+import { makeFolder, writeOutput, writeReport } from "../command-line/files.ts";
 import type { Flags } from "./flags.ts";
 import { debugsPatterns, NO_COUNTER } from "./flags.ts";
 import type { Trace } from "./trace/trace.ts";
-
-function writeError(text: string): void {
-  process.stderr.write(text);
-}
 
 function treeWriter(root: string): (text: string, run: PassRun) => void {
   const tree = new DumpTree();
@@ -60,7 +56,7 @@ export class Instruments {
           generic: flags.mlirPrintOpGeneric ?? false,
           locations: flags.mlirPrintDebuginfo ?? false,
           localScope: flags.mlirPrintLocalScope,
-          write: tree === undefined ? writeError : treeWriter(tree),
+          write: tree === undefined ? writeReport : treeWriter(tree),
         }),
       );
     } else if (tree !== undefined) {
@@ -73,7 +69,7 @@ export class Instruments {
         logged: flags.debug ? DRIVERS : (flags.debugOnly ?? []),
         disabled: flags.disablePatterns ?? [],
         counter: flags.mlirDebugCounter ?? NO_COUNTER,
-        write: writeError,
+        write: writeReport,
       });
     }
     if (flags.mlirTiming) this.#timing = new Timing(flags.mlirTimingDisplay === "list");
@@ -96,18 +92,18 @@ export class Instruments {
   }
 
   printReports(): void {
-    for (const table of [this.#statistics, this.#timing]) if (table) process.stderr.write(table.report());
+    for (const table of [this.#statistics, this.#timing]) if (table) writeReport(table.report());
     if (this.patterns) this.#reportOnPatterns(this.patterns);
   }
 
   #reportOnPatterns(patterns: PatternDebugger): void {
     const { debugOnly = [], disablePatterns = [], mlirPrintDebugCounter } = this.flags;
-    if (mlirPrintDebugCounter) writeError(patterns.counterReport());
+    if (mlirPrintDebugCounter) writeReport(patterns.counterReport());
     // A conversion's patterns are known only once it has run.
     const labels = new Set([...canonicalLabels(this.registry), ...patterns.labelsSeen]);
     const warnUnless = (known: ReadonlySet<string>, name: string): void => {
       if (!known.has(name))
-        writeError(`tile-opt: warning: no pass that ran has a pattern '${name}'${didYouMean(name, known)}\n`);
+        writeReport(`tile-opt: warning: no pass that ran has a pattern '${name}'${didYouMean(name, known)}\n`);
     };
     for (const name of disablePatterns) warnUnless(labels, name);
     for (const name of debugOnly) warnUnless(new Set([...DRIVERS, ...labels]), name);

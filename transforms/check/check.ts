@@ -12,6 +12,7 @@ import { checkBounds } from "./bounds.ts";
 import { checkGridBody, checkHostPart, checkStructured } from "./placement-of-ops.ts";
 import { checkAlignmentPromises } from "./promises.ts";
 import { checkRoles } from "./roles.ts";
+import { checkThreadStores } from "./thread-stores.ts";
 import { warnOfTraps } from "./traps.ts";
 
 export const checkPass = definePass({
@@ -36,6 +37,7 @@ export const checkPass = definePass({
       checkGridBody(touches);
       checkBounds(touches);
       checkRoles(touches);
+      checkThreadStores(touches);
     }
     return func;
   },

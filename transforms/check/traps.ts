@@ -1,4 +1,5 @@
 import { registersFor } from "../../analysis/register-pressure.ts";
+import { ReduceAllOp } from "../../dialects/tile/ops/picking.ts";
 import { ReduceOp, ScanOp } from "../../dialects/tile/ops/tensor.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
 import { warpsOf } from "../../dialects/tile/scope.ts";
@@ -16,7 +17,7 @@ import { limits } from "../../targets/index.ts";
 const SLOW_TENSOR_REGISTERS = 1024;
 
 function warnOfSummedBits(op: Operation): void {
-  const sum = ReduceOp.match(op) ?? ScanOp.match(op);
+  const sum = ReduceOp.match(op) ?? ScanOp.match(op) ?? ReduceAllOp.match(op);
   if (sum?.kind !== "add" || elementTypeOf(op.operands[0].type) !== i1) return;
   emitWarning(
     op.location,

@@ -22,8 +22,8 @@ import {
   elementsAcrossThreads,
   isChosen,
   nameSameElement,
-  reachesOthersElements,
   runsInOneThread,
+  threadsMeet,
 } from "./thread-privacy.ts";
 
 /** On a loop: its iterations, like the points of a grid, meet in global memory only through atomics. */
@@ -124,7 +124,7 @@ class BarrierPlanner {
     return { exposed, pending, passes };
   }
 
-  /** The same indices are taken for a thread's own element, unless there are too few elements to go round. */
+  /** The same indices are taken for a thread's own element, unless there are too few elements to go round, or threads are seen to meet. */
   #refuseUnlessOwnElement(earlier: Touch, later: Touch): void {
     // Where threads go at their own pace, atomics take effect in any order.
     if (earlier.kind === "atomic" && later.kind === "atomic") return;
@@ -137,7 +137,7 @@ class BarrierPlanner {
 
     const elements = Math.min(...[earlier, later].map((touch) => elementsAcrossThreads(touch, touches)));
     const warps = warpsOf(ancestorsOf(later.step).map(({ op }) => op))?.count ?? 1;
-    if (elements >= warps * limits.warpSize && !reachesOthersElements(later, touches)) return;
+    if (elements >= warps * limits.warpSize && !threadsMeet(later, touches)) return;
     // A branch may leave each element to one thread, as `lane == 0` does with an element for each warp.
     if (!isChosen(earlier, touches) || !isChosen(later, touches))
       throw opError(later.step.op, problem, notes);

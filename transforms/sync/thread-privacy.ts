@@ -1,20 +1,18 @@
 /** Which conflicts are between a thread and itself, or within one warp, and so need no wider barrier. */
 
+import type { AffineForm } from "../../analysis/affine.ts";
 import type { Footprints, Span } from "../../analysis/footprint.ts";
 import type { Step } from "../../analysis/steps.ts";
 import { ancestorsOf, isLoop } from "../../analysis/steps.ts";
+import { ThreadValues, threadsSharing } from "../../analysis/thread-values.ts";
 import type { GridTouches, Touch } from "../../analysis/touches.ts";
 import { CmpIOp, IndexCastOp } from "../../dialects/arith/index.ts";
 import { IfOp } from "../../dialects/scf/index.ts";
 import { ForOp } from "../../dialects/scf/loops.ts";
 import { encodedLayout } from "../../dialects/tile/layout-attrs.ts";
-import { warpsOf } from "../../dialects/tile/scope.ts";
-import type { Index } from "../../interfaces/regions.ts";
 import { isEffectFree } from "../../ir/effects.ts";
 import { blocksOf, sameShape, type Value } from "../../ir/index.ts";
 import { REPLICATED } from "../../layout/index.ts";
-import { gcd } from "../../numerics/integers.ts";
-import { limits } from "../../targets/index.ts";
 
 function threadIndexAt({ perThread }: Step): Value | undefined {
   return perThread && blocksOf(perThread.op)[0].arguments[0];
@@ -116,27 +114,43 @@ export function isChosen({ step }: Touch, { divergence }: GridTouches): boolean 
   return ancestorsOf(step).some((outer) => !isLoop(outer) && divergence.divergent.has(outer));
 }
 
-/**
- * Whether the access runs from each thread's own start to one end, in steps that land on other threads' starts.
- * `for %i = %tid to %n step 32` does so in a role of several warps.
- */
-export function reachesOthersElements(touch: Touch, touches: GridTouches): boolean {
+/** How far the access moves on each axis from one iteration to the next, in a loop that runs more than once. */
+function strideOf({ footprint, access }: Touch, step: Step, touches: GridTouches): number[] | undefined {
   const { divergence, facts, footprints } = touches;
-  const [thread, ancestors] = [threadIndexAt(touch.step), ancestorsOf(touch.step)];
-  const [outer, ...inner] = ancestors.filter((step) => isLoop(step) && divergence.divergent.has(step));
-  const loop = ForOp.match(outer?.op);
-  if (!thread || !loop || inner.length > 0 || divergence.varying.has(loop.upperBound)) return false;
-  const [counter, stride] = [loop.body.arguments[0], facts.constant(loop.step)];
-  const start = footprints.forms.of(loop.lowerBound);
-  const varies = (index: Index): boolean => typeof index !== "number" && divergence.varying.has(index);
-  const indices = touch.access?.region.offsets.filter(varies) ?? [];
-  if (!stride || indices.length !== 1 || indices[0] !== counter) return false;
-  const pitch = start.terms.get(thread);
-  if (!pitch || [...start.without(thread).terms.keys()].some(varies)) return false;
-  const apart = stride / gcd(stride, Math.abs(pitch));
-  const threads = (warpsOf(ancestors.map(({ op }) => op))?.count ?? 1) * limits.warpSize;
-  return (
-    apart < threads &&
-    footprints.forms.mayLieWithin(footprints.forms.of(loop.upperBound).minus(start), stride + 1, Infinity)
+  const loop = ForOp.match(step.op);
+  const stride = loop && facts.constant(loop.step);
+  if (!loop || !stride || !access) return undefined;
+  const [start, end] = [loop.lowerBound, loop.upperBound].map((bound) => footprints.forms.of(bound));
+  if (!footprints.forms.mayLieWithin(end.minus(start), stride + 1, Infinity)) return undefined;
+  if (divergence.varying.has(loop.lowerBound)) {
+    // With an end of its own too, each thread may have a range to itself.
+    if (divergence.varying.has(loop.upperBound)) return undefined;
+    return footprint.spans?.map((span) => span.start.slack.divisor * (span.start.slack.min < 0 ? -1 : 1));
+  }
+  const recurrence = touches.recurrenceOf(step);
+  const uniformPart = (form: AffineForm): AffineForm =>
+    [...form.terms.keys()]
+      .filter((term) => divergence.varying.has(term))
+      .reduce((rest, term) => rest.without(term), form);
+  return footprint.spans?.map(
+    (span) => footprints.forms.growth(uniformPart(span.start), recurrence) ?? Number.NaN,
   );
+}
+
+/**
+ * Whether two threads are seen to reach one element, at once or one iteration apart, as they do in
+ * `for %i = %tid to %n step 32` on several warps.
+ */
+export function threadsMeet(touch: Touch, touches: GridTouches): boolean {
+  const { perThread } = touch.step;
+  const places = perThread && new ThreadValues(perThread, touches).placesOf(touch.footprint);
+  if (!places) return false;
+  if (threadsSharing(places).length > 0) return true;
+  const [loop, ...others] = ancestorsOf(touch.step).filter(
+    (step) => isLoop(step) && touches.divergence.divergent.has(step),
+  );
+  const stride = loop && others.length === 0 ? strideOf(touch, loop, touches) : undefined;
+  if (!stride?.every(Number.isFinite) || stride.every((distance) => distance === 0)) return false;
+  const next = places.map((place) => place.map((offset, axis) => offset + stride[axis]));
+  return threadsSharing([...places, ...next]).length > 0;
 }

@@ -162,7 +162,9 @@ export const TmaStoreWaitOp = defineOp({
   format: "`pending` `(` $pending `)` $read attr-dict",
   verify: verifyPending,
 });
-Synchronizes.attach(TmaStoreWaitOp, ({ pending }) => [{ kind: "drain", queue: "tma-store", pending }]);
+Synchronizes.attach(TmaStoreWaitOp, ({ pending, read }) => [
+  { kind: "drain", queue: "tma-store", pending, readsOnly: read },
+]);
 
 export const CpAsyncOp = defineOp({
   name: "nvgpu.cp_async",

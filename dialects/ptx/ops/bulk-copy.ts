@@ -1,6 +1,7 @@
 /** Copies by the tensor memory accelerator. Coordinates count elements, innermost first. */
 
 import { attr, exactly, i16, optional, type Value, type VerifyContext, variadic } from "../../../ir/index.ts";
+import { limits } from "../../../targets/index.ts";
 import { andAlso, asm, at, imm, list, opcode, type Statement } from "../assembly.ts";
 import { checkRange, defineInstruction, guard, I32, I64, offset } from "../instruction.ts";
 
@@ -119,7 +120,7 @@ export const BulkWaitOp = defineInstruction({
     "Waits until at most the newest `pending` bulk groups are unfinished, or with `read`, still reading.",
   operands: { guard },
   attributes: { pending: attr.int, read: attr.flag },
-  verify: ({ pending }, context) => checkRange(context, "a count", pending, 0, 63),
+  verify: ({ pending }, context) => checkRange(context, "a count", pending, 0, limits.pendingCopyGroups),
   requires,
   spell: ({ pending, read }) => asm`cp.async.bulk.wait_group${read && ".read"} ${pending}`,
 });

@@ -10,6 +10,7 @@ import {
   type VerifyContext,
   variadic,
 } from "../../../ir/index.ts";
+import { limits } from "../../../targets/index.ts";
 import { andAlso, asm, at, imm, list, opcode, vector } from "../assembly.ts";
 import {
   checkCount,
@@ -226,7 +227,7 @@ export const CpAsyncWaitOp = defineInstruction({
   summary: "Waits until at most the newest `pending` groups of `cp_async` copies are unfinished.",
   operands: { guard },
   attributes: { pending: attr.int },
-  verify: ({ pending }, context) => checkRange(context, "a count", pending, 0, 63),
+  verify: ({ pending }, context) => checkRange(context, "a count", pending, 0, limits.pendingCopyGroups),
   spell: ({ pending }) => asm`cp.async.wait_group ${pending}`,
 });
 

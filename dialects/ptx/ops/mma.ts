@@ -1,6 +1,7 @@
 /** MMAs with accumulators in registers: `mma.sync` for a warp and `wgmma` for a warpgroup. */
 
 import { anyOf, attr, i64, typesOf, type Value, type VerifyContext, variadic } from "../../../ir/index.ts";
+import { limits } from "../../../targets/index.ts";
 import { asm, imm, list, vector } from "../assembly.ts";
 import { checkCount, checkRange, checkTypes, defineInstruction, I1, I64, Word } from "../instruction.ts";
 
@@ -112,7 +113,7 @@ export const WgmmaWaitOp = defineInstruction({
   attributes: { pending: attr.int },
   results: { results: variadic(Word) },
   inferResults: ({ registers }) => ({ results: typesOf(registers) }),
-  verify: ({ pending }, context) => checkRange(context, "a count", pending, 0, 7),
+  verify: ({ pending }, context) => checkRange(context, "a count", pending, 0, limits.pendingWgmmaGroups),
   requires: () => "wgmma",
   tied: ({ registers }) => registers,
   flight: "ends",

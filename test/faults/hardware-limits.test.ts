@@ -1,0 +1,94 @@
+/** What the hardware limits is capped, split, or refused at the user's own op. ptxas is never the first to object. */
+import { expect, it } from "vitest";
+import { kernel } from "../explicit/kernels.ts";
+import { checkKernel } from "../harness/check-kernel.ts";
+
+const withAttributes = (source: string, attributes: string) =>
+  source.replace(/warps\(\d+\)/, `$& attributes {${attributes}}`);
+
+const gemm = (input: string, sum: string, zero: string) =>
+  kernel(
+    { A: `64x32x${input}`, D: `64x64x${sum}` },
+    { warps: 4 },
+    `%a = tile.alloc : !tile.shared<64x32x${input}>
+    tile.copy %A to %a
+    %zero = arith.constant dense<${zero}> : tensor<64x64x${sum}>
+    %d = tile.gemm %a, %a, %zero transpose_b : tensor<64x64x${sum}>
+    tile.store %d to %D`,
+  );
+
+it.each([
+  ["sm_100f", "mma.sync"],
+  ["sm_103a", "mma.sync"],
+  ["sm_110a", "tcgen05.mma"],
+])("an MMA of integers on %s uses %s", (target, instruction) =>
+  expect(checkKernel(gemm("i8", "i32", "0"), { target }).ptx).toContain(instruction),
+);
+
+it.each([
+  [
+    "sm_90a",
+    "max_registers = 56",
+    /56 registers by its 'max_registers', but one tensor core instruction needs 58/,
+  ],
+  ["sm_90a", "min_blocks = 16", /32 registers by its 'min_blocks'/],
+  ["sm_100a", "max_registers = 24", /24 registers by its 'max_registers'/],
+])("on %s, a grid with %s is refused", (target, attributes, message) =>
+  expect(() => checkKernel(withAttributes(gemm("f16", "f32", "0.0"), attributes), { target })).toThrow(
+    message,
+  ),
+);
+
+it.each([
+  ["sm_80", 8, 8],
+  ["sm_86", 1, 16],
+  ["sm_89", 1, 24],
+  ["sm_110a", 1, 24],
+  ["sm_121a", 1, 24],
+])("on %s, min_blocks for %i warps is capped at %i", (target, warps, blocks) => {
+  const source = withAttributes(
+    kernel({ X: "8xf32", Y: "8xf32" }, { warps }, "tile.copy %X to %Y"),
+    "min_blocks = 32",
+  );
+  expect(checkKernel(source, { target }).ptx).toContain(`.minnctapersm ${blocks}\n`);
+});
+
+it("cuts TMEM accesses to the registers of a large block", () => {
+  const body = `tile.role warps(0 to 4) {
+    %t = tmem.alloc : !tmem.buffer<128x64xf32>
+    %x = tile.load %X : tensor<128x64xf32>
+    tmem.store %x to %t
+    %y = tmem.load %t : tensor<128x64xf32>
+    tile.store %y to %Y
+  }`;
+  const source = kernel({ X: "128x64xf32", Y: "128x64xf32" }, { warps: 32 }, body);
+  expect(checkKernel(source, { target: "sm_100a", allowSlowCode: true }).ptx).toContain("tcgen05.ld");
+});
+
+const stored = (waits: string) =>
+  kernel(
+    { X: "16x64xi8", Y: "16x64xi8", Z: "16x64xi8" },
+    { warps: 4 },
+    `%s = tile.alloc : !tile.shared<16x64xi8>
+    tile.copy %X to %s
+    nvgpu.tma_store %s to %Y
+    nvgpu.tma_store_commit
+    ${waits}
+    nvgpu.tma_store_wait pending(0)
+    tile.copy %Y to %Z`,
+  );
+
+it.each([
+  ["nvgpu.tma_store_wait pending(5000000000)", "cp.async.bulk.wait_group 63"],
+  ["nvgpu.cp_async_wait pending(64)", "cp.async.wait_group 63"],
+  ["nvgpu.wgmma_wait pending(8)", "wgmma.wait_group.sync.aligned 7"],
+])("%s becomes %s", (wait, instruction) =>
+  expect(checkKernel(stored(wait), { target: "sm_90a" }).ptx).toContain(instruction),
+);
+
+it("tells all threads when a TMA store has landed, and not only when it has read its source", () => {
+  const { tensors } = checkKernel(stored("nvgpu.tma_store_wait pending(0) read\ntile.sync"), {
+    target: "sm_90a",
+  });
+  expect(tensors.Z.toArray()).toEqual(tensors.X.toArray());
+});
