@@ -103,7 +103,9 @@ export class Instruments {
     const labels = new Set([...canonicalLabels(this.registry), ...patterns.labelsSeen]);
     const warnUnless = (known: ReadonlySet<string>, name: string): void => {
       if (!known.has(name))
-        writeReport(`tile-opt: warning: no pass that ran has a pattern '${name}'${didYouMean(name, known)}\n`);
+        writeReport(
+          `tile-opt: warning: no pass that ran has a pattern '${name}'${didYouMean(name, known)}\n`,
+        );
     };
     for (const name of disablePatterns) warnUnless(labels, name);
     for (const name of debugOnly) warnUnless(new Set([...DRIVERS, ...labels]), name);

@@ -20,6 +20,8 @@ from tile_opt._tracer.source import (
 from tile_opt._tracer.statements import Statements
 
 _MOST_UNROLLED = 1024
+# Past these, a loop is taken not to end while it is traced.
+_MOST_CONSTANT_ITERATIONS, _MOST_UNROLLED_OPS = 2**17, 2**16
 
 
 class Interpreter(Statements):
@@ -133,7 +135,8 @@ class Interpreter(Statements):
         for count, is_known in enumerate(iterations()):
             if (
                 not is_known
-                or count > _MOST_UNROLLED**2
+                or count > _MOST_CONSTANT_ITERATIONS
+                or len(lines) > length + _MOST_UNROLLED_OPS
                 or (len(lines) > length and self.trace.mutations == mutations)
             ):
                 break
