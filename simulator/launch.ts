@@ -1,4 +1,5 @@
 import { alignUp } from "../numerics/integers.ts";
+import { TensorMapFences } from "./checks/tensor-map-fences.ts";
 import { type SimDiagnostic, SimulatorError, type SwitchLevel, type SwitchName } from "./diagnostics.ts";
 import { LIMITS } from "./limits.ts";
 import { FIRST_SHARED_OFFSET } from "./machine/address-map.ts";
@@ -205,7 +206,7 @@ function prepare(
   const program = module.program(options.kernel);
   const architecture = architectureOf(module.syntax);
   const heap = heapOf(memory);
-  const { multiprocessors = DEFAULT_MULTIPROCESSORS } = options;
+  const { checks = true, multiprocessors = DEFAULT_MULTIPROCESSORS } = options;
   if (!Number.isInteger(multiprocessors) || multiprocessors < 1)
     refuse(program, `${multiprocessors} is not a number of multiprocessors`);
   const grid: Grid = {
@@ -218,7 +219,8 @@ function prepare(
     ...launchShapes(program, options, architecture),
     parameters: packParameters(program, options.params),
     globalAddresses: module.globalAddresses(program, heap),
-    checks: options.checks ?? true,
+    checks,
+    tensorMapFences: checks ? new TensorMapFences() : null,
     exactMma: options.exactMma ?? false,
     stepLimit: options.stepLimit ?? LIMITS.steps,
     reporter,

@@ -33,6 +33,22 @@ const signatures = {
   cuEventQuery: ["uint64"],
   cuEventElapsedTime: ["void *", "uint64", "uint64"],
   cuEventDestroy_v2: ["uint64"],
+  cuTensorMapEncodeIm2col: [
+    ...[
+      "void *",
+      "int",
+      "uint32",
+      "uint64",
+      "void *",
+      "void *",
+      "void *",
+      "void *",
+      "uint32",
+      "uint32",
+      "void *",
+    ],
+    ...["int", "int", "int", "int"],
+  ],
   cuTensorMapEncodeTiled: [
     ...["void *", "int", "uint32", "uint64", "void *", "void *", "void *", "void *"],
     ...["int", "int", "int", "int"],

@@ -128,7 +128,15 @@ function parseParameter(field: Field, buffers: ReadonlyMap<string, CaseBuffer>):
     "swizzle",
     "elementStrides",
     "oobFill",
+    "im2col",
   ]);
+  const im2col = value.optional("im2col");
+  im2col?.members(["lowerCorner", "upperCorner"]);
+  const corner = (holder: Field, name: string): number[] =>
+    holder
+      .get(name)
+      .items()
+      .map((item) => item.integer(-(2 ** 15), 2 ** 15 - 1));
   const tensorMap = {
     dtype: MAP_TYPES[value.get("dtype").keyOf(MAP_TYPES)],
     dims: value.get("dims").counts(),
@@ -137,6 +145,10 @@ function parseParameter(field: Field, buffers: ReadonlyMap<string, CaseBuffer>):
     swizzle: value.optional("swizzle")?.keyOf(TENSOR_MAP_SWIZZLES) ?? "none",
     elementStrides: value.optional("elementStrides")?.counts(),
     oobFill: value.optional("oobFill")?.keyOf({ zero: true, nan: true }),
+    im2col: im2col && {
+      lowerCorner: corner(im2col, "lowerCorner"),
+      upperCorner: corner(im2col, "upperCorner"),
+    },
   };
   return { ...pointer(value), tensorMap };
 }

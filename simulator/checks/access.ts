@@ -77,6 +77,8 @@ export const KINDS = {
   load: kind("read"),
   store: kind("write"),
   nonCoherentLoad: kind("read"),
+  /** The write of `tensormap.cp_fenceproxy`, which releases itself. */
+  tensorMapCopy: kind("write"),
   copyRead: kind("read", { completion: CP_ASYNC }),
   copyWrite: kind("write", { completion: CP_ASYNC }),
   bulkLoadRead: kind("read", { asyncProxy: true, completion: ON_MBARRIER }),
@@ -94,6 +96,7 @@ export const KINDS = {
   mmaOverwrite: kind("write", { completion: COMMIT }),
   mmaAccumulate: kind("update", { completion: COMMIT }),
   tensorCopy: kind("write", { completion: COMMIT }),
+  tensorShift: kind("update", { completion: COMMIT }),
   tmemLoad: kind("read", {
     completion: "tcgen05.wait::ld in the loading warp; then a barrier, for other warps",
   }),

@@ -159,13 +159,22 @@ function reportLiveBarrier(pair: Pair): void {
   );
 }
 
+const MMA_KINDS = [KINDS.mmaOperand, KINDS.mmaScales, KINDS.mmaOverwrite, KINDS.mmaAccumulate];
+
 /** The relation of two tcgen05 operations of which the first was issued first, but is not known to be complete. */
-function pipelineRule(prior: Access, access: Access): "ordered" | SwitchName | null {
-  const isMma = [KINDS.mmaOperand, KINDS.mmaScales, KINDS.mmaOverwrite, KINDS.mmaAccumulate].includes(
-    access.kind,
-  );
+function pipelineRule({ order, prior, access }: Pair): "ordered" | SwitchName | null {
+  const isMma = MMA_KINDS.includes(access.kind);
   if (prior.accumulator !== null && prior.accumulator === access.accumulator) return "ordered";
-  if (prior.kind === KINDS.tensorCopy && isMma) return "ordered";
+  const precedesMma = prior.kind === KINDS.tensorCopy || prior.kind === KINDS.tensorShift;
+  if (precedesMma && isMma) return "ordered";
+  if (prior.kind === KINDS.tensorShift && access.instruction.opcode.includes(".4x256b")) return "ordered";
+  // A shift follows every MMA, and so whatever an MMA has followed.
+  if (
+    access.kind === KINDS.tensorShift &&
+    (MMA_KINDS.includes(prior.kind) ||
+      (precedesMma && order.lastMmaTime > prior.time && prior.actor === order.actor))
+  )
+    return "ordered";
   if (prior.kind === KINDS.mmaOperand && isMma) return "mma-overwrites-operand";
   const overwritesScales = prior.kind === KINDS.mmaScales || prior.kind === KINDS.tensorCopy;
   return overwritesScales && access.kind === KINDS.tensorCopy ? "cp-overwrites-scales" : null;
@@ -181,7 +190,8 @@ function releasedByWarpgroup(order: WarpOrder, { actor, time }: Access): boolean
 }
 
 /** The switch that covers an unordered pair, if working code is known to contain such pairs. */
-function excuse({ order, prior, priorLane, access, place }: Pair): "ordered" | SwitchName | null {
+function excuse(pair: Pair): "ordered" | SwitchName | null {
+  const { order, prior, priorLane, access, place } = pair;
   if (prior.actor.cluster !== order.actor.cluster) return null;
   const { firstAgent } = prior.actor;
   if (prior.kind === KINDS.barrierInit && order.knows(firstAgent + WarpAgent.initFenced, prior.time))
@@ -190,9 +200,7 @@ function excuse({ order, prior, priorLane, access, place }: Pair): "ordered" | S
     if (prior.kind === KINDS.tmemLoad && order.knows(firstAgent + WarpAgent.tmemLoadUsed, prior.time))
       return "tmem-load-in-flight";
     const rule =
-      prior.lane === EACH_LANE && order.knows(firstAgent + priorLane, prior.time)
-        ? pipelineRule(prior, access)
-        : null;
+      prior.lane === EACH_LANE && order.knows(firstAgent + priorLane, prior.time) ? pipelineRule(pair) : null;
     return rule;
   }
   if (prior.kind === KINDS.wgmmaRead && releasedByWarpgroup(order, prior)) return "warpgroup-release";

@@ -29,6 +29,11 @@ function mayDuplicate(prior: Access, access: Access): boolean {
   return prior.kind === access.kind && prior.actor.block === access.actor.block;
 }
 
+export interface Write {
+  readonly access: Access;
+  readonly lane: number;
+}
+
 export class Shadow {
   /** What was released by the atomics and stores on each address. */
   readonly releases = new Map<number, Released>();
@@ -188,6 +193,19 @@ export class Shadow {
         for (const entry of page.entries(cell)) this.checkEntry(order, entry, access, at);
       }
     }
+  }
+
+  /** The last plain write of each cell in the range. */
+  lastWrites(offset: number, size: number): Write[] {
+    const writes: Write[] = [];
+    for (let at = offset; at < offset + size; ) {
+      const page = this.pages[at >>> PAGE_SHIFT];
+      const cell = (at & (PAGE_BYTES - 1)) >> (page?.shift ?? 0);
+      const access = page?.lastWrite(cell);
+      if (page && access) writes.push({ access, lane: page.lastWriteLane(cell) });
+      at += page ? 1 << page.shift : MAX_CELL_BYTES;
+    }
+    return writes;
   }
 
   /** A weak write ends what was released on the addresses that it covers. */

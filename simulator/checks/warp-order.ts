@@ -70,6 +70,8 @@ export class WarpOrder {
   readonly reporter: Reporter;
   /** The times that all lanes know for the agents of `WarpAgent`, indexed like them. */
   readonly reached: number[] = new Array<number>(AGENTS_PER_WARP).fill(0);
+  /** When the warp last issued a tcgen05.mma. */
+  lastMmaTime = 0;
   /** When each tcgen05.ld last ran. */
   readonly tmemLoads = new Map<Instruction, number>();
   private readonly agents: Agents;

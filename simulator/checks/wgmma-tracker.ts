@@ -54,7 +54,7 @@ export class WgmmaTracker {
     return user
       ? [
           {
-            message: `this wgmma may still be using it as ${shape ? "its accumulator" : "its A operand"}`,
+            message: `this wgmma may still be using it as ${shape ? "its accumulator" : "its A operand or metadata"}`,
             location: locate(user),
           },
         ]

@@ -42,7 +42,7 @@ function threeInputLogic(decoder: Decoder): Run {
   );
 }
 
-function reverseBits(word: number): number {
+export function reverseBits(word: number): number {
   let reversed = 0;
   for (let bit = 0; bit < 32; bit++) reversed |= ((word >>> bit) & 1) << (31 - bit);
   return reversed;

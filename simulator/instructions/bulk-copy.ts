@@ -11,8 +11,13 @@ import { REDUCTIONS, reducerFor } from "./reduction.ts";
 
 export const COMPLETES_BYTES = "mbarrier::complete_tx::bytes";
 
-/** Reads the mbarrier operand at `index`, and the multicast mask after it. */
-export function takeDelivery(decoder: Decoder, address: Address, index: number): Delivery {
+/** Reads the mbarrier operand at `index`, and the multicast mask. */
+export function takeDelivery(
+  decoder: Decoder,
+  address: Address,
+  index: number,
+  maskIndex: number = index + 1,
+): Delivery {
   const paired = decoder.choose({ "cta_group::1": false, "cta_group::2": true }, false);
   const barrier = addressIn(
     address.space === "shared" && paired ? "cluster" : address.space,
@@ -22,7 +27,7 @@ export function takeDelivery(decoder: Decoder, address: Address, index: number):
     address,
     barrier,
     paired,
-    multicast: decoder.flag("multicast::cluster") ? decoder.source(index + 1, B16) : null,
+    multicast: decoder.flag("multicast::cluster") ? decoder.source(maskIndex, B16) : null,
   };
 }
 

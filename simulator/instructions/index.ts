@@ -22,6 +22,7 @@ import { MMA_SYNC_INSTRUCTIONS } from "./mma-sync.ts";
 import { MOVE_INSTRUCTIONS } from "./move.ts";
 import { STACK_INSTRUCTIONS } from "./stack.ts";
 import { TCGEN05_CONTROL_INSTRUCTIONS } from "./tcgen05-control.ts";
+import { TCGEN05_COPY_INSTRUCTIONS } from "./tcgen05-copy.ts";
 import { TCGEN05_MMA_INSTRUCTIONS } from "./tcgen05-mma.ts";
 import { TCGEN05_MOVE_INSTRUCTIONS } from "./tcgen05-move.ts";
 import { TENSOR_COPY_INSTRUCTIONS } from "./tensor-copy.ts";
@@ -69,6 +70,7 @@ const INSTRUCTIONS: ReadonlyMap<string, Decode> = new Map([
     WGMMA_INSTRUCTIONS,
     TCGEN05_CONTROL_INSTRUCTIONS,
     TCGEN05_MOVE_INSTRUCTIONS,
+    TCGEN05_COPY_INSTRUCTIONS,
     TCGEN05_MMA_INSTRUCTIONS,
   ].flatMap((table) => Object.entries(table)),
   ...ARITHMETIC,

@@ -96,11 +96,6 @@ export function pollMemory(warp: Warp, mask: number, address: number): void {
 const NOTHING: Run = () => {};
 
 function proxyFence(decoder: Decoder): Run {
-  if (decoder.flag("tensormap::generic")) {
-    takeScope(decoder);
-    if (decoder.need("acquire", "release") === "acquire") decoder.operand(1);
-    return NOTHING;
-  }
   if (decoder.flag("alias")) return NOTHING;
   decoder.need("async", "async::generic");
   const views = decoder.choose<readonly ("sharedFenced" | "globalFenced")[]>(

@@ -1,5 +1,5 @@
 /** mma.sync, dense and sparse. */
-import type { Warp } from "../machine/warp.ts";
+
 import { type ElementType, elementType, inByteContainer } from "../matrix/elements.ts";
 import { readAccumulator, readFragmentA, readFragmentB, writeAccumulator } from "../matrix/fragments.ts";
 import {
@@ -10,7 +10,7 @@ import {
   NARROW_ADDER_BITS,
   type Product,
 } from "../matrix/product.ts";
-import { FALLING_CODES, multiplySparse, placeOfCode, RISING_CODES, type Sparsity } from "../matrix/sparse.ts";
+import { ALL_CODES, multiplySparse, RISING_CODES, sparsityInRegisters } from "../matrix/sparse.ts";
 import type { MatrixShape } from "../matrix/tiled-fragment.ts";
 import type { Decoder, InstructionTable } from "../program/decoder.ts";
 import { ALIGNED, type Run } from "../program/program.ts";
@@ -52,27 +52,7 @@ export function adderFor(architecture: number, { bits }: ElementType, k: number)
 function takeNarrowType(decoder: Decoder, kind: ScaledKind | "kind::f8f6f4"): ElementType {
   return kind.startsWith("kind::mxf4")
     ? elementType(decoder.need("e2m1"))
-    : inByteContainer(decoder.need("e4m3", "e5m2", "e3m2", "e2m3", "e2m1"));
-}
-
-/** Of each four lanes, the selector picks those that hold the metadata of their two rows. */
-function takeSparsity(
-  decoder: Decoder,
-  ordered: boolean,
-  { bits }: ElementType,
-  rowBits: number,
-): (warp: Warp) => Sparsity {
-  const lanes = (rowBits / 128) * (bits >= 16 ? 1 : 2);
-  const metadata = decoder.source(4) + lanes * decoder.immediate(5, 0, 4 / lanes - 1);
-  const validCodes = ordered ? RISING_CODES : [...RISING_CODES, ...FALLING_CODES];
-  return ({ ints }) => ({
-    validCodes,
-    codeOf(row, chunk) {
-      const [word, place] = placeOfCode(bits, row, chunk);
-      const lane = 4 * (row & 7) + (bits >= 16 ? word : 2 * word + (row >> 3));
-      return (ints[metadata + lane] >>> (4 * place)) & 15;
-    },
-  });
+    : inByteContainer(decoder.need("e4m3", "e5m2", "e3m2", "e2m3", "e2m1"), "registers");
 }
 
 const DOUBLE_SHAPES = ["8,8,4", "16,8,4", "16,8,8", "16,8,16"];
@@ -92,7 +72,8 @@ function narrowMma(decoder: Decoder, [m, n, wholeK]: MatrixShape): Run {
   const isShort = rowBits === 128 && !kind && (m === 16 || (m === 8 && a.format === null && !sparse));
   if (n !== 8 || !(isShort || (m === 16 && rowBits === 256)))
     decoder.unsupported(`the shape m${m}n${n}k${wholeK} for .${a.name}`);
-  const sparsity = sparse && takeSparsity(decoder, sparse !== "sp", a, rowBits);
+  const sparsity =
+    sparse && sparsityInRegisters(decoder, 4, a.bits, rowBits, sparse === "sp" ? ALL_CODES : RISING_CODES);
   const scale =
     kind && kind !== "kind::f8f6f4" ? takeBlockScales(decoder, kind, sparse ? 6 : 4, k, wholeK) : null;
   const product: Product = {

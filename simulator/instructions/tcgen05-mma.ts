@@ -1,10 +1,12 @@
 /** tcgen05.mma. The product is computed when it is issued; the checker holds its operands until a commit is seen. */
+
 import { type Access, type AccessKind, KINDS } from "../checks/access.ts";
 import { hex } from "../diagnostics.ts";
 import type { Block } from "../machine/block.ts";
 import { SWIZZLES } from "../machine/swizzle.ts";
 import { TMEM_LANES } from "../machine/tensor-memory.ts";
 import type { Warp } from "../machine/warp.ts";
+import { inByteContainer } from "../matrix/elements.ts";
 import {
   decodeInstructionDescriptor,
   MMA_KINDS,
@@ -27,6 +29,7 @@ import {
   readSparsity,
   readTmemA,
   readTmemAccumulator,
+  shiftRows,
   type TmemUse,
   usesHalfLanes,
   writeTmemAccumulator,
@@ -51,30 +54,32 @@ interface Mma extends MmaForm {
   readonly dFactor: number;
 }
 
-function takeScalesPerRow(decoder: Decoder, k: number): number {
+function takeScaledRun(decoder: Decoder, k: number): number {
   decoder.need("block_scale");
   const count = decoder.choose(
     { "scale_vec::1X": 1, "scale_vec::2X": 2, "scale_vec::4X": 4, block32: k / 32, block16: k / 16 },
     k / 32,
   );
   if ((k === 32) !== (count === 1)) decoder.invalid(`this kind cannot have ${count} scales to a row`);
-  return count;
+  return k / count;
 }
 
 function decodeMma(decoder: Decoder): Mma {
-  if (decoder.flag("ashift")) decoder.unsupported("the modifier .ashift");
+  const shiftsA = decoder.flag("ashift");
   const groupSize = takeGroupSize(decoder);
   const kind = decoder.choose(MMA_KINDS);
   const weightStationary = decoder.flag("ws");
   const sparse = decoder.flag("sp");
-  if (sparse && (weightStationary || kind.blockScaled))
-    decoder.unsupported("a sparse A with .ws or block scales");
   const descriptorAt = sparse ? 4 : 3;
   // Memory must stay unchanged whether or not an operand is cached.
   decoder.match(/^collector::/);
-  const scalesPerRow = kind.blockScaled ? takeScalesPerRow(decoder, kind.k) : 0;
+  const scaledRun = kind.blockScaled ? takeScaledRun(decoder, kind.k) : 0;
   const aInTmem = decoder.operand(1).kind === "address";
-  const scales = kind.blockScaled ? { a: decoder.address(4), b: decoder.address(5) } : null;
+  if (shiftsA && (!aInTmem || weightStationary || kind.blockScaled))
+    decoder.invalid(".ashift needs an A in tensor memory, and neither .ws nor block scales");
+  const scales = kind.blockScaled
+    ? { a: decoder.address(descriptorAt + 1), b: decoder.address(descriptorAt + 2) }
+    : null;
   const disabledLanes =
     !scales && decoder.operand(descriptorAt + 1).kind === "list"
       ? decoder.sources(descriptorAt + 1, 4 * groupSize)
@@ -87,7 +92,9 @@ function decodeMma(decoder: Decoder): Mma {
     groupSize,
     weightStationary,
     aInTmem,
-    scalesPerRow,
+    shiftsA,
+    scaledRun,
+    hasLongK: decoder.context.architecture === 103 && kind.k === 64 && !sparse,
     d: decoder.address(0),
     a: aInTmem ? decoder.address(1) : decoder.source(1, B64),
     b: decoder.source(2, B64),
@@ -142,7 +149,8 @@ class Issue {
     return { warp, lane, block, access, column };
   }
 
-  private sharedOperand(slot: number, { type, mnMajor }: MmaOperand): SharedOperand {
+  /** `length` is 2 for the B that meets a sparse A. */
+  private sharedOperand(slot: number, { type, mnMajor }: MmaOperand, length: number = 1): SharedOperand {
     const { warp, lane } = this;
     const descriptor = decodeDescriptor(
       warp,
@@ -158,7 +166,8 @@ class Issue {
         "an MN-major operand takes the swizzle with 32-byte atoms if it is tf32, and only then",
       );
     }
-    return { descriptor, type, mnMajor, k: this.mma.kind.k };
+    const { k } = this.shape;
+    return { descriptor, type, mnMajor, k: k * length, kBytes: (K_BYTES * k * length) / this.mma.kind.k };
   }
 
   private scalesIn(
@@ -174,22 +183,22 @@ class Issue {
       firstLane,
       lanes,
       id: scaleId,
-      perRow: this.mma.scalesPerRow,
+      perRow: this.shape.scalesPerRow,
       arePowers: this.shape.scalesArePowers,
     };
     return readScales(this.use(block, address, this.access(KINDS.mmaScales), 0), layout);
   }
 
-  private applyScales(values: Float64Array, scales: readonly number[]): void {
-    const run = this.mma.kind.k / this.mma.scalesPerRow;
+  private applyScales(values: Float64Array, scales: readonly number[], length: number = 1): void {
+    const run = this.mma.scaledRun * length;
     for (const [index, scale] of scales.entries()) scaleRange(values, index * run, run, scale);
   }
 
   /** Each block of a pair supplies half of B's columns, and holds the scales of all. */
   private readB(): void {
     const { warp, lane, mma, shape, blocks } = this;
-    const dense = this.sharedOperand(mma.b, shape.b);
-    const operand = mma.sparse ? { ...dense, k: 2 * dense.k, kBytes: 2 * K_BYTES } : dense;
+    const length = mma.sparse ? 2 : 1;
+    const operand = this.sharedOperand(mma.b, shape.b, length);
     const share = shape.n / blocks.length;
     const access = this.access(KINDS.tensorSharedRead);
     for (const [index, block] of blocks.entries())
@@ -204,13 +213,13 @@ class Issue {
     );
     if (peers?.some((scale, index) => !Object.is(scale, scales[index])))
       warp.fail("illegal", lane, "the two blocks of the pair hold different scales for B");
-    this.applyScales(B, scales);
+    this.applyScales(B, scales, length);
   }
 
   run(): void {
     const { warp, lane, mma, shape, rows } = this;
-    const { n, a, b, accumulator, saturates } = shape;
-    const { k } = mma.kind;
+    const { n, k, a, b, accumulator, saturates } = shape;
+    const roomBits = (8 * K_BYTES) / mma.kind.k;
     const [dLane, dColumn] = tmemAddress(warp, lane, mma.d);
     const firstLane = usesHalfLanes(mma, rows) && dLane === 16 ? 16 : 0;
     const allBands = bandsOf(mma, rows, n, firstLane);
@@ -229,9 +238,12 @@ class Issue {
           A,
           0,
         );
-      } else if ((mma.weightStationary && rows < TMEM_LANES) || k * a.type.bits < 256) {
-        warp.fail("unsupported", lane, "this shape or type of an A in tensor memory is not modelled");
-      } else readTmemA(this.use(block, mma.a, this.access(KINDS.mmaOperand), firstLane), allBands, a.type, k);
+      } else if ((mma.weightStationary && rows < TMEM_LANES) || k !== mma.kind.k) {
+        warp.fail("unsupported", lane, "this shape of an A in tensor memory is not modelled");
+      } else {
+        const type = a.type.bits < roomBits ? inByteContainer(a.type.name, "tmem") : a.type;
+        readTmemA(this.use(block, mma.a, this.access(KINDS.mmaOperand), firstLane), allBands, type, k);
+      }
       if (mma.scales) this.applyScales(A, this.scalesIn(block, mma.scales.a, a, rows, 0, TMEM_LANES));
       if (shape.negates) scaleRange(A, 0, rows * k, -1);
       const disabled = Array.from(
@@ -255,10 +267,13 @@ class Issue {
       };
       if (mma.metadata) {
         const metadata = this.use(block, mma.metadata, this.access(KINDS.mmaScales), 0);
-        multiplySparse(warp, product, readSparsity(metadata, a.type, shape.sparsitySelector));
+        multiplySparse(warp, product, readSparsity(metadata, roomBits, shape.sparsitySelector));
       } else multiply(warp, product);
       writeTmemAccumulator(d, bands, rows, accumulator);
     }
+    if (warp.order) warp.order.lastMmaTime = warp.order.now++;
+    if (!mma.shiftsA || typeof mma.a === "number") return;
+    for (const block of this.blocks) shiftRows(this.use(block, mma.a, this.access(KINDS.tensorShift), 0));
     if (warp.order) warp.order.now++;
   }
 }

@@ -1,19 +1,10 @@
-/** Moves into and out of tensor memory: tcgen05.ld, st and cp. */
+/** Moves between registers and tensor memory: tcgen05.ld and st. */
 import { KINDS, WarpAgent, WHOLE_WARP } from "../checks/access.ts";
 import { TMEM_LANES } from "../machine/tensor-memory.ts";
 import type { Warp } from "../machine/warp.ts";
-import {
-  CHUNK,
-  decodeDescriptor,
-  kMajorAddress,
-  readChunk,
-  requireKMajor,
-} from "../matrix/shared-operand.ts";
-import { type AddressOperand, B64, type Decoder, type InstructionTable } from "../program/decoder.ts";
-import { type Run, SLOT } from "../program/program.ts";
-import { forEachLane } from "./bulk-transfer.ts";
+import type { AddressOperand, Decoder, InstructionTable } from "../program/decoder.ts";
+import type { Run } from "../program/program.ts";
 import { takeAligned } from "./mma-sync.ts";
-import { groupBlocks, takeGroupSize } from "./tcgen05-control.ts";
 
 /** The lane and the column of a tensor memory address. */
 export function tmemAddress(
@@ -155,76 +146,7 @@ function loadOrStore(decoder: Decoder, isLoad: boolean): Run {
   };
 }
 
-interface CopyShape {
-  readonly rows: number;
-  readonly bytes: number;
-  readonly lanesOf: (row: number) => readonly number[];
-}
-
-function takeCopyShape(decoder: Decoder): CopyShape {
-  const name = decoder.need("128x256b", "128x128b", "64x128b", "32x128b", "4x256b");
-  const [rows, bits] = name.split("x").map((part) => Number.parseInt(part, 10));
-  let lanesOf = (row: number): readonly number[] => [rows === 4 ? 32 * row : row];
-  if (rows === 32) lanesOf = decoder.choose({ warpx4: (row: number) => [row, row + 32, row + 64, row + 96] });
-  if (rows === 64) {
-    lanesOf = decoder.choose({
-      "warpx2::02_13": (row: number) => [row, row + 64],
-      "warpx2::01_23": (row: number) => [row + (row & 32), row + (row & 32) + 32],
-    });
-  }
-  return { rows, bytes: bits / 8, lanesOf };
-}
-
-function copy(decoder: Decoder): Run {
-  const size = takeGroupSize(decoder);
-  const { rows, bytes, lanesOf } = takeCopyShape(decoder);
-  if (decoder.flag("b8x16")) decoder.unsupported("widening of 4- and 6-bit elements");
-  const address = decoder.address(0);
-  const source = decoder.source(1, B64);
-  return forEachLane((warp, lane) => {
-    const { order, instruction, ints } = warp;
-    const descriptor = decodeDescriptor(
-      warp,
-      lane,
-      ints[source + lane],
-      ints[source + SLOT + lane],
-      "tcgen05",
-    );
-    requireKMajor(warp, lane, descriptor, bytes);
-    const [firstLane, column] = tmemAddress(warp, lane, address);
-    if (firstLane + Math.max(...lanesOf(rows - 1)) >= TMEM_LANES)
-      warp.fail(
-        "out-of-range",
-        lane,
-        `the copy does not fit below lane 128 when it starts at lane ${firstLane}`,
-      );
-    const read = order?.focus(lane).timelineAccess(KINDS.tensorSharedRead, instruction, "tensor") ?? null;
-    const write = order?.timelineAccess(KINDS.tensorCopy, instruction, "tensor");
-    for (const block of groupBlocks(warp, lane, size)) {
-      const { tmem, shared } = block;
-      tmem.requireColumns(warp, lane, column, bytes / 4);
-      for (let row = 0; row < rows; row++) {
-        for (let byte = 0; byte < bytes; byte += CHUNK) {
-          const from = kMajorAddress(descriptor, row, byte);
-          readChunk({ warp, lane, block, access: read }, from, CHUNK);
-          for (const target of lanesOf(row)) {
-            for (let word = 0; word < 4; word++)
-              tmem.cells[(column + byte / 4 + word) * TMEM_LANES + firstLane + target] =
-                shared.words[(from >> 2) + word];
-          }
-        }
-        if (order && write && rows === 4)
-          tmem.touch(order, write, firstLane + lanesOf(row)[0], 1, column, bytes / 4);
-      }
-      if (order && write && rows > 4) tmem.touch(order, write, 0, TMEM_LANES, column, bytes / 4);
-    }
-    if (order) order.now++;
-    warp.charge(rows);
-  });
-}
-
 export const TCGEN05_MOVE_INSTRUCTIONS: InstructionTable = {
   "tcgen05.ld": (decoder) => loadOrStore(decoder, true),
   "tcgen05.st": (decoder) => loadOrStore(decoder, false),
-  "tcgen05.cp": copy,
 };

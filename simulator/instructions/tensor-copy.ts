@@ -12,16 +12,19 @@ import {
 } from "../machine/addressing.ts";
 import type { Region } from "../machine/region.ts";
 import { SWIZZLES, type Swizzle, swizzled } from "../machine/swizzle.ts";
+import type { DecodedTensorMap } from "../machine/tensor-map.ts";
 import {
+  cornerBits,
   decodeTensorMap,
   isPadded,
   sharedElementBytes,
   TENSOR_MAP_BYTES,
   TENSOR_MAP_TYPES,
-  type TensorMapSpec,
 } from "../machine/tensor-map.ts";
+import { filterBounds, gatheredRows, im2colRows, tiledRows } from "../machine/tensor-rows.ts";
 import type { Warp } from "../machine/warp.ts";
 import type { Decoder, InstructionTable } from "../program/decoder.ts";
+import { B16 } from "../program/decoder.ts";
 import type { Run } from "../program/program.ts";
 import { alignUp } from "../program/storage.ts";
 import { scalarType } from "../ptx/syntax.ts";
@@ -40,13 +43,15 @@ interface BoxOperand {
   readonly map: Address;
   readonly rank: number;
   readonly coordinates: Int32Array;
-  /** `.tile::gather4` or `.tile::scatter4`: a column and four rows. */
-  readonly fourRows: boolean;
+  /** The coordinates of `.tile::gather4` and `.tile::scatter4` are a column and four rows. */
+  readonly mode: "tile" | "four rows" | "im2col";
+  /** The pixel within the filter, for an im2col load. */
+  readonly offsets: Int32Array;
 }
 
 /** One box, as rows along the innermost axis that follow each other in shared memory. */
 interface Box {
-  readonly map: Required<TensorMapSpec>;
+  readonly map: DecodedTensorMap;
   readonly swizzle: Swizzle;
   readonly rowBytes: number;
   /** The bytes in global memory for each in shared memory. */
@@ -60,33 +65,49 @@ interface Box {
 
 function takeBoxOperand(decoder: Decoder, index: number): BoxOperand {
   const rank = decoder.choose({ "1d": 1, "2d": 2, "3d": 3, "4d": 4, "5d": 5 });
-  const fourRows = decoder.choose({ tile: false, "tile::gather4": true, "tile::scatter4": true }, false);
+  const hasOffsets = decoder.flag("im2col");
+  const mode = decoder.choose<BoxOperand["mode"]>(
+    { tile: "tile", "tile::gather4": "four rows", "tile::scatter4": "four rows", im2col_no_offs: "im2col" },
+    hasOffsets ? "im2col" : "tile",
+  );
+  const offsets = hasOffsets && index === 1 ? decoder.sources(3, rank - 2, B16) : new Int32Array(0);
   const operand = decoder.operand(index);
   if (operand.kind !== "address" || !operand.coordinates)
     return decoder.invalid("expected [tensor map, {coordinates}]");
   const map = addressIn("generic", decoder.address(index));
-  return { map, rank, fourRows, coordinates: decoder.sources(operand.coordinates, fourRows ? 5 : rank) };
+  return {
+    map,
+    rank,
+    mode,
+    offsets,
+    coordinates: decoder.sources(operand.coordinates, mode === "four rows" ? 5 : rank),
+  };
 }
 
-function rowAddresses(
-  { dims, strideBytes, box, elementStrides }: Box["map"],
+function rowsOf(
+  warp: Warp,
+  lane: number,
+  operand: BoxOperand,
+  map: DecodedTensorMap,
   origin: number,
   corner: readonly number[],
-  fourRows: boolean,
 ): number[] {
-  const along = (axis: number, index: number): number =>
-    index >= 0 && index < dims[axis] ? index * strideBytes[axis - 1] : Number.NaN;
-  if (fourRows) return corner.slice(1).map((row) => origin + along(1, row));
-  let rows = [origin];
-  for (let axis = 1; axis < dims.length; axis++) {
-    const inner = rows;
-    rows = [];
-    for (let step = 0; step < box[axis]; step += elementStrides[axis]) {
-      const offset = along(axis, corner[axis] + step);
-      for (const row of inner) rows.push(row + offset);
-    }
+  if (operand.mode === "tile") return tiledRows(map, origin, corner);
+  const outer = corner.slice(1);
+  if (operand.mode === "four rows") return gatheredRows(map, origin, outer);
+  for (const [axis, [first, last]] of filterBounds(map).entries()) {
+    if (outer[axis] < first || outer[axis] > last)
+      warp.fail(
+        "illegal",
+        lane,
+        `the filter's base is at ${"WHD"[axis]} = ${outer[axis]}, outside its bounds of ${first} to ${last}`,
+      );
   }
-  return rows;
+  const offsets = Array.from(operand.offsets, (slot) => warp.ints[slot + lane] & 0xffff);
+  const bound = 2 ** cornerBits(operand.rank);
+  if (offsets.some((offset) => offset >= bound))
+    warp.fail("illegal", lane, `the im2col offsets {${offsets.join(", ")}} are not all below ${bound}`);
+  return im2colRows(map, origin, outer, offsets);
 }
 
 /** No box that is larger fits in shared memory. */
@@ -94,6 +115,7 @@ const MAX_BOX_ELEMENTS = 2 ** 21;
 
 function readBox(warp: Warp, lane: number, operand: BoxOperand, isStore: boolean): Box {
   const offset = resolve(warp, lane, operand.map, TENSOR_MAP_BYTES, 64);
+  warp.grid.tensorMapFences?.checkUse(warp, lane, offset);
   const map = decodeTensorMap(warp.region.bytes, offset);
   if (typeof map === "string")
     return warp.fail("illegal", lane, `the address does not point at a tensor map: ${map}`);
@@ -101,6 +123,12 @@ function readBox(warp: Warp, lane: number, operand: BoxOperand, isStore: boolean
     warp.fail("unsupported", lane, `a store of ${map.dtype} is not modelled`);
   if (map.dims.length !== operand.rank)
     warp.fail("illegal", lane, `the tensor map has rank ${map.dims.length}, not ${operand.rank}`);
+  if ((operand.mode === "im2col") !== (map.im2col !== undefined))
+    warp.fail(
+      "illegal",
+      lane,
+      `the instruction's mode does not suit ${map.im2col ? "an im2col" : "a tiled"} tensor map`,
+    );
   if (map.box.reduce((a, b) => a * b) > MAX_BOX_ELEMENTS)
     warp.fail("out-of-range", lane, `the box [${map.box.join(", ")}] is larger than shared memory`);
   const corner = Array.from(operand.coordinates, (slot) => warp.ints[slot + lane]);
@@ -124,7 +152,7 @@ function readBox(warp: Warp, lane: number, operand: BoxOperand, isStore: boolean
       `a box whose rows of ${rowBytes} bytes are narrower than its ${map.swizzle} swizzle is not modelled`,
     );
   }
-  const rows = rowAddresses(map, map.address + start * density, corner, operand.fourRows);
+  const rows = rowsOf(warp, lane, operand, map, map.address + start * density, corner);
   return {
     map,
     swizzle,
@@ -219,7 +247,7 @@ function storeBox(
 function load(decoder: Decoder, to: Address): Run {
   decoder.need(COMPLETES_BYTES);
   const operand = takeBoxOperand(decoder, 1);
-  const delivery = takeDelivery(decoder, to, 2);
+  const delivery = takeDelivery(decoder, to, 2, operand.offsets.length > 0 ? 4 : 3);
   return forEachLane((warp, lane) => {
     const box = readBox(warp, lane, operand, false);
     const bytes = box.rows.length * box.rowBytes;
@@ -262,8 +290,7 @@ function store(decoder: Decoder, reduces: boolean): Run {
 }
 
 function tensorCopy(decoder: Decoder, reduces: boolean): Run {
-  const unmodelled = decoder.match(/^im2col/);
-  if (unmodelled) decoder.unsupported("the im2col mode");
+  if (decoder.match(/^im2col::w/)) decoder.unsupported("the wide im2col mode");
   const [to, from] = [takeSpace(decoder), takeSpace(decoder)];
   takeCacheHints(decoder, decoder.operandCount - 1);
   if (to === "global" && from === "shared") return store(decoder, reduces);

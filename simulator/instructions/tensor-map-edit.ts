@@ -94,7 +94,7 @@ function copyAndFence(decoder: Decoder): Run {
     const [source, target] = (
       [
         [from, KINDS.load],
-        [to, KINDS.store],
+        [to, KINDS.tensorMapCopy],
       ] as const
     ).map(([address, kind]) => {
       const offset = resolve(warp, 0, address, TENSOR_MAP_BYTES, 64);
@@ -111,7 +111,19 @@ function copyAndFence(decoder: Decoder): Run {
   };
 }
 
+function fence(decoder: Decoder): Run {
+  takeScope(decoder);
+  if (decoder.need("acquire", "release") === "release")
+    return (warp, mask) => warp.grid.tensorMapFences?.release(warp, mask);
+  const address = addressIn("generic", decoder.address(0));
+  decoder.immediate(1, TENSOR_MAP_BYTES, TENSOR_MAP_BYTES);
+  return forEachLane((warp, lane) =>
+    warp.grid.tensorMapFences?.acquire(warp, lane, resolve(warp, lane, address, TENSOR_MAP_BYTES, 64)),
+  );
+}
+
 export const TENSOR_MAP_EDIT_INSTRUCTIONS: InstructionTable = {
   "tensormap.replace.tile": replace,
   "tensormap.cp_fenceproxy": copyAndFence,
+  "fence.proxy.tensormap::generic": fence,
 };

@@ -1,4 +1,5 @@
 /** Warpgroup MMAs. Each warp computes its 16 rows when it issues; the checker holds the operands until the wait. */
+
 import { WHOLE_WARP } from "../checks/access.ts";
 import type { WgmmaTracker } from "../checks/wgmma-tracker.ts";
 import type { Warp } from "../machine/warp.ts";
@@ -14,6 +15,7 @@ import {
   scaleRange,
 } from "../matrix/product.ts";
 import { decodeDescriptor, K_BYTES, readSharedOperand, showDescriptor } from "../matrix/shared-operand.ts";
+import { ALL_CODES, multiplySparse, sparsityInRegisters } from "../matrix/sparse.ts";
 import { B64, type Decoder, type InstructionTable } from "../program/decoder.ts";
 import { type Run, SLOT } from "../program/program.ts";
 import { MAX_PENDING_GROUPS } from "./cp-async.ts";
@@ -32,13 +34,15 @@ function descriptorWords(warp: Warp, slot: number, mask: number): [number, numbe
 }
 
 function mmaAsync(decoder: Decoder): Run {
-  if (decoder.flag("sp")) decoder.unsupported("a sparse wgmma");
+  const sparse = decoder.flag("sp");
   requireHopper(decoder);
-  const [m, n, k] = takeMatrixShape(decoder);
+  const [m, n, wholeK] = takeMatrixShape(decoder);
+  /** The elements that are stored of a row of A. */
+  const k = sparse ? wholeK / 2 : wholeK;
   const accumulator = takeAccumulatorType(decoder);
   const [a, b] = takeOperandTypes(decoder, accumulator);
   if (m !== 64 || n % 8 !== 0 || n < 8 || n > 256 || k * a.bits !== 8 * K_BYTES || a.bits < 8)
-    decoder.invalid(`there is no shape m${m}n${n}k${k} for .${a.name}`);
+    decoder.invalid(`there is no shape m${m}n${n}k${wholeK} for .${a.name}`);
   const adder = a.bits === 8 ? { bits: NARROW_ADDER_BITS, passes: 1 } : FULL_ADDER;
   const product: Product = {
     m: ROWS_PER_WARP,
@@ -55,12 +59,15 @@ function mmaAsync(decoder: Decoder): Run {
   const aSlots = fromRegisters ? decoder.sources(1, 4) : NO_SLOTS;
   const bDescriptor = decoder.source(2, B64);
   const aDescriptor = fromRegisters ? bDescriptor : decoder.source(1, B64);
-  const keeps = decoder.predicate(3);
-  const sign = a.format ? decoder.immediate(4, -1, 1) * decoder.immediate(5, -1, 1) : 1;
+  const sparsity = sparse && sparsityInRegisters(decoder, 3, a.bits, 8 * K_BYTES, ALL_CODES);
+  const keepsAt = sparse ? 5 : 3;
+  const keeps = decoder.predicate(keepsAt);
+  const sign = a.format ? decoder.immediate(keepsAt + 1, -1, 1) * decoder.immediate(keepsAt + 2, -1, 1) : 1;
   if (sign === 0) decoder.invalid("the scales of A and B must be 1 or -1");
-  const aMnMajor = a.bits === 16 && !fromRegisters && decoder.immediate(6, 0, 1) === 1;
-  const bMnMajor = a.bits === 16 && decoder.immediate(fromRegisters ? 6 : 7, 0, 1) === 1;
-  for (const slot of [...dSlots, ...aSlots]) decoder.context.storage.wgmmaSlots.add(slot);
+  const aMnMajor = a.bits === 16 && !fromRegisters && decoder.immediate(keepsAt + 3, 0, 1) === 1;
+  const bMnMajor = a.bits === 16 && decoder.immediate(keepsAt + (fromRegisters ? 3 : 4), 0, 1) === 1;
+  const held = sparse ? Int32Array.of(...aSlots, decoder.source(3)) : aSlots;
+  for (const slot of [...dSlots, ...held]) decoder.context.storage.wgmmaSlots.add(slot);
   const shape = `n${n}.${accumulator}`;
 
   return (warp, mask) => {
@@ -75,7 +82,7 @@ function mmaAsync(decoder: Decoder): Run {
       warp,
       `with the descriptors ${showDescriptor(...aWords)} and ${showDescriptor(...bWords)} and scale-d ${keep & 1}`,
     );
-    const access = warp.wgmma?.issue(warp.instruction, shape, dSlots, aSlots) ?? null;
+    const access = warp.wgmma?.issue(warp.instruction, shape, dSlots, held) ?? null;
     order?.focusWarp();
     const reader = { warp, lane: WHOLE_WARP, block, access };
     if (fromRegisters) readFragmentA(warp, aSlots, a, k);
@@ -93,7 +100,13 @@ function mmaAsync(decoder: Decoder): Run {
     if (sign < 0) scaleRange(A, 0, ROWS_PER_WARP * k, sign);
     readSharedOperand(
       reader,
-      { descriptor: decodeDescriptor(warp, WHOLE_WARP, ...bWords, "wgmma"), type: b, mnMajor: bMnMajor, k },
+      {
+        descriptor: decodeDescriptor(warp, WHOLE_WARP, ...bWords, "wgmma"),
+        type: b,
+        mnMajor: bMnMajor,
+        k: wholeK,
+        kBytes: (wholeK * b.bits) / 8,
+      },
       0,
       n,
       B,
@@ -101,7 +114,8 @@ function mmaAsync(decoder: Decoder): Run {
     );
     if (keep) readAccumulator(warp, dSlots, accumulator, ROWS_PER_WARP);
     else D.fill(0, 0, ROWS_PER_WARP * n);
-    multiply(warp, product);
+    if (sparsity) multiplySparse(warp, product, sparsity(warp));
+    else multiply(warp, product);
     writeAccumulator(warp, dSlots, accumulator, ROWS_PER_WARP);
   };
 }

@@ -1,3 +1,4 @@
+import type { TensorMapFences } from "../checks/tensor-map-fences.ts";
 import type { Program } from "../program/program.ts";
 import type { Declaration } from "../ptx/syntax.ts";
 import type { Reporter } from "../reporter.ts";
@@ -34,6 +35,8 @@ export interface Grid {
   /** The offset at which a block's shared memory ends. */
   readonly sharedEnd: number;
   readonly checks: boolean;
+  /** Null without checks. */
+  readonly tensorMapFences: TensorMapFences | null;
   readonly exactMma: boolean;
   readonly stepLimit: number;
   readonly reporter: Reporter;

@@ -1,4 +1,4 @@
-/** Tiled tensor maps, in the 128 bytes that the hardware reads. */
+/** Tiled and im2col tensor maps, in the 128 bytes that the hardware reads. */
 import { SimulatorError } from "../diagnostics.ts";
 
 export const TENSOR_MAP_BYTES = 128;
@@ -29,18 +29,23 @@ export const TENSOR_MAP_SWIZZLES = {
   "128B_ATOM_32B": 128,
 } as const;
 
-/** The arguments of `cuTensorMapEncodeTiled`. Axes are innermost first. */
+/** The arguments of `cuTensorMapEncodeTiled` or `cuTensorMapEncodeIm2col`. Axes are innermost first. */
 export interface TensorMapSpec {
   readonly address: number;
   readonly dtype: keyof typeof TENSOR_MAP_TYPES;
   readonly dims: readonly number[];
   /** For every axis but the innermost. */
   readonly strideBytes: readonly number[];
+  /** For im2col, the channels of a pixel and the pixels of a column. */
   readonly box: readonly number[];
   readonly swizzle: keyof typeof TENSOR_MAP_SWIZZLES;
   readonly elementStrides?: readonly number[];
   readonly oobFill?: "zero" | "nan";
+  /** The bounds of the filter's base, from the first and from the last pixel along W, H and D. */
+  readonly im2col?: { readonly lowerCorner: readonly number[]; readonly upperCorner: readonly number[] };
 }
+
+export type DecodedTensorMap = TensorMapSpec & Required<Pick<TensorMapSpec, "elementStrides" | "oobFill">>;
 
 type Dtype = TensorMapSpec["dtype"];
 
@@ -56,7 +61,7 @@ export function sharedElementBytes(dtype: Dtype): number {
 /** The first bit and the width of each field. Those of the axes follow each other. */
 const FIELDS = {
   address: [0, 64],
-  mode: [64, 1],
+  im2col: [64, 1],
   lastAxis: [68, 3],
   type: [71, 4],
   interleave: [75, 2],
@@ -69,8 +74,18 @@ const FIELDS = {
   lastIndex: [256, 32],
   lastStep: [416, 3],
   lastInBox: [440, 8],
+  // An im2col map has these in the place of the box's outer axes.
+  lowerCorner: [448, 16],
+  upperCorner: [464, 16],
+  lastPixel: [480, 10],
 } as const;
 type FieldName = keyof typeof FIELDS;
+type CornerName = "lowerCorner" | "upperCorner";
+
+/** Those of one axis in an im2col corner or offset. */
+export function cornerBits(rank: number): number {
+  return Math.floor(16 / (rank - 2));
+}
 
 /** By their codes. Code 8 flushes subnormals, and is not modelled. */
 const TYPE_CODES: readonly (Dtype | null)[] = [
@@ -121,6 +136,23 @@ export class TensorMapBits {
     this.set("tf32", Number(dtype === "tf32"));
   }
 
+  /** The spatial axes share a corner's field, in signed parts. */
+  corner(name: CornerName, rank: number): number[] {
+    const width = cornerBits(rank);
+    return Array.from(
+      { length: rank - 2 },
+      (_, axis) => (this.get(name) << (32 - width * (axis + 1))) >> (32 - width),
+    );
+  }
+
+  setCorner(name: CornerName, corner: readonly number[]): void {
+    const width = cornerBits(corner.length + 2);
+    this.set(
+      name,
+      corner.reduce((field, value, axis) => field | ((value & (2 ** width - 1)) << (width * axis)), 0),
+    );
+  }
+
   /** Index 0 is the stride of the second axis. */
   setStride(bytes: number, index: number): void {
     this.set("strideLow", bytes / STRIDE_UNIT, index);
@@ -137,6 +169,23 @@ function allWithin(
   return values.every((value) => value >= minimum && value <= maximum && value % multiple === 0);
 }
 
+function im2colObjection(
+  { lowerCorner, upperCorner }: NonNullable<TensorMapSpec["im2col"]>,
+  dims: readonly number[],
+  box: readonly number[],
+): string | undefined {
+  const rank = dims.length;
+  if (rank < 3) return `im2col needs a rank of 3 to 5, not ${rank}`;
+  if (box.length !== 2 || lowerCorner.length !== rank - 2 || upperCorner.length !== rank - 2)
+    return `im2col at rank ${rank} needs a box of [channels, pixels], and ${rank - 2} offsets in each corner`;
+  const bound = 2 ** (cornerBits(rank) - 1);
+  if (!allWithin([...lowerCorner, ...upperCorner], -bound, bound - 1))
+    return `a corner is outside ${-bound} to ${bound - 1}`;
+  if (lowerCorner.some((lower, axis) => lower >= dims[axis + 1] + upperCorner[axis]))
+    return "the corners leave no pixel between them";
+  return allWithin([box[1]], 1, 1024) ? undefined : `${box[1]} pixels to a column is outside 1 to 1024`;
+}
+
 /** Why the driver would refuse the map, if it would. */
 function objection({
   address,
@@ -147,19 +196,27 @@ function objection({
   swizzle,
   elementStrides,
   oobFill,
+  im2col,
 }: TensorMapSpec): string | undefined {
   const rank = dims.length;
   if (!Object.hasOwn(TENSOR_MAP_TYPES, dtype)) return `the element type ${dtype} is not modelled`;
   if (!Object.hasOwn(TENSOR_MAP_SWIZZLES, swizzle)) return `the swizzle ${swizzle} is not modelled`;
   if (rank < 1 || rank > 5) return `the rank is ${rank}, not 1 to 5`;
-  if (box.length !== rank || strideBytes.length !== rank - 1 || (elementStrides?.length ?? rank) !== rank) {
+  const problem = im2col && im2colObjection(im2col, dims, box);
+  if (problem) return problem;
+  if (
+    (!im2col && box.length !== rank) ||
+    strideBytes.length !== rank - 1 ||
+    (elementStrides?.length ?? rank) !== rank
+  ) {
     return `rank ${rank} needs ${rank} box extents and ${rank - 1} strides`;
   }
   if (!allWithin([address], 0, Number.MAX_SAFE_INTEGER, 16)) return "the address is not aligned to 16 bytes";
   if (!allWithin(dims, 1, 2 ** 32)) return `the extents [${dims.join(", ")}] are not all from 1 to 2^32`;
   if (!allWithin(strideBytes, 0, 2 ** 40 - 1, 16))
     return `the strides [${strideBytes.join(", ")}] are not all multiples of 16 below 2^40`;
-  if (!allWithin(box, 1, 256)) return `the box [${box.join(", ")}] has an extent outside 1 to 256`;
+  if (!allWithin(im2col ? [box[0]] : box, 1, 256))
+    return `the box [${box.join(", ")}] has an extent outside 1 to 256`;
   if (!allWithin(elementStrides ?? [], 1, 8)) return "an element stride is outside 1 to 8";
   if (oobFill === "nan" && !dtype.includes("f")) return `${dtype} cannot be filled with NaN`;
   if (isPadded(dtype) && (box[0] !== 128 || dims[0] % 128 !== 0))
@@ -186,24 +243,30 @@ export function encodeTensorMap(spec: TensorMapSpec): Uint8Array {
   bits.set("nanFill", Number(spec.oobFill === "nan"));
   for (const [axis, extent] of spec.dims.entries()) {
     bits.set("lastIndex", extent - 1, axis);
-    bits.set("lastInBox", spec.box[axis] - 1, axis);
+    if (axis === 0 || !spec.im2col) bits.set("lastInBox", spec.box[axis] - 1, axis);
     bits.set("lastStep", (spec.elementStrides?.[axis] ?? 1) - 1, axis);
     if (axis > 0) bits.setStride(spec.strideBytes[axis - 1], axis - 1);
+  }
+  if (spec.im2col) {
+    bits.set("im2col", 1);
+    bits.setCorner("lowerCorner", spec.im2col.lowerCorner);
+    bits.setCorner("upperCorner", spec.im2col.upperCorner);
+    bits.set("lastPixel", spec.box[1] - 1);
   }
   return bytes;
 }
 
 /** The map, or why the bytes are none that is modelled. */
-export function decodeTensorMap(bytes: Uint8Array, offset: number): Required<TensorMapSpec> | string {
+export function decodeTensorMap(bytes: Uint8Array, offset: number): DecodedTensorMap | string {
   const bits = new TensorMapBits(bytes, offset);
   const dtype = TYPE_CODES[bits.get("type")];
   const swizzle = SWIZZLE_CODES[bits.get("swizzle")];
   const atomicity = swizzle === "128B" ? bits.get("atomicity") : 0;
-  if (!dtype || bits.get("mode") !== 0 || bits.get("interleave") !== 0 || atomicity > 1)
-    return "its mode, element type, interleave or swizzle is not modelled";
+  if (!dtype || bits.get("interleave") !== 0 || atomicity > 1)
+    return "its element type, interleave or swizzle is not modelled";
   const axes = Array.from({ length: bits.get("lastAxis") + 1 }, (_, axis) => axis);
   const counts = (name: FieldName): number[] => axes.map((axis) => bits.get(name, axis) + 1);
-  const spec: Required<TensorMapSpec> = {
+  const tiled: DecodedTensorMap = {
     address: bits.get("address"),
     dtype: dtype === "f32" && bits.get("tf32") ? "tf32" : dtype,
     swizzle: atomicity ? "128B_ATOM_32B" : swizzle,
@@ -215,5 +278,13 @@ export function decodeTensorMap(bytes: Uint8Array, offset: number): Required<Ten
     box: counts("lastInBox"),
     elementStrides: counts("lastStep"),
   };
+  const corner = (name: CornerName): number[] => (axes.length < 3 ? [] : bits.corner(name, axes.length));
+  const spec = bits.get("im2col")
+    ? {
+        ...tiled,
+        box: [tiled.box[0], bits.get("lastPixel") + 1],
+        im2col: { lowerCorner: corner("lowerCorner"), upperCorner: corner("upperCorner") },
+      }
+    : tiled;
   return objection(spec) ?? spec;
 }

@@ -61,6 +61,8 @@ export class Warp {
   /** Null without checks. */
   readonly order: WarpOrder | null;
   readonly wgmma: WgmmaTracker | null;
+  /** For each register that may be read unwritten, the lanes that have written it. Null without checks. */
+  readonly writtenLanes: Int32Array | null;
   /** The lanes that have not exited. */
   live: number;
   groups: LaneGroup[];
@@ -92,6 +94,7 @@ export class Warp {
     }
     this.order = grid.checks ? new WarpOrder(actor, agents, block.initialKnowledge, grid.reporter) : null;
     this.wgmma = this.order && new WgmmaTracker(this.order, program.registerNames);
+    this.writtenLanes = this.order && new Int32Array(program.suspectRegisters);
     this.live = (ALL_LANES >>> (32 - lanes)) | 0;
     this.instruction = program.code[0];
     this.group = { pc: 0, mask: this.live, wait: null, waitsAt: this.instruction, gathering: false };

@@ -13,7 +13,7 @@ import {
 } from "../../numerics/index.ts";
 
 export interface ElementType {
-  readonly name: string;
+  readonly name: ElementName;
   readonly bits: number;
   /** Null for an integer. */
   readonly format: FloatFormat | null;
@@ -50,10 +50,15 @@ export function elementType(name: ElementName): ElementType {
   return type;
 }
 
-/** The type as mma.sync takes it in a byte: e2m1 in the middle bits, and 6-bit types in the low ones. */
-export function inByteContainer(name: ElementName): ElementType {
+/** Where an element starts in its byte. e2m1 is always in the middle; 6-bit types are only in tensor memory. */
+export function shiftInByte(bits: number, place: "registers" | "tmem"): number {
+  return bits === 4 || place === "tmem" ? (8 - bits) / 2 : 0;
+}
+
+/** The type with a byte to each element. */
+export function inByteContainer(name: ElementName, place: "registers" | "tmem"): ElementType {
   const type = elementType(name);
-  const shift = type.bits === 4 ? 2 : 0;
+  const shift = shiftInByte(type.bits, place);
   const table = Float32Array.from(
     { length: 256 },
     (_, byte) => type.table[(byte >> shift) % type.table.length],

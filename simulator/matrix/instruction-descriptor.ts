@@ -29,8 +29,11 @@ export interface MmaForm {
   readonly weightStationary: boolean;
   readonly aInTmem: boolean;
   readonly sparse: boolean;
-  /** The scales that each row has in one instruction; 0 without block scaling. */
-  readonly scalesPerRow: number;
+  readonly shiftsA: boolean;
+  /** The stored elements of a row of A that share a scale; 0 without block scaling. */
+  readonly scaledRun: number;
+  /** sm_103's 4-bit kinds can take 96 elements of K. */
+  readonly hasLongK: boolean;
 }
 
 export interface MmaOperand {
@@ -44,6 +47,9 @@ export interface MmaShape {
   /** Of the whole pair, if there is one. */
   readonly m: number;
   readonly n: number;
+  /** The elements that are stored of a row of A. */
+  readonly k: number;
+  readonly scalesPerRow: number;
   readonly a: MmaOperand;
   readonly b: MmaOperand;
   readonly accumulator: AccumulatorName;
@@ -56,13 +62,16 @@ export interface MmaShape {
 const ACCUMULATORS: readonly AccumulatorName[] = ["f16", "f32", "s32"];
 
 function shapeProblem(
-  { kind, groupSize, weightStationary }: MmaForm,
-  { m, n, b, accumulator }: MmaShape,
+  { kind, groupSize, weightStationary, sparse, shiftsA }: MmaForm,
+  { m, n, k, b, accumulator }: MmaShape,
 ): string | undefined {
-  let rows = kind.blockScaled && groupSize === 1 ? [128] : [64 * groupSize, 128 * groupSize];
+  const fillsLanes = kind.blockScaled && (groupSize === 1 || sparse || k !== kind.k);
+  let rows = fillsLanes ? [128 * groupSize] : [64 * groupSize, 128 * groupSize];
+  if (shiftsA) rows = rows.filter((count) => count >= 128);
   if (weightStationary) rows = [32, 64, 128];
   if (!rows.includes(m)) return `M is ${m}, not ${rows.join(" or ")}`;
-  if (weightStationary) return [64, 128, 256].includes(n) ? undefined : `N is ${n}, not 64, 128 or 256`;
+  const widths = sparse ? [64, 128] : [64, 128, 256];
+  if (weightStationary) return widths.includes(n) ? undefined : `N is ${n}, not ${widths.join(" or ")}`;
   const isInteger = accumulator === "s32";
   if (isInteger && groupSize === 1 && !b.mnMajor && (n === 8 || n === 24)) return undefined;
   const step = groupSize * (isInteger || (b.mnMajor && b.type.bits === 8) ? 16 : 8);
@@ -72,8 +81,8 @@ function shapeProblem(
 }
 
 function typeProblem(
-  { kind, aInTmem, scalesPerRow }: MmaForm,
-  { a, b, accumulator, negates, saturates, scalesArePowers }: MmaShape,
+  { kind, aInTmem, scaledRun }: MmaForm,
+  { a, b, accumulator, negates, saturates, scalesArePowers, scalesPerRow }: MmaShape,
 ): string | undefined {
   if (!kind.accumulators.includes(accumulator)) return "the type of D does not suit the kind";
   if (kind.k === 16 && (a.type !== b.type || (accumulator === "f16" && a.type.name !== "f16")))
@@ -84,10 +93,9 @@ function typeProblem(
   if ([a, b].some(({ type, mnMajor }) => mnMajor && type.bits < 8))
     return "a 4- or 6-bit operand must be K-major";
   if (!kind.blockScaled) return undefined;
-  if (!scalesArePowers && scalesPerRow !== 4) return "ue4m3 scales need four to a row";
-  return a.scaleId % scalesPerRow || b.scaleId % scalesPerRow
-    ? `a scale id is no multiple of ${scalesPerRow}`
-    : undefined;
+  if (!scalesArePowers && scaledRun !== 16) return "ue4m3 scales need four to a row";
+  const step = scalesPerRow & -scalesPerRow;
+  return a.scaleId % step || b.scaleId % step ? `a scale id is no multiple of ${step}` : undefined;
 }
 
 /** The fields, or what is wrong with them. */
@@ -96,13 +104,17 @@ export function decodeInstructionDescriptor(word: number, form: MmaForm): MmaSha
   const { blockScaled, types } = form.kind;
   if (field(2, 1) !== Number(form.sparse)) return `the sparse bit is ${form.sparse ? "not set" : "set"}`;
   const reserved = blockScaled ? 0x8000004b : form.weightStationary ? 0x20800040 : 0xe0800040;
-  if (word & reserved) return "reserved bits are set";
+  const isLong = form.hasLongK && field(31, 1) === 1;
+  const k = isLong ? 96 : form.kind.k;
+  if ((isLong ? word & 0x7fffffff : word) & reserved) return "reserved bits are set";
   const [aType, bType] = [types[field(7, 3)], types[field(10, 3)]];
   if (!aType || !bType)
     return `the type codes ${field(7, 3)} and ${field(10, 3)} of A and B do not suit the kind`;
   const shape: MmaShape = {
     m: field(24, 5) << 4,
     n: field(17, 6) << 3,
+    k,
+    scalesPerRow: blockScaled ? k / form.scaledRun : 0,
     a: { type: elementType(aType), mnMajor: field(15, 1) === 1, scaleId: field(29, 2) },
     b: { type: elementType(bType), mnMajor: field(16, 1) === 1, scaleId: field(4, 2) },
     accumulator: blockScaled ? "f32" : ACCUMULATORS[field(4, 2)],

@@ -5,7 +5,7 @@ import type { ElementType } from "./elements.ts";
 
 const MAX_M = 128;
 const MAX_N = 256;
-const MAX_K = 64;
+const MAX_K = 128;
 
 /** A(m, k) is at `m * K + k`, B(k, n) at `n * K + k`, and D(m, n) at `n * M + m`. */
 export const A = new Float64Array(MAX_M * MAX_K);

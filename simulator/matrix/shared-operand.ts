@@ -15,6 +15,8 @@ export interface Descriptor {
   readonly leading: number;
   readonly stride: number;
   readonly swizzle: Swizzle;
+  /** `leading` is the address at which K goes on, after the end of a swizzled row. */
+  readonly continues: boolean;
 }
 
 /** By the top three bits. wgmma's two-bit field is the upper two of them. */
@@ -43,8 +45,9 @@ export function decodeDescriptor(
     warp.fail(kind, lane, `the matrix descriptor ${showDescriptor(low, high)} ${problem}`);
   const isTcgen05 = family === "tcgen05";
   if (isTcgen05 && ((high >> 14) & 7) !== 1) refuse("illegal", "must have 1 in bits 46-48");
-  if (isTcgen05 && (high >> 20) & 1)
-    refuse("unsupported", "has an absolute leading offset, which is not modelled");
+  const continues = isTcgen05 && ((high >> 20) & 1) === 1;
+  if (continues && (warp.grid.architecture !== 103 || SWIZZLE_MODES[high >>> 29] !== SWIZZLES["128B"]))
+    refuse("illegal", "has an absolute leading address, which needs sm_103a and the 128B swizzle");
   if (low & 0xc000c000 || high & (isTcgen05 ? 0x1fe00000 : 0x3ff1c000))
     refuse("illegal", "has reserved bits set; is its address masked with 0x3FFFF?");
   const swizzle =
@@ -60,16 +63,19 @@ export function decodeDescriptor(
     leading: ((low >> 16) & 0x3fff) << 4,
     stride: (high & 0x3fff) << 4,
     swizzle,
+    continues,
   };
 }
 
 /** The address of byte `byte` of row `row` in a K-major operand. */
 export function kMajorAddress(
-  { start, leading, stride, swizzle }: Descriptor,
+  { start, leading, stride, swizzle, continues }: Descriptor,
   row: number,
   byte: number,
 ): number {
   const rowStart = start + (row >> 3) * stride + (row & 7) * swizzle.width;
+  const beyond = continues ? (start % swizzle.width) + byte - swizzle.width : -1;
+  if (beyond >= 0) return swizzled(rowStart - start + leading + beyond, swizzle);
   return swizzle.mask === 0
     ? rowStart + (byte >> 4) * leading + (byte & 15)
     : swizzled(rowStart + byte, swizzle);
@@ -86,10 +92,15 @@ function mnMajorAddress({ start, leading, stride, swizzle }: Descriptor, byte: n
     : swizzled(start + inAtom + alongMn * leading + alongK * stride, swizzle);
 }
 
-export function requireKMajor(warp: Warp, lane: number, { start, swizzle }: Descriptor, bytes: number): void {
+export function requireKMajor(
+  warp: Warp,
+  lane: number,
+  { start, swizzle, continues }: Descriptor,
+  bytes: number,
+): void {
   if (swizzle === SWIZZLES["128B_ATOM_32B"])
     warp.fail("illegal", lane, "a K-major operand cannot have the swizzle with 32-byte atoms");
-  if (swizzle.mask !== 0 && (start % swizzle.width) + bytes > swizzle.width) {
+  if (swizzle.mask !== 0 && !continues && (start % swizzle.width) + bytes > swizzle.width) {
     warp.fail(
       "unsupported",
       lane,

@@ -115,7 +115,7 @@ export function writeTmemAccumulator(
   }
 }
 
-const A_COLUMNS = 8;
+export const A_COLUMNS = 8;
 
 /** A is packed, in the lanes of D. Where two bands hold the same rows, both must hold the same values. */
 export function readTmemA(use: TmemUse, bands: readonly Band[], type: ElementType, k: number): void {
@@ -136,11 +136,19 @@ export function readTmemA(use: TmemUse, bands: readonly Band[], type: ElementTyp
   }
 }
 
+/** In each quarter of the lanes, every row of A but the last takes the values of the next one. */
+export function shiftRows(use: TmemUse): void {
+  claim(use, 0, TMEM_LANES, A_COLUMNS);
+  const first = use.column * TMEM_LANES;
+  for (let cell = first; cell < first + A_COLUMNS * TMEM_LANES; cell += 32)
+    use.block.tmem.cells.copyWithin(cell, cell + 1, cell + 32);
+}
+
 /** The ISA allows this one falling pair of indices too. */
 const TMEM_CODES = [...RISING_CODES, 0b0110];
 
 /** The metadata of 128 rows takes an aligned pair of columns: both for a narrow type, else the selected one. */
-export function readSparsity(use: TmemUse, { bits }: ElementType, selector: number): Sparsity {
+export function readSparsity(use: TmemUse, bits: number, selector: number): Sparsity {
   const isWide = bits >= 16;
   if (!isWide && selector !== 0)
     use.warp.fail("illegal", use.lane, "this kind needs a sparsity selector of 0");
@@ -153,6 +161,7 @@ export function readSparsity(use: TmemUse, { bits }: ElementType, selector: numb
   const column = use.column + selector;
   claim({ ...use, column }, 0, TMEM_LANES, isWide ? 1 : 2);
   return {
+    bits,
     validCodes: TMEM_CODES,
     codeOf(row, chunk) {
       const [word, place] = placeOfCode(bits, row, chunk);
@@ -178,11 +187,15 @@ export function readScales(
   { count, firstLane, lanes, id, perRow, arePowers }: ScaleLayout,
 ): number[] {
   const { cells } = use.block.tmem;
-  claim(use, firstLane, lanes, Math.ceil(count / 32));
+  // With K = 96, a row's scales run on into the columns of the next four.
+  const nextWord = 4 * Math.ceil(count / 128);
+  for (let word = 0; 4 * word < id + perRow; word++)
+    claim({ ...use, column: use.column + word * nextWord }, firstLane, lanes, Math.ceil(count / 32));
   const scales: number[] = [];
   for (let row = 0; row < count; row++) {
-    const cell = (use.column + (row >> 5)) * TMEM_LANES + firstLane + (row & 31);
-    for (let byte = id; byte < id + perRow; byte++) {
+    for (let index = id; index < id + perRow; index++) {
+      const cell = (use.column + (row >> 5) + (index >> 2) * nextWord) * TMEM_LANES + firstLane + (row & 31);
+      const byte = index & 3;
       const bits = (cells[cell] >> (8 * byte)) & 255;
       for (let copy = 32; copy < lanes; copy += 32) {
         if (((cells[cell + copy] >> (8 * byte)) & 255) !== bits)

@@ -1,4 +1,5 @@
 /** Decodes a kernel into a flat list of instructions, with its calls inlined. */
+
 import { type SimNote, SimulatorError } from "../diagnostics.ts";
 import { externalFunction, findInstruction } from "../instructions/index.ts";
 import { restoreStack, saveStack } from "../instructions/stack.ts";
@@ -13,16 +14,11 @@ import type {
   Statement,
 } from "../ptx/syntax.ts";
 import { type Decode, type DecodeContext, Decoder } from "./decoder.ts";
-import {
-  type Instruction,
-  type Label,
-  type Parameter,
-  type Program,
-  type RegisterUse,
-  TRUE,
-} from "./program.ts";
+import type { OperandUse } from "./program.ts";
+import { type Instruction, type Label, type Parameter, type Program, TRUE } from "./program.ts";
 import { type Binding, Scope } from "./scope.ts";
 import { alignUp, Storage } from "./storage.ts";
+import { watchUnwrittenRegisters } from "./unwritten-registers.ts";
 import { watchTmemLoads, watchWgmmaRegisters } from "./watched-registers.ts";
 
 const MAX_PARAMETER_BYTES = 32764;
@@ -51,7 +47,7 @@ export function architectureOf(module: ModuleSyntax): number {
 class Builder {
   private readonly storage = new Storage();
   private readonly code: Instruction[] = [];
-  private readonly uses: RegisterUse[] = [];
+  private readonly uses: OperandUse[] = [];
   private readonly globals = new Scope();
   private readonly callStack: FunctionSyntax[] = [];
   private readonly unmodelled = new Map<string, SimNote>();
@@ -80,6 +76,7 @@ class Builder {
     });
     this.block(kernel.body ?? [], scope, kernel.site);
     this.synthesize(kernel.site, "exit", [], scope);
+    const suspectRegisters = watchUnwrittenRegisters(this.code, this.uses, this.storage);
     watchWgmmaRegisters(this.code, this.uses, this.storage.wgmmaSlots);
     watchTmemLoads(this.code, this.uses);
     const { slots, predicates, registerNames, constants, specials, addresses } = this.storage;
@@ -89,6 +86,7 @@ class Builder {
       code: this.code,
       parameters,
       parameterBytes,
+      suspectRegisters,
       ...storage,
       ...this.storage.placeLocal(),
       ...this.storage.placeShared(),
@@ -184,7 +182,7 @@ class Builder {
     const guard = syntax.guard ? decoder.predicate(syntax.guard) : TRUE;
     const run = decode(decoder);
     decoder.finish();
-    const { members, targets, reads, writes, isCopy } = decoder;
+    const { members, targets, reads, writes, predicateReads, predicateWrites, isCopy } = decoder;
     const { file, offset, origin } = syntax.site;
     this.code.push({
       file,
@@ -197,7 +195,7 @@ class Builder {
       targets,
       watched: null,
     });
-    this.uses.push({ reads, writes, isCopy });
+    this.uses.push({ reads, writes, predicateReads, predicateWrites, isCopy });
   }
 
   private call(syntax: InstructionSyntax, caller: Scope): void {

@@ -51,6 +51,8 @@ export class Decoder {
   readonly context: DecodeContext;
   readonly reads: number[] = [];
   readonly writes: number[] = [];
+  readonly predicateReads: PredicateRef[] = [];
+  readonly predicateWrites: PredicateRef[] = [];
   members = INDEPENDENT;
   targets: readonly Label[] | null = null;
   isCopy = false;
@@ -176,8 +178,10 @@ export class Decoder {
 
   private place(register: Register, name: string): number {
     const { storage } = this.context;
-    if (register.type.bits === 1) register.place = storage.predicates++;
-    else {
+    if (register.type.bits === 1) {
+      register.place = storage.predicates++;
+      storage.predicateNames.set(register.place, name);
+    } else {
       register.place = storage.allocate(this.syntax.site, Math.ceil(register.type.bits / 32));
       storage.registerNames.set(register.place, name);
     }
@@ -226,11 +230,16 @@ export class Decoder {
     const operand = this.operand(ref);
     if (operand.kind === "integer") return operand.value === 0n ? FALSE : TRUE;
     if (this.isSink(operand)) return SINK_PREDICATE;
-    return 2 * this.register(operand, 1) + (operand.kind === "name" && operand.negated ? 1 : 0);
+    const predicate = 2 * this.register(operand, 1) + (operand.kind === "name" && operand.negated ? 1 : 0);
+    if (operand !== this.syntax.guard) this.predicateReads.push(predicate);
+    return predicate;
   }
 
   predicateResult(ref: OperandRef | undefined): PredicateRef {
-    return ref === undefined || this.isSink(ref) ? SINK_PREDICATE : 2 * this.register(ref, 1);
+    if (ref === undefined || this.isSink(ref)) return SINK_PREDICATE;
+    const predicate = 2 * this.register(ref, 1);
+    this.predicateWrites.push(predicate);
+    return predicate;
   }
 
   /** Both sides of `d|p`. The second may be absent. */

@@ -36,10 +36,16 @@ export interface RegisterUse {
   readonly isCopy: boolean;
 }
 
+export interface OperandUse extends RegisterUse {
+  /** Its guard is not among these. */
+  readonly predicateReads: readonly PredicateRef[];
+  readonly predicateWrites: readonly PredicateRef[];
+}
+
 export interface Instruction extends Site {
   readonly opcode: string;
   run: Run;
-  readonly guard: PredicateRef;
+  guard: PredicateRef;
   /** Which lanes must arrive before it runs. */
   readonly members: number;
   /** Where it may go, besides the next instruction. Null if it is no branch; empty for an exit. */
@@ -60,6 +66,8 @@ export interface Program {
   readonly parameterBytes: number;
   readonly slots: number;
   readonly predicates: number;
+  /** How many registers may be read before they are written. */
+  readonly suspectRegisters: number;
   readonly registerNames: ReadonlyMap<number, string>;
   /** The word that each constant slot holds. */
   readonly constants: ReadonlyMap<number, number>;

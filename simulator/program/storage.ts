@@ -21,6 +21,7 @@ export class Storage {
   /** The end of the local variables in scope. */
   localTop = 0;
   readonly registerNames = new Map<number, string>();
+  readonly predicateNames = new Map<number, string>();
   readonly constants = new Map<number, number>();
   readonly specials = new Map<number, string>();
   readonly addresses: Program["addresses"][number][] = [];

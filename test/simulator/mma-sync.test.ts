@@ -2,6 +2,7 @@
 import { describe, expect, it } from "vitest";
 import type { CaseBuffer } from "../../simulator/cases/index.ts";
 import {
+  copyShared,
   input,
   kernelCase,
   moveRegisters,
@@ -192,6 +193,34 @@ describe("a sparse A", () => {
     expect(resultOf(sparseCase("sp::ordered_metadata", type, k, selector, metadata))).toEqual(
       plusC(16, product(whole, B, k)),
     );
+  });
+
+  it.each<[string, number, number, string]>([
+    ["f16", 32, 1, ", 1, 1, 0"],
+    ["tf32", 16, 0, ", 1, 1"],
+    ["s8", 64, 0, ""],
+  ])("of %s in wgmma has the fragments of mma.sp", (type, k, selector, tail) => {
+    const [per, sum] = [32 / widthOf(type), type[0] === "s" ? ("s32" as const) : ("f32" as const)];
+    const { whole, metadata } = sparseA(widthOf(type), k, selector);
+    // Four core matrices of 8 rows by 16 bytes.
+    const cores = range(8 * k, (at) =>
+      B(Math.floor(at / (k / 4)) % 8, (k / 4) * Math.floor(at / (2 * k)) + (at % (k / 4))),
+    );
+    const fourTimes = (values: number[]) => range(4).flatMap(() => values);
+    const testCase = kernelCase({
+      threads: 128,
+      buffers: {
+        a: packedValues(type, fourTimes(fragmentA(16, k / 2, per, A))),
+        b: packedValues(type, cores),
+        metadata: input("u32", 128, (thread) => metadata[thread % 32]),
+        out: input(sum === "s32" ? "i32" : sum, 512, (at) => accumulator(16, C)[at % 128]),
+      },
+      body: `${moveRegisters("in", "%a", 0, 4)} ${moveRegisters("in", "%metadata", 40, 1)} ${moveRegisters("in", "%out", 24, 4)}
+        ${copyShared("in", "%b", 0, 512, 128)} fence.proxy.async; bar.sync 0; wgmma.fence.sync.aligned;
+        wgmma.mma_async.sp.sync.aligned.m64n8k${k}.${sum}.${type}.${type} ${registers(24, 4)}, ${registers(0, 4)}, 0x80040, %r40, ${selector}, 1${tail};
+        wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0; ${moveRegisters("out", "%out", 24, 4)}`,
+    });
+    expect(resultOf(testCase)).toEqual(fourTimes(plusC(16, product(whole, B, k))));
   });
 
   it("skips infinities of B, and may name its elements in falling order", () => {

@@ -147,10 +147,35 @@ describe("cvt.rs", () => {
     ]);
   });
 
-  it.each([
-    ["mov.b32 %r1, 0f33800001; cvt.rs.f16x2.f32 %r0, %r1, %r1, %r2;", /outside the normal range of f16/],
-    ["cvt.rs.satfinite.e2m1x4.f32 %h0, {%r0, %r1, %r2, %r3}, %r4;", /how four values share/],
-  ])("refuses %s, which the ISA leaves open", (body, message) => {
-    expect(report(body)).toMatch(message);
+  it("refuses a subnormal f16, which the ISA leaves open", () => {
+    const body = "mov.b32 %r1, 0f33800001; cvt.rs.f16x2.f32 %r0, %r1, %r1, %r1;";
+    expect(report(body)).toMatch(/outside the normal range of f16/);
   });
+
+  // Each value is a quarter of the way to its next neighbour, so it goes there if its two leading bits are set.
+  it.each([
+    ["e4m3x4", "1.03125, 1.03125, -1.03125, 500.0", 0x0003_0003, 0x39_38_b9_7e],
+    ["e4m3x4", "1.03125, 1.03125, -1.03125, 1.03125", 0xc002_c000, 0x38_39_b8_39],
+    ["e2m1x4", "1.125, 1.125, 0.125, -4.5", 0x00c0_0300, 0x320f],
+    ["relu.e2m1x4", "-1.0, 1.125, 0.125, 1.5", 0xc000_0003, 0x0313],
+  ])("to %s of %s", (type, values, bits, expected) => {
+    const moves = values.split(", ").map((value, index) => `mov.f32 %r${index + 1}, ${value};`);
+    const body = `${moves.join(" ")} mov.b32 %r5, ${bits}; cvt.rs.satfinite.${type}.f32 %r0, {%r1, %r2, %r3, %r4}, %r5;`;
+    expect(registersAfter(body, 1)).toEqual([expected]);
+  });
+});
+
+it.each([
+  ["cvt.rn.satfinite.e2m1x2.f32 %b, 2.5, -100.0; cvt.u32.u8 %r0, %b;", 0x4f],
+  ["cvt.rn.satfinite.e2m1x2.f32 %b, 0f7FC00000, 0.25; cvt.u32.u8 %r0, %b;", 0x70],
+  ["mov.b16 %h0, 0x1b; cvt.u8.u16 %b, %h0; cvt.rn.f16x2.e2m1x2 %r0, %b;", 0x3800_be00],
+  ["cvt.rp.satfinite.ue8m0x2.f32 %h0, 1.5, 0f7F800000; cvt.u32.u16 %r0, %h0;", 0x80fe],
+  ["cvt.rz.ue8m0x2.f32 %h0, 1.99, 0.0; cvt.u32.u16 %r0, %h0;", 0x7f00],
+  ["mov.b16 %h0, 0x8100; cvt.rn.bf16x2.ue8m0x2 %r0, %h0;", 0x4080_0040],
+  [
+    "mov.b64 %d0, {1.5, 2.0}; add.rn.f32x2 %d1, %d0, %d0; mul.rn.f32x2 %d1, %d1, %d0; mov.b64 {_, %r0}, %d1;",
+    0x4100_0000,
+  ],
+])("%s", (body, expected) => {
+  expect(registersAfter(`.reg .b8 %b; ${body}`, 1)).toEqual([expected]);
 });

@@ -1,119 +1,22 @@
 /** No GPU has confirmed these: they hold the simulator to the ISA's layouts. */
 import { describe, expect, it } from "vitest";
-import { e2m1, e2m3, e3m2, e4m3, type FloatFormat, f16, f32 } from "../../numerics/index.ts";
-import {
-  type Case,
-  copyShared,
-  input,
-  kernelCase,
-  moveRegisters,
-  range,
-  registers,
-  reportOf,
-  resultOf,
-  simulate,
-  waitOn,
-} from "./harness/cases.ts";
+import { e2m1, e2m3, e3m2, e4m3, f16, f32 } from "../../numerics/index.ts";
+import { range, registers, reportOf, simulate } from "./harness/cases.ts";
 import { product, small } from "./harness/expecting.ts";
-import { AFTER, BEFORE } from "./kernels/tensor-cores.ts";
 
-const COLUMNS = 128;
-const IMAGE_BYTES = 0x8000;
-const SYNC = `${BEFORE} barrier.cluster.arrive; barrier.cluster.wait; ${AFTER}`;
-
-interface Setup {
-  /** Each block's shared memory from address 0x400 on. */
-  readonly shared?: readonly Uint8Array[];
-  readonly cells?: (lane: number, column: number, rank: number) => number;
-  /** Run by one thread of the leader, and committed. %r0 is the address of the allocation. */
-  readonly issue?: string;
-  /** Run by every warp. %r1 is the address of its own lanes. */
-  readonly move?: string;
-  readonly group?: number;
-}
-
-function tmemCase({ shared = [], cells = () => 0, issue = "", move = "", group = 1 }: Setup): Case {
-  const words = 128 * COLUMNS;
-  const all = `32x32b.x${COLUMNS}.b32`;
-  return kernelCase({
-    target: "sm_100a",
-    threads: 128,
-    blocks: group,
-    cluster: group,
-    shared: IMAGE_BYTES + 16,
-    buffers: {
-      image: input(
-        "u8",
-        group * IMAGE_BYTES,
-        (index) => shared[Math.floor(index / IMAGE_BYTES)]?.[index % IMAGE_BYTES] ?? 0,
-      ),
-      out: input("u32", group * words, (index) =>
-        cells((index >> 7) % 128, index % COLUMNS, Math.floor(index / words)),
-      ),
-    },
-    body: `setp.eq.u32 %p0, %t, 0; setp.eq.u32 %p1, %w, 0; setp.eq.and.u32 %p2, %block, 0, %p0; mov.b16 %h0, ${2 ** group - 1};
-      mad.wide.u32 %image, %block, ${IMAGE_BYTES}, %image; mad.wide.u32 %out, %block, ${4 * words}, %out;
-      ${shared.length > 0 ? copyShared("in", "%image", 0, IMAGE_BYTES, 128) : ""} fence.proxy.async; ${SYNC}
-      @%p0 mbarrier.init.shared::cta.b64 [%s+${IMAGE_BYTES}], 1;
-      @%p1 tcgen05.alloc.cta_group::${group}.sync.aligned.shared::cta.b32 [%s+${IMAGE_BYTES + 8}], ${COLUMNS};
-      ${SYNC} ld.shared.b32 %r0, [%s+${IMAGE_BYTES + 8}]; mad.lo.u32 %r1, %w, 0x200000, %r0;
-      ${moveRegisters("in", "%out", 100, COLUMNS)} tcgen05.st.sync.aligned.${all} [%r1], ${registers(100, COLUMNS)}; tcgen05.wait::st.sync.aligned;
-      ${SYNC} @!%p2 bra ISSUED;
-      ${issue.replaceAll("cta_group::G", `cta_group::${group}`)}
-      tcgen05.commit.cta_group::${group}.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64 [%s+${IMAGE_BYTES}], %h0;
-      ISSUED: ${waitOn(`%s+${IMAGE_BYTES}`, 0)} ${AFTER}
-      ${move}
-      tcgen05.ld.sync.aligned.${all} ${registers(100, COLUMNS)}, [%r1]; tcgen05.wait::ld.sync.aligned; ${moveRegisters("out", "%out", 100, COLUMNS)}
-      ${SYNC} @%p1 tcgen05.dealloc.cta_group::${group}.sync.aligned.b32 %r0, ${COLUMNS};`,
-  });
-}
-
-/** The cells afterwards. */
-function run(setup: Setup): (lane: number, column: number, rank?: number) => number {
-  const cells = resultOf(tmemCase(setup));
-  return (lane, column, rank = 0) => cells[(128 * rank + lane) * COLUMNS + column];
-}
-
-/** Unswizzled K-major rows of 32 bytes: each half of a row is a slot of `perSlot` packed elements. */
-function writeOperand(
-  image: Uint8Array,
-  start: number,
-  rows: number,
-  format: FloatFormat,
-  perSlot: number,
-  value: (row: number, k: number) => number,
-): string {
-  for (let row = 0; row < rows; row++) {
-    for (const half of [0, 1]) {
-      const slot = range(perSlot).reduce(
-        (bits, index) =>
-          bits | (BigInt(format.encode(value(row, half * perSlot + index))) << BigInt(index * format.width)),
-        0n,
-      );
-      image.set(
-        range(16, (byte) => Number((slot >> BigInt(8 * byte)) & 255n)),
-        start + 256 * (row >> 3) + 128 * half + 16 * (row & 7),
-      );
-    }
-  }
-  return `0x${(0x401000080000n + BigInt((0x400 + start) >> 4)).toString(16)}`;
-}
-
-const [a, b] = [small(3), small(4)];
-const grid = <T>(rows: number, columns: number, value: (row: number, column: number) => T) =>
-  range(rows, (row) => range(columns, (column) => value(row, column)));
-const idesc = (m: number, n: number, fields: number) => fields | ((n >> 3) << 17) | ((m >> 4) << 24);
-const F32_D = 0x10;
-
-/** Images in which each block has its share of A and B, and the two descriptors. */
-function operands(m: number, n: number, group = 1, [aFormat, bFormat] = [f16, f16], perSlot = 8) {
-  const shared = range(group, () => new Uint8Array(IMAGE_BYTES));
-  const [descriptors] = shared.map((image, rank) => [
-    writeOperand(image, 0, m / group, aFormat, perSlot, (row, k) => a((rank * m) / group + row, k)),
-    writeOperand(image, 0x2000, n / group, bFormat, perSlot, (row, k) => b((rank * n) / group + row, k)),
-  ]);
-  return { shared, group, aDescriptor: descriptors[0], bDescriptor: descriptors[1] };
-}
+import {
+  a,
+  b,
+  F32_D,
+  grid,
+  IMAGE_BYTES,
+  idesc,
+  operands,
+  run,
+  type Setup,
+  tmemCase,
+  writeOperand,
+} from "./harness/tmem.ts";
 
 describe("tcgen05.mma", () => {
   type Place = (m: number, n: number) => [lane: number, column: number, rank?: number];
@@ -214,6 +117,38 @@ describe("tcgen05.mma", () => {
         grid(128 * group, 8 * group, (row, column) => f32.decode(cell(row % 128, column, row >> 7))),
       ).toEqual(grid(128 * group, 8 * group, expected));
     });
+
+    it.each([
+      ["f8f6f4", e2m1, 16, 1, 5 * 0x480, 0],
+      ["mxf8f6f4.block_scale", e4m3, 16, 1, 1 << 23, 1],
+      ["mxf4nvf4.block_scale.block16", e2m1, 32, 2, 0x480 | (1 << 23), 4],
+    ] as const)(
+      "multiplies kind::%s, by its own size of chunk",
+      (kind, format, perSlot, width, fields, scales) => {
+        const setup = operands(128, 8, 1, [format, format], perSlot);
+        writeOperand(setup.shared[0], 0x2100, 8, format, perSlot, (row, k) => b(row, 2 * perSlot + k));
+        const power = (row: number, byte: number) => (scales ? (row + byte) % 3 : 0);
+        const cell = run({
+          ...setup,
+          cells: (lane, column) =>
+            column < 72
+              ? metadata.f8f6f4(lane, column - 64)
+              : range(4).reduce((bits, byte) => bits + (127 + power(lane % 32, byte)) * 256 ** byte, 0),
+          issue: `tcgen05.mma.sp.cta_group::1.kind::${kind} [%r0], ${setup.aDescriptor}, ${setup.bDescriptor}, [%r0+64],
+          ${idesc(128, 8, fields | 4 | (scales ? 0 : F32_D))}, ${scales ? "[%r0+72], [%r0+80]," : ""} 0;`,
+        });
+        const term = (row: number, column: number, at: number) => {
+          const [unit, byte] = [Math.floor(at / width), Math.floor((at * scales) / (2 * perSlot))];
+          const k = width * (4 * (unit >> 1) + pair(row, unit >> 1)[unit % 2]) + (at % width);
+          return a(row, at) * b(column, k) * 2 ** (power(row % 32, byte) + power(column, byte));
+        };
+        expect(grid(128, 8, (row, column) => f32.decode(cell(row, column)))).toEqual(
+          grid(128, 8, (row, column) =>
+            range(2 * perSlot).reduce((sum, at) => sum + term(row, column, at), 0),
+          ),
+        );
+      },
+    );
 
     it.each([
       [128, 1, /the sparse bit is not set/],
@@ -358,29 +293,6 @@ describe("tcgen05.mma", () => {
     const cell = run({ shared: [image], issue });
     expect(grid(128, k, (row, column) => f32.decode(cell(row, column)))).toEqual(
       grid(128, k, (row, column) => (row === 70 && column === 21 % k ? 1 : 0)),
-    );
-  });
-});
-
-describe("tcgen05.cp", () => {
-  it.each<[string, number, (lane: number) => number | undefined]>([
-    ["128x256b", 8, (lane) => lane],
-    ["128x128b", 4, (lane) => lane],
-    ["64x128b.warpx2::02_13", 4, (lane) => lane % 64],
-    ["64x128b.warpx2::01_23", 4, (lane) => (lane % 32) + 32 * (lane >> 6)],
-    ["32x128b.warpx4", 4, (lane) => lane % 32],
-    ["4x256b", 8, (lane) => (lane % 32 === 0 ? lane / 32 : undefined)],
-  ])("%s fills its lanes in both blocks of a pair", (shape, columns, rowOf) => {
-    const shared = range(2, () => new Uint8Array(IMAGE_BYTES));
-    const value = (row: number, column: number, rank: number) => 1 + 10000 * rank + 8 * row + column;
-    const [source] = shared.map((image, rank) =>
-      writeOperand(image, 0, 128, f32, 4, (row, column) => value(row, column, rank)),
-    );
-    const cell = run({ shared, group: 2, issue: `tcgen05.cp.cta_group::2.${shape} [%r0], ${source};` });
-    const expected = (lane: number, column: number) =>
-      column < columns && rowOf(lane % 128) !== undefined ? value(rowOf(lane % 128), column, lane >> 7) : 0;
-    expect(grid(256, 9, (lane, column) => f32.decode(cell(lane % 128, column, lane >> 7)))).toEqual(
-      grid(256, 9, expected),
     );
   });
 });

@@ -72,7 +72,7 @@ const load = (operands: string) =>
 const report = (body: string) => reportOf(simulate(kernelCase({ body })));
 
 it("a store races with another warp's load, unless a barrier is between", () => {
-  const store = `setp.eq.u32 %p0, %w, 0; @%p0 wmma.store.d.sync.aligned.col.m16n16k16.shared.f32 [%s], ${FRAGMENT};`;
+  const store = `${range(8, (at) => `mov.b32 %r${at}, 0;`).join(" ")} setp.eq.u32 %p0, %w, 0; @%p0 wmma.store.d.sync.aligned.col.m16n16k16.shared.f32 [%s], ${FRAGMENT};`;
   expect(report(`${store} ${load("[%s]")}`)).toMatch(/error: (race|uninitialised)/);
   expect(report(`${store} bar.sync 0; ${load("[%s]")}`)).toBe("");
   expect(report(`${store} bar.sync 0; ${load("[%s]")} @%p0 st.shared.b32 [%s+1020], 0;`)).toMatch(

@@ -43,9 +43,10 @@ export function runOnGpu(gpu: Gpu, { ptx, target, launch }: Case): Map<string, U
       const extents = [map.dims, [...map.strideBytes, 0]].map((values) =>
         BigUint64Array.from(values, BigInt),
       );
-      const box = [map.box, map.elementStrides ?? map.box.map(() => 1)].map((values) =>
-        Uint32Array.from(values),
-      );
+      const { im2col } = map;
+      const box = im2col
+        ? [Int32Array.from(im2col.lowerCorner), Int32Array.from(im2col.upperCorner), ...map.box]
+        : [Uint32Array.from(map.box)];
       const modes = [
         0,
         Object.keys(TENSOR_MAP_SWIZZLES).indexOf(map.swizzle),
@@ -53,13 +54,14 @@ export function runOnGpu(gpu: Gpu, { ptx, target, launch }: Case): Map<string, U
         map.oobFill === "nan" ? 1 : 0,
       ];
       driver.call(
-        "cuTensorMapEncodeTiled",
+        im2col ? "cuTensorMapEncodeIm2col" : "cuTensorMapEncodeTiled",
         pointers[index],
         DRIVER_TYPES.indexOf(map.dtype),
         map.dims.length,
         address,
         ...extents,
         ...box,
+        Uint32Array.from(map.elementStrides ?? map.dims.map(() => 1)),
         ...modes,
       );
     }
