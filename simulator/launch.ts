@@ -32,7 +32,7 @@ export interface SimulationOptions {
   readonly exactMma?: boolean;
   /** Those of the simulated GPU: they bound a cooperative launch, and give `%nsmid`. The default is 132. */
   readonly multiprocessors?: number;
-  /** Hears how many clusters have been started, whenever one is. */
+  /** Hears, now and then, which of the clusters the run has come to. The first is 1. */
   readonly onProgress?: (started: number, clusters: number) => void;
 }
 
@@ -218,7 +218,10 @@ function prepare(
     heap,
     ...launchShapes(program, options, architecture),
     parameters: packParameters(program, options.params),
-    globalAddresses: module.globalAddresses(program, heap),
+    globalAddresses: module.globalAddresses(
+      program.addresses.map(({ variable }) => variable),
+      heap,
+    ),
     checks,
     tensorMapFences: checks ? new TensorMapFences() : null,
     exactMma: options.exactMma ?? false,

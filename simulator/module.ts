@@ -1,5 +1,7 @@
 import { SimulatorError } from "./diagnostics.ts";
+import type { DeviceMemory } from "./index.ts";
 import type { Heap } from "./machine/device-memory.ts";
+import { heapOf } from "./machine/device-memory.ts";
 import type { Allocation } from "./machine/region.ts";
 import { buildProgram } from "./program/builder.ts";
 import { literalBits } from "./program/literals.ts";
@@ -13,6 +15,11 @@ export interface PtxModule {
   /** What `.target` names, such as "sm_90a". */
   readonly target: string;
   readonly kernels: readonly string[];
+}
+
+export interface SavedVariable {
+  readonly name: string;
+  readonly bytes: Uint8Array;
 }
 
 /** A module, with what its launches have in common. */
@@ -45,10 +52,15 @@ export class LoadedModule implements PtxModule {
     return program;
   }
 
-  /** The addresses of global and constant variables. Each is made in `heap` when a kernel first needs it. */
-  globalAddresses(program: Program, heap: Heap): ReadonlyMap<Declaration, number> {
+  private placedIn(heap: Heap): Map<Declaration, number> {
     const addresses = this.variables.get(heap) ?? new Map<Declaration, number>();
     this.variables.set(heap, addresses);
+    return addresses;
+  }
+
+  /** The addresses of global and constant variables. Those of `needed` are made in `heap`, unless they have been. */
+  globalAddresses(needed: readonly Declaration[], heap: Heap): ReadonlyMap<Declaration, number> {
+    const addresses = this.placedIn(heap);
     const fresh: [Declaration, Allocation][] = [];
     const addressOf = (variable: Declaration): number => {
       const known = addresses.get(variable);
@@ -58,9 +70,33 @@ export class LoadedModule implements PtxModule {
       fresh.push([variable, allocation]);
       return allocation.address;
     };
-    for (const { variable } of program.addresses) if (variable.space !== "shared") addressOf(variable);
+    for (const variable of needed) if (variable.space !== "shared") addressOf(variable);
     for (const [variable, allocation] of fresh) this.initialize(variable, allocation, addressOf);
     return addresses;
+  }
+
+  private variable(name: string): Declaration {
+    const variable = this.syntax.variables.find((each) => each.name === name && each.space !== "shared");
+    if (!variable) throw new SimulatorError("launch", `the PTX has no global variable '${name}'`);
+    return variable;
+  }
+
+  /** The variables that `memory` holds, in the order that they were made, once it has those that are `needed`. */
+  saveVariables(memory: DeviceMemory, needed: readonly string[] = []): SavedVariable[] {
+    const addresses = this.globalAddresses(
+      needed.map((name) => this.variable(name)),
+      heapOf(memory),
+    );
+    return [...addresses].map(([{ name, bytes }, address]) => ({ name, bytes: memory.read(address, bytes) }));
+  }
+
+  /** In a memory that has allocated nothing yet, they get their old addresses. */
+  restoreVariables(memory: DeviceMemory, saved: readonly SavedVariable[]): void {
+    for (const { name, bytes } of saved) {
+      const address = memory.allocate(bytes.length, name);
+      memory.write(address, bytes);
+      this.placedIn(heapOf(memory)).set(this.variable(name), address);
+    }
   }
 
   private initialize(

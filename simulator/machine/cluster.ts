@@ -8,6 +8,7 @@ import type { Warp } from "./warp.ts";
 
 /** The most instructions that a warp runs before another gets its turn. */
 const MAX_TURN = 2048;
+const STEPS_PER_REPORT = 2 ** 18;
 
 /** Blocks that run together, and the schedule of their warps. A launch without clusters has clusters of one. */
 export class Cluster {
@@ -48,8 +49,9 @@ export class Cluster {
   }
 
   /** Runs until no warp can go on. */
-  run(): void {
+  run(onProgress: () => void): void {
     const { random, stepLimit } = this.grid;
+    let reportedAt = this.steps;
     for (let ran = true; ran || this.queues.size > 0; ) {
       ran = this.queues.size > 0;
       this.deliverSome();
@@ -63,6 +65,10 @@ export class Cluster {
         this.steps += steps;
         ran ||= steps > 0;
         if (this.steps > stepLimit) throw this.stepLimitError();
+      }
+      if (this.steps > reportedAt + STEPS_PER_REPORT) {
+        reportedAt = this.steps;
+        onProgress();
       }
       if (warps.some((warp) => warp.live === 0)) this.warps = warps.filter((warp) => warp.live !== 0);
     }

@@ -20,6 +20,7 @@ export class Heap {
   private readonly allocations: (Allocation | undefined)[] = [undefined];
   /** Those whose address the caller chose. */
   private readonly mapped: Allocation[] = [];
+  private lastFound: Allocation | undefined;
 
   map(address: number, size: number, name: string): Allocation {
     const refuse = (problem: string): never => {
@@ -61,6 +62,7 @@ export class Heap {
   }
 
   free(allocation: Allocation): void {
+    this.lastFound = undefined;
     if (this.mapped.includes(allocation)) this.mapped.splice(this.mapped.indexOf(allocation), 1);
     else this.allocations[Math.floor(allocation.address / ALLOCATION_SPAN)] = undefined;
   }
@@ -68,11 +70,14 @@ export class Heap {
   /** The allocation that an address is in or near. */
   near(address: number): Allocation | undefined {
     let nearest = this.allocations[Math.floor(address / ALLOCATION_SPAN)];
+    if (this.mapped.length === 0) return nearest;
+    if (this.lastFound && distance(this.lastFound, address) === 0) return this.lastFound;
     let least = nearest ? distance(nearest, address) : NEAR_BYTES;
     for (const allocation of this.mapped) {
       const away = distance(allocation, address);
       if (away < least) [nearest, least] = [allocation, away];
     }
+    this.lastFound = nearest;
     return nearest;
   }
 

@@ -24,12 +24,13 @@ export class Scheduler {
   run(onProgress?: (started: number, clusters: number) => void): void {
     const { grid } = this;
     const clusters = volume(grid.clusterCounts);
+    const report = (): void => onProgress?.(grid.nextCluster - this.resident.length + 1, clusters);
     let idlePolls = 0;
     while (grid.workspace && grid.nextCluster < clusters)
       this.resident.push(new Cluster(grid, grid.nextCluster++));
     while (this.resident.length > 0 || grid.nextCluster < clusters) {
       const { progress } = grid;
-      for (const cluster of this.resident) cluster.run();
+      for (const cluster of this.resident) cluster.run(report);
       this.retireFinished();
       // Stop before another cluster starts or a poll wakes: only warps that wait may be left.
       if (grid.reporter.errors > 0) break;
@@ -38,7 +39,7 @@ export class Scheduler {
       const allSpin = this.resident.every((cluster) => cluster.isPolling("memory poll"));
       if (allSpin && hasRoom && grid.nextCluster < clusters) {
         this.resident.push(new Cluster(grid, grid.nextCluster++));
-        onProgress?.(grid.nextCluster, clusters);
+        report();
       } else if (this.resident.length > 0) {
         if (++idlePolls > LIMITS.idlePolls) throw deadlockError(this.resident, clusters - grid.nextCluster);
         for (const cluster of this.resident) cluster.wakePolls();

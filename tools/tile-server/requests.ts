@@ -2,9 +2,10 @@
 
 import { UsageError } from "../../pass-manager/errors.ts";
 import { kernelSource, type Settings } from "../../runtime/kernel-choice.ts";
+import { encodeTensorMap } from "../../simulator/machine/tensor-map.ts";
 import { bestTargetFor } from "../../targets/index.ts";
 import { emit, print, signature } from "./compile-requests.ts";
-import { launchPtx } from "./launch-request.ts";
+import { addVariable, kernelParameters, launchPtx } from "./launch-request.ts";
 import { buildOp } from "./op-request.ts";
 import { operatorChoice, operatorSource } from "./operator-requests.ts";
 import type { RequestContext } from "./protocol.ts";
@@ -32,8 +33,11 @@ export const requests: Readonly<Record<string, Handler>> = {
   op: { answer: buildOp },
   operatorChoice: { answer: operatorChoice },
   operatorSource: { answer: operatorSource },
+  parameters: { answer: kernelParameters },
   print: { answer: print },
   run: { answer: run },
   signature: { answer: signature },
   target: { answer: target },
+  tensorMap: { answer: encodeTensorMap },
+  variable: { answer: addVariable },
 };

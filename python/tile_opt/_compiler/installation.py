@@ -28,16 +28,17 @@ def node() -> str:
 
 
 @functools.cache
-def _wheel_ptxas() -> str | None:
+def wheel_tool(name: str) -> str | None:
+    """One of NVIDIA's, as pip installs it."""
     spec = importlib.util.find_spec("nvidia")
     folders = (spec and spec.submodule_search_locations) or []
-    return shutil.which("ptxas", path=os.pathsep.join(f"{folder}/cu13/bin" for folder in folders))
+    return shutil.which(name, path=os.pathsep.join(f"{folder}/cu13/bin" for folder in folders))
 
 
 def environment() -> dict[str, str | None]:
     """What the compiler reads, as it is now. The process may have started long ago, in another folder."""
     values = {name: os.environ.get(name) for name in _FORWARDED}
-    values["TILE_PTXAS"] = os.environ.get("TILE_PTXAS") or _wheel_ptxas()
+    values["TILE_PTXAS"] = os.environ.get("TILE_PTXAS") or wheel_tool("ptxas")
     paths = {name: values[name] for name in ("TILE_PTXAS", "TILE_CACHE_DIR")}
     return values | {name: os.path.abspath(path) for name, path in paths.items() if path}
 

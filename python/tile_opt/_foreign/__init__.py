@@ -1,13 +1,14 @@
 """`t.simulate`: other compilers' kernels, on the simulator."""
 
 import contextlib
+import functools
 import importlib
-import importlib.util
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from tile_opt._errors import UsageError
 from tile_opt._foreign.device import Device
+from tile_opt._foreign.import_hook import once_imported
 from tile_opt._options import options
 
 # Each package, and the module whose `intercept` catches its launches.
@@ -35,10 +36,15 @@ def simulate(
             raise UsageError(f"the switch '{name}' must be 'off', 'warning' or 'error', but is {level!r}")
     # Compilers load ahead of need, and drop the value. One that is used shows as NaN.
     device = Device(target, sms, {"uninitialized": "warning", **(switches or {})})
-    modules = [module for package, module in _INTERCEPTORS.items() if importlib.util.find_spec(package)]
     with contextlib.ExitStack() as stack:
+
+        def intercept(module: str) -> None:
+            stack.enter_context(importlib.import_module(f"{__name__}.{module}").intercept(device))
+
         stack.enter_context(options(target=target, seed=seed, checks=checks, sms=sms, step_limit=step_limit))
         stack.enter_context(device.activated())
-        for module in modules + ["fake_cuda"] * fake_cuda:
-            stack.enter_context(importlib.import_module(f"{__name__}.{module}").intercept(device))
+        for package, module in _INTERCEPTORS.items():
+            stack.enter_context(once_imported(package, functools.partial(intercept, module)))
+        if fake_cuda:
+            intercept("fake_cuda")
         yield

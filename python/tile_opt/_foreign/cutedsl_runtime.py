@@ -18,10 +18,14 @@ from cutlass.utils import HardwareInfo
 
 from tile_opt._errors import UsageError
 from tile_opt._foreign.device import Device, active_device
+from tile_opt._foreign.parameters import declared_parameters, encode_tensor_map, read_arguments
 
 _COOPERATIVE, _CLUSTER_DIMENSION = 2, 4
 _UNKNOWN_ERROR = 999
 _TYPES = {"!llvm.ptr": ctypes.c_void_p, "i32": ctypes.c_int32, "i64": ctypes.c_int64}
+_RUNTIME_FUNCTION = re.compile(
+    r"llvm\.func @(_cu\w+|cuda_dialect_(?:init_library_once|assert_success))\(([^%)]*)\)(?: -> i32|\n)"
+)
 _Dim3 = ctypes.c_uint32 * 3
 
 
@@ -42,12 +46,6 @@ class _Config(ctypes.Structure):
 
 # An exception cannot pass through the compiled host code, so it waits here.
 _failures: list[BaseException] = []
-
-
-def _parameter_sizes(ptx: str, kernel: str) -> list[int]:
-    [declarations] = re.findall(rf"\.entry\s+{re.escape(kernel)}\s*\(([^)]*)\)", ptx)
-    found = re.findall(r"\.[busf](\d+)\b[^,\[]*(?:\[(\d+)\])?", declarations)
-    return [int(bits) // 8 * int(count or 1) for bits, count in found]
 
 
 class _Runtime:
@@ -94,19 +92,25 @@ class _Runtime:
 
     cudaSetDevice = cudaKernelSetAttributeForDevice = cudaFuncSetAttribute
 
+    cuTensorMapEncodeTiled = cuTensorMapEncodeIm2col = staticmethod(encode_tensor_map)
+
+    def cuda_dialect_assert_success(self, _: int) -> None:
+        """The real one ends the process, before the failure can be raised."""
+
+    def cudaOccupancyMaxActiveBlocksPerMultiprocessor(self, result: int, *_: int) -> None:
+        ctypes.c_int32.from_address(result).value = 1
+
     def cudaLibraryGetKernel(self, result: int, _: int, name: int) -> None:
         self._kernels.append(ctypes.string_at(name).decode())
         ctypes.c_void_p.from_address(result).value = len(self._kernels)
 
     def cudaLaunchKernelEx(self, config_address: int, handle: int, arguments: int) -> None:
         config, kernel = _Config.from_address(config_address), self._kernels[handle - 1]
-        sizes = _parameter_sizes(self._ptx, kernel)
-        addresses = (ctypes.c_size_t * len(sizes)).from_address(arguments or 0)
         attributes = {each.id: each.value[:3] for each in config.attributes[: config.count]}
         active_device().launch(
             self._ptx,
             kernel,
-            list(map(ctypes.string_at, addresses, sizes)),
+            read_arguments(declared_parameters(self._ptx)[kernel], arguments),
             {},
             grid=list(config.grid),
             block=list(config.block),
@@ -120,7 +124,8 @@ class _Runtime:
             try:
                 if not hasattr(self, name):
                     raise UsageError(f"t.simulate does not provide {name}")
-                getattr(self, name)(*arguments)
+                if not _failures:
+                    getattr(self, name)(*arguments)
             except BaseException as failure:
                 _failures.append(failure)
             return _UNKNOWN_ERROR * bool(_failures)
@@ -145,7 +150,8 @@ def _compile_and_jit(
     # The engine outlives this call, and so must what it calls.
     engine.callbacks = []
     for name, types in re.findall(
-        r"llvm\.func @(_cu\w+|cuda_dialect_init_library_once)\(([^%)]*)\) -> i32", str(compiled)
+        r"llvm\.func @(_cu\w+|cuda_dialect_(?:init_library_once|assert_success))\(([^%)]*)\)(?: -> i32|\n)",
+        str(compiled),
     ):
         prototype = ctypes.CFUNCTYPE(ctypes.c_int32, *(_TYPES[each] for each in types.split(", ") if each))
         engine.callbacks.append(prototype(runtime.callback(name.lstrip("_"))))

@@ -9,7 +9,8 @@ from tilelang import tvm
 from tvm import tirx
 
 from tile_opt._errors import LaunchError, UsageError
-from tile_opt._foreign.device import Device, Parameter, pointer, scalar, tensor_map
+from tile_opt._foreign.device import Device
+from tile_opt._foreign.parameters import Parameter, pointer, scalar, tensor_map
 
 _AXES = ("x", "y", "z")
 # The settings for a cooperative or a dependent launch take no value.
@@ -114,15 +115,9 @@ class HostRun:
         name, *arguments = call.args
         if name.value in self._kernels:
             self._launch(name.value, [self.evaluate(each) for each in arguments])
-        elif name.value == "__tvm_tensormap_create_tiled":
-            dtype, rank, address, *rest = map(self.evaluate, arguments[1:])
-            dims, strides, box, steps = (rest[at * rank : (at + 1) * rank] for at in range(4))
-            interleave, swizzle, _, fill = rest[4 * rank :]
-            if interleave:
-                raise _unmodelled("an interleaved tensor map")
-            self.values[arguments[0].name] = tensor_map(
-                address, dtype, dims, strides[1:], box, swizzle, fill == 1, steps
-            )
+        elif name.value in ("__tvm_tensormap_create_tiled", "__tvm_tensormap_create_im2col"):
+            values = map(self.evaluate, arguments[1:])
+            self.values[arguments[0].name] = _tensor_map(name.value.endswith("im2col"), *values)
         elif "l2" not in name.value and "access_policy" not in name.value:
             raise _unmodelled(call)
 
@@ -146,6 +141,18 @@ class HostRun:
             shared_bytes=settings.get("tirx.use_dyn_shared_memory", 0),
             cooperative=any("cooperative" in tag for tag in all_tags),
         )
+
+
+def _tensor_map(is_im2col: bool, dtype: int, rank: int, address: int, *rest: int) -> Parameter:
+    values = iter(rest)
+    lengths = [rank, rank, rank, rank - 2, rank - 2, 2] if is_im2col else [rank] * 4
+    dims, strides, *shape = ([next(values) for _ in range(length)] for length in lengths)
+    interleave, swizzle, _, fill = values
+    if interleave:
+        raise _unmodelled("an interleaved tensor map")
+    box, steps = (shape[3][::-1], shape[0]) if is_im2col else shape
+    corners = shape[1:3] if is_im2col else []
+    return tensor_map(address, dtype, dims, strides[1:], box, swizzle, fill == 1, steps, corners)
 
 
 def _parameter(dtype: Any, value: Any) -> Parameter:

@@ -21,7 +21,8 @@ from triton.runtime.cache import get_cache_manager
 from triton.runtime.errors import OutOfResources, PTXASError
 
 from tile_opt._errors import UsageError
-from tile_opt._foreign.device import Device, Parameter, active_device, pointer, scalar, tensor_map
+from tile_opt._foreign.device import Device, active_device
+from tile_opt._foreign.parameters import Parameter, pointer, scalar, tensor_map
 
 _REGISTERS_PER_SM = 65536
 _FLOATS = {"fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32, "fp64": torch.float64}
@@ -162,12 +163,16 @@ class _Driver:
         shape: Sequence[int],
         strides: Sequence[int],
         padding: int,
+        *im2col: Sequence[int],
     ) -> Parameter:
+        """`im2col` is two corners and the element strides. Triton lists axes outermost first."""
         stride_bytes = [stride * element_bytes for stride in strides[-2::-1]]
-        return tensor_map(address, dtype, shape[::-1], stride_bytes, box[::-1], swizzle, padding == 1)
+        *corners, steps = [each[::-1] for each in im2col or [()]]
+        return tensor_map(
+            address, dtype, shape[::-1], stride_bytes, box[::-1], swizzle, padding == 1, steps, corners
+        )
 
-    def fill_tma_descriptor_im2col(self, *arguments: object) -> NoReturn:
-        raise UsageError("the simulator does not model im2col tensor maps")
+    fill_tma_descriptor_im2col = fill_tma_descriptor_tiled
 
 
 def _run_first_that_fits(tuner: Any, *values: Any, **keywords: Any) -> Any:
