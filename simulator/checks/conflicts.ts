@@ -257,7 +257,8 @@ function judgeUnordered(pair: Pair): void {
     if (lacksProxyFence || access.kind === KINDS.nonCoherentLoad) reportMissingFence(pair);
     return;
   }
-  const rule = excuse(pair);
+  const isOrdinary = access.kind.completion === null && prior.kind.completion === null;
+  const rule = excuse(pair) ?? (isOrdinary && order.warpKnew(...action) ? "warp-sync" : null);
   if (rule === "ordered") return;
   if (rule === null && knownByFlags(observed, ...action)) {
     const step =

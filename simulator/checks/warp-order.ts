@@ -18,6 +18,7 @@ import {
   join,
   joinClocks,
   type Knowledge,
+  knownByFlags,
   learn,
   NO_CLOCK,
   NO_KNOWLEDGE,
@@ -77,6 +78,9 @@ export class WarpOrder {
   private readonly agents: Agents;
   private readonly initial: Knowledge;
   private readonly known: Knowledge[];
+  /** What the lanes knew when they last came together. */
+  private knownWhenConverged: readonly Knowledge[] = [];
+  private hasLearned = false;
   /** By scope, what each lane knew at its last release fence: a relaxed store or arrival publishes that much. */
   private readonly fenced: Knowledge[][] = NOTHING_BY_SCOPE.map((none) =>
     new Array<Knowledge>(32).fill(none),
@@ -140,6 +144,17 @@ export class WarpOrder {
 
   converge(): void {
     this.reached[WarpAgent.converged] = this.now++;
+    if (this.hasLearned) this.knownWhenConverged = this.known.slice();
+    this.hasLearned = false;
+  }
+
+  /** Whether some lane was ordered after an action before the warp last came together. */
+  warpKnew(cluster: number, agent: number, time: number): boolean {
+    return this.knownWhenConverged.some(
+      ({ seen, flags }) =>
+        (cluster === this.actor.cluster && timeOf(seen, agent) >= time) ||
+        knownByFlags(flags, cluster, agent, time),
+    );
   }
 
   focus(lane: number): this {
@@ -239,6 +254,7 @@ export class WarpOrder {
 
   /** Changes the knowledge of some lanes, once for each set of them that shares it. */
   private update(mask: number, change: (known: Knowledge, lanes: number) => Knowledge): void {
+    this.hasLearned = true;
     for (let rest = mask; rest !== 0; ) {
       const before = this.known[firstLane(rest)];
       const lanes = lanesSharing(this.known, before, rest);

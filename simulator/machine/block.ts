@@ -5,6 +5,7 @@ import { type Knowledge, learn, NO_KNOWLEDGE } from "../checks/knowledge.ts";
 import { Shadow } from "../checks/shadow.ts";
 import { WarpgroupAgreement } from "../checks/warpgroup-agreement.ts";
 import { hex } from "../diagnostics.ts";
+import { FIRST_SHARED_OFFSET } from "./address-map.ts";
 import type { Cluster } from "./cluster.ts";
 import { coordinatesOf, type Dim3, volume } from "./grid.ts";
 import type { MBarrier } from "./mbarrier.ts";
@@ -95,8 +96,9 @@ export class Block implements Place {
     return `shared memory at ${place}${blocks.length > 1 ? ` of block ${this.name}` : ""}`;
   }
 
-  wasInitialized(): boolean {
-    return false;
+  /** Cooperative groups reset their scratch bit by bit, whatever it holds. */
+  wasInitialized(offset: number): boolean {
+    return offset < FIRST_SHARED_OFFSET;
   }
 
   onExit(warp: Warp, mask: number): void {

@@ -149,10 +149,7 @@ def _compile_and_jit(
     engine = compiler.execution_engine.ExecutionEngine(compiled, shared_libs=shared_libs)
     # The engine outlives this call, and so must what it calls.
     engine.callbacks = []
-    for name, types in re.findall(
-        r"llvm\.func @(_cu\w+|cuda_dialect_(?:init_library_once|assert_success))\(([^%)]*)\)(?: -> i32|\n)",
-        str(compiled),
-    ):
+    for name, types in _RUNTIME_FUNCTION.findall(str(compiled)):
         prototype = ctypes.CFUNCTYPE(ctypes.c_int32, *(_TYPES[each] for each in types.split(", ") if each))
         engine.callbacks.append(prototype(runtime.callback(name.lstrip("_"))))
         engine.raw_register_runtime(name, ctypes.cast(engine.callbacks[-1], ctypes.c_void_p))

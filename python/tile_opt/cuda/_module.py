@@ -24,6 +24,7 @@ _FLOAT_FORMATS = {"f32": "<f", "f64": "<d"}
 # The driver's numbers. Other types travel as unsigned integers of their size.
 _MAP_TYPES = {"int32": 3, "int64": 5, "float16": 6, "float32": 7, "float64": 8, "bfloat16": 9}
 _UNSIGNED_MAP_TYPES = {1: 0, 2: 1, 4: 2, 8: 4}
+_PACKED_TYPES = {"16u4_align8b": (13, 4), "16u4_align16b": (14, 4), "16u6_align16b": (15, 6)}
 _SWIZZLES = (0, 32, 64, 128)
 
 
@@ -40,8 +41,11 @@ def _view(name: str, tensor: Any) -> TensorView:
     return view
 
 
-def tensor_map(tensor: Any, box: Sequence[int], *, swizzle: int = 0) -> object:
-    """An argument for a `CUtensorMap`. `box` lists its axes as the tensor does, and `swizzle` is in bytes."""
+def tensor_map(tensor: Any, box: Sequence[int], *, swizzle: int = 0, packed: str | None = None) -> object:
+    """An argument for a `CUtensorMap`. `box` lists its axes as the tensor does, and `swizzle` is in bytes.
+
+    With `packed`, the tensor's rows hold 4- or 6-bit elements, and `box` counts those.
+    """
     view = _view("tensor", tensor)
     if swizzle not in _SWIZZLES:
         raise UsageError(f"the swizzle must be one of {_SWIZZLES}, but is {swizzle!r}")
@@ -49,9 +53,15 @@ def tensor_map(tensor: Any, box: Sequence[int], *, swizzle: int = 0) -> object:
         raise refuse("tensor", "must have a last axis of stride 1")
     size = view.dtype.itemsize
     dtype = _MAP_TYPES.get(view.dtype.name, _UNSIGNED_MAP_TYPES[size])
+    dims = list(view.shape[::-1])
+    if packed is not None:
+        if packed not in _PACKED_TYPES:
+            raise UsageError(f"packed must be one of {', '.join(_PACKED_TYPES)}, but is {packed!r}")
+        dtype, bits = _PACKED_TYPES[packed]
+        dims[0] = dims[0] * 8 * size // bits
     strides = [stride * size for stride in view.strides[-2::-1]]
     code = _SWIZZLES.index(swizzle)
-    spec = parameters.tensor_map(view.address, dtype, view.shape[::-1], strides, box[::-1], code, False)
+    spec = parameters.tensor_map(view.address, dtype, dims, strides, box[::-1], code, False)
     return _TensorMap(tensor, spec)
 
 
