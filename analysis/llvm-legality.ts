@@ -2,6 +2,7 @@
 
 import * as llvm from "../dialects/llvm/index.ts";
 import * as ptx from "../dialects/ptx/index.ts";
+import { InstructionInterface, meets } from "../dialects/ptx/instruction.ts";
 import {
   bf16,
   bitWidth,
@@ -61,6 +62,7 @@ const tests = new Map<OpDefinition, Test>([
   [llvm.FRemOp, () => false],
   [llvm.FPTruncOp, (op) => op.operands[0].type !== f64 || op.results[0].type !== bf16],
   [llvm.FPExtOp, (op) => op.results[0].type !== f64 || op.operands[0].type === f16 || from(op) === 32],
+  [ptx.CvtOp, (op, target) => meets(target, InstructionInterface.of(op)?.requires)],
   [ptx.PackOp, (op) => from(op) > 8],
   [ptx.UnpackOp, (op) => to(op) > 8],
   [ptx.AtomOp, (op, target) => hasBf16(target) || !ptx.AtomOp.view(op).type.startsWith("bf16")],

@@ -45,6 +45,8 @@ export {
   i16,
   i32,
   i64,
+  i4,
+  f4E2M1FN,
   index,
   integerType,
   isStaticShape,

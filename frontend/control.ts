@@ -2,8 +2,7 @@
 
 import * as scf from "../dialects/scf/index.ts";
 import * as tile from "../dialects/tile/index.ts";
-import { type Attributes, type Block, index, integerAttr, typesOf, Value } from "../ir/index.ts";
-import { i1 } from "../ir/types.ts";
+import { type Attributes, type Block, i1, index, integerAttr, typesOf, Value } from "../ir/index.ts";
 import { currentBuilder, emit, fail, here, traced, userCode } from "./context.ts";
 import { Expr, type IndexLike, toIndex, valueOfType } from "./expr.ts";
 
@@ -169,3 +168,6 @@ export const perThread = traced((body: (thread: Expr) => void): void => {
   const thread = new Value(index, "thread", here());
   emit(tile.PerThreadOp, { body: block([thread], () => userCode(() => body(new Expr(thread)))) });
 });
+
+/** Waits for all the points of the grid, which must all fit on the device at once. */
+export const gridSync = traced((): void => void emit(tile.GridSyncOp, {}));

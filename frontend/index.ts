@@ -1,6 +1,7 @@
 /** Tile programs written in TypeScript. See docs/frontend.md. */
 export {
   bf16,
+  f4E2M1FN,
   f8E4M3FN,
   f8E5M2,
   f8E8M0FNU,
@@ -8,6 +9,7 @@ export {
   f32,
   f64,
   i1,
+  i4,
   i8,
   i16,
   i32,

@@ -85,6 +85,7 @@ export class ThreadBlock {
     readonly origins: readonly bigint[],
     readonly rank: number,
     readonly cluster: { readonly blocks: readonly ThreadBlock[]; readonly barrier: Rendezvous },
+    readonly gridBarrier: Rendezvous,
   ) {}
 
   /** Everything that the op defining `value` has allocated in this block, oldest first. */

@@ -1,24 +1,63 @@
 /** Matrix products. Floats are summed in double precision and rounded once, which any order approximates. */
-import type { RegionOperand, ResolvedRegion } from "../dialects/tile/index.ts";
-import { type ElementName, elementCodec, isIntegerElement, tf32 } from "../numerics/index.ts";
-import type { Agent } from "./agent.ts";
-import { wholeWindow } from "./regions.ts";
-import { type Elements, zeros } from "./values.ts";
 
-/** An operand as `rows` rows of k consecutive values: A as MxK, and B as NxK. */
-export function operandRows(
-  agent: Agent,
-  operand: RegionOperand,
-  region: ResolvedRegion | undefined,
-  { rows, k, storedByRow }: { rows: number; k: number; storedByRow: boolean },
-): Elements {
-  const stored = region ? wholeWindow(agent, region).read() : agent.tile(operand.buffer).elements;
-  if (storedByRow) return stored;
-  const turned = zeros(typeof stored[0] === "bigint", rows * k);
-  for (let row = 0; row < rows; row++) {
-    for (let i = 0; i < k; i++) turned[row * k + i] = stored[i * rows + row];
+import type { ScalarName } from "../numerics/index.ts";
+import { e2m1, elementCodec, isIntegerElement, tf32 } from "../numerics/index.ts";
+import { type Elements, Fault, zeros } from "./values.ts";
+
+const zerosLike = (elements: Elements, count: number): Elements =>
+  zeros(typeof elements[0] === "bigint", count);
+
+export function transposed(matrix: Elements, rows: number, columns: number): Elements {
+  const turned = zerosLike(matrix, rows * columns);
+  for (let column = 0; column < columns; column++) {
+    for (let row = 0; row < rows; row++) turned[column * rows + row] = matrix[row * columns + column];
   }
   return turned;
+}
+
+export function concatenated(parts: readonly Elements[]): Elements {
+  if (parts.length === 1) return parts[0];
+  const { length } = parts[0];
+  const all = zerosLike(parts[0], parts.length * length);
+  for (let i = 0; i < all.length; i++) all[i] = parts[Math.floor(i / length)][i % length];
+  return all;
+}
+
+export function unpackedFp4(bytes: Elements): Elements {
+  return Float64Array.from({ length: 2 * bytes.length }, (_, i) =>
+    e2m1.decode((Number(bytes[i >> 1]) >> (4 * (i & 1))) & 15),
+  );
+}
+
+/** Puts each two stored values among four, at the positions that four bits of the metadata give. */
+export function decompressed(stored: Elements, metadata: Elements): Elements {
+  const dense = zerosLike(stored, 2 * stored.length);
+  for (let group = 0; group < stored.length / 2; group++) {
+    const code = (Number(metadata[group >> 2]) >> (4 * (group & 3))) & 15;
+    const [first, second] = [code & 3, code >> 2];
+    if (first >= second)
+      throw new Fault(
+        `has metadata that names positions ${first} and ${second} of four values, which do not rise`,
+      );
+    dense[4 * group + first] = stored[2 * group];
+    dense[4 * group + second] = stored[2 * group + 1];
+  }
+  return dense;
+}
+
+/** Rows of k values, each block of which is multiplied by one element of a matrix with so many columns. */
+export function scaled(rows: Elements, k: number, scales: readonly number[], columns: number): Elements {
+  const [height, span] = [((rows.length / k) * columns) / scales.length, k / columns];
+  return Float64Array.from(
+    { length: rows.length },
+    (_, i) => Number(rows[i]) * scales[Math.floor(i / k / height) * columns + Math.floor((i % k) / span)],
+  );
+}
+
+/** Where a scale lies among the 512-byte blocks of a matrix with so many columns. */
+export function interleavedPosition(row: number, column: number, columns: number): number {
+  const block = (row >> 7) * (columns / 4) + (column >> 2);
+  return 512 * block + 16 * (row % 32) + 4 * ((row % 128) >> 5) + (column % 4);
 }
 
 /** Tensor cores ignore the low 13 bits of an f32. */
@@ -100,7 +139,7 @@ export function multiply(
   b: Elements,
   c: Elements | undefined,
   k: number,
-  type: ElementName,
+  type: ScalarName,
 ): Elements {
   const [m, n] = [a.length / k, b.length / k];
   const { fit } = elementCodec(type);

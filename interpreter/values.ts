@@ -1,11 +1,13 @@
 /** What SSA values hold while a program is interpreted. */
+
 import { FloatType, IntegerType, integerType, type Type } from "../ir/index.ts";
+import type { ScalarName } from "../numerics/index.ts";
 import {
   countElements,
   type ElementName,
   elementCodec,
-  isElementName,
   isIntegerElement,
+  isScalarName,
   rowMajorStrides,
   type Scalar,
 } from "../numerics/index.ts";
@@ -13,9 +15,9 @@ import {
 /** Thrown by a rule when the program does something undefined. It becomes an error at the op. */
 export class Fault extends Error {}
 
-export function elementName(element: Type): ElementName {
+export function elementName(element: Type): ScalarName {
   const { text } = IntegerType.is(element) ? integerType(element.width) : element;
-  if (isElementName(text)) return text;
+  if (isScalarName(text)) return text;
   throw new Fault(`has elements of type ${element}, which the interpreter does not model`);
 }
 
@@ -24,6 +26,7 @@ export interface Elements extends Iterable<Scalar> {
   readonly length: number;
   [position: number]: Scalar;
   fill(value: Scalar): this;
+  slice(start: number, end: number): Elements;
 }
 
 /** In one tensor, buffer or copy. Each takes 8 bytes. */
@@ -71,7 +74,7 @@ export abstract class Memory {
   freed = false;
 
   constructor(
-    readonly type: ElementName,
+    readonly type: ScalarName,
     readonly shape: readonly number[],
     readonly strides: readonly number[],
   ) {}
@@ -105,7 +108,7 @@ const UNDEFINED_INTEGER = 0x5a5a5a5a5a5a5a5an;
 /** Row-major, and kept as plain values. */
 export class ArrayMemory extends Memory {
   constructor(
-    type: ElementName,
+    type: ScalarName,
     shape: readonly number[],
     private readonly elements: Elements,
   ) {
@@ -113,7 +116,7 @@ export class ArrayMemory extends Memory {
   }
 
   /** Undefined contents are NaN or a conspicuous integer, so that reading them shows in the result. */
-  static allocate(type: ElementName, shape: readonly number[]): ArrayMemory {
+  static allocate(type: ScalarName, shape: readonly number[]): ArrayMemory {
     const integers = isIntegerElement(type);
     const poison = integers ? elementCodec(type).fit(UNDEFINED_INTEGER) : Number.NaN;
     return new ArrayMemory(type, shape, zeros(integers, countElements(shape)).fill(poison));

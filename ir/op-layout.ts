@@ -44,6 +44,27 @@ export class ValueSlots {
     return DenseArrayAttr.is(sizes) ? sizes.numbers : undefined;
   }
 
+  /** An op may gain optional operands at its end. Text from before then has no sizes for them. */
+  withAllSizes(attributes: Attributes, count: number): Attributes {
+    const { slots, singles, sizesName } = this;
+    if (sizesName === undefined) return attributes;
+    const leadingSingles = slots.slice(0, singles).map(({ arity }) => Number(arity === "single"));
+    const given =
+      this.storedSizes(attributes) ??
+      (sizesName in attributes || count !== singles ? undefined : leadingSingles);
+    const mayBeLeftOut = (slot: ValueSlot): boolean =>
+      slot.arity === "composite" ? slot.omittable : slot.arity === "optional";
+    if (!given || given.length >= slots.length || !slots.slice(given.length).every(mayBeLeftOut))
+      return attributes;
+    return {
+      ...attributes,
+      [sizesName]: denseArrayAttr(
+        slots.map((_, i) => given[i] ?? 0),
+        i32,
+      ),
+    };
+  }
+
   /** The values of each slot. */
   split(values: readonly Value[], attributes: Attributes): (readonly Value[])[] {
     const sizes = this.storedSizes(attributes);

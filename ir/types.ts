@@ -136,6 +136,7 @@ export function functionType(inputs: readonly Type[], results: readonly Type[]):
 }
 
 export const i1 = integerType(1);
+export const i4 = integerType(4);
 export const i8 = integerType(8);
 export const i16 = integerType(16);
 export const i32 = integerType(32);
@@ -149,6 +150,7 @@ export const f64 = floatType("f64");
 export const f8E4M3FN = floatType("f8E4M3FN");
 export const f8E5M2 = floatType("f8E5M2");
 export const f8E8M0FNU = floatType("f8E8M0FNU");
+export const f4E2M1FN = floatType("f4E2M1FN");
 
 export const IntegerOrIndexType = anyOf(IntegerType, IndexType);
 export const ScalarType = anyOf(IntegerType, IndexType, FloatType);

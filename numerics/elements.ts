@@ -1,7 +1,7 @@
 /** The element types of tensors in memory, under their names in the IR, and how to read and write them. */
 import { type FloatName, floatFormats } from "./float-formats.ts";
 
-const integerWidths = { i1: 1, i8: 8, i16: 16, i32: 32, i64: 64, index: 64 } as const;
+const integerWidths = { i1: 1, i4: 4, i8: 8, i16: 16, i32: 32, i64: 64, index: 64 } as const;
 const floatNames = {
   f16: "f16",
   bf16: "bf16",
@@ -10,35 +10,48 @@ const floatNames = {
   f8E4M3FN: "e4m3",
   f8E5M2: "e5m2",
   f8E8M0FNU: "e8m0",
+  f4E2M1FN: "e2m1",
 } as const satisfies Record<string, FloatName>;
 
-export type IntegerElement = keyof typeof integerWidths;
-export type FloatElement = keyof typeof floatNames;
+/** Also the 4-bit types, which only registers hold one by one. Memory holds their bytes. */
+export type ScalarName = keyof typeof integerWidths | keyof typeof floatNames;
+export type IntegerElement = Exclude<keyof typeof integerWidths, "i4">;
+export type FloatElement = Exclude<keyof typeof floatNames, "f4E2M1FN">;
 export type ElementName = IntegerElement | FloatElement;
 
 /** Floats are numbers. Integers are bigints: signed, except that an i1 is 0 or 1. */
 export type Scalar = number | bigint;
 
-export function isIntegerElement(name: string): name is IntegerElement {
+export function isIntegerElement(name: string): name is keyof typeof integerWidths {
   return Object.hasOwn(integerWidths, name);
 }
 
-export function isElementName(name: string): name is ElementName {
+export function isScalarName(name: string): name is ScalarName {
   return isIntegerElement(name) || Object.hasOwn(floatNames, name);
+}
+
+export function isElementName(name: string): name is ElementName {
+  return isScalarName(name) && elementBits(name) !== 4;
+}
+
+/** The number format of a float type of the IR, if there is one here. */
+export function formatOfType(name: string): FloatName | undefined {
+  if (name === "tf32") return name;
+  return isScalarName(name) && !isIntegerElement(name) ? floatNames[name] : undefined;
 }
 
 export function elementFloatName(name: FloatElement): FloatName {
   return floatNames[name];
 }
 
-export function elementBits(name: ElementName): number {
+export function elementBits(name: ScalarName): number {
   if (isIntegerElement(name)) return integerWidths[name];
   const format = floatNames[name];
   return format === "f64" ? 64 : floatFormats[format].width;
 }
 
 /** An i1 takes a whole byte. */
-export function elementBytes(name: ElementName): number {
+export function elementBytes(name: ScalarName): number {
   return Math.ceil(elementBits(name) / 8);
 }
 
@@ -50,7 +63,7 @@ export interface ElementCodec {
   fit(value: Scalar): Scalar;
 }
 
-function integerCodec(name: IntegerElement): ElementCodec {
+function integerCodec(name: keyof typeof integerWidths): ElementCodec {
   const bits = integerWidths[name];
   const fit = (value: Scalar): bigint =>
     bits === 1 ? BigInt(value) & 1n : BigInt.asIntN(bits, BigInt(value));
@@ -68,6 +81,11 @@ function integerCodec(name: IntegerElement): ElementCodec {
       return narrow(
         (view, at) => view.getUint8(at) & 1,
         (view, at, value) => view.setUint8(at, value),
+      );
+    case 4:
+      return narrow(
+        (view, at) => (view.getInt8(at) << 28) >> 28,
+        (view, at, value) => view.setUint8(at, value & 15),
       );
     case 8:
       return narrow(
@@ -129,9 +147,9 @@ function floatCodec(name: FloatName): ElementCodec {
   };
 }
 
-const codecs = new Map<ElementName, ElementCodec>();
+const codecs = new Map<ScalarName, ElementCodec>();
 
-export function elementCodec(name: ElementName): ElementCodec {
+export function elementCodec(name: ScalarName): ElementCodec {
   let codec = codecs.get(name);
   if (!codec) {
     codec = isIntegerElement(name) ? integerCodec(name) : floatCodec(floatNames[name]);

@@ -1,6 +1,6 @@
 /** The float formats of GPU kernels, as exact conversions between JavaScript numbers and bit patterns. */
 
-export type NarrowFloatName = "f16" | "bf16" | "f32" | "tf32" | "e4m3" | "e5m2" | "e8m0";
+export type NarrowFloatName = "f16" | "bf16" | "f32" | "tf32" | "e4m3" | "e5m2" | "e8m0" | "e2m1";
 export type FloatName = NarrowFloatName | "f64";
 
 /** To nearest with ties to even or away from zero, toward zero, toward -infinity, toward +infinity. */
@@ -15,7 +15,7 @@ export interface FloatFormat {
   readonly minExponent: number;
   readonly maxFinite: number;
   /**
-   * Rounds once, from the double. With `saturate`, which is the default for 8-bit formats, values beyond
+   * Rounds once, from the double. With `saturate`, which is the default for 8 bits or fewer, values beyond
    * `maxFinite` and infinities give `maxFinite`.
    */
   encode(value: number, rounding?: Rounding, saturate?: boolean): number;
@@ -174,13 +174,14 @@ export const floatFormats: Readonly<Record<NarrowFloatName, FloatFormat>> = {
   e4m3,
   e5m2,
   e8m0,
+  e2m1,
 };
 
 export function floatWidth(name: FloatName): number {
   return name === "f64" ? 64 : floatFormats[name].width;
 }
 
-/** Rounds to nearest even; the 8-bit formats saturate. */
+/** Rounds to nearest even; formats of 8 bits or fewer saturate. */
 export function roundFloat(name: FloatName, value: number): number {
   return name === "f64" ? value : floatFormats[name].round(value);
 }

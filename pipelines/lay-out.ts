@@ -8,10 +8,12 @@ import { inferLayoutsPass } from "../transforms/layout/infer-layouts.ts";
 import { placeSharedPass } from "../transforms/memory/place-shared.ts";
 import { placeTmemPass } from "../transforms/memory/place-tmem.ts";
 import { restoreRegistersPass } from "../transforms/memory/restore-registers.ts";
+import { expandGridSyncsPass } from "../transforms/sync/grid-barriers.ts";
 import { targetOption } from "../transforms/target-option.ts";
 
 const ON_ANY_TARGET = [
   restoreRegistersPass,
+  expandGridSyncsPass,
   expandPass,
   inferLayoutsPass,
   expandExchangesPass,

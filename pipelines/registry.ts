@@ -53,6 +53,7 @@ import { RETIRED_PINS } from "../transforms/schedule/loops/pins.ts";
 import { rematerializePass } from "../transforms/simplify/rematerialize.ts";
 import { tileCanonicalizePass, tileCsePass } from "../transforms/simplify/simplify.ts";
 import { assignBarrierIdsPass } from "../transforms/sync/assign-barrier-ids.ts";
+import { expandGridSyncsPass } from "../transforms/sync/grid-barriers.ts";
 import { insertSyncsPass } from "../transforms/sync/insert-syncs.ts";
 import { retiredNames } from "./retired-names.ts";
 import { toLlvmPasses } from "./scalars-to-llvm.ts";
@@ -103,6 +104,7 @@ const builtIn = definePlugin({
     expandExchangesPass,
     placeTmemPass,
     placeSharedPass,
+    expandGridSyncsPass,
     insertSyncsPass,
     assignBarrierIdsPass,
 

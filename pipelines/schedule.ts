@@ -12,6 +12,7 @@ import {
 import { type TargetName, targets } from "../targets/index.ts";
 import { closeBudgetsPass, openBudgetsPass } from "../transforms/schedule/budgets.ts";
 import { deferSumsPass } from "../transforms/schedule/defer-sums.ts";
+import { expandMmasPass } from "../transforms/schedule/expand-mmas.ts";
 import { expandPipelinesPass } from "../transforms/schedule/expand-pipelines.ts";
 import { foldScalesPass } from "../transforms/schedule/fold-scales.ts";
 import { forwardStoresPass } from "../transforms/schedule/forward-stores.ts";
@@ -74,6 +75,7 @@ function scheduleSteps(options: Omit<OptionValues<typeof pipelineOptions>, "fit"
   const { target, asyncMma, deferSums, foldScales, prefetch, splitK, streamK, evictFirst, ...choices } =
     options;
   return [
+    expandMmasPass.with({ target }),
     normalizePass.with({ prefetch }),
     ...(choices.staging === 0 || choices.specialize === false ? [] : [forwardStoresPass.with({ target })]),
     splitKPass.with({ splitK, streamK }),
@@ -112,6 +114,7 @@ export const schedulePipeline = definePipeline({
 });
 
 export const schedulePasses = [
+  expandMmasPass,
   normalizePass,
   planSchedulePass,
   scheduleGridPass,

@@ -16,6 +16,7 @@ export { Gpu, type Stream, type Timing } from "./cuda/gpu.ts";
 export { DeviceError, LaunchError, NoDeviceError } from "./errors.ts";
 export type { Tensor } from "./executables.ts";
 export { tensorFromNpy, tensorToNpy } from "./npy.ts";
+export { compressSparse, interleaveScales } from "./operand-formats.ts";
 export { SimulationError, type SimulatorOptions } from "./simulated.ts";
 export { CudaTensor, HostTensor } from "./tensor.ts";
 export { compileTuned, type TunedOptions } from "./tuning/compile-tuned.ts";

@@ -1,6 +1,5 @@
 /** How far a correct compilation of a program may stray from the interpreter, beyond what f32 sums explain. */
 
-import { elementNameOf } from "../analysis/host/host-operations.ts";
 import { TruncFOp } from "../dialects/arith/index.ts";
 import * as nvgpu from "../dialects/nvgpu/index.ts";
 import { Tcgen05MmaOp } from "../dialects/tcgen05/index.ts";
@@ -15,14 +14,14 @@ import {
   UseIndex,
   walk,
 } from "../ir/index.ts";
-import type { ElementName } from "../numerics/index.ts";
 
 /** For values rounded to a narrow type on the way, some of which round the other way. */
-const intermediates: Partial<Record<ElementName, number>> = {
+const intermediates: Readonly<Record<string, number>> = {
   f16: 2 ** -9,
   bf16: 2 ** -6,
   f8E4M3FN: 2 ** -3,
   f8E5M2: 2 ** -2,
+  f4E2M1FN: 2 ** -1,
 };
 
 /** Each partial sum in a narrow type is rounded, and there may be many. */
@@ -33,10 +32,9 @@ const FP8 = { promoted: 2 ** -9, fast: 2 ** -5 };
 const APPROXIMATE_FUNCTION = 2 ** -10;
 
 function roundingNoise(type: Type): number {
-  const name = elementNameOf(
-    tile.bufferInfo(type)?.element ?? (nvgpu.AccumulatorType.is(type) ? type.element : elementTypeOf(type)),
-  );
-  return (name && intermediates[name]) ?? 0;
+  const element =
+    tile.bufferInfo(type)?.element ?? (nvgpu.AccumulatorType.is(type) ? type.element : elementTypeOf(type));
+  return intermediates[element.text] ?? 0;
 }
 
 function productNoise(op: Operation): number {

@@ -89,6 +89,7 @@ export class SimulatedModule {
           grid: [blocks],
           block: [step.threads],
           cluster: [step.cluster],
+          cooperative: step.cooperative,
           dynamicSharedBytes: step.sharedBytes,
           params: parameters.map((parameter) =>
             parameter instanceof Uint8Array ? parameter : simulatedMap(parameter),

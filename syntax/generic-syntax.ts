@@ -55,7 +55,12 @@ export function parseGenericOp(
   parser.expect(":");
   const type = parser.type(FunctionType);
   parser.expectTypes(operands, type.inputs);
-  const attributes = definition.layout.complete(properties ? { ...discardable, ...properties } : discardable);
+  const attributes = definition.layout.complete(
+    definition.layout.operands.withAllSizes(
+      properties ? { ...discardable, ...properties } : discardable,
+      operands.length,
+    ),
+  );
   const results = [...type.results].map(makeResult);
   return new Operation(definition, location, operands.slice(), results, attributes, regions, successors);
 }

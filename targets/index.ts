@@ -1,5 +1,5 @@
 /** What each chip can do and how much it holds. Passes ask for features, never for a chip's name. */
-import { alignUp } from "../numerics/integers.ts";
+import { alignUp } from "../numerics/index.ts";
 
 /** Of the targets that a chip can run, the last suits it best. */
 export const targetNames = [
@@ -23,6 +23,8 @@ export type Feature =
   | "dependentLaunch"
   /** One instruction adds or multiplies two f32 values. */
   | "f32x2"
+  /** Conversions to and from fp4, and MMAs with block scales. */
+  | "fp4"
   /** Conversions to and from fp8, and fp8 operands of some tensor core instruction. */
   | "fp8"
   /** `mma.sync` takes fp8 at full rate. */
@@ -30,6 +32,8 @@ export type Feature =
   | "multicast"
   /** The fp8 tensor cores keep only 13 fraction bits of their sums. */
   | "narrowFp8Sums"
+  /** `mma.sync` takes block scales. */
+  | "scaledMmaSync"
   | "setmaxnreg"
   | "stmatrix"
   | "tcgen05"
@@ -111,8 +115,9 @@ function chip(
 
 const sinceHopper = ["fp8", "tma", "clusters", "stmatrix", "dependentLaunch"] as const;
 const datacenter = [...sinceHopper, "multicast", "setmaxnreg"] as const;
-const withTensorMemory = [...datacenter, "tcgen05", "f32x2"] as const;
+const withTensorMemory = [...datacenter, "tcgen05", "f32x2", "fp4"] as const;
 const geforce = [...sinceHopper, "fp8MmaSync"] as const;
+const geforceChip = [...geforce, "setmaxnreg", "fp4", "scaledMmaSync"] as const;
 
 export const targets: Readonly<Record<TargetName, Target>> = {
   sm_80: chip("sm_80", "7.0", 164, 2048, []),
@@ -124,8 +129,8 @@ export const targets: Readonly<Record<TargetName, Target>> = {
   sm_103a: chip("sm_103a", "8.8", 228, 2048, withTensorMemory),
   sm_110a: chip("sm_110a", "9.0", 228, 1536, [...withTensorMemory, "tcgen05Int8"]),
   sm_120: chip("sm_120", "8.7", 100, 1536, geforce),
-  sm_120a: chip("sm_120a", "8.7", 100, 1536, [...geforce, "setmaxnreg"]),
-  sm_121a: chip("sm_121a", "8.8", 100, 1536, [...geforce, "setmaxnreg"]),
+  sm_120a: chip("sm_120a", "8.7", 100, 1536, geforceChip),
+  sm_121a: chip("sm_121a", "8.8", 100, 1536, geforceChip),
 };
 
 /** Chips of one family have the same major version. A cubin runs within its family; other chips compile the PTX. */

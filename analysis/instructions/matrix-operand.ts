@@ -3,14 +3,17 @@
 import { K_STEP_BYTES } from "../../dialects/nvgpu/mma-types.ts";
 import {
   elementOf,
+  factorTypes,
   type MmaOperands,
   type RegionOperand,
   type ResolvedProblem,
   type ResolvedRegion,
+  resolveBatchedProblem,
   resolved,
   resolveProblem,
 } from "../../dialects/tile/index.ts";
 import type { Type } from "../../ir/index.ts";
+import { bitWidth } from "../../ir/index.ts";
 import { CHUNK_BYTES, ROW_GROUP, type SharedLayout } from "../../layout/index.ts";
 import type { IndexFacts } from "../index-facts.ts";
 import type { Major } from "./matrix-descriptor.ts";
@@ -21,6 +24,7 @@ export interface MmaProblem extends ResolvedProblem {
   readonly elements: { readonly a: Type; readonly b: Type; readonly d: Type };
   readonly transposeA: boolean;
   readonly transposeB: boolean;
+  readonly sparse: boolean;
 }
 
 /** The MMA of a verified op, with an accumulator that is a region or has the type of a tensor. */
@@ -28,10 +32,17 @@ export function problemOf(
   operands: Omit<MmaOperands, "d">,
   d: RegionOperand | { readonly shape: readonly number[]; readonly element: Type },
 ): MmaProblem {
-  const { a, b, transposeA = false, transposeB = false } = operands;
-  const shapes = resolved(resolveProblem({ ...operands, d: "buffer" in d ? d : d.shape }));
-  const elements = { a: elementOf(a), b: elementOf(b), d: "buffer" in d ? elementOf(d) : d.element };
-  return { ...shapes, elements, transposeA, transposeB };
+  const { transposeA = false, transposeB = false } = operands;
+  const shapes = resolved(
+    "buffer" in d ? resolveProblem({ ...operands, d }) : resolveBatchedProblem(operands, d.shape),
+  );
+  const elements = { ...factorTypes(operands), d: "buffer" in d ? elementOf(d) : d.element };
+  return { ...shapes, elements, transposeA, transposeB, sparse: operands.metadata !== undefined };
+}
+
+/** The values of k that one instruction sums. */
+export function depthOf({ elements, sparse }: Pick<MmaProblem, "elements" | "sparse">): number {
+  return ((sparse ? 2 : 1) * K_STEP_BYTES * 8) / bitWidth(elements.a);
 }
 
 export interface MatrixOperand {
@@ -40,6 +51,8 @@ export interface MatrixOperand {
   readonly major: Major;
   /** Instructions start at multiples of this many rows of A or columns of B; 0 if one covers them all. */
   readonly step: number;
+  /** It is the B of a sparse A, so an instruction reads twice as far along K. */
+  readonly isDeep?: boolean;
 }
 
 /** A is MxK and B is KxN unless transposed, and the last axis is the contiguous one. */
@@ -48,7 +61,7 @@ export function majors({ transposeA, transposeB }: MmaProblem): { readonly a: Ma
 }
 
 export function matrixObjection(
-  { name, region, major, step }: MatrixOperand,
+  { name, region, major, step, isDeep }: MatrixOperand,
   layout: SharedLayout,
   facts: IndexFacts,
 ): string | undefined {
@@ -58,7 +71,10 @@ export function matrixObjection(
   if (layout.wideChunks !== (major === "mn" && layout.elementBytes === 4)) {
     return `${name} needs a wide swizzle exactly when it has 32-bit elements and its K is not contiguous`;
   }
-  const unit = major === "mn" ? layout.slabBytes : Math.min(layout.slabBytes, K_STEP_BYTES);
+  if (isDeep && major === "k" && layout.slabBytes === K_STEP_BYTES)
+    return `one instruction would read two slabs of ${name}`;
+  const unit =
+    major === "mn" ? layout.slabBytes : Math.min(layout.slabBytes, (isDeep ? 2 : 1) * K_STEP_BYTES);
   const columns = Math.max(unit, CHUNK_BYTES) / layout.elementBytes;
   const multiple = major === "mn" ? columns : ROW_GROUP;
   if (step % multiple !== 0)

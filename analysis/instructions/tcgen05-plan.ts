@@ -4,7 +4,14 @@ import { K_STEP_BYTES, type MmaTypes, mmaTypes } from "../../dialects/nvgpu/mma-
 import type { IndexFacts } from "../index-facts.ts";
 import { blockObjection } from "../tmem/access-plan.ts";
 import { rowsPerBlock } from "../tmem/cells.ts";
-import { type MatrixOperand, type MmaProblem, majors, operandsObjection, pieces } from "./matrix-operand.ts";
+import {
+  depthOf,
+  type MatrixOperand,
+  type MmaProblem,
+  majors,
+  operandsObjection,
+  pieces,
+} from "./matrix-operand.ts";
 import { misalignment } from "./offsets.ts";
 
 const MAX_COLUMNS = 256;
@@ -48,20 +55,29 @@ export function planMma(
   if (rows === 64 && (pair || scaled)) {
     return `tcgen05.mma ${pair ? "on a pair" : "with scales"} needs a multiple of 128 rows in each block's D`;
   }
+  if (rows === 64 && product.sparse)
+    return "a sparse tcgen05.mma needs a multiple of 128 rows in each block's D";
   const stepN = columnStep(product, types, rows, pair);
   if (n % stepN !== 0) return `this form of tcgen05.mma needs N to be a multiple of ${stepN}, but it is ${n}`;
   if (pair && n > MAX_COLUMNS) return `tcgen05.mma on a pair takes N up to ${MAX_COLUMNS}, but it is ${n}`;
-  const stepK = K_STEP_BYTES / types.inputBytes;
+  const stepK = depthOf(product);
   if (k % stepK !== 0)
     return `tcgen05.mma needs K to be a multiple of ${stepK} for ${elements.a}, but it is ${k}`;
   const major = majors(product);
   const sharedA = product.a?.space === "shared" ? product.a : undefined;
+  if (!sharedA && types.a === "e2m1") return "tcgen05.mma takes fp4 only from shared memory";
   if (!sharedA && major.a === "mn") return "tcgen05.mma cannot transpose an A that is in TMEM";
   if (!sharedA && product.a && rowsPerBlock(product.a.shape) !== rows) {
     return `A and D must use TMEM's lanes alike, but only one of their buffers has a multiple of 128 rows`;
   }
   const a = sharedA && { name: "A", region: sharedA, major: major.a, step: m > rows ? rows : 0 };
-  const b = { name: "B", region: product.b, major: major.b, step: n > MAX_COLUMNS ? MAX_COLUMNS : 0 };
+  const b = {
+    name: "B",
+    region: product.b,
+    major: major.b,
+    step: n > MAX_COLUMNS ? MAX_COLUMNS : 0,
+    isDeep: product.sparse,
+  };
   return { types, rows, columns: pieces(n, MAX_COLUMNS), a, b };
 }
 

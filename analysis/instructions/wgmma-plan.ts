@@ -1,12 +1,25 @@
 /** Whether wgmma can compute an MMA, and how the warpgroups share it. */
 
-import { K_STEP_BYTES, type MmaTypes, mmaTypes } from "../../dialects/nvgpu/mma-types.ts";
-import { accumulatorFragment, lhsFragment, type RegisterLayout } from "../../layout/index.ts";
-import { gcd } from "../../numerics/integers.ts";
+import { type MmaTypes, mmaTypes } from "../../dialects/nvgpu/mma-types.ts";
+import { METADATA_SPAN } from "../../dialects/tile/index.ts";
+import {
+  accumulatorFragment,
+  lhsFragment,
+  metadataFragment,
+  type RegisterLayout,
+} from "../../layout/index.ts";
+import { gcd } from "../../numerics/index.ts";
 import { limits, registerShare } from "../../targets/index.ts";
 import type { IndexFacts } from "../index-facts.ts";
 import { SCALAR_REGISTERS } from "../register-pressure.ts";
-import { type MatrixOperand, type MmaProblem, majors, operandsObjection, pieces } from "./matrix-operand.ts";
+import {
+  depthOf,
+  type MatrixOperand,
+  type MmaProblem,
+  majors,
+  operandsObjection,
+  pieces,
+} from "./matrix-operand.ts";
 
 /** The rows of one instruction. */
 export const WGMMA_ROWS = 64;
@@ -62,6 +75,15 @@ export function lhsLayout({ m, k, transposeA }: MmaProblem, plan: WgmmaPlan): Re
   return transposeA ? layout.permute([1, 0]) : layout;
 }
 
+/** Of the metadata of a sparse A. */
+export function metadataLayout({ m, k }: MmaProblem, plan: WgmmaPlan): RegisterLayout {
+  return metadataFragment(plan.types.inputBytes)
+    .repeat("warp", 0, limits.warpsPerWarpgroup * plan.alongM)
+    .replicate("warp", plan.alongN)
+    .cover("register", 1, k / METADATA_SPAN)
+    .cover("register", 0, m);
+}
+
 /** The widest instruction whose accumulators fit in the registers that so many warps can have. */
 function widestInstruction(warps: number): number {
   const registers = registerShare(warps);
@@ -83,7 +105,7 @@ export function planWgmma(
   }
   const split = splitWarpgroups(m, n, warps);
   if (typeof split === "string") return split;
-  const step = K_STEP_BYTES / types.inputBytes;
+  const step = depthOf(product);
   if (k % step !== 0) return `wgmma needs K to be a multiple of ${step} for ${elements.a}, but it is ${k}`;
   const major = majors(product);
   if (types.inputBytes !== 2 && (major.b === "mn" || (product.a && major.a === "mn"))) {
@@ -96,7 +118,13 @@ export function planWgmma(
   }
   const stepB = gcd(split.alongN > 1 ? width : 0, columns[1]?.[0] ?? 0);
   const a = product.a && { name: "A", region: product.a, major: major.a, step: WGMMA_ROWS };
-  return { ...split, types, columns, a, b: { name: "B", region: product.b, major: major.b, step: stepB } };
+  return {
+    ...split,
+    types,
+    columns,
+    a,
+    b: { name: "B", region: product.b, major: major.b, step: stepB, isDeep: product.sparse },
+  };
 }
 
 /** Why wgmma cannot compute an MMA on these warps, if it cannot. */

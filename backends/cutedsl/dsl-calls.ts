@@ -178,7 +178,7 @@ function hasPlainAccumulators({
 
 const products = [
   rule(ptx.MmaOp, (mma, scope) =>
-    hasPlainAccumulators(mma) && !mma.aType.startsWith("e")
+    hasPlainAccumulators(mma) && !mma.aType.startsWith("e") && !mma.metadata
       ? call(
           "mma_sync",
           scope.list(mma.a),
@@ -193,7 +193,8 @@ const products = [
   rule(ptx.WgmmaOp, (product, scope) => {
     const { a, b, c, aType, bType, dType, transposeA, transposeB } = product;
     const accumulate = scope.integer(product.accumulate);
-    if (a[0].type !== i64 || accumulate === undefined || !hasPlainAccumulators(product)) return undefined;
+    if (a[0].type !== i64 || accumulate === undefined || product.metadata || !hasPlainAccumulators(product))
+      return undefined;
     const form = [aType, bType, dType, transposeA ? "col" : "row", transposeB ? "row" : "col"].map(quote);
     const operands = [scope.list(c), scope.of(a[0]), scope.of(b), ptx.fullK(product)];
     return call("wgmma", ...operands, ...form, `accumulate=${truth(accumulate !== 0n)}`);
@@ -213,19 +214,21 @@ const tensorMemory = [
   rule(ptx.Tcgen05RelinquishOp, ({ pair }) => `prims.tcgen05_relinquish_alloc_permit(group=${group(pair)})`),
   rule(
     ptx.Tcgen05MmaOp,
-    ({ kind, pair, d, a, b, descriptor, accumulate, scaleA, scaleB, scaleVector }, scope) =>
-      call(
-        scaleA ? "prims.tcgen05_mma_block_scale" : "prims.tcgen05_mma",
-        ...[
-          quote(kind === "i8" ? "int8" : kind),
-          group(pair),
-          tmem(d, scope),
-          a.type === i32 ? tmem(a, scope) : scope.of(a),
-        ],
-        ...[b, descriptor, accumulate].map((value) => scope.of(value)),
-        ...[scaleA, scaleB].map((scale) => scale && tmem(scale, scope)),
-        scaleVector && `scale_vec_size=prims.Tcgen05MMAScaleVecSize.X${scaleVector[0]}`,
-      ),
+    ({ kind, pair, d, a, b, descriptor, accumulate, scaleA, scaleB, scaleVector, metadata }, scope) =>
+      metadata
+        ? undefined
+        : call(
+            scaleA ? "prims.tcgen05_mma_block_scale" : "prims.tcgen05_mma",
+            ...[
+              quote(kind === "i8" ? "int8" : kind),
+              group(pair),
+              tmem(d, scope),
+              a.type === i32 ? tmem(a, scope) : scope.of(a),
+            ],
+            ...[b, descriptor, accumulate].map((value) => scope.of(value)),
+            ...[scaleA, scaleB].map((scale) => scale && tmem(scale, scope)),
+            scaleVector && `scale_vec_size=prims.Tcgen05MMAScaleVecSize.X${scaleVector[0]}`,
+          ),
   ),
   rule(ptx.Tcgen05CommitOp, (commit, scope) =>
     call(

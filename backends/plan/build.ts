@@ -194,7 +194,9 @@ class FunctionPlanner {
     const differs = collect(this.module, launch.LaunchKernelOp).some(
       (other) =>
         other.kernel === view.kernel &&
-        (other.shared_bytes !== view.shared_bytes || other.dependent !== view.dependent),
+        (other.shared_bytes !== view.shared_bytes ||
+          other.dependent !== view.dependent ||
+          other.cooperative !== view.cooperative),
     );
     if (differs)
       throw opError(
@@ -219,6 +221,7 @@ class FunctionPlanner {
       sharedBytes: view.shared_bytes,
       parameters,
       ...(view.dependent && { dependent: true }),
+      ...(view.cooperative && { cooperative: true }),
     };
   }
 }

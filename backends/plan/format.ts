@@ -148,12 +148,17 @@ export interface LaunchStep {
   readonly parameters: readonly KernelParameter[];
   /** It may start before the kernel ahead of it in the stream has ended, which it then waits for itself. */
   readonly dependent?: boolean;
+  /** Its blocks wait for each other, so all must be resident at once. */
+  readonly cooperative?: boolean;
 }
 
 /** The CUlaunchAttributeID of each attribute that the launch sets to 1. With none, `cuLaunchKernel` will do. */
-export function launchAttributes({ dependent }: LaunchStep): number[] {
-  const programmaticStreamSerialization = 6;
-  return dependent ? [programmaticStreamSerialization] : [];
+export function launchAttributes({ dependent, cooperative }: LaunchStep): number[] {
+  const ids = { cooperative: 2, programmaticStreamSerialization: 6 };
+  return [
+    ...(cooperative ? [ids.cooperative] : []),
+    ...(dependent ? [ids.programmaticStreamSerialization] : []),
+  ];
 }
 
 /** Ends the call with an error unless the condition holds. */

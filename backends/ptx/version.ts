@@ -1,7 +1,7 @@
 /** The lowest PTX ISA version that a module needs. A driver compiles PTX only up to its own version. */
 
-import { InlineAsmOp } from "../../dialects/llvm/index.ts";
 import type { Kernel } from "../../dialects/ptx/index.ts";
+import { AsmOp, AsmVolatileOp } from "../../dialects/ptx/index.ts";
 import { findOp } from "../../ir/index.ts";
 import type { Target } from "../../targets/index.ts";
 import { tensorMapBytes } from "../plan/format.ts";
@@ -13,8 +13,10 @@ const introduced: readonly (readonly [version: string, form: RegExp])[] = [
   ["7.7", /\bcvta\.param\b/],
   ["7.8", /::cta\b/],
   ["8.1", /\.satfinite\.b?f16|\b(red|atom)\.\S*\.v[248]\./],
+  ["8.2", /\bwgmma\.mma_async\.sp\b/],
   ["8.3", /\.b128\b/],
   ["8.4", /\bmma\.sync\S*\.e[45]m[23]\b|\bwgmma\S*\.(s8\.u8|u8\.s8)\b/],
+  ["8.5", /::ordered_metadata\b/],
   ["8.6", /\bcp\.async\.bulk(\.tensor\.\dd)?\.shared::cta\.global|\bfence\.(acquire|release)\b/],
   ["8.7", /\.kind::mxf4nvf4\b/],
   ["8.8", /\.block(16|32)\b/],
@@ -45,7 +47,7 @@ export function versionOfInstructions(text: string, target: Target): string {
 export function lowestVersion(kernels: readonly Kernel[], text: string, target: Target): string {
   const versions = [versionOfInstructions(text, target)];
   if (kernels.some((kernel) => parameterBytes(kernel) > SMALL_PARAMETER_BYTES)) versions.push("8.1");
-  if (kernels.some(({ op }) => findOp(op, (nested) => InlineAsmOp.is(nested))))
+  if (kernels.some(({ op }) => findOp(op, (nested) => AsmOp.is(nested) || AsmVolatileOp.is(nested))))
     versions.push(INLINE_ASSEMBLY_VERSION);
   return versions.reduce((a, b) => (Number(b) > Number(a) ? b : a));
 }

@@ -2,8 +2,8 @@
 
 import type { MmaProblem } from "../../analysis/instructions/matrix-operand.ts";
 import { problemOf } from "../../analysis/instructions/matrix-operand.ts";
-import { fastMath } from "../../dialects/arith/flags.ts";
 import * as arith from "../../dialects/arith/index.ts";
+import { fastMath } from "../../dialects/arith/index.ts";
 import { MmaSyncOp, WgmmaOp } from "../../dialects/nvgpu/index.ts";
 import { Tcgen05MmaOp } from "../../dialects/tcgen05/index.ts";
 import {
@@ -79,14 +79,15 @@ const EXACT_INSTRUCTIONS = 12;
 const PLAIN_MATH = /^math\.(fma|abs[fi]|copysign)$/;
 
 function mmaWork({ instruction, product, ctas }: Mma, rates: Rates): Work {
-  const { m, n, k, elements, a, b } = product;
-  const flops = 2 * m * n * k;
+  const { m, n, k, elements, a, b, sparse } = product;
+  const stored = sparse ? k / 2 : k;
+  const flops = 2 * m * n * stored;
   const rate =
     ((instruction === "mma.sync" ? rates.mmaSyncFlops : rates.tensorFlops) * 16) / bitWidth(elements.a);
   // Each wgmma reads all of B for its own rows.
   const readsOfB = instruction === "wgmma" ? m / WGMMA_ROWS : 1 / ctas;
   const bits =
-    (a?.space === "shared" ? m * k * bitWidth(elements.a) : 0) +
+    (a?.space === "shared" ? m * stored * bitWidth(elements.a) : 0) +
     (b ? readsOfB * n * k * bitWidth(elements.b) : 0);
   return { ...NOTHING, flops, tensor: flops / rate, shared: bits / 8 / rates.sharedBytes };
 }

@@ -1,12 +1,11 @@
 /** Double-width integer results, and float conversions with a rounding mode or a scale. */
 
-import type { RoundingMode } from "../../dialects/arith/flags.ts";
+import type { RoundingMode } from "../../dialects/arith/index.ts";
 import * as arith from "../../dialects/arith/index.ts";
 import { MulHiOp } from "../../dialects/ptx/index.ts";
 import {
   bf16,
   bitWidth,
-  f8E4M3FN,
   f8E8M0FNU,
   f32,
   f64,
@@ -17,7 +16,7 @@ import {
   type Value,
 } from "../../ir/index.ts";
 import type { ConversionPattern, ConversionRewriter } from "../../rewrites/index.ts";
-import { isFloat8, lowering } from "../llvm-builder/conversion.ts";
+import { isMinifloat, lowering } from "../llvm-builder/conversion.ts";
 import { decodeBits, decoded, encoded } from "../llvm-builder/narrow-floats.ts";
 import type { Scalars } from "../llvm-builder/scalars.ts";
 
@@ -49,9 +48,8 @@ function rounded(s: Scalars, x: Value, type: Type, mode: RoundingMode | undefine
     mode === "to_nearest_away"
       ? s.or(s.icmp("ne", bits, below), s.fcmp("oge", gap, s.fsub(magnitudeOf(above), magnitude)))
       : s.and(s.fcmp("ogt", gap, 0), s.fcmp(mode === "upward" ? "ogt" : "olt", wide, 0));
-  const unsaturated = isFloat8(type)
-    ? s.and(away, s.fcmp("olt", magnitude, type === f8E4M3FN ? 448 : 57344))
-    : away;
+  const largest = isMinifloat(type) ? arith.rounderOf(type)?.(Infinity) : undefined;
+  const unsaturated = largest ? s.and(away, s.fcmp("olt", magnitude, largest)) : away;
   return s.bitcast(s.select(unsaturated, above, below), nearest.type);
 }
 

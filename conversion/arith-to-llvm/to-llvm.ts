@@ -1,6 +1,6 @@
-/** Scalar arith to llvm. On the way, index becomes i64 and 8-bit floats become i8 throughout the kernel. */
+/** Scalar arith to llvm. On the way, index becomes i64 and minifloats become integers throughout the kernel. */
 
-import type { FastMathFlag } from "../../dialects/arith/flags.ts";
+import type { FastMathFlag } from "../../dialects/arith/index.ts";
 import * as arith from "../../dialects/arith/index.ts";
 import * as cf from "../../dialects/cf/index.ts";
 import * as func from "../../dialects/func/index.ts";
@@ -14,7 +14,6 @@ import {
   f64,
   functionType,
   i1,
-  i8,
   integerAttr,
   ModuleOp,
   noMatch,
@@ -37,7 +36,7 @@ import {
 } from "../../rewrites/index.ts";
 import { defineKernelPass } from "../../transforms/kernel-pass.ts";
 import { structuralPatterns } from "../../transforms/scalar/retyping.ts";
-import { isFloat8, llvmType, lowering, renaming } from "../llvm-builder/conversion.ts";
+import { isMinifloat, llvmType, lowering, renaming } from "../llvm-builder/conversion.ts";
 import { decoded, encoded, truncatePairs } from "../llvm-builder/narrow-floats.ts";
 import { integerToOddSingle } from "../llvm-builder/rounding.ts";
 import type { Scalars } from "../llvm-builder/scalars.ts";
@@ -76,10 +75,10 @@ const integerPatterns = [
 
 type FloatLowering = (s: Scalars, lhs: Value, rhs: Value, flags: readonly FastMathFlag[]) => Value;
 
-/** 8-bit floats are computed in f32. */
+/** Minifloats are computed in f32. */
 function floatBinary(root: arith.FloatBinaryOp, lower: FloatLowering): ConversionPattern {
   return lowering(root, (s, [a, b], { op, lhs, fastmath }, rewriter) => {
-    if (!isFloat8(lhs.type)) return lower(s, a, b, fastmath);
+    if (!isMinifloat(lhs.type)) return lower(s, a, b, fastmath);
     const [x, y] = op.operands.map((value) => s.fpext(decoded(s, value, op, rewriter), f32));
     return encoded(s, lower(s, x, y, fastmath), lhs.type, op);
   });
@@ -99,7 +98,7 @@ const divide: FloatLowering = (s, lhs, rhs, flags) => {
 
 function toFloat(root: arith.CastOp, to: typeof llvm.SIToFPOp): ConversionPattern {
   return lowering(root, (s, [x], { op, result: { type } }) =>
-    isFloat8(type)
+    isMinifloat(type)
       ? encoded(s, integerToOddSingle(s, x, to === llvm.SIToFPOp), type, op)
       : s.cast(to, x, type),
   );
@@ -125,7 +124,7 @@ const floatPatterns = [
   floatBinary(arith.MaximumFOp, instruction(llvm.MaximumOp)),
   floatBinary(arith.DivFOp, divide),
   lowering(arith.NegFOp, (s, [x], { op, operand }, rewriter) =>
-    encoded(s, s.fneg(x.type === i8 ? decoded(s, operand, op, rewriter) : x), operand.type, op),
+    encoded(s, s.fneg(isMinifloat(operand.type) ? decoded(s, operand, op, rewriter) : x), operand.type, op),
   ),
   lowering(arith.CmpFOp, (s, _, { op, predicate, lhs, rhs }, rewriter) =>
     predicate === "false" || predicate === "true"
@@ -220,7 +219,8 @@ function isSettled(op: Operation): boolean {
 
 export const arithToLlvmPass = defineKernelPass({
   name: "convert-arith-to-llvm",
-  summary: "Lowers scalar arith in kernels to llvm and ptx, with index as i64 and 8-bit floats as i8.",
+  summary:
+    "Lowers scalar arith in kernels to llvm and ptx, with index as i64 and floats of 8 bits or fewer as integers.",
   run(kernel) {
     const module = applyConversion(buildModule([kernel]), {
       patterns,

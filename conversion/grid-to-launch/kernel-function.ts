@@ -16,6 +16,7 @@ import {
 } from "../../dialects/ptx/index.ts";
 import { GridOp } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
+import { cooperativeAttribute } from "../../dialects/tile/scope.ts";
 import {
   type Attribute,
   type Attributes,
@@ -172,6 +173,7 @@ export class KernelExtractor {
       blocks,
       parameters: parameters.map(({ outer }) => outer),
       shared_bytes: integerOf(grid, "shared_bytes", 0, Infinity) ?? 0,
+      cooperative: cooperativeAttribute in grid.op.attributes,
     });
     const inputs = parameters.map(({ inner }) => inner);
     const fields = {

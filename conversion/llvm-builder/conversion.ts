@@ -2,10 +2,11 @@
 
 import { Scalar } from "../../dialects/llvm/index.ts";
 import {
+  bitWidth,
   FloatType,
-  i8,
   i64,
   index,
+  integerType,
   mapShared,
   noMatch,
   type OpDefinition,
@@ -19,13 +20,14 @@ import {
 import { type ConversionPattern, type ConversionRewriter, defineConversion } from "../../rewrites/index.ts";
 import { Scalars } from "./scalars.ts";
 
-export function isFloat8(type: Type): boolean {
-  return FloatType.is(type) && type.width === 8;
+/** A float of 8 bits or fewer. */
+export function isMinifloat(type: Type): boolean {
+  return FloatType.is(type) && type.width <= 8;
 }
 
-/** LLVM has neither index nor 8-bit floats. Undefined for a type that stays. */
+/** LLVM has neither index nor minifloats. Undefined for a type that stays. */
 export function llvmType(type: Type): Type | undefined {
-  return type === index ? i64 : isFloat8(type) ? i8 : undefined;
+  return type === index ? i64 : isMinifloat(type) ? integerType(bitWidth(type)) : undefined;
 }
 
 const isFit = ({ type }: Value): boolean => Scalar.is(llvmType(type) ?? type);

@@ -1,10 +1,12 @@
-/** 8-bit floats, which LLVM holds as i8, and the conversions that handle two floats at once. */
+/** Minifloats, which LLVM holds as integers, and the conversions that handle two floats at once. */
 
 import * as arith from "../../dialects/arith/index.ts";
 import * as llvm from "../../dialects/llvm/index.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
 import {
   bf16,
+  bitWidth,
+  f4E2M1FN,
   f8E4M3FN,
   f8E5M2,
   f8E8M0FNU,
@@ -12,8 +14,8 @@ import {
   f32,
   f64,
   i8,
-  i16,
   i32,
+  integerType,
   noMatch,
   type Operation,
   opError,
@@ -22,18 +24,21 @@ import {
   type Value,
 } from "../../ir/index.ts";
 import { type ConversionRewriter, defineConversion } from "../../rewrites/index.ts";
-import { isFloat8 } from "./conversion.ts";
+import { isMinifloat } from "./conversion.ts";
 import { floatToOddSingle } from "./rounding.ts";
 import { Scalars } from "./scalars.ts";
 
-const pairFormats = new Map<Type, "f16x2" | "bf16x2" | "e4m3x2" | "e5m2x2">([
+const pairFormats = new Map<Type, ptx.CvtFormat>([
   [f16, "f16x2"],
   [bf16, "bf16x2"],
   [f8E4M3FN, "e4m3x2"],
   [f8E5M2, "e5m2x2"],
+  [f4E2M1FN, "e2m1x2"],
 ]);
 
-function pairFormat(type: Type, op: Operation): "f16x2" | "bf16x2" | "e4m3x2" | "e5m2x2" {
+const pairType = (type: Type): Type => integerType(2 * bitWidth(type));
+
+function pairFormat(type: Type, op: Operation): ptx.CvtFormat {
   const format = pairFormats.get(type);
   if (!format) throw opError(op, `cannot compute with ${type} in a kernel`);
   return format;
@@ -58,25 +63,27 @@ function decodePair(s: Scalars, pair: Value, type: Type, op: Operation): readonl
 
 /** The float of any type that has these bits, in a type that LLVM has: its own, or else f16 or f32. */
 export function decodeBits(s: Scalars, bits: Value, type: Type, op: Operation): Value {
-  if (!isFloat8(type)) return s.bitcast(bits, type);
-  return type === f8E8M0FNU ? scaleToSingle(s, bits) : decodePair(s, s.zext(bits, i16), type, op)[0];
+  if (!isMinifloat(type)) return s.bitcast(bits, type);
+  return type === f8E8M0FNU
+    ? scaleToSingle(s, bits)
+    : decodePair(s, s.zext(bits, pairType(type)), type, op)[0];
 }
 
 /** The same for an operand that still has its own type. */
 export function decoded(s: Scalars, x: Value, op: Operation, rewriter: ConversionRewriter): Value {
-  if (!isFloat8(x.type)) return x;
+  if (!isMinifloat(x.type)) return x;
   const unpack = x.type === f8E8M0FNU ? undefined : rewriter.producer(x, ptx.UnpackOp);
   const position = unpack?.parts.indexOf(x) ?? -1;
   if (!unpack || position < 0) return decodeBits(s, rewriter.convertedOne(x), x.type, op);
   // Neighbours in a word are converted together, once common subexpressions have been merged.
-  return decodePair(s, s.unpack(unpack.word, i16)[position >> 1], x.type, op)[position & 1];
+  return decodePair(s, s.unpack(unpack.word, pairType(x.type))[position >> 1], x.type, op)[position & 1];
 }
 
 /** Rounds an LLVM float to any float type, and gives it in that type's LLVM form. */
 export function encoded(s: Scalars, x: Value, type: Type, op: Operation): Value {
   if (x.type === type) return x;
   if (type === f64) return s.fpext(x, type);
-  if (!isFloat8(type)) return s.fptrunc(x.type === f64 ? x : s.fpext(x, f32), type);
+  if (!isMinifloat(type)) return s.fptrunc(x.type === f64 ? x : s.fpext(x, f32), type);
   const single = floatToOddSingle(s, x);
   if (type === f8E8M0FNU) return singleToScale(s, single);
   const pair = s.builder.create(ptx.CvtOp, {
@@ -84,7 +91,7 @@ export function encoded(s: Scalars, x: Value, type: Type, op: Operation): Value 
     from: "f32",
     to: pairFormat(type, op),
   });
-  return s.trunc(pair.result, i8);
+  return s.trunc(pair.result, integerType(bitWidth(type)));
 }
 
 /** One conversion for each two truncations that end up side by side in a word. */

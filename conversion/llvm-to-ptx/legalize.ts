@@ -34,6 +34,7 @@ import { lowering } from "../llvm-builder/conversion.ts";
 import { floatToOddSingle, integerToOddSingle } from "../llvm-builder/rounding.ts";
 import { Scalars } from "../llvm-builder/scalars.ts";
 import { inlineAssemblyPatterns } from "./inline-assembly.ts";
+import { convertMinifloats } from "./minifloats.ts";
 import { floatRemainder } from "./remainder.ts";
 
 function wholeType(type: Type): Type {
@@ -141,6 +142,15 @@ function packBytes(s: Scalars, bytes: readonly Value[]): Value {
   return bytes.length === 2 ? s.trunc(pair(0), i16) : join(pair(0), pair(2), 0x5410);
 }
 
+function packNibbles(s: Scalars, nibbles: readonly Value[]): Value {
+  const type = integerType(4 * nibbles.length);
+  const placed = nibbles.map((nibble, i) => s.shl(s.zext(nibble, wholeType(type)), 4 * i));
+  return s.trunc(
+    placed.reduce((word, part) => s.or(word, part)),
+    type,
+  );
+}
+
 type Atomic = Omit<ViewOf<typeof ptx.AtomOp>, "value" | "compare" | "old">;
 
 /** A compare-and-swap loop whose first guess is zero. Under a false guard it finds that zero, and ends. */
@@ -188,9 +198,12 @@ const addFarOffset = defineConversion({
 
 const instructionPatterns = [
   addFarOffset,
-  lowering(ptx.PackOp, (s, bytes) => packBytes(s, bytes)),
+  convertMinifloats,
+  lowering(ptx.PackOp, (s, parts) =>
+    bitWidth(parts[0].type) === 8 ? packBytes(s, parts) : packNibbles(s, parts),
+  ),
   lowering(ptx.UnpackOp, (s, [word], { parts }) =>
-    parts.map(({ type }, i) => s.trunc(i === 0 ? word : s.lshr(word, 8 * i), type)),
+    parts.map(({ type }, i) => s.trunc(i === 0 ? word : s.lshr(word, bitWidth(type) * i), type)),
   ),
   lowering(ptx.AtomOp, (s, _, atom) => addBySwapping(s, atom, atom.value)),
   lowering(ptx.RedOp, (s, _, red) => {

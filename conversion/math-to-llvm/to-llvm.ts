@@ -1,6 +1,6 @@
 /** Scalar math to llvm and ptx. Floats narrower than f32 are computed in f32 and rounded once more. */
 
-import { fastMath } from "../../dialects/arith/flags.ts";
+import { fastMath } from "../../dialects/arith/index.ts";
 import * as llvm from "../../dialects/llvm/index.ts";
 import { mathDialect } from "../../dialects/math/index.ts";
 import {
@@ -20,7 +20,7 @@ import {
   inDialects,
 } from "../../rewrites/index.ts";
 import { defineKernelPass } from "../../transforms/kernel-pass.ts";
-import { isFloat8, llvmType, lowering } from "../llvm-builder/conversion.ts";
+import { isMinifloat, llvmType, lowering } from "../llvm-builder/conversion.ts";
 import { decoded, encoded } from "../llvm-builder/narrow-floats.ts";
 import { type Scalars, wideFormat } from "../llvm-builder/scalars.ts";
 import { isSingle } from "./building-blocks.ts";
@@ -117,7 +117,7 @@ function isSquaring(op: Operation, rewriter: ConversionRewriter): boolean {
 function lowerFloat(name: string, s: Scalars, op: Operation, rewriter: ConversionRewriter): readonly Value[] {
   const { type } = op.results[0];
   // Through f32, this one would round twice.
-  if (name === "fma" && !isFloat8(type)) return [s.fma(op.operands[0], op.operands[1], op.operands[2])];
+  if (name === "fma" && !isMinifloat(type)) return [s.fma(op.operands[0], op.operands[1], op.operands[2])];
   const x = widened(s, op.operands[0], op, rewriter);
   const round = (results: Value | readonly Value[]): Value[] =>
     [results].flat().map((y) => encoded(s, y, type, op));

@@ -1,28 +1,35 @@
 /** `nvgpu.mma_sync`: an MMA of tensors as a grid of m16n8 instructions in each warp. */
 
+import type { MmaProblem } from "../../analysis/instructions/matrix-operand.ts";
+import { depthOf, problemOf } from "../../analysis/instructions/matrix-operand.ts";
 import { MmaSyncOp } from "../../dialects/nvgpu/index.ts";
-import { K_STEP_BYTES, mmaTypes } from "../../dialects/nvgpu/mma-types.ts";
+import { mmaTypes } from "../../dialects/nvgpu/mma-types.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
-import { layoutOf } from "../../dialects/tile/layout-attrs.ts";
+import { densityOf, layoutOf } from "../../dialects/tile/index.ts";
+import type { TensorNeed } from "../../interfaces/layout-needs.ts";
 import { type LayoutContext, LayoutNeeds } from "../../interfaces/layout-needs.ts";
+import { whole } from "../../interfaces/regions.ts";
+import type { FieldsOf } from "../../ir/index.ts";
 import { byteWidth, FloatType, f32, type TensorType, type Value, type ViewOf } from "../../ir/index.ts";
 import {
   accumulatorFragment,
   lhsFragment,
+  metadataFragment,
   type RegisterLayout,
-  registerAt,
   registerOffsets,
   rhsFragment,
+  scaleFragments,
 } from "../../layout/index.ts";
 import { convertFloat } from "../thread/access/moves.ts";
 import { type ThreadBuilder, threadPattern } from "../thread/index.ts";
+import { fragmentRegisters, fragmentWord, metadataAt } from "./fragments.ts";
 
 const ROWS = 16;
 const COLUMNS = 8;
 const SWAP = [1, 0];
 
-function extentsOf({ a, c, transposeA }: ViewOf<typeof MmaSyncOp>): { m: number; n: number; k: number } {
-  return { m: c.type.shape[0], n: c.type.shape[1], k: a.type.shape[transposeA ? 0 : 1] };
+function problemOfMma(view: ViewOf<typeof MmaSyncOp>): MmaProblem {
+  return problemOf({ ...view, a: whole(view.a), b: whole(view.b) }, view.c.type);
 }
 
 /** How many warps go along M: the split with the fewest instructions, counting the loads of both operands. */
@@ -38,21 +45,29 @@ function warpsAlongM(m: number, n: number, { warps, keepRowsWhole }: LayoutConte
 
 LayoutNeeds.attach(MmaSyncOp, (view) => ({
   tensors(context) {
-    const { m, n, k } = extentsOf(view);
+    const { m, n, k } = problemOfMma(view);
+    const density = densityOf(view);
     const bytes = byteWidth(view.a.type.element);
     const alongM = warpsAlongM(m, n, context);
     const alongN = context.warps / alongM;
     const columns = Math.ceil(n / (COLUMNS * alongN));
-    const a = lhsFragment(bytes)
-      .cover("register", 1, k)
-      .repeat("warp", 0, alongM)
-      .replicate("warp", alongN)
-      .cover("register", 0, m);
-    const b = rhsFragment(bytes)
-      .repeat("register", 1, columns)
-      .cover("register", 0, k)
-      .replicate("warp", alongM)
-      .repeat("warp", 1, alongN);
+    const likeA = (fragment: RegisterLayout, depth: number): RegisterLayout =>
+      fragment
+        .cover("register", 1, depth)
+        .repeat("warp", 0, alongM)
+        .replicate("warp", alongN)
+        .cover("register", 0, m);
+    const likeB = (fragment: RegisterLayout, depth: number): RegisterLayout =>
+      fragment
+        .repeat("register", 1, columns)
+        .cover("register", 0, depth)
+        .replicate("warp", alongM)
+        .repeat("warp", 1, alongN);
+    const [a, b] = [likeA(lhsFragment(bytes), k / density.a), likeB(rhsFragment(bytes), k / density.b)];
+    const beside = (
+      value: Value<TensorType> | undefined,
+      layout: (depth: number) => RegisterLayout,
+    ): TensorNeed[] => (value ? [{ value, choices: [layout(value.type.shape[1])] }] : []);
     const c = accumulatorFragment
       .repeat("register", 1, columns)
       .repeat("warp", 0, alongM)
@@ -63,23 +78,12 @@ LayoutNeeds.attach(MmaSyncOp, (view) => ({
       { value: view.b, choices: [view.transposeB ? b.permute(SWAP) : b] },
       { value: view.c, choices: [c] },
       { value: view.result, choices: [c] },
+      ...beside(view.scaleA, (depth) => likeA(scaleFragments[0], depth)),
+      ...beside(view.scaleB, (depth) => likeB(scaleFragments[1].permute(SWAP), depth).permute(SWAP)),
+      ...beside(view.metadata, (depth) => likeA(metadataFragment(bytes), depth)),
     ];
   },
 }));
-
-/** The registers that hold `fragment` when it stands at `corner`. */
-function fragmentRegisters(
-  t: ThreadBuilder,
-  layout: RegisterLayout,
-  fragment: readonly (readonly number[])[],
-  corner: readonly number[],
-): number[] {
-  return fragment.map(
-    ([row, column]) =>
-      registerAt(layout, [corner[0] + row, corner[1] + column]) ??
-      t.fail("an operand of 'nvgpu.mma_sync' is not laid out in the instruction's fragments"),
-  );
-}
 
 /** An operand, as a function from a fragment's corner to its words. Padding along K counts as zero. */
 function operandWords(
@@ -108,12 +112,31 @@ export const lowerMmaSync = threadPattern(MmaSyncOp, (view, t) => {
   const { c, result } = view;
   const { element } = result.type;
   const sumType = FloatType.is(element) ? f32 : element;
-  const types = mmaTypes(view.a.type.element, view.b.type.element, sumType);
+  const problem = problemOfMma(view);
+  const types = mmaTypes(problem.elements.a, problem.elements.b, sumType);
   if (typeof types === "string") return t.fail(types);
-  const { k } = extentsOf(view);
-  const depth = K_STEP_BYTES / types.inputBytes;
-  const a = operandWords(t, view.a, view.transposeA, lhsFragment(types.inputBytes), 1, k);
-  const b = operandWords(t, view.b, view.transposeB, rhsFragment(types.inputBytes), 0, k);
+  const { k } = problem;
+  const [depth, density, bytes] = [depthOf(problem), densityOf(view), byteWidth(view.a.type.element)];
+  const a = operandWords(t, view.a, view.transposeA, lhsFragment(bytes), 1, k / density.a);
+  const b = operandWords(
+    t,
+    view.b,
+    view.transposeB,
+    rhsFragment(bytes).cover("register", 0, depth / density.b),
+    0,
+    k / density.b,
+  );
+  const scaling = (row: number, column: number, step: number): Partial<FieldsOf<typeof ptx.MmaOp>> => {
+    if (!view.scaleA || !view.scaleB) return {};
+    const span = k / view.scaleA.type.shape[1];
+    const selector = (step / span) % scaleFragments[0].extents[1];
+    return {
+      scaleA: fragmentWord(t, view.scaleA, scaleFragments[0], [row, step / span - selector]),
+      scaleB: fragmentWord(t, view.scaleB, scaleFragments[1], [column, step / span - selector]),
+      selector,
+      scaleVector: ptx.scaleVectorOf(depth / span),
+    };
+  };
 
   const layout = layoutOf(result.type);
   const elements = registerOffsets(accumulatorFragment);
@@ -130,8 +153,10 @@ export const lowerMmaSync = threadPattern(MmaSyncOp, (view, t) => {
       registers,
     } of tiles) {
       const operands = {
-        a: a([row, step]),
-        b: b([step, column]),
+        ...scaling(row, column, step),
+        ...(view.metadata && metadataAt(t, view.metadata, types, [row, step])),
+        a: a([row, step / density.a]),
+        b: b([step / density.b, column]),
         c: registers.map((register) => sums[register]),
       };
       const { d } = t.create(ptx.MmaOp, {

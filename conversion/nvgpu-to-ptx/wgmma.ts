@@ -6,10 +6,11 @@
  * Every accumulator register is tied through all of them, so that the emitter updates it in place.
  */
 
-import { type MmaProblem, problemOf } from "../../analysis/instructions/matrix-operand.ts";
+import { depthOf, type MmaProblem, problemOf } from "../../analysis/instructions/matrix-operand.ts";
 import {
   accumulatorLayout,
   lhsLayout,
+  metadataLayout,
   planWgmma,
   type RoleWarps,
   splitWarpgroups,
@@ -18,15 +19,15 @@ import {
 } from "../../analysis/instructions/wgmma-plan.ts";
 import * as arith from "../../dialects/arith/index.ts";
 import { AccumulatorType, WgmmaBeginOp, WgmmaOp, WgmmaWaitOp } from "../../dialects/nvgpu/index.ts";
-import { K_STEP_BYTES } from "../../dialects/nvgpu/mma-types.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
-import { withLayout } from "../../dialects/tile/layout-attrs.ts";
+import { densityOf, withLayout } from "../../dialects/tile/index.ts";
 import { distributedType, LayoutNeeds, type TensorNeed } from "../../interfaces/layout-needs.ts";
 import { i32, type Operation, opError, tensorType, type Value, type ViewOf } from "../../ir/index.ts";
 import type { RegisterLayout } from "../../layout/index.ts";
 import { limits } from "../../targets/index.ts";
 import { type ThreadBuilder, threadPattern } from "../thread/index.ts";
 import { checkMatrices, matrixDescriptor, matrixNeeds } from "../thread/shared-operands.ts";
+import { metadataAt } from "./fragments.ts";
 
 /** The words of A that one instruction takes from each thread. */
 const LHS_WORDS = 4;
@@ -68,7 +69,10 @@ LayoutNeeds.attach(WgmmaOp, (view) => ({
   tensors({ warps }) {
     const [product, plan] = planOf(view, { warps, firstWarp: 0 });
     const a = plan.a ? [] : [{ value: view.a.buffer, choices: [lhsLayout(product, plan)] }];
-    return [...accumulatorNeeds(view.op, [view.c], warps), ...a];
+    const metadata = view.metadata
+      ? [{ value: view.metadata, choices: [metadataLayout(product, plan)] }]
+      : [];
+    return [...accumulatorNeeds(view.op, [view.c], warps), ...a, ...metadata];
   },
   shared({ warps, facts }) {
     const [, plan] = planOf(view, { warps, firstWarp: 0 });
@@ -90,7 +94,8 @@ function readsC(t: ThreadBuilder, { c, accumulate }: ViewOf<typeof WgmmaOp>): Va
 }
 
 const multiply = threadPattern(WgmmaOp, (view, t) => {
-  const [{ m, n, k }, plan] = planOf(view, t.scope);
+  const [product, plan] = planOf(view, t.scope);
+  const { m, n, k } = product;
   const { types, alongM, alongN } = plan;
   checkMatrices(t, view.op, [plan.a, plan.b]);
   const warpgroup = t.div(t.warp, limits.warpsPerWarpgroup);
@@ -99,7 +104,7 @@ const multiply = threadPattern(WgmmaOp, (view, t) => {
     t.rem(warpgroup, alongM).times(WGMMA_ROWS),
     t.div(warpgroup, alongM).times(width),
   ];
-  const stepK = K_STEP_BYTES / types.inputBytes;
+  const stepK = depthOf(product);
   const [steps, blocks] = [k / stepK, m / WGMMA_ROWS / alongM];
   const wordsPerColumn = types.d === "f16" ? 1 / 4 : 1 / 2;
   const lhs = plan.a
@@ -112,12 +117,14 @@ const multiply = threadPattern(WgmmaOp, (view, t) => {
     const row = firstRow.plus(block * alongM * WGMMA_ROWS);
     const firstWord = (block * steps + step) * LHS_WORDS;
     const a = plan.a
-      ? [matrixDescriptor(t, plan.a, [row, step * stepK], "wgmma")]
+      ? [matrixDescriptor(t, plan.a, [row, (step * stepK) / densityOf(view).a], "wgmma")]
       : lhs.slice(firstWord, firstWord + LHS_WORDS);
     const accumulate = step === 0 ? readsC(t, view) : t.predicate(true);
+    const sparsity =
+      view.metadata && metadataAt(t, view.metadata, types, [block * alongM * WGMMA_ROWS, step * stepK]);
     return plan.columns.map(([start, size]) => {
       const b = matrixDescriptor(t, plan.b, [firstColumn.plus(start), step * stepK], "wgmma");
-      return { a, b, accumulate, n: size, at: (block * width + start) * wordsPerColumn };
+      return { a, b, accumulate, ...sparsity, n: size, at: (block * width + start) * wordsPerColumn };
     });
   }).flat();
 

@@ -1,16 +1,25 @@
 /** One op becomes an instruction for each block of rows, piece of the columns and K step, in that order. */
 
 import type { IndexFacts } from "../../analysis/index-facts.ts";
-import { type MmaProblem, problemOf } from "../../analysis/instructions/matrix-operand.ts";
+import { depthOf, type MmaProblem, problemOf } from "../../analysis/instructions/matrix-operand.ts";
 import { misalignment } from "../../analysis/instructions/offsets.ts";
 import { type MmaPlan, planMma, tmemOperandsObjection } from "../../analysis/instructions/tcgen05-plan.ts";
-import { K_STEP_BYTES } from "../../dialects/nvgpu/mma-types.ts";
+import { blockObjection } from "../../analysis/tmem/access-plan.ts";
+import { scaleSpan } from "../../dialects/nvgpu/mma-types.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
 import { resolveScales, type Tcgen05Mma, Tcgen05MmaOp } from "../../dialects/tcgen05/index.ts";
-import { type RegionOperand, type ResolvedRegion, resolved } from "../../dialects/tile/index.ts";
-import { SCALE_BLOCK } from "../../dialects/tmem/index.ts";
+import {
+  densityOf,
+  elementOf,
+  METADATA_SPAN,
+  type RegionOperand,
+  type ResolvedRegion,
+  resolved,
+  SCALE_BLOCK,
+} from "../../dialects/tile/index.ts";
 import { LayoutNeeds } from "../../interfaces/layout-needs.ts";
-import { type Operation, opError, type Value } from "../../ir/index.ts";
+import { resolveRegion } from "../../interfaces/regions.ts";
+import { opError, type Value } from "../../ir/index.ts";
 import { type ThreadBuilder, threadPattern } from "../thread/index.ts";
 import { asLeader } from "../thread/issue.ts";
 import { checkMatrices, matrixDescriptor, matrixNeeds } from "../thread/shared-operands.ts";
@@ -38,17 +47,35 @@ interface Scales {
   readonly firstByte: number;
 }
 
-function scalesOf(op: Operation, operand: RegionOperand, rows: number, k: number, facts: IndexFacts): Scales {
-  const region = resolved(resolveScales(operand, rows, k));
+function scalesOf(
+  { op, packed }: Tcgen05Mma,
+  operand: RegionOperand,
+  rows: number,
+  k: number,
+  perStep: number,
+  facts: IndexFacts,
+): Scales {
+  const region = resolved(resolveScales(operand, rows, k, packed));
   const [row, column] = [region.shape.length - 2, region.shape.length - 1];
   const start = facts.constant(region.offsets[column]);
   const objection =
     misalignment("the scales", region, row, SCALE_BLOCK.rows, facts) ??
-    (start === undefined
-      ? misalignment("the scales", region, column, SCALE_BLOCK.columns, facts)
-      : undefined);
+    misalignment("the scales", region, column, start === undefined ? SCALE_BLOCK.columns : perStep, facts);
   if (objection) throw opError(op, `cannot be lowered: ${objection}`);
   return { region, firstByte: (start ?? 0) % SCALE_BLOCK.columns };
+}
+
+/** The metadata is addressed by pairs of columns. */
+const METADATA_UNIT = 4;
+
+function metadataOf({ op, metadata }: Tcgen05Mma, facts: IndexFacts): ResolvedRegion | undefined {
+  const region = metadata && resolved(resolveRegion(metadata));
+  const objection =
+    region &&
+    (blockObjection("the metadata", region, facts) ??
+      misalignment("the metadata", region, region.shape.length - 1, METADATA_UNIT, facts));
+  if (objection) throw opError(op, `cannot be lowered: ${objection}`);
+  return region;
 }
 
 function addressOf(t: ThreadBuilder, region: ResolvedRegion | undefined, place: readonly number[]): Value {
@@ -62,9 +89,15 @@ export const mmaPattern = threadPattern(Tcgen05MmaOp, (view, t) => {
   const [product, plan] = planOf(view, facts);
   checkMatrices(t, op, [plan.a, plan.b]);
   const { m, n, k } = product;
+  const stepK = depthOf(product);
+  const density = densityOf(view);
+  const scalesPerStep = view.scaleA ? stepK / scaleSpan(product.elements.a, elementOf(view.scaleA)) : 0;
   const scales = view.scaleA &&
-    view.scaleB && [scalesOf(op, view.scaleA, m, k, facts), scalesOf(op, view.scaleB, n, k, facts)];
-  const stepK = K_STEP_BYTES / plan.types.inputBytes;
+    view.scaleB && [
+      scalesOf(view, view.scaleA, m, k, scalesPerStep, facts),
+      scalesOf(view, view.scaleB, n, k, scalesPerStep, facts),
+    ];
+  const metadata = metadataOf(view, facts);
 
   const issue = (
     row: number,
@@ -72,7 +105,10 @@ export const mmaPattern = threadPattern(Tcgen05MmaOp, (view, t) => {
     step: number,
     guard: Value,
   ): void => {
-    const byteOf = ({ firstByte }: Scales): number => (firstByte + step) % SCALE_BLOCK.columns;
+    const byteOf = ({ firstByte }: Scales): number =>
+      (firstByte + step * scalesPerStep) % SCALE_BLOCK.columns;
+    const at = step * stepK;
+    const word = at / METADATA_SPAN;
     const instruction: MmaInstruction = {
       ...plan.types,
       m: plan.rows * (pair ? 2 : 1),
@@ -80,18 +116,22 @@ export const mmaPattern = threadPattern(Tcgen05MmaOp, (view, t) => {
       aIsMnMajor: plan.a?.major === "mn",
       bIsMnMajor: plan.b.major === "mn",
       scaleBytes: scales && [byteOf(scales[0]), byteOf(scales[1])],
+      hasFineScales: scalesPerStep === 4,
+      sparsitySelector: metadata && (word % METADATA_UNIT) / 2,
     };
-    const at = step * stepK;
     t.create(ptx.Tcgen05MmaOp, {
       d: addressOf(t, product.d, [row, column]),
-      a: plan.a ? matrixDescriptor(t, plan.a, [row, at], "tcgen05") : addressOf(t, product.a, [row, at]),
-      b: matrixDescriptor(t, plan.b, [column, at], "tcgen05"),
+      a: plan.a
+        ? matrixDescriptor(t, plan.a, [row, at / density.a], "tcgen05")
+        : addressOf(t, product.a, [row, at / density.a]),
+      b: matrixDescriptor(t, plan.b, [column, at / density.b], "tcgen05"),
+      metadata: metadata && addressOf(t, metadata, [row, word - (word % METADATA_UNIT)]),
       descriptor: t.constant(instructionDescriptor(instruction)),
       accumulate: step === 0 ? view.accumulate : t.predicate(true),
-      scaleA: scales && addressOf(t, scales[0].region, [row, step]),
-      scaleB: scales && addressOf(t, scales[1].region, [column, step]),
+      scaleA: scales && addressOf(t, scales[0].region, [row, step * scalesPerStep]),
+      scaleB: scales && addressOf(t, scales[1].region, [column, step * scalesPerStep]),
       kind: mmaKind(instruction),
-      scaleVector: scales && "1X",
+      scaleVector: scales && ptx.scaleVectorOf(scalesPerStep),
       pair,
       guard,
     });

@@ -1,9 +1,7 @@
 /** Tensors that are made or changed one element at a time. */
 
 import * as arith from "../../dialects/arith/index.ts";
-import { IotaOp, SplatOp } from "../../dialects/tile/index.ts";
-import { layoutOf } from "../../dialects/tile/layout-attrs.ts";
-import { RandomOp } from "../../dialects/tile/ops/random.ts";
+import { InlinePtxOp, IotaOp, layoutOf, RandomOp, SplatOp } from "../../dialects/tile/index.ts";
 import {
   bitWidth,
   ConstantLike,
@@ -20,7 +18,8 @@ import { Int, type ThreadPattern, threadPattern } from "../thread/index.ts";
 
 const lowerElementwise: ThreadPattern = {
   name: "lower-elementwise",
-  root: (op) => op.hasTrait(Elementwise) && !RandomOp.is(op) && TensorType.is(op.results[0]?.type),
+  root: (op) =>
+    op.hasTrait(Elementwise) && !RandomOp.is(op) && !InlinePtxOp.is(op) && TensorType.is(op.results[0]?.type),
   lower(op, t) {
     const count = layoutOf(op.results[0].type).size("register");
     const inputs = op.operands.map((operand) =>

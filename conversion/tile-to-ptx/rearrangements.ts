@@ -7,12 +7,12 @@ import {
   BroadcastOp,
   ConcatOp,
   ConvertLayoutOp,
+  layoutOf,
   PermuteOp,
   ReshapeOp,
   SliceOp,
   UnpackOp,
 } from "../../dialects/tile/index.ts";
-import { layoutOf } from "../../dialects/tile/layout-attrs.ts";
 import {
   bitWidth,
   i8,
@@ -83,6 +83,8 @@ const lowerConcat = threadPattern(ConcatOp, ({ op, sources, dim, result }, t) =>
   requireLocal(t, op);
   const parts = sources.map((source) => elementsOf(t, source));
   const extent = sources[0].type.shape[dim];
+  if (sources.some(({ type }) => type.shape[dim] !== extent))
+    t.fail(`'${op.name}' op has unequal parts; run tile-expand first`);
   return assemble(t, result.type, (offset) =>
     parts[Math.floor(offset[dim] / extent)]?.(offset.with(dim, offset[dim] % extent)),
   );

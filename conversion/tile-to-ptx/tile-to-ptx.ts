@@ -14,6 +14,7 @@ import { combinerPatterns } from "./combiners.ts";
 import { elementwisePatterns } from "./elementwise.ts";
 import { lowerGemmToFmas } from "./gemm-to-fmas.ts";
 import { indexedPatterns } from "./indexed.ts";
+import { lowerInlinePtx } from "./inline-ptx.ts";
 import { memoryPatterns } from "./memory.ts";
 import { lowerPrint } from "./print.ts";
 import { lowerRandom } from "./random.ts";
@@ -40,6 +41,7 @@ const patterns = [
   ...indexedPatterns,
   lowerCompareExchange,
   lowerRandom,
+  lowerInlinePtx,
   lowerGemmToFmas,
   lowerPrint,
   lowerAddress,

@@ -19,7 +19,13 @@ import {
   splatValueOf,
   type Type,
 } from "../../ir/index.ts";
-import { type FloatName, floatFormats, type Rounding, roundFloat } from "../../numerics/index.ts";
+import {
+  type FloatName,
+  floatFormats,
+  formatOfType,
+  type Rounding,
+  roundFloat,
+} from "../../numerics/index.ts";
 import { PoisonAttr } from "../ub/index.ts";
 import type { RoundingMode } from "./flags.ts";
 
@@ -35,21 +41,10 @@ export const ScalarSemantics = defineInterface<ScalarFunction | undefined>("Scal
 /** The same for an op with several results: one function for each. */
 export const ResultSemantics = defineInterface<readonly ScalarFunction[] | undefined>("ResultSemantics");
 
-const formatNames: Readonly<Record<string, FloatName>> = {
-  f16: "f16",
-  bf16: "bf16",
-  f32: "f32",
-  f64: "f64",
-  tf32: "tf32",
-  f8E4M3FN: "e4m3",
-  f8E5M2: "e5m2",
-  f8E8M0FNU: "e8m0",
-};
-
 /** What numerics/ calls the element of a type. */
 export function floatFormatOf(type: Type): FloatName | undefined {
   const element = elementTypeOf(type);
-  return FloatType.is(element) ? formatNames[element.name] : undefined;
+  return FloatType.is(element) ? formatOfType(element.name) : undefined;
 }
 
 const ROUNDINGS: Readonly<Record<RoundingMode, Rounding>> = {

@@ -20,7 +20,7 @@ import {
   type VerifyContext,
   variadic,
 } from "../../ir/index.ts";
-import { isPowerOfTwo } from "../../numerics/integers.ts";
+import { isPowerOfTwo } from "../../numerics/index.ts";
 import { integerRange } from "../../numerics/ranges.ts";
 import { limits } from "../../targets/index.ts";
 
@@ -141,11 +141,16 @@ export const LaunchKernelOp = defineOp({
   summary: "Runs a kernel function on a row of blocks, or does nothing if there are none.",
   description:
     "A `dependent` launch may start before the kernel ahead of it in the stream has ended, so its kernel must " +
-    "run `ptx.griddepcontrol action(wait)` before it touches global memory.",
+    "run `ptx.griddepcontrol action(wait)` before it touches global memory. A `cooperative` one has all its blocks resident at once, or fails.",
   operands: { blocks: exactly(index), parameters: variadic(ScalarType) },
-  attributes: { kernel: attr.symbol, shared_bytes: attr.int.default(0), dependent: attr.flag },
+  attributes: {
+    kernel: attr.symbol,
+    shared_bytes: attr.int.default(0),
+    dependent: attr.flag,
+    cooperative: attr.flag,
+  },
   format:
-    "$kernel `` `(` $parameters `)` `blocks` `(` $blocks `)` (`shared_bytes` `(` $shared_bytes^ `)`)? $dependent attr-dict",
+    "$kernel `` `(` $parameters `)` `blocks` `(` $blocks `)` (`shared_bytes` `(` $shared_bytes^ `)`)? $dependent $cooperative attr-dict",
   verify({ kernel, parameters }, context) {
     const entry = context.lookupSymbol(kernel)?.regions[0]?.blocks[0];
     if (!entry) return context.error(`refers to @${kernel}, which is not a function with a body`);

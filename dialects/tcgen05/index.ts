@@ -8,6 +8,8 @@ import {
   defineOp,
   elementCount,
   exactly,
+  f4E2M1FN,
+  f8E4M3FN,
   f32,
   i1,
   i32,
@@ -27,11 +29,13 @@ import {
   asyncCopyEffects,
   asyncRead,
   type CopyOperands,
-  checkedTypes,
+  SCALES_FORMAT,
+  SPARSE_FORMAT,
   TRANSPOSE_FORMAT,
   transposeFlags,
+  verifyMma,
 } from "../nvgpu/index.ts";
-import { isFp8, mmaTypes } from "../nvgpu/mma-types.ts";
+import { isFp8, scaleSpan } from "../nvgpu/mma-types.ts";
 import { verifyMulticast, verifyPair } from "../tile/cluster.ts";
 import {
   Collective,
@@ -52,9 +56,6 @@ import {
 } from "../tile/index.ts";
 import { TmemBufferType, TmemRegion } from "../tmem/index.ts";
 
-/** One scale serves this many values of k. */
-export const SCALE_SPAN = 32;
-
 const SharedRegion = MemoryRegion(["shared"]);
 const PAIR_FORMAT = "(`pair` $pair^)?";
 
@@ -63,12 +64,18 @@ export function holdsScales({ buffer }: Pick<RegionOperand, "buffer">): boolean 
 }
 
 /** The scales of `rows` rows of A, or columns of B, over `k` values. */
-export function resolveScales(operand: RegionOperand, rows: number, k: number): ResolvedRegion | string {
+export function resolveScales(
+  operand: RegionOperand,
+  rows: number,
+  k: number,
+  packed: boolean,
+): ResolvedRegion | string {
   if (!holdsScales(operand)) return `takes its scales from a 'scales' buffer, but got ${operand.buffer.type}`;
-  const wanted = [rows, Math.ceil(k / SCALE_SPAN)];
+  const span = scaleSpan(packed ? f4E2M1FN : f8E4M3FN, elementOf(operand));
+  const wanted = [rows, Math.ceil(k / span)];
   const region = resolveWith(operand, wanted, 2);
   if (typeof region === "string" || sizesText(keptSizes(region)) === sizesText(wanted)) return region;
-  return `needs ${sizesText(wanted)} scales, one for each ${SCALE_SPAN} values of k, but has ${sizesText(keptSizes(region))}`;
+  return `needs ${sizesText(wanted)} scales, one for each ${span} values of k, but has ${sizesText(keptSizes(region))}`;
 }
 
 function issued(kind: Access["kind"], region: ResolvedRegion | undefined, pair: boolean): Access[] {
@@ -83,7 +90,10 @@ export const Tcgen05MmaOp = defineOp({
   description:
     "A is in shared memory or TMEM; f32 inputs are read as tf32. With `pair`, one block of a pair runs the " +
     "op for both: each holds its own rows of A and D, and half of B's columns, the even block the first " +
-    "half. With `scales`, each 32 values of k in a row of A or column of B are multiplied by 2^(byte - 127).",
+    "half. With `scales`, each 32 values of k in a row of A or column of B are multiplied by 2^(byte - 127). " +
+    "With `packed`, each byte of A and B holds two f4E2M1FN, and scales of f8E4M3FN serve 16 values each. `sparse` " +
+    "is as for `tile.gemm`, but for 16-bit inputs the metadata's elements (16b + 8h + r, 2j + w) and " +
+    "(16b + 8w + r, 2j + h) change places.",
   operands: {
     a: MemoryRegion(["shared", "tmem"]),
     b: SharedRegion,
@@ -91,37 +101,44 @@ export const Tcgen05MmaOp = defineOp({
     accumulate: exactly(i1),
     scaleA: optional(TmemRegion),
     scaleB: optional(TmemRegion),
+    metadata: optional(TmemRegion),
   },
-  attributes: { ...transposeFlags, pair: attr.flag },
+  attributes: { ...transposeFlags, pair: attr.flag, packed: attr.flag },
   traits: [Collective],
-  effects: ({ a, b, d, scaleA, scaleB }) => [
-    ...Object.entries({ a, b, scaleA, scaleB }).flatMap(([name, region]) => asyncRead(name, region)),
+  effects: ({ a, b, d, scaleA, scaleB, metadata }) => [
+    ...Object.entries({ a, b, scaleA, scaleB, metadata }).flatMap(([name, region]) =>
+      asyncRead(name, region),
+    ),
     { kind: "write", operand: "d", value: d.buffer, async: true },
   ],
   format:
     `$a \`,\` $b \`,\` $d ${TRANSPOSE_FORMAT} \`accumulate\` \`(\` $accumulate \`)\` ${PAIR_FORMAT} ` +
-    "(`scales` `(` $scaleA^ `,` $scaleB `)`)? attr-dict",
+    `${SCALES_FORMAT} ${SPARSE_FORMAT} attr-dict`,
   verify(view, context) {
-    const { a, b, d, scaleA, scaleB } = view;
-    const { m, n, k } = checked(resolveProblem(view), context);
-    const types = checkedTypes(mmaTypes(elementOf(a), elementOf(b), elementOf(d)), context);
+    const { a, d, scaleA, scaleB, metadata, packed } = view;
+    const { m, n, k, types } = verifyMma(view, elementOf(d), context);
+    if (metadata) checked(resolveRegion(metadata), context);
     if (elementOf(d) !== f32 && elementOf(d) !== i32)
       context.error(`sums in f32 or i32, but D is ${elementOf(d)}`);
     if (holdsScales(a)) context.error(`cannot take A from ${a.buffer.type}`);
     if (view.pair) verifyPair(context);
     if (!scaleA && !scaleB) return;
     if (!scaleA || !scaleB) return context.error("needs scales for both A and B");
-    if (!isFp8(types.a)) context.error(`takes scales only for fp8 inputs, but A is ${elementOf(a)}`);
-    checked(resolveScales(scaleA, m, k), context);
-    checked(resolveScales(scaleB, n, k), context);
+    if (!isFp8(types.a) && !packed)
+      context.error(`takes scales only for fp8 inputs or packed ones, but A is ${elementOf(a)}`);
+    if (packed && (elementOf(scaleA) === f8E4M3FN) !== (elementOf(scaleB) === f8E4M3FN))
+      context.error(`needs scales of one type, but has ${elementOf(scaleA)} and ${elementOf(scaleB)}`);
+    checked(resolveScales(scaleA, m, k, packed), context);
+    checked(resolveScales(scaleB, n, k, packed), context);
   },
 });
 MemoryAccesses.attach(Tcgen05MmaOp, (view) => {
   const { a, b, d, m, n, k } = resolved(resolveProblem(view));
-  const scaleA = view.scaleA && resolved(resolveScales(view.scaleA, m, k));
-  const scaleB = view.scaleB && resolved(resolveScales(view.scaleB, n, k));
+  const scaleA = view.scaleA && resolved(resolveScales(view.scaleA, m, k, view.packed));
+  const scaleB = view.scaleB && resolved(resolveScales(view.scaleB, n, k, view.packed));
+  const metadata = view.metadata && resolved(resolveRegion(view.metadata));
   return [
-    ...[a, b, scaleA, scaleB].flatMap((region) => issued("read", region, view.pair)),
+    ...[a, b, scaleA, scaleB, metadata].flatMap((region) => issued("read", region, view.pair)),
     ...issued("write", d, view.pair),
   ];
 });

@@ -1,7 +1,9 @@
 import { defineDialect } from "../../ir/index.ts";
 import { layoutAttributes } from "./layout-attrs.ts";
 import { combinerOps } from "./ops/combiners.ts";
+import { GemmOp } from "./ops/gemm.ts";
 import { indexedOps } from "./ops/indexed.ts";
+import { InlinePtxOp } from "./ops/inline-ptx.ts";
 import * as lowered from "./ops/lowered.ts";
 import * as memory from "./ops/memory.ts";
 import { pickingOps } from "./ops/picking.ts";
@@ -20,7 +22,9 @@ export * from "./layout-attrs.ts";
 export * from "./mma-problem.ts";
 export * from "./operands.ts";
 export * from "./ops/combiners.ts";
+export * from "./ops/gemm.ts";
 export * from "./ops/indexed.ts";
+export * from "./ops/inline-ptx.ts";
 export * from "./ops/lowered.ts";
 export * from "./ops/memory.ts";
 export * from "./ops/picking.ts";
@@ -42,6 +46,7 @@ export const tileDialect = defineDialect({
     structure.ShapeOp,
     structure.MultiprocessorsOp,
     structure.SyncOp,
+    structure.GridSyncOp,
     structure.PrintOp,
     memory.AllocOp,
     memory.FillOp,
@@ -54,7 +59,8 @@ export const tileDialect = defineDialect({
     memory.SetOp,
     memory.GatherOp,
     memory.CopyRowsOp,
-    tensor.GemmOp,
+    GemmOp,
+    InlinePtxOp,
     tensor.ReduceOp,
     tensor.ScanOp,
     tensor.BroadcastOp,

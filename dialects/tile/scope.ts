@@ -1,4 +1,5 @@
 /** Which warps run an op, and which roles run side by side. */
+
 import {
   type Block,
   collect,
@@ -10,6 +11,7 @@ import {
   type ViewOf,
 } from "../../ir/index.ts";
 import { GridOp, RoleOp } from "./index.ts";
+import { GridSyncOp } from "./ops/structure.ts";
 
 export type Grid = ViewOf<typeof GridOp>;
 export type Role = ViewOf<typeof RoleOp>;
@@ -56,4 +58,12 @@ export function roleGroups(block: Block): Role[][] {
     }
   }
   return groups;
+}
+
+/** On a grid whose CTAs must all run at once. */
+export const cooperativeAttribute = "cooperative";
+
+/** Whether the grid's points wait for each other, so that each needs a CTA of its own. */
+export function isCooperative(grid: Operation): boolean {
+  return cooperativeAttribute in grid.attributes || findOp(grid, (op) => GridSyncOp.is(op)) !== undefined;
 }

@@ -23,6 +23,11 @@ export function isStorable(element: Type): boolean {
   return (FloatType.is(element) || IntegerType.is(element)) && [8, 16, 32, 64].includes(element.width);
 }
 
+/** Whether it is a 4-bit type. Tensors hold those, and memory holds the bytes that `tile.bitcast` makes of them. */
+export function isNibble(element: Type): boolean {
+  return (FloatType.is(element) || IntegerType.is(element)) && element.width === 4;
+}
+
 export const SharedType = defineType<{ shape: readonly number[]; element: Type; layout?: Attribute }>({
   name: "tile.shared",
   summary: "A mutable buffer in shared memory, undefined until written.",
@@ -42,7 +47,7 @@ export const SharedType = defineType<{ shape: readonly number[]; element: Type; 
     }
     if (elementCount(shape) > MAX_SHARED_ELEMENTS) return `${spelled} does not fit in shared memory`;
     if (isStorable(element)) return undefined;
-    return `a shared buffer holds integers or floats of 8 to 64 bits, but got ${element}`;
+    return `a shared buffer holds integers or floats of 8 to 64 bits, but got ${element}${isNibble(element) ? "; store its bytes, by tile.bitcast" : ""}`;
   },
 });
 export type SharedType = TypeOf<typeof SharedType>;

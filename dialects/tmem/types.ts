@@ -1,8 +1,5 @@
 import { bitWidth, defineType, shapeText, type Type, type TypeOf } from "../../ir/index.ts";
-import { defineBufferType, isStorable } from "../tile/index.ts";
-
-/** Scales come in blocks of 128 rows by 4, which is one cell for each row. */
-export const SCALE_BLOCK = { rows: 128, columns: 4 } as const;
+import { defineBufferType, isStorable, SCALE_BLOCK } from "../tile/index.ts";
 
 export const TmemBufferType = defineType<{ shape: readonly number[]; element: Type; scales: boolean }>({
   name: "tmem.buffer",

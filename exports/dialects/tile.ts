@@ -23,6 +23,8 @@ export {
   GemmOp,
   GetOp,
   GridOp,
+  GridSyncOp,
+  InlinePtxOp,
   IotaOp,
   LoadFlatOp,
   LoadOp,

@@ -13,6 +13,7 @@ import { countElements, elementBytes } from "../../numerics/index.ts";
 import { limits } from "../../targets/index.ts";
 import { type Agent, defineRule } from "../agent.ts";
 import { combiners } from "../combiners.ts";
+import { interleavedPosition } from "../products.ts";
 import { transfer, wholeWindow } from "../regions.ts";
 import type { Task } from "../scheduling.ts";
 import { elementName, Fault, zeros } from "../values.ts";
@@ -138,11 +139,8 @@ function copyScales(agent: Agent, { source, destination }: RegionPair): void {
   const window = wholeWindow(agent, destination);
   const groups = window.extents[window.extents.length - 1];
   const scales = zeros(typeof packed[0] === "bigint", packed.length);
-  for (let at = 0; at < scales.length; at++) {
-    const [i, j] = [Math.floor(at / groups), at % groups];
-    const block = Math.floor(i / 128) * (groups / 4) + Math.floor(j / 4);
-    scales[at] = packed[512 * block + 16 * (i % 32) + 4 * Math.floor((i % 128) / 32) + (j % 4)];
-  }
+  for (let at = 0; at < scales.length; at++)
+    scales[at] = packed[interleavedPosition(Math.floor(at / groups), at % groups, groups)];
   window.write(scales);
 }
 

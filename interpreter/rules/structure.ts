@@ -3,10 +3,9 @@
 import { NamedBarrierArriveOp, NamedBarrierSyncOp } from "../../dialects/named_barrier/index.ts";
 import * as nvgpu from "../../dialects/nvgpu/index.ts";
 import * as tile from "../../dialects/tile/index.ts";
-import { roleGroups } from "../../dialects/tile/scope.ts";
+import { isCooperative, roleGroups } from "../../dialects/tile/scope.ts";
 import { type Block, type Operation, ScalarType, type ViewOf } from "../../ir/index.ts";
-import { formatMagnitude } from "../../numerics/decimal.ts";
-import { alignUp, countElements, type Scalar, unflatten } from "../../numerics/index.ts";
+import { alignUp, countElements, formatMagnitude, type Scalar, unflatten } from "../../numerics/index.ts";
 import { limits } from "../../targets/index.ts";
 import { type Agent, defineRule, ThreadBlock } from "../agent.ts";
 import { Progress, Rendezvous, type Task, together } from "../scheduling.ts";
@@ -26,7 +25,7 @@ function* runAndLeave(
   for (const barrier of barriers) barrier.leave();
 }
 
-defineRule(tile.GridOp, function* ({ bounds, steps, warps, cluster: size = 1, body }, agent) {
+defineRule(tile.GridOp, function* ({ op, bounds, steps, warps, cluster: size = 1, body }, agent) {
   const strides = steps.map((step) => agent.index(step));
   if (strides.some((stride) => stride < 1))
     throw new Fault(`has the steps (${strides.join(", ")}), not all positive`);
@@ -38,18 +37,25 @@ defineRule(tile.GridOp, function* ({ bounds, steps, warps, cluster: size = 1, bo
     unflatten(point, counts.toReversed())
       .reverse()
       .map((step, axis) => BigInt(step * strides[axis]));
-  for (let first = 0; first < total; first += size) {
+  const gridBarrier = new Rendezvous(total);
+  const tasksOfCluster = (first: number): Task[] => {
     const blocks: ThreadBlock[] = [];
     const cluster = { blocks, barrier: new Rendezvous(size) };
     for (let rank = 0; rank < size; rank++)
-      blocks.push(new ThreadBlock(originsOf(first + rank), rank, cluster));
+      blocks.push(new ThreadBlock(originsOf(first + rank), rank, cluster, gridBarrier));
     const place = { warps: { first: 0, count: warps }, clock: { steps: 0 } };
-    yield* together(
-      blocks.map((block) =>
-        runAndLeave(agent.fork({ ...place, block }), body, block.origins, [cluster.barrier]),
-      ),
+    return blocks.map((block) =>
+      runAndLeave(agent.fork({ ...place, block }), body, block.origins, [cluster.barrier]),
     );
-  }
+  };
+  if (isCooperative(op))
+    yield* together(Array.from({ length: total / size }, (_, i) => tasksOfCluster(i * size)).flat());
+  else for (let first = 0; first < total; first += size) yield* together(tasksOfCluster(first));
+});
+
+defineRule(tile.GridSyncOp, ({ op }, agent) => {
+  const { gridBarrier } = agent.block;
+  return passBarrier(agent, op, gridBarrier, gridBarrier.arrive(), "points");
 });
 
 const groupEnds = new WeakMap<Block, ReadonlySet<Operation | undefined>>();

@@ -1,8 +1,7 @@
 /** The tile ops that rearrange and reduce tensors. */
 
 import * as tile from "../../dialects/tile/index.ts";
-import type { TensorType, Value } from "../../ir/index.ts";
-import type { ViewOf } from "../../ir/op-definition.ts";
+import type { TensorType, Value, ViewOf } from "../../ir/index.ts";
 import {
   countElements,
   elementCodec,
@@ -129,12 +128,13 @@ defineRule(tile.SliceOp, ({ source, offsets, result }, agent) => {
 
 defineRule(tile.ConcatOp, ({ sources, dim, result }, agent) => {
   const parts = sources.map((source) => agent.tile(source).elements);
-  const run = countElements(sources[0].type.shape.slice(dim));
-  const element = (i: number): Scalar => {
-    const piece = Math.floor(i / run);
-    return parts[piece % parts.length][Math.floor(piece / parts.length) * run + (i % run)];
-  };
-  return [Tile.generate(result.type, element)];
+  const runs = sources.map(({ type }) => countElements(type.shape.slice(dim)));
+  const joined = Tile.zeros(result.type);
+  for (let line = 0, at = 0; at < joined.elements.length; line++) {
+    for (const [part, run] of runs.entries())
+      for (let i = 0; i < run; i++) joined.elements[at++] = parts[part][line * run + i];
+  }
+  return [joined];
 });
 
 defineRule(tile.SplatOp, ({ value, result: { type } }, agent) => [
@@ -158,13 +158,26 @@ for (const definition of [tile.ReshapeOp, tile.ConvertLayoutOp]) {
 defineRule(tile.BitcastOp, ({ source, result }, agent) => {
   const { elements } = agent.tile(source);
   const [from, to] = [codecOf(source), codecOf(result)];
-  const bytes = new DataView(new ArrayBuffer(elements.length * from.bytes));
-  for (let i = 0; i < elements.length; i++) from.write(bytes, i * from.bytes, elements[i]);
-  return [Tile.generate(result.type, (i) => to.read(bytes, i * to.bytes))];
+  let bytes = new Uint8Array(elements.length * from.bytes);
+  const written = new DataView(bytes.buffer);
+  for (let i = 0; i < elements.length; i++) from.write(written, i * from.bytes, elements[i]);
+  // The codec of a 4-bit type gives each element a byte of its own.
+  const [wasSpread, isSpread] = [source, result].map(({ type }) => tile.isNibble(type.element));
+  const read = bytes;
+  if (wasSpread && !isSpread)
+    bytes = read.slice(0, read.length / 2).map((_, i) => read[2 * i] | (read[2 * i + 1] << 4));
+  if (isSpread && !wasSpread)
+    bytes = Uint8Array.from({ length: 2 * read.length }, (_, i) => (read[i >> 1] >> (4 * (i & 1))) & 15);
+  const view = new DataView(bytes.buffer);
+  return [Tile.generate(result.type, (i) => to.read(view, i * to.bytes))];
 });
 
 defineRule(tile.UnpackOp, ({ signedness, source, result }, agent) => {
   const { elements } = agent.tile(source);
   const widen = signedness === "signed" ? BigInt.asIntN : BigInt.asUintN;
   return [Tile.generate(result.type, (i) => widen(4, BigInt(elements[i >> 1]) >> (i % 2 ? 4n : 0n)))];
+});
+
+defineRule(tile.InlinePtxOp, () => {
+  throw new Fault("is PTX, which the interpreter cannot run; use the simulator or a GPU");
 });

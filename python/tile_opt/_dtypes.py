@@ -55,6 +55,9 @@ bfloat16 = _define("bfloat16", "bf16", "float", 16)
 float8_e4m3fn = _define("float8_e4m3fn", "f8E4M3FN", "float", 8)
 float8_e5m2 = _define("float8_e5m2", "f8E5M2", "float", 8)
 float8_e8m0fnu = _define("float8_e8m0fnu", "f8E8M0FNU", "float", 8)
+# Only tiles have these. Memory holds them two to a byte.
+int4, uint4 = _define("int4", "i4", "int", 4), _define("uint4", "i4", "uint", 4)
+float4_e2m1fn = _define("float4_e2m1fn", "f4E2M1FN", "float", 4)
 
 
 def dtype_named(name: str) -> DType | None:

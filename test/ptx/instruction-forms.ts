@@ -53,6 +53,7 @@ const everywhere = [
     ([type, k]) =>
       `%r:4 = ptx.mma k(${k}) aType(${type}) bType(${type}) dType(f32) a(${times(4, "%w")}) b(%w, %s) c(${times(4, "%f")}) : ${times(4, "f32")}`,
   ),
+  `%r:4 = ptx.mma k(32) aType(f16) bType(f16) dType(f32) a(${times(4, "%w")}) b(${times(4, "%s")}) c(${times(4, "%f")}) metadata(%w) selector(1) : ${times(4, "f32")}`,
   "%r:2 = ptx.mma k(8) aType(f16) bType(f16) dType(f16) a(%w, %w) b(%w) c(%w, %s) : i32, i32",
   `%r:4 = ptx.mma k(32) aType(u8) bType(s8) dType(s32) a(${times(4, "%w")}) b(%w, %s) c(${times(4, "%s")}) : ${times(4, "i32")}`,
   "ptx.bar id(%one)",
@@ -178,15 +179,30 @@ function kernel(name: string, lines: readonly string[], attributes = ""): string
 }`;
 }
 
+const fp4 = [
+  "%r = ptx.cvt from(f32) to(e2m1x2) sources(%f, %f) : i8",
+  "%r = ptx.cvt from(e2m1x2) to(f16x2) sources(%byte) : i32",
+];
+
+const scaledMmas = ["1X", "2X", "4X"].map((size, i) => {
+  const [k, type] = i === 0 ? [32, "e4m3"] : [64, "e2m1"];
+  return `%r:4 = ptx.mma k(${k}) aType(${type}) bType(${type}) dType(f32) a(${times(4, "%w")}) b(%w, %s) c(${times(4, "%f")}) scaleA(%w) scaleB(%s) scaleVector("${size}") : ${times(4, "f32")}`;
+});
+
 /** Kernels that together hold every form of instruction that a target has. They are not meant to be run. */
-export function instructionForms(target: TargetName): string {
+export function instructionForms(target: TargetName, { inlineAssembly = true } = {}): string {
   const kernels = [
-    kernel("common", everywhere),
+    kernel(
+      "common",
+      everywhere.filter((line) => inlineAssembly || !line.includes("ptx.asm")),
+    ),
     kernel("prints", ['ptx.printf text("%d %lld\\0A") values(%w, %p) if %g']),
   ];
   const paired = ", ptx.cluster = 2";
   const { features } = targets[target];
   if (features.has("fp8")) kernels.push(kernel("fp8", fp8));
+  if (features.has("fp4")) kernels.push(kernel("fp4", fp4));
+  if (features.has("scaledMmaSync")) kernels.push(kernel("scaled", scaledMmas));
   if (features.has("clusters")) kernels.push(kernel("clusters", clusters, paired));
   if (features.has("multicast")) kernels.push(kernel("multicast", multicast, paired));
   if (features.has("setmaxnreg")) kernels.push(kernel("registers", ["ptx.setmaxnreg action(dec) count(96)"]));

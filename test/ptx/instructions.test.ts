@@ -35,7 +35,10 @@ function objections(ptx: string, target: TargetName, version: string): string {
 
 it.each(targetNames)("gives each form the PTX version that ptxas asks for on %s", (name) => {
   const target = targets[name];
-  const ptx = emitPtx(lowerModule(loadModule(instructionForms(name)), { target: name }), target);
+  const ptxOf = (text: string) => emitPtx(lowerModule(loadModule(text), { target: name }), target);
+  // Nothing is known of what inline assembly needs.
+  expect(Number(/^\.version (\S+)/.exec(ptxOf(instructionForms(name)))?.[1])).toBeGreaterThanOrEqual(8.7);
+  const ptx = ptxOf(instructionForms(name, { inlineAssembly: false }));
   const lines = ptx.split("\n");
   const asked = lines.map(() => Number(target.ptxVersion));
   // ptxas stops after one kind of objection, so it is asked under each version.
@@ -47,8 +50,10 @@ it.each(targetNames)("gives each form the PTX version that ptxas asks for on %s"
     "7.8",
     "8.0",
     "8.1",
+    "8.2",
     "8.3",
     "8.4",
+    "8.5",
     "8.6",
     "8.7",
     "8.8",

@@ -150,7 +150,9 @@ def test_examples(torch, root, run_python, name):
     run_python(root / "examples" / "python" / f"{name}.py")
 
 
-@pytest.mark.parametrize("page", ["docs/python.md", "docs/from-triton.md", "README.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/python.md", "docs/from-triton.md", "docs/quantized-mmas.md", "README.md"]
+)
 def test_the_manual(root, run_python, page):
     blocks = re.findall(r"^```python\n(.*?)^```", (root / page).read_text(), re.S | re.M)
     assert blocks

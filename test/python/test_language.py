@@ -182,3 +182,62 @@ def test_a_lock():
     total = np.zeros(200, np.float32)
     count(np.zeros(1, np.int32), total)
     assert set(total) == {5}
+
+
+E2M1 = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6] * 2) * np.repeat([1, -1], 8)
+
+
+def nibbles(packed):
+    return np.stack([packed & 15, packed >> 4], -1).reshape(len(packed), -1)
+
+
+@pytest.mark.parametrize("target", ["sm_90a", "sm_100a"])
+def test_block_scaled_fp4(target):
+    @t.jit
+    def gemm(A, B, SA, SB, C):
+        for _ in t.grid(1, warps=8):
+            a, b = A[:, :].view(t.float4_e2m1fn), B[:, :].view(t.float4_e2m1fn)
+            sa, sb = SA[...].view(t.float8_e8m0fnu), SB[...].view(t.float8_e8m0fnu)
+            C[:, :] = t.dot(a, b.T, scale_a=sa, scale_b=sb, interleaved=True)
+
+    a, b = rng.integers(0, 256, (2, 128, 128), np.uint8)
+    sa, sb = rng.integers(125, 129, (2, 128, 8), np.uint8)
+    c = np.zeros((128, 128), np.float32)
+    with t.options(target=target):
+        gemm(a, b, t.interleave_scales(sa), t.interleave_scales(sb), c)
+    left, right = (E2M1[nibbles(x)] * 2.0 ** (s.repeat(32, 1) - 127.0) for x, s in [(a, sa), (b, sb)])
+    np.testing.assert_array_equal(c, left @ right.T)
+
+
+def test_sparse_dot():
+    @t.jit
+    def gemm(A, E, B, C):
+        for _ in t.grid(1):
+            C[:, :] = t.dot(A[:, :], B[:, :], sparse=E[:, :])
+
+    a, b = rng.integers(-4, 5, (2, 64, 64)).astype(np.float16)
+    with pytest.raises(t.UsageError, match="row 0 has more than two nonzeros"):
+        t.compress_sparse(a)
+    a *= rng.random((64, 16, 4)).argsort().reshape(64, 64) < 2
+    c = np.zeros((64, 64), np.float32)
+    with t.options(target="sm_80"):
+        gemm(*t.compress_sparse(a), b, c)
+    np.testing.assert_array_equal(c, a @ b)
+
+
+def test_inline_ptx_4_bit_integers_and_the_grid_barrier():
+    @t.jit
+    def kernel(X, H, Y, Z):
+        for i in t.grid(2, warps=1):
+            x = X[i, :].view(t.uint4).to(t.int32)
+            Y[i, :] = t.inline_ptx("shf.l.wrap.b32 $0, $1, $1, $2;", x, 30, dtype=t.int32)
+            H[i, :] = t.inline_ptx("add.f16x2 $0, $1, $1;", H[i, :], dtype=t.float16, pack=2)
+            t.grid_sync()
+            Z[i, :] = Y[1 - i, :]
+
+    x, h = rng.integers(0, 256, (2, 48), np.uint8), np.arange(10, dtype=np.float16).reshape(2, 5)
+    y, z = np.zeros((2, 2, 96), np.uint32)
+    kernel(x, h, y, z)
+    wide = nibbles(x).astype(np.uint32)
+    np.testing.assert_array_equal(z[::-1], wide << 30 | wide >> 2)
+    np.testing.assert_array_equal(h.ravel(), 2 * np.arange(10))

@@ -1,7 +1,7 @@
 /** Ways of filling a product's operands, and of starting its sum, that the examples do not use. */
 import { expect, test } from "vitest";
 import { checkKernel, example } from "../harness/check-kernel.ts";
-import { expectRefusal, kernel, series } from "../memory/kernels.ts";
+import { kernel, series } from "../memory/kernels.ts";
 
 const gemm = example("gemm").replaceAll("256", "128");
 const args = { A: "random:130x72", B: "random:72x72", C: "zeros:130x72" };
@@ -41,9 +41,12 @@ test.each(["sm_90a", "sm_100a"] as const)("an operand is copied row by row on %s
   expect(ptx).toMatch(/wgmma|tcgen05.mma/);
 });
 
-test("a chip without fp8 refuses the product, not an op that the user never wrote", () => {
+test("a chip without fp8 multiplies it as f16", () => {
   const source = gemm.replace(/(\?x\?|x64)xbf16>(?! \{tile.align = 16\}\))/g, "$1xf8E4M3FN>");
-  expectRefusal(source, /'tile.gemm' op needs fp8, which sm_80 lacks/, "tile.gemm", "sm_80");
+  const args = { A: "random:72x80", B: "random:40x80", C: "zeros:72x40" };
+  expect(checkKernel(source, { target: "sm_80", args, allowSlowCode: true }).ptx).toContain(
+    "f32.f16.f16.f32",
+  );
 });
 
 test("a product that falls back to mma.sync on Hopper keeps its registers", () => {

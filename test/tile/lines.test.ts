@@ -178,3 +178,17 @@ it("Philox gives its authors' known answer for zeros", () => {
     0x9b00dbd8n,
   ]);
 });
+
+it.each([
+  [[24, 8, 16], 0],
+  [[5, 1, 27], 1],
+])("joins parts of %j along axis %i", (extents, dim) => {
+  const total = extents[0] + extents[1] + extents[2];
+  const shapeOf = (extent: number) => typeOf([32, 32].with(dim, extent), "i32");
+  const X = HostTensor.from("i32", [32, 32], (i) => (dim === 0 ? i >> 5 : i % 32));
+  const slices = extents.map((extent, i) => `%p${i} = tile.slice %x[0, 0] : tensor<${shapeOf(extent)}>`);
+  const body = `${slices.join("\n")}\n%all = tile.concat %p0, %p1, %p2 dim(${dim}) : tensor<${shapeOf(total)}>`;
+  const { all } = run("sm_90a", X, body, { all: shapeOf(total) });
+  const line = Array.from({ length: total }, (_, i) => all[dim === 0 ? 32 * i : i]);
+  expect(line).toEqual(extents.flatMap((extent) => [...Array(extent).keys()]));
+});

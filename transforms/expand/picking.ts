@@ -1,13 +1,22 @@
 /** Full reductions, backward scans and gathers within a tensor, from simpler ops. */
 
+import { pieces } from "../../analysis/instructions/matrix-operand.ts";
 import * as tile from "../../dialects/tile/index.ts";
 import { warpsOf } from "../../dialects/tile/scope.ts";
 import type { Type, Value } from "../../ir/index.ts";
-import { typesOf } from "../../ir/operation.ts";
-import { noMatch, replaceWith } from "../../ir/pattern.ts";
-import { elementCount, FloatType, f32, i32, tensorType, withElementType } from "../../ir/types.ts";
-import { LANES } from "../../layout/registers.ts";
-import { gcd } from "../../numerics/integers.ts";
+import {
+  elementCount,
+  FloatType,
+  f32,
+  i32,
+  noMatch,
+  replaceWith,
+  tensorType,
+  typesOf,
+  withElementType,
+} from "../../ir/index.ts";
+import { LANES } from "../../layout/index.ts";
+import { gcd } from "../../numerics/index.ts";
 import { defineConversion } from "../../rewrites/conversion-types.ts";
 import { convert } from "./convert.ts";
 import { combinerFor } from "./reductions.ts";
@@ -58,6 +67,36 @@ const expandTake = defineConversion({
   },
 });
 
+/** Parts with a smaller common divisor than this would be cut into too many slices. */
+const LEAST_SLICE = 8;
+
+const expandUnequalConcat = defineConversion({
+  name: "concat-equal-parts",
+  root: tile.ConcatOp,
+  rewrite({ sources, dim, result }, rewriter) {
+    const extents = sources.map(({ type }) => type.shape[dim]);
+    if (extents.every((extent) => extent === extents[0])) return noMatch("its parts are equal");
+    const { shape, element } = result.type;
+    const corner = (start: number): number[] => shape.map((_, axis) => (axis === dim ? start : 0));
+    const unit = extents.reduce((common, extent) => gcd(common, extent));
+    if (unit < LEAST_SLICE) {
+      const scratch = new Scratch(rewriter, shape, element);
+      extents.reduce((start, extent, i) => {
+        scratch.store(sources[i], corner(start));
+        return start + extent;
+      }, 0);
+      return replaceWith(scratch.load(result.type));
+    }
+    const part = tensorType(shape.with(dim, unit), element);
+    const parts = sources.flatMap((source, i) =>
+      pieces(extents[i], unit).map(
+        ([start]) => rewriter.create(tile.SliceOp, { source, offsets: corner(start), result: part }).result,
+      ),
+    );
+    return replaceWith(rewriter.create(tile.ConcatOp, { sources: parts, dim, result: result.type }).result);
+  },
+});
+
 const expandReverseScan = defineConversion({
   name: "scan-backwards-by-combiner",
   root: tile.ScanOp,
@@ -104,4 +143,10 @@ const splitCustomReduce = defineConversion({
   },
 });
 
-export const pickingPatterns = [expandReduceAll, expandTake, expandReverseScan, splitCustomReduce];
+export const pickingPatterns = [
+  expandReduceAll,
+  expandUnequalConcat,
+  expandTake,
+  expandReverseScan,
+  splitCustomReduce,
+];

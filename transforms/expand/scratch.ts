@@ -1,14 +1,32 @@
 import * as arith from "../../dialects/arith/index.ts";
-import { AllocOp, GetOp, LoadOp, SetOp, StoreOp } from "../../dialects/tile/index.ts";
-import { SharedLayoutAttr } from "../../dialects/tile/layout-attrs.ts";
+import {
+  AllocOp,
+  GetOp,
+  LoadOp,
+  SetOp,
+  SharedLayoutAttr,
+  StoreOp,
+  sharedType,
+} from "../../dialects/tile/index.ts";
 import { sharedLayoutOf } from "../../dialects/tile/shared-layout.ts";
-import { sharedType } from "../../dialects/tile/types.ts";
 import type { Index } from "../../interfaces/regions.ts";
-import { index, type Type, type Value } from "../../ir/index.ts";
-import { i1, i8, i64, withElementType } from "../../ir/types.ts";
+import {
+  bitWidth,
+  elementTypeOf,
+  i8,
+  i64,
+  index,
+  integerType,
+  type Type,
+  type Value,
+  withElementType,
+} from "../../ir/index.ts";
 import type { ConversionRewriter } from "../../rewrites/conversion-types.ts";
+import { Elements } from "./elements.ts";
 
-/** A scratch buffer, which holds i1 and index elements as the integers that memory has. */
+const bitsOf = (type: Type): Type => integerType(bitWidth(elementTypeOf(type)));
+
+/** A scratch buffer, which holds i1, 4-bit and index elements as the integers that memory has. */
 export class Scratch {
   private readonly element: Type;
   readonly buffer: Value;
@@ -18,7 +36,7 @@ export class Scratch {
     shape: readonly number[],
     element: Type,
   ) {
-    this.element = element === i1 ? i8 : element === index ? i64 : element;
+    this.element = bitWidth(element) < 8 ? i8 : element === index ? i64 : element;
     const { slabBytes } = sharedLayoutOf(sharedType(shape, this.element));
     this.buffer = rewriter.create(
       AllocOp,
@@ -27,20 +45,19 @@ export class Scratch {
     ).result;
   }
 
-  storable(source: Value): Value {
-    const result = withElementType(source.type, this.element);
-    return result === source.type
-      ? source
-      : this.rewriter.create(this.element === i8 ? arith.ExtUIOp : arith.IndexCastOp, { source, result })
-          .result;
+  storable(value: Value): Value {
+    const e = new Elements(this.rewriter);
+    if (elementTypeOf(value.type) === this.element) return value;
+    if (this.element === i64) return e.cast(arith.IndexCastOp, value, i64);
+    return e.cast(arith.ExtUIOp, e.cast(arith.BitcastOp, value, bitsOf(value.type)), i8);
   }
 
   restored(result: Type, load: (type: Type) => Value): Value {
+    const e = new Elements(this.rewriter);
     const source = load(withElementType(result, this.element));
-    return result === source.type
-      ? source
-      : this.rewriter.create(this.element === i8 ? arith.TruncIOp : arith.IndexCastOp, { source, result })
-          .result;
+    if (result === source.type) return source;
+    if (this.element === i64) return e.cast(arith.IndexCastOp, source, index);
+    return e.cast(arith.BitcastOp, e.cast(arith.TruncIOp, source, bitsOf(result)), elementTypeOf(result));
   }
 
   store(value: Value, offsets: readonly Index[] = []): void {

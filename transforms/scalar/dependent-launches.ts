@@ -5,10 +5,9 @@
 
 import { LaunchKernelOp } from "../../dialects/launch/index.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
-import { isKernel } from "../../dialects/ptx/kernel.ts";
-import type { Operation } from "../../ir/operation.ts";
-import { flatMapBlock, mapBlocks, mapOps } from "../../ir/transform.ts";
-import { blocksOf, findOp } from "../../ir/walk.ts";
+import { isKernel } from "../../dialects/ptx/index.ts";
+import type { Operation } from "../../ir/index.ts";
+import { blocksOf, findOp, flatMapBlock, mapBlocks, mapOps } from "../../ir/index.ts";
 import { definePass } from "../../pass-manager/pass.ts";
 import { targets } from "../../targets/index.ts";
 import { targetOption } from "../target-option.ts";
@@ -36,7 +35,8 @@ export const dependentLaunchesPass = definePass({
     if (!targets[target].features.has("dependentLaunch")) return root;
     return mapOps(root, (op) => {
       if (isKernel(op)) return waitAtEntry(op);
-      const starts = LaunchKernelOp.match(op)?.dependent === false;
+      // A cooperative grid needs the whole device.
+      const starts = LaunchKernelOp.match(op)?.cooperative === false;
       return starts ? LaunchKernelOp.update(op, { dependent: true }) : undefined;
     });
   },

@@ -23,13 +23,13 @@ import {
 } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
 import { mapGrids } from "../../dialects/tile/scope.ts";
-import { LoopLike } from "../../ir/control-flow.ts";
 import {
   Builder,
   byteWidth,
   elementCount,
   findOp,
   hasType,
+  LoopLike,
   type Operation,
   sameShape,
   UseIndex,
@@ -59,6 +59,17 @@ export const prefetchOption = optionalOption(
 const bytesIn = ({ result: { type } }: Fetch): number => elementCount(type.shape) * byteWidth(type.element);
 
 const isPortable = (grid: Grid): boolean => !findOp(grid.body, isExplicit) && !gridPins.planned.of(grid.op);
+
+/** Whether the op is an MMA whose tensor cores could take the value from shared memory. */
+function readsFromShared(op: Operation, value: Value): boolean {
+  const gemm = GemmOp.match(op);
+  const scales = gemm && !gemm.interleaved ? [gemm.scaleA, gemm.scaleB] : [];
+  return (
+    gemm !== undefined &&
+    gemm.c !== value &&
+    ![...scales, gemm.metadata].some((side) => side?.buffer === value)
+  );
+}
 
 class Normalizer {
   readonly #uses: UseIndex;
@@ -92,8 +103,7 @@ class Normalizer {
   #asOperand(fetch: Fetch): Replacement | undefined {
     const { result, operations } = fetch;
     const users = this.#uses.users(result);
-    const isOnlyMultiplied =
-      users.length > 0 && users.every((user) => (GemmOp.match(user)?.c ?? result) !== result);
+    const isOnlyMultiplied = users.length > 0 && users.every((user) => readsFromShared(user, result));
     const isPlain = operations.length === 1 && LoadOp.is(operations[0]) && !fetch.isMasked;
     if (!isOnlyMultiplied || !(isPlain || this.#canRunAhead(fetch))) return undefined;
     return this.#throughNewBuffer(fetch, result.type.shape, (buffer) => buffer);

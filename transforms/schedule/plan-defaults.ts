@@ -12,6 +12,7 @@ import { splitRegisters } from "./loops/registers.ts";
 import { type Stream, sliceOf } from "./loops/streams.ts";
 import { bytesOf, pairOf } from "./loops/transports.ts";
 import { problemOfGemm, staged } from "./mmas/instruction.ts";
+import { copiedScaleColumns } from "./mmas/tcgen05.ts";
 import { wgmma } from "./mmas/wgmma.ts";
 
 /** Past this, a producer's warpgroup leaves the consumers too few registers. */
@@ -99,4 +100,10 @@ export function residentCtas(
   let ctas = 1;
   while (ctas + 1 <= most && registersAtEntry((ctas + 1) * grid.warps) >= registers) ctas++;
   return ctas;
+}
+
+/** Scales that are copied to TMEM take some of it for each stage. Accumulators keep half. */
+export function stagesThatTmemHolds(grid: Grid): number {
+  const columns = collect(grid.body, GemmOp).reduce((sum, gemm) => sum + copiedScaleColumns(gemm), 0);
+  return Math.max(2, Math.floor(limits.tmemColumns / 2 / columns));
 }

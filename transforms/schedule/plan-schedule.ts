@@ -2,9 +2,8 @@
 
 import { FuncOp } from "../../dialects/func/index.ts";
 import { bufferInfo, GemmOp, RoleOp, syncEffectsOf } from "../../dialects/tile/index.ts";
-import { type Grid, mapGrids } from "../../dialects/tile/scope.ts";
-import { edit } from "../../ir/edit.ts";
-import { findOp, integerAttr, mapOps, type Operation, type Value, walk } from "../../ir/index.ts";
+import { type Grid, isCooperative, mapGrids } from "../../dialects/tile/scope.ts";
+import { edit, findOp, integerAttr, mapOps, type Operation, type Value, walk } from "../../ir/index.ts";
 import {
   boolOption,
   definePass,
@@ -29,6 +28,7 @@ import {
   MOST_CONSUMER_WARPS,
   paysToDouble,
   residentCtas,
+  stagesThatTmemHolds,
   strainsL2,
 } from "./plan-defaults.ts";
 import { hintedStages, planMemory } from "./plan-memory.ts";
@@ -98,7 +98,7 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
   walk(grid.body, (op) => stagesPin.of(op));
   const { features } = context.target;
   const pinned = <T>(pin: Pin<T>, option: T | undefined): T | undefined => pin.of(grid.op) ?? option;
-  const explicit = findOp(grid.body, isExplicit) !== undefined;
+  const explicit = findOp(grid.body, isExplicit) !== undefined || isCooperative(grid.op);
   const stagesOf = (stream: Stream): number | undefined =>
     hintedStages(stream, grid) ?? (explicit ? 1 : chosen.stages);
   const streams = streamsOf(grid).filter((stream) => stagesOf(stream) !== 1);
@@ -119,7 +119,8 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
   const portable = <T>(option: T | undefined, fallback: T): T | undefined =>
     explicit ? undefined : (option ?? fallback);
   const persistent =
-    pinned(gridPins.persistent, portable(chosen.persistent, specialize && !grid.cluster)) ?? false;
+    !isCooperative(grid.op) &&
+    (pinned(gridPins.persistent, portable(chosen.persistent, specialize && !grid.cluster)) ?? false);
   const canShare = specialize && features.has("multicast") && !grid.cluster;
   const mmaWarps = specialize && features.has("tcgen05") && pinned(gridPins.mmaWarps, chosen.mmaWarps);
   const halvable =
@@ -154,7 +155,8 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
       halved,
       persistent,
       consumerGroups: pingPongsTiles ? 2 : 1,
-      stages: chosen.stages ?? (specialize ? PRODUCER_STAGES : SOFTWARE_STAGES),
+      stages:
+        chosen.stages ?? Math.min(specialize ? PRODUCER_STAGES : SOFTWARE_STAGES, stagesThatTmemHolds(grid)),
       mostStagingBytes: chosen.staging ?? Infinity,
       reservedBytes: Math.max(chosen.reserve, gridPins.reserve.of(grid.op) ?? 0),
     },

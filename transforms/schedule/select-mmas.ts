@@ -2,8 +2,8 @@
 
 import { TruncFOp } from "../../dialects/arith/index.ts";
 import { FuncOp } from "../../dialects/func/index.ts";
-import { isFp8, mmaTypes } from "../../dialects/nvgpu/mma-types.ts";
-import { elementOf, GemmOp, isValueOperand } from "../../dialects/tile/index.ts";
+import { mmaTypes } from "../../dialects/nvgpu/mma-types.ts";
+import { elementOf, factorTypes, GemmOp, isValueOperand } from "../../dialects/tile/index.ts";
 import { mapGrids } from "../../dialects/tile/scope.ts";
 import { Builder, emitRemark, FloatType, f32, hasType, TensorType, type Value } from "../../ir/index.ts";
 import { boolOption, definePass } from "../../pass-manager/index.ts";
@@ -12,16 +12,19 @@ import { targetOption } from "../target-option.ts";
 import { contextOf } from "./loops/grid-pass.ts";
 import { gridPins } from "./loops/pins.ts";
 import { Sweep } from "./loops/sweep.ts";
-import { type Gemm, type Instruction, type Site, staged, widen } from "./mmas/instruction.ts";
+import { expand, isPlain, isScaled, objectionToScales, withValidMetadata } from "./mmas/expansions.ts";
+import { createGemm, type Gemm, type Instruction, type Site, staged, widen } from "./mmas/instruction.ts";
 import { mmaSync } from "./mmas/mma-sync.ts";
 import { tcgen05 } from "./mmas/tcgen05.ts";
 import { wgmma } from "./mmas/wgmma.ts";
 
-function objectionToTensorCores({ a, b, c, precision }: Gemm, { target }: Site): string | undefined {
-  const types = mmaTypes(elementOf(a), elementOf(b), c.type.element);
+function objectionToTensorCores(gemm: Gemm): string | undefined {
+  const { a, b } = factorTypes(gemm);
+  const types = mmaTypes(a, b, gemm.c.type.element);
   if (typeof types === "string") return types;
-  if (types.a === "tf32" && !precision) return "f32 inputs stay exact unless the op says precision(tf32)";
-  return isFp8(types.a) && !target.features.has("fp8") ? `${target.name} has no fp8 instructions` : undefined;
+  return types.a === "tf32" && !gemm.precision
+    ? "f32 inputs stay exact unless the op says precision(tf32)"
+    : undefined;
 }
 
 /** The same MMA summed in f32, if that is all that keeps it off the tensor cores. */
@@ -42,22 +45,27 @@ function select(
 ): Value | undefined {
   const { builder } = sweep;
   const { location } = gemm.op;
+  const multiply = (simpler: Gemm): Value =>
+    select(simpler, instructions, site, sweep) ?? createGemm(builder, simpler);
   const wider = summedInF32(gemm, sweep);
-  if (wider) {
-    const source = select(wider, instructions, site, sweep) ?? builder.create(GemmOp, wider).result;
-    return builder.create(TruncFOp, { source, result: gemm.c.type }).result;
-  }
-  const objection = objectionToTensorCores(gemm, site);
+  if (wider) return builder.create(TruncFOp, { source: multiply(wider), result: gemm.c.type }).result;
+  const objection = objectionToTensorCores(gemm);
+  const isDirect = gemm.metadata ? elementOf(gemm.a) !== f32 : isScaled(gemm) && !objectionToScales(gemm);
+  if (!isPlain(gemm) && (objection || !isDirect)) return expand(builder, gemm, multiply);
   if (objection) {
     emitRemark(location, `this MMA uses FMAs, not tensor cores: ${objection}`);
     if (![gemm.a, gemm.b].some(isValueOperand)) return undefined;
-    return builder.create(GemmOp, staged(gemm, { a: true, b: true }, builder)).result;
+    return createGemm(builder, staged(gemm, { a: true, b: true }, builder));
   }
   const objections = instructions.map((it) => {
     const trial = it.prepare?.(gemm, new Builder()) ?? gemm;
     return it.objection(staged(trial, it.stages(trial, site)), site);
   });
   const chosen = instructions[objections.indexOf(undefined)];
+  if (!objections.includes(undefined)) {
+    emitRemark(location, `this MMA is spelled out as plain ones: ${objections[0]}`);
+    return expand(builder, gemm, multiply);
+  }
   if (objections[0])
     emitRemark(location, `this MMA uses ${chosen.name}, not ${instructions[0].name}: ${objections[0]}`);
   const prepared = chosen.prepare?.(gemm, builder) ?? gemm;
@@ -85,7 +93,13 @@ export const selectMmasPass = definePass({
       const selected = Sweep.over(grid, (op, sweep) => {
         const gemm = GemmOp.match(op);
         const result =
-          gemm && select(gemm, instructions, { ...contextOf(func, target), grid, warps: sweep.warps }, sweep);
+          gemm &&
+          select(
+            withValidMetadata(sweep.builder, gemm),
+            instructions,
+            { ...contextOf(func, target), grid, warps: sweep.warps },
+            sweep,
+          );
         return result && sweep.replace(op, [result]);
       });
       return gridPins.asyncMma.set(selected, undefined);

@@ -7,7 +7,7 @@
  */
 
 import * as pipe from "../../dialects/pipe/index.ts";
-import { Tcgen05MmaOp } from "../../dialects/tcgen05/index.ts";
+import { Tcgen05CpOp, Tcgen05MmaOp } from "../../dialects/tcgen05/index.ts";
 import { AllocOp, bufferInfo, GridOp, RoleOp, SharedType } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
 import { type Builder, emitRemark, findOp, mapOperands, type Operation, type Value } from "../../ir/index.ts";
@@ -37,8 +37,8 @@ class Split {
   ) {
     this.#moved = new Set([
       ...plan.waiting,
-      ...plan.mmaWarps.flatMap(({ products, channels }) => [
-        ...products.map(({ op }) => op),
+      ...plan.mmaWarps.flatMap(({ products, copies, channels }) => [
+        ...[...products, ...copies].map(({ op }) => op),
         ...channels.flat().map(({ alloc }) => alloc),
       ]),
       ...plan.rings.flatMap(({ waits, releases, readByConsumers }) =>
@@ -125,8 +125,9 @@ class Split {
     const load = pipe.CopyOp.match(op);
     const axis = load && this.halved?.get(load.destination.buffer);
     const half = load && this.#halves.get(load.destination.buffer);
-    if (!load || axis === undefined || !half) return false;
-    builder.insert(pipe.CopyOp.update(op, { ...ownHalf(builder, load, axis, half), multicast: false }));
+    if (!load) return false;
+    const regions = axis !== undefined && half ? ownHalf(builder, load, axis, half) : {};
+    builder.insert(pipe.CopyOp.update(op, { ...regions, multicast: false }));
     return true;
   }
 
@@ -148,6 +149,8 @@ class Split {
           builder.insert(
             redirects.reduce((user, redirect) => redirect(user), Tcgen05MmaOp.update(mma.op, { b, pair })),
           );
+        } else if (Tcgen05CpOp.is(op)) {
+          builder.insert(Tcgen05CpOp.update(mapped(op), { pair }));
         } else if (ring) {
           builder.insert(pipe.ReleaseOp.update(mapped(op), { after: "mma" }));
         } else cloneSlice(builder, [op], slice, mapping, (nested) => nested !== op && visit(nested));

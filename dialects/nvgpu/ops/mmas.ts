@@ -3,12 +3,14 @@
 import { NeedsFeatures } from "../../../interfaces/features.ts";
 import { MemoryAccesses } from "../../../interfaces/memory-accesses.ts";
 import { Synchronizes } from "../../../interfaces/synchronization.ts";
+import type { Type } from "../../../ir/index.ts";
 import {
   anyOf,
   attr,
   defineOp,
   type Effect,
   exactly,
+  FloatType,
   i1,
   optional,
   sameShape,
@@ -17,12 +19,15 @@ import {
   variadic,
 } from "../../../ir/index.ts";
 import { synchronizing } from "../../mbarrier/index.ts";
+import type { MmaOperands, ResolvedProblem } from "../../tile/index.ts";
 import {
   Collective,
   checked,
-  elementOf,
+  factorTypes,
   isValueOperand,
   MemoryRegion,
+  metadataProblem,
+  packingProblem,
   type RegionOperand,
   resolved,
   resolveProblem,
@@ -30,7 +35,7 @@ import {
   whole,
 } from "../../tile/index.ts";
 import { AccumulatorType, accumulatorOf, verifySingleUse } from "../accumulator.ts";
-import { type MmaTypes, mmaTypes } from "../mma-types.ts";
+import { K_STEP_BYTES, type MmaTypes, mmaTypes, scalingObjection } from "../mma-types.ts";
 import { verifyPending } from "./copies.ts";
 
 export const transposeFlags = { transposeA: attr.flag, transposeB: attr.flag };
@@ -46,20 +51,67 @@ export function checkedTypes(types: MmaTypes | string, context: VerifyContext): 
   return typeof types === "string" ? context.error(`has types that no instruction takes: ${types}`) : types;
 }
 
+export const SPARSE_FORMAT = "(`sparse` `(` $metadata^ `)`)?";
+export const SCALES_FORMAT = "(`packed` $packed^)? (`scales` `(` $scaleA^ `,` $scaleB `)`)?";
+
+/** Checks what every tensor core asks of an MMA's operands, and gives its shapes and types. */
+export function verifyMma(
+  operands: MmaOperands & { readonly scaleA?: unknown },
+  sum: Type,
+  context: VerifyContext,
+): ResolvedProblem & { readonly types: MmaTypes } {
+  const problem = checked(packingProblem(operands) ?? resolveProblem(operands), context);
+  const { a, b } = factorTypes(operands);
+  const sparsity = metadataProblem(operands, problem);
+  if (sparsity) context.error(sparsity);
+  const types = checkedTypes(mmaTypes(a, b, sum), context);
+  if (types.a === "e2m1" && !(operands.packed && operands.scaleA))
+    context.error("takes fp4 only packed, and with scales");
+  if (operands.metadata && (types.a === "tf32" || operands.scaleA))
+    context.error("takes a sparse A only of 8 or 16 bits, and without scales");
+  return { ...problem, types };
+}
+
 export const MmaSyncOp = defineOp({
   name: "nvgpu.mma_sync",
   summary: "D = A*B + C on tensors, by `mma.sync`. f32 inputs are read as tf32.",
-  operands: { a: TileType, b: TileType, c: TileType },
-  attributes: transposeFlags,
+  description:
+    "`packed`, `scales` and `sparse` are as for `tile.gemm`, with a scale for each row of A and column of B.",
+  operands: {
+    a: TileType,
+    b: TileType,
+    c: TileType,
+    scaleA: optional(TileType),
+    scaleB: optional(TileType),
+    metadata: optional(TileType),
+  },
+  attributes: { ...transposeFlags, packed: attr.flag },
   results: { result: TileType },
   traits: [Collective],
   inferResults: ({ c }) => ({ result: c.type }),
   effects: () => [],
-  format: `$a \`,\` $b \`,\` $c ${TRANSPOSE_FORMAT} attr-dict \`:\` type($result)`,
+  format: `$a \`,\` $b \`,\` $c ${TRANSPOSE_FORMAT} ${SCALES_FORMAT} ${SPARSE_FORMAT} attr-dict \`:\` type($result)`,
   verify(view, context) {
-    const { a, b, c } = view;
-    checked(resolveProblem({ ...view, a: whole(a), b: whole(b), d: c.type.shape }), context);
-    checkedTypes(mmaTypes(a.type.element, b.type.element, c.type.element), context);
+    const { a, b, c, scaleA, scaleB, metadata } = view;
+    const { m, n, k, types } = verifyMma(
+      { ...view, a: whole(a), b: whole(b), d: c.type.shape },
+      c.type.element,
+      context,
+    );
+    const scales = [scaleA, scaleB].flatMap((scale) => scale?.type ?? []);
+    const depth = ((metadata ? 2 : 1) * K_STEP_BYTES) / types.inputBytes;
+    if ((metadata || scales.length > 0) && k % depth !== 0)
+      context.error(`needs K to be a multiple of ${depth} with scales or metadata, but it is ${k}`);
+    if (scales.length === 0) return;
+    const spans = scales.map(({ shape }, i) =>
+      shape.length === 2 && shape[0] === [m, n][i] ? k / shape[1] : 0,
+    );
+    const objection = scalingObjection(
+      types,
+      scales.map(({ element }) => element),
+      spans,
+    );
+    if (objection) context.error(`cannot take scales of ${scales.join(" and ")}: ${objection}`);
   },
 });
 
@@ -68,23 +120,23 @@ export const WgmmaOp = defineOp({
   summary: "Starts D = A*B + C on whole warpgroups, as one group for `nvgpu.wgmma_wait` to count.",
   description:
     "A is a shared region or a tensor, and C a tensor or an earlier accumulator. If `accumulate` is false, " +
-    "C is ignored. f32 inputs are read as tf32. A and B must stay unchanged until the wait.",
+    "C is ignored. f32 inputs are read as tf32. A and B must stay unchanged until the wait. `sparse` is as for `tile.gemm`.",
   operands: {
     a: MemoryRegion(["shared"], TileType),
     b: MemoryRegion(["shared"]),
     c: anyOf(TileType, AccumulatorType),
     accumulate: optional(exactly(i1)),
+    metadata: optional(TileType),
   },
   attributes: transposeFlags,
   results: { result: AccumulatorType },
   traits: [Collective],
   inferResults: ({ c }) => ({ result: accumulatorOf(c.type) }),
   effects: ({ a, b }) => [...asyncRead("a", a), ...asyncRead("b", b)],
-  format: `$a \`,\` $b \`,\` $c ${TRANSPOSE_FORMAT} (\`accumulate\` \`(\` $accumulate^ \`)\`)? attr-dict \`:\` type($result)`,
+  format: `$a \`,\` $b \`,\` $c ${TRANSPOSE_FORMAT} (\`accumulate\` \`(\` $accumulate^ \`)\`)? ${SPARSE_FORMAT} attr-dict \`:\` type($result)`,
   verify(view, context) {
-    const { a, b, c, result } = view;
-    checked(resolveProblem({ ...view, d: c.type.shape }), context);
-    checkedTypes(mmaTypes(elementOf(a), elementOf(b), c.type.element), context);
+    const { c, result } = view;
+    verifyMma({ ...view, d: c.type.shape }, c.type.element, context);
     verifySingleUse(c, context);
     verifySingleUse(result, context);
   },
@@ -152,6 +204,9 @@ export const WgmmaWaitOp = defineOp({
 });
 Synchronizes.attach(WgmmaWaitOp, ({ pending }) => [{ kind: "drain", queue: "wgmma", pending }]);
 
+NeedsFeatures.attach(MmaSyncOp, ({ a, scaleA }) => [
+  scaleA ? "scaledMmaSync" : FloatType.is(a.type.element) && a.type.element.width === 8 && "fp8",
+]);
 NeedsFeatures.attach(WgmmaOp, () => ["wgmma"]);
 NeedsFeatures.attach(WgmmaBeginOp, () => ["wgmma"]);
 NeedsFeatures.attach(WgmmaWaitOp, () => ["wgmma"]);

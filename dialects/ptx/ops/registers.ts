@@ -8,6 +8,7 @@ import {
   exactly,
   type FoldResult,
   f32,
+  i8,
   i16,
   i32,
   i64,
@@ -22,6 +23,7 @@ import {
 } from "../../../ir/index.ts";
 import { type IntegerRange, integerRange } from "../../../numerics/ranges.ts";
 import { limits } from "../../../targets/index.ts";
+import type { Scope, Statement } from "../assembly.ts";
 import { andAlso, asm, imm, list, opcode } from "../assembly.ts";
 import {
   checkCount,
@@ -77,8 +79,8 @@ export const DynamicSharedOp = defineInstruction({
   spell: ({ result }) => asm`mov.u32 ${result}, ${DYNAMIC_SHARED_SYMBOL}`,
 });
 
-const Part = scalarOfWidth(8, 16, 32);
-const Packed = anyOf(exactly(i16), I32, I64);
+const Part = scalarOfWidth(4, 8, 16, 32);
+const Packed = anyOf(exactly(i8), exactly(i16), I32, I64);
 
 function totalWidth(parts: readonly Value[]): number {
   return parts.reduce((sum, part) => sum + bitWidth(part.type), 0);
@@ -158,33 +160,57 @@ export const MulHiOp = defineInstruction({
     asm`mul.hi.${signed ? "s" : "u"}${bitWidth(a.type)} ${result}, ${imm(a)}, ${imm(b)}`,
 });
 
-const carriers = { f32, tf32: i32, f16x2: i32, bf16x2: i32, e4m3x2: i16, e5m2x2: i16 } satisfies Record<
-  string,
-  Type
->;
-const cvtFormat = attr.enum(["f32", "tf32", "f16x2", "bf16x2", "e4m3x2", "e5m2x2"]);
+const carriers = {
+  f32,
+  tf32: i32,
+  f16x2: i32,
+  bf16x2: i32,
+  e4m3x2: i16,
+  e5m2x2: i16,
+  e2m1x2: i8,
+} satisfies Record<string, Type>;
+export type CvtFormat = keyof typeof carriers;
+const cvtFormat = attr.enum(["f32", "tf32", "f16x2", "bf16x2", "e4m3x2", "e5m2x2", "e2m1x2"]);
 const conversions = [
-  ...["tf32.f32", "f16x2.f32", "bf16x2.f32", "e4m3x2.f32", "e5m2x2.f32"],
-  ...["e4m3x2.f16x2", "e5m2x2.f16x2", "f16x2.e4m3x2", "f16x2.e5m2x2"],
+  ...["tf32.f32", "f16x2.f32", "bf16x2.f32", "e4m3x2.f32", "e5m2x2.f32", "e2m1x2.f32"],
+  ...["e4m3x2.f16x2", "e5m2x2.f16x2", "f16x2.e4m3x2", "f16x2.e5m2x2", "f16x2.e2m1x2"],
 ];
 
 export const CvtOp = defineInstruction({
   name: "cvt",
-  summary: "Converts a pair of floats at once, the low half first, or rounds to tf32. fp8 results saturate.",
+  summary:
+    "Converts a pair of floats at once, the low half first, or rounds to tf32. fp8 and fp4 results saturate.",
   effect: "pure",
-  operands: { sources: variadic(scalarOfWidth(16, 32)) },
+  operands: { sources: variadic(scalarOfWidth(8, 16, 32)) },
   attributes: { from: cvtFormat, to: cvtFormat },
-  results: { result: scalarOfWidth(16, 32) },
+  results: { result: scalarOfWidth(8, 16, 32) },
   inferResults: ({ to }) => ({ result: carriers[to] }),
   verify({ sources, from, to }, context) {
     if (!conversions.includes(`${to}.${from}`)) context.error(`cannot convert ${from} to ${to}`);
     checkCount(context, "sources", sources.length, [from === "f32" && to !== "tf32" ? 2 : 1]);
     checkTypes(context, "its sources", sources, exactly(carriers[from]));
   },
-  requires: ({ from, to }) => (carriers[from] === i16 || carriers[to] === i16 ? "fp8" : undefined),
+  requires({ from, to }) {
+    const narrowest = Math.min(carriers[from].width, carriers[to].width);
+    return narrowest === 8 ? "fp4" : narrowest === 16 ? "fp8" : undefined;
+  },
   spell({ result, sources, from, to }) {
-    const name = opcode("cvt", to === "tf32" ? "rna" : "rn", carriers[to] === i16 && "satfinite", to, from);
-    return asm`${name} ${result}${andAlso(sources.at(1))}, ${sources[0]}`;
+    const name = opcode(
+      "cvt",
+      to === "tf32" ? "rna" : "rn",
+      carriers[to].width < 32 && "satfinite",
+      to,
+      from,
+    );
+    const convert = (into: Value | string, first: Value | string): Statement =>
+      asm`${name} ${into}${andAlso(sources.at(1))}, ${first}`;
+    // Only here does an instruction insist on a register of 8 bits.
+    const viaByte = (...steps: Statement[]): Scope => ({
+      lines: [asm`.reg .b8 pair`, ...steps].map((line) => [...line, ";"]),
+    });
+    if (carriers[to] === i8) return viaByte(convert("pair", sources[0]), asm`cvt.u16.u8 ${result}, pair`);
+    if (carriers[from] === i8) return viaByte(asm`cvt.u8.u16 pair, ${sources[0]}`, convert(result, "pair"));
+    return convert(result, sources[0]);
   },
 });
 

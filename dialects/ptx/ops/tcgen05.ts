@@ -14,6 +14,7 @@ import {
 } from "../../../ir/index.ts";
 import { andAlso, asm, at, list, opcode } from "../assembly.ts";
 import { checkCount, defineInstruction, guard, I1, I32, I64, offset, Word } from "../instruction.ts";
+import { scaleVector } from "./mma.ts";
 
 const pair = attr.flag;
 const requires = (): "tcgen05" => "tcgen05";
@@ -68,11 +69,12 @@ export const Tcgen05MmaOp = defineInstruction({
     accumulate: I1,
     scaleA: optional(I32),
     scaleB: optional(I32),
+    metadata: optional(I32),
     guard,
   },
   attributes: {
     kind: attr.enum(["f16", "tf32", "f8f6f4", "i8", "mxf8f6f4", "mxf4", "mxf4nvf4"]),
-    scaleVector: attr.enum(["1X", "2X", "4X"]).optional(),
+    scaleVector,
     pair,
   },
   verify({ kind, scaleA, scaleB, scaleVector }, context) {
@@ -81,16 +83,16 @@ export const Tcgen05MmaOp = defineInstruction({
     }
   },
   requires: ({ kind }) => (kind === "i8" ? "tcgen05Int8" : "tcgen05"),
-  spell({ d, a, b, descriptor, accumulate, scaleA, scaleB, kind, scaleVector, pair }, target) {
+  spell({ d, a, b, descriptor, accumulate, scaleA, scaleB, metadata, kind, scaleVector, pair }, target) {
     // PTX 8.8 has a new spelling, which alone the targets that came with it accept.
     const size =
       Number(target.ptxVersion) >= 8.8
         ? `block${scaleVector === "4X" ? 16 : 32}`
         : `scale_vec::${scaleVector ?? (kind === "mxf8f6f4" ? "1X" : "2X")}`;
     const scaling = scaleA && `block_scale.${size}`;
-    const name = opcode("tcgen05.mma", group(pair), `kind::${kind}`, scaling);
+    const name = opcode("tcgen05.mma", metadata && "sp", group(pair), `kind::${kind}`, scaling);
     const scales = scaleA && scaleB && asm`, ${at(scaleA)}, ${at(scaleB)}`;
-    return asm`${name} ${at(d)}, ${a.type === i32 ? at(a) : a}, ${b}, ${descriptor}${scales}, ${accumulate}`;
+    return asm`${name} ${at(d)}, ${a.type === i32 ? at(a) : a}, ${b}${metadata && asm`, ${at(metadata)}`}, ${descriptor}${scales}, ${accumulate}`;
   },
 });
 

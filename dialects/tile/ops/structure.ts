@@ -247,6 +247,17 @@ export const SyncOp = defineOp({
 });
 Synchronizes.attach(SyncOp, ({ per }) => [{ kind: "barrier", scope: per ?? "role" }]);
 
+export const GridSyncOp = defineOp({
+  name: "tile.grid_sync",
+  summary: "A barrier for all the points of the grid, which orders their accesses to global memory.",
+  description:
+    "It makes the launch cooperative: all the grid's CTAs must fit on the device at once, or the launch is refused.",
+  traits: [Collective],
+  format: "attr-dict",
+  verify: (_, context) => refuseInside(context, "tile.role"),
+});
+Synchronizes.attach(GridSyncOp, () => [{ kind: "barrier", scope: "role" }]);
+
 /** A NUL would end the line early in `printf`. */
 export function printedText(text: string): string {
   return text.replaceAll("\0", "\\0");

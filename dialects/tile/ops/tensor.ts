@@ -1,7 +1,6 @@
 /** The ops that compute on tensors in registers. Verifiers compare shapes and element types, never layouts. */
 
-import { MemoryAccesses } from "../../../interfaces/memory-accesses.ts";
-import { resolved } from "../../../interfaces/regions.ts";
+import type { FoldResult } from "../../../ir/index.ts";
 import {
   attr,
   bitWidth,
@@ -26,10 +25,8 @@ import {
   variadic,
   withoutEncoding,
 } from "../../../ir/index.ts";
-import { resolveProblem } from "../mma-problem.ts";
-import { IndexList, IndexOperand, MemoryRegion } from "../operands.ts";
-import { isStorable, TileType } from "../types.ts";
-import { checked, effectOn, elementOf } from "./memory.ts";
+import { IndexList, IndexOperand } from "../operands.ts";
+import { isNibble, isStorable, TileType } from "../types.ts";
 import { Collective } from "./structure.ts";
 
 const traits = [Pure, Collective];
@@ -61,46 +58,6 @@ export function requireSignless(element: Type, context: VerifyContext): void {
       `reads integers as signed, so it cannot take ${element}; use i${element.width} and arith.extui`,
     );
 }
-
-function canMultiply(a: Type, b: Type, c: Type): boolean {
-  if (IntegerType.is(a))
-    return a === b && isStorable(a) && IntegerType.is(c) && c.width >= Math.max(32, a.width);
-  if (!FloatType.is(a) || !FloatType.is(b) || !FloatType.is(c)) return false;
-  return (a === b || (a.width === 8 && b.width === 8)) && c.width >= Math.max(16, a.width);
-}
-
-const MatrixOperand = MemoryRegion(["shared"], TileType);
-
-export const GemmOp = defineOp({
-  name: "tile.gemm",
-  summary: "D = A*B + C, with A as MxK and B as KxN unless transposed.",
-  description:
-    "By default f32 inputs stay exact and sums of fp8 products are promoted to f32. `precision(tf32)` and " +
-    "`precision(fast)` relax these.",
-  operands: { a: MatrixOperand, b: MatrixOperand, c: TileType },
-  attributes: {
-    transposeA: attr.flag,
-    transposeB: attr.flag,
-    precision: attr.enum(["tf32", "fast"]).optional(),
-  },
-  results,
-  traits: [Collective],
-  inferResults: ({ c }) => ({ result: c.type }),
-  effects: ({ a, b }) => [...effectOn("read", "a", a), ...effectOn("read", "b", b)],
-  format:
-    "$a `,` $b `,` $c (`transpose_a` $transposeA^)? (`transpose_b` $transposeB^)? " +
-    `(\`precision\` \`(\` $precision^ \`)\`)? ${TYPED}`,
-  verify(view, context) {
-    checked(resolveProblem({ ...view, d: view.c.type.shape }), context);
-    const [a, b, c] = [elementOf(view.a), elementOf(view.b), view.c.type.element];
-    requireSignless(a, context);
-    if (!canMultiply(a, b, c)) context.error(`cannot multiply ${a} by ${b} into ${c}`);
-  },
-});
-MemoryAccesses.attach(GemmOp, (view) => {
-  const { a, b } = resolved(resolveProblem({ ...view, d: view.c.type.shape }));
-  return [a, b].flatMap((region) => (region ? [{ kind: "read", region }] : []));
-});
 
 export const ReduceOp = defineOp({
   name: "tile.reduce",
@@ -213,7 +170,7 @@ export const SliceOp = defineOp({
 
 export const ConcatOp = defineOp({
   name: "tile.concat",
-  summary: "Joins tensors of one shape along an axis.",
+  summary: "Joins tensors along an axis, on which alone their extents may differ.",
   operands: { sources: variadic(TileType) },
   attributes: { dim: attr.int },
   results,
@@ -221,10 +178,17 @@ export const ConcatOp = defineOp({
   format: `$sources ${DIM} ${TYPED}`,
   verify({ sources, dim, result }, context) {
     const { type } = sources[0] ?? context.error("needs at least one tensor");
-    const other = sources.find((value) => withoutEncoding(value.type) !== withoutEncoding(type));
-    if (other) context.error(`joins tensors of one type, but got ${type} and ${other.type}`);
     requireAxis(dim, type, context);
-    requireResult(result.type, type.shape.with(dim, type.shape[dim] * sources.length), type.element, context);
+    const across = ({ shape, element }: TensorType): Type =>
+      tensorType(
+        shape.map((extent, axis) => (axis === dim ? 1 : extent)),
+        element,
+      );
+    const other = sources.find((value) => across(value.type) !== across(type));
+    if (other)
+      context.error(`joins tensors that differ only on axis ${dim}, but got ${type} and ${other.type}`);
+    const extent = sources.reduce((sum, part) => sum + part.type.shape[dim], 0);
+    requireResult(result.type, type.shape.with(dim, extent), type.element, context);
   },
 });
 
@@ -270,9 +234,9 @@ export const BitcastOp = defineOp({
   format: `$source ${TYPED}`,
   verify({ source: { type }, result }, context) {
     const { element } = result.type;
-    if (!isStorable(type.element) || !isStorable(element)) {
+    if (![type.element, element].every((it) => isStorable(it) || isNibble(it))) {
       context.error(
-        `casts between integers and floats of 8 to 64 bits, but got ${type.element} and ${element}`,
+        `casts between integers and floats of 4 to 64 bits, but got ${type.element} and ${element}`,
       );
     }
     const last = ((type.shape.at(-1) ?? 1) * bitWidth(type.element)) / bitWidth(element);
@@ -280,6 +244,10 @@ export const BitcastOp = defineOp({
       context.error(`cannot divide the last axis of ${withoutEncoding(type)} into elements of ${element}`);
     }
     requireResult(result.type, type.shape.length === 0 ? [] : type.shape.with(-1, last), element, context);
+  },
+  fold({ source, result }, context): FoldResult {
+    const original = context.producer(source, BitcastOp)?.source;
+    return [source, original].find((value) => value?.type === result.type);
   },
 });
 

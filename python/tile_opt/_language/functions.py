@@ -8,7 +8,7 @@ from tile_opt._language import integers
 from tile_opt._language.arithmetic import binary, unary
 from tile_opt._language.builder import current, emit, emit_effect, error, is_building, quoted
 from tile_opt._language.conversions import as_tile, converted, from_full_rank, full_rank
-from tile_opt._language.promotion import Kind, as_dtype, floating, ir_type
+from tile_opt._language.promotion import Kind, as_dtype, broadcast_shapes, floating, ir_type
 from tile_opt._language.shapes import full
 from tile_opt._language.tile import Operand, Tile, kind_of, make
 
@@ -140,3 +140,25 @@ def print(*values: object) -> None:
     """Prints from the running kernel. Constants make the label."""
     label = " ".join(str(value) for value in values if not isinstance(value, Tile))
     emit_effect(", ".join([f"tile.print {quoted(label)}", *(v.name for v in values if isinstance(v, Tile))]))
+
+
+def inline_ptx(text: str, *inputs: Operand, dtype: object, pack: int = 1) -> Any:
+    """Runs PTX on each element. `$0` and up are the results, and then come the inputs.
+
+    A tuple of types gives a tuple of results. With `pack`, each register holds that many elements.
+    """
+    tiles = [as_tile(value) for value in inputs]
+    shape = broadcast_shapes(*(tile.shape for tile in tiles))
+    operands = ", ".join(converted(tile, Kind(shape, tile.dtype)).name for tile in tiles)
+    kinds = [Kind(shape, as_dtype(each)) for each in (dtype if isinstance(dtype, tuple) else [dtype])]
+    types = ", ".join(kind.ir for kind in kinds)
+    names = current().emit(
+        f"tile.inline_ptx {quoted(text)}({operands}) pack({int(pack)}) : {types}", len(kinds)
+    )
+    results = tuple(Tile(name, kind) for name, kind in zip(names, kinds, strict=True))
+    return results if isinstance(dtype, tuple) else results[0]
+
+
+def grid_sync() -> None:
+    """Waits for all the points of the grid, which must all fit on the device at once."""
+    emit_effect("tile.grid_sync")

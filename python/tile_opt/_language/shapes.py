@@ -111,13 +111,7 @@ def concatenate(tiles: Sequence[Tile], axis: int = 0) -> Tile:
     if len({(tile.ndim, tile.shape[:axis], tile.shape[axis + 1 :]) for tile in tiles}) > 1:
         raise error(f"the shapes {', '.join(str(tile.shape) for tile in tiles)} differ outside axis {axis}")
     lengths = [tile.shape[axis] for tile in tiles]
-    # The op joins equal parts.
-    unit = math.gcd(*lengths)
-    parts = [
-        full_rank(tile[(*[slice(None)] * axis, slice(start, start + unit))].to(dtype))
-        for tile, length in zip(tiles, lengths, strict=True)
-        for start in range(0, length, unit)
-    ]
+    parts = [full_rank(tile.to(dtype)) for tile in tiles]
     kind = Kind((*tiles[0].shape[:axis], sum(lengths), *tiles[0].shape[axis + 1 :]), dtype)
     return from_full_rank(
         emit(f"tile.concat {', '.join(parts)} dim({axis}) : {ir_type(kind.shape, dtype.ir)}"), kind

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tile_opt._dtypes import DType, find_dtype
+from tile_opt._dtypes import DType, find_dtype, uint8
 from tile_opt._errors import LaunchError
 
 # No access is wider, so nothing gains from more.
@@ -76,8 +76,9 @@ def needs_copy(value: object) -> bool:
 
 
 def _view(name: str, value: Any) -> TensorView:
-    dtype = find_dtype(value.dtype)
-    if not dtype:
+    # PyTorch's fp4 is a type of bytes.
+    dtype = uint8 if str(value.dtype) == "torch.float4_e2m1fn_x2" else find_dtype(value.dtype)
+    if not dtype or dtype.bits == 4:
         raise refuse(name, f"has the element type {value.dtype}, which kernels do not have")
     if isinstance(value, np.ndarray):
         if needs_copy(value):

@@ -90,12 +90,13 @@ function agreedLayouts(buffer: Value, original: Value, context: Context): readon
     from.some(accepts) ? from.filter(accepts) : from;
   const users = UseIndex.of(context.func).users(buffer);
   layouts = sharedLayoutChoices(buffer.type);
-  if (
-    UseIndex.of(context.func)
-      .users(original)
-      .some((op) => GemmOp.is(op))
-  )
-    layouts = narrow(layouts, ({ slabBytes }) => slabBytes > 0);
+  for (const { a, b } of UseIndex.of(context.func)
+    .users(original)
+    .flatMap((op) => GemmOp.match(op) ?? [])) {
+    // Matrices are read in slabs, and scales in plain order.
+    const isMatrix = a.buffer === original || b.buffer === original;
+    layouts = narrow(layouts, ({ slabBytes }) => slabBytes > 0 === isMatrix);
+  }
   for (const pair of users.flatMap((op) => CopyOp.match(op) ?? []).map(pairOf)) {
     const crosses = [pair.source, pair.destination].some(({ space }) => space === "global");
     if (!crosses || ownObjection(pair, context)) continue;

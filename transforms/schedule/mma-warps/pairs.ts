@@ -16,6 +16,8 @@ import { Integers } from "../loops/integers.ts";
 import { bestSharing, canMulticast } from "../loops/multicast.ts";
 import type { Stream } from "../loops/streams.ts";
 import { transportOf } from "../loops/streams.ts";
+import { isPlain } from "../mmas/expansions.ts";
+import { copiesScales } from "../mmas/tcgen05.ts";
 import type { IssuePlan } from "./plan.ts";
 
 type Load = ViewOf<typeof pipe.CopyOp>;
@@ -32,6 +34,11 @@ export function holdsB({ buffer, readers }: Stream): boolean {
   return readers.every((op) => GemmOp.match(op)?.b.buffer === buffer);
 }
 
+/** Each block of a pair needs all of these. */
+function holdsScalesOfB({ buffer, readers }: Stream): boolean {
+  return readers.every((op) => GemmOp.match(op)?.scaleB?.buffer === buffer);
+}
+
 /** The streams that pairing would halve in a portable grid. None if its MMAs are not all fit for pairs. */
 export function streamsToHalve(grid: Grid, streams: readonly Stream[], context: Context): Stream[] {
   const sharing = context.target.features.has("tcgen05")
@@ -43,12 +50,14 @@ export function streamsToHalve(grid: Grid, streams: readonly Stream[], context: 
   const fit =
     collect(grid.body, GemmOp).every(
       (gemm) =>
-        shared.some(({ buffer }) => gemm.b.buffer === buffer) && canPair(problemOf(gemm, gemm.c.type)),
+        shared.some(({ buffer }) => gemm.b.buffer === buffer) &&
+        canPair(problemOf(gemm, gemm.c.type)) &&
+        (isPlain(gemm) || copiesScales(gemm)),
     ) &&
-    shared.every(holdsB) &&
+    shared.every((stream) => holdsB(stream) || holdsScalesOfB(stream)) &&
     streams.every((stream) => transportOf(stream, context) === "tma") &&
     streams.every(({ readers }) => readers.every((op) => GemmOp.is(op)));
-  return fit ? shared : [];
+  return fit ? shared.filter(holdsB) : [];
 }
 
 /** For each ring of a B, the axis that its columns lie along. Undefined if the MMAs cannot be paired. */
@@ -78,8 +87,10 @@ export function halvedAxes({ mmaWarps, rings }: IssuePlan, grid: Grid): Map<Valu
       return undefined;
     axes.set(b.buffer, axis);
   }
+  const scales = mmaWarps.flatMap(({ copies }) => copies.map(({ source }) => source.buffer));
   const onlyHalvesAreShared = loads.every(
-    ({ destination, multicast }) => !multicast || axes.has(destination.buffer),
+    ({ destination, multicast }) =>
+      !multicast || axes.has(destination.buffer) || scales.includes(destination.buffer),
   );
   return inStep && onlyHalvesAreShared ? axes : undefined;
 }

@@ -2,10 +2,16 @@
 
 import { tmemColumns } from "../../../analysis/tmem/columns.ts";
 import * as pipe from "../../../dialects/pipe/index.ts";
-import { Tcgen05CommitOp, type Tcgen05Mma, Tcgen05MmaOp } from "../../../dialects/tcgen05/index.ts";
+import {
+  Tcgen05CommitOp,
+  Tcgen05CpOp,
+  type Tcgen05Mma,
+  Tcgen05MmaOp,
+} from "../../../dialects/tcgen05/index.ts";
 import { accessesOf, elementOf, RoleOp } from "../../../dialects/tile/index.ts";
 import type { Grid, Role } from "../../../dialects/tile/scope.ts";
 import { TmemAllocOp, TmemBufferType } from "../../../dialects/tmem/index.ts";
+import type { Block, OpView } from "../../../ir/index.ts";
 import {
   collect,
   findOp,
@@ -19,6 +25,8 @@ import { limits } from "../../../targets/index.ts";
 import { Dependences, type Item } from "../loops/dependences.ts";
 import { type Channel, channelsOf, lifeOf } from "./channels.ts";
 
+type ScaleCopy = ViewOf<typeof Tcgen05CpOp>;
+
 /** Buffers that the producer fills, with their pipe. */
 export interface Ring {
   readonly pipe: Value;
@@ -31,6 +39,8 @@ export interface Ring {
 
 export interface MmaWarp {
   readonly products: readonly Tcgen05Mma[];
+  /** Of their scales, from rings to TMEM. */
+  readonly copies: readonly ScaleCopy[];
   readonly channels: readonly Channel[];
   readonly rings: readonly Ring[];
   /** All of the consumers' program that it repeats. */
@@ -48,7 +58,7 @@ export interface IssuePlan {
   readonly waiting: ReadonlySet<Operation>;
 }
 
-function buffersOf({ op }: Tcgen05Mma): Value[] {
+function buffersOf({ op }: OpView): Value[] {
   return accessesOf(op).map(({ region }) => region.buffer);
 }
 
@@ -62,7 +72,9 @@ function ringsOf(producer: Role, uses: UseIndex): Ring[] {
       loads,
       waits: uses.users(ring).filter((op) => pipe.WaitOp.is(op)),
       releases: uses.users(ring).filter((op) => pipe.ReleaseOp.is(op)),
-      readByConsumers: readers.some((op) => !pipe.CopyOp.is(op) && !Tcgen05MmaOp.is(op)),
+      readByConsumers: readers.some(
+        (op) => !pipe.CopyOp.is(op) && !Tcgen05MmaOp.is(op) && !Tcgen05CpOp.is(op),
+      ),
     };
   });
 }
@@ -94,12 +106,15 @@ function mmaWarpOf(
   const uses = UseIndex.of(grid.op);
   const dependences = Dependences.of(grid.op);
   const products = all.filter(({ d }) => channels.flat().some(({ buffer }) => buffer === d.buffer));
-  const buffers = products.flatMap(buffersOf);
+  const copies = collect(consumers.op, Tcgen05CpOp).filter(({ destination }) =>
+    products.flatMap(buffersOf).includes(destination.buffer),
+  );
+  const buffers = [...products, ...copies].flatMap(buffersOf);
   const rings = allRings.filter(({ loads }) =>
     loads.some(({ destination }) => buffers.includes(destination.buffer)),
   );
   const own = [
-    ...products.map(({ op }) => op),
+    ...[...products, ...copies].map(({ op }) => op),
     ...rings.flatMap(({ waits, releases }) => [...waits, ...releases]),
   ];
   const inputs = own.flatMap((op) => [
@@ -114,7 +129,7 @@ function mmaWarpOf(
   const repeatable = [...slice].every(
     (item) => !uses.ancestors(item).includes(consumers.op) || isWait(item) || dependences.isRepeatable(item),
   );
-  return repeatable ? { products, channels, rings, slice: new Set([...slice, ...own]) } : undefined;
+  return repeatable ? { products, copies, channels, rings, slice: new Set([...slice, ...own]) } : undefined;
 }
 
 /** Only MMAs of one kind into one accumulator are ordered without a wait. */
@@ -165,7 +180,17 @@ export function planMmaWarps(grid: Grid): IssuePlan | string {
     )
   )
     return "the consumers patch an operand after it is loaded";
-  const handed = [...new Set(products.flatMap(buffersOf))].filter((buffer) => !loaded.includes(buffer));
+  const copies = collect(consumers.op, Tcgen05CpOp);
+  const blockOf = (op: Operation): Block | undefined => uses.placeOf(op)?.block;
+  const isOncePerSlot = ({ op, source }: ScaleCopy): boolean =>
+    rings.some(
+      ({ loads, waits }) =>
+        loads.some(({ destination }) => destination.buffer === source.buffer) &&
+        waits.every((wait) => blockOf(wait) === blockOf(op)),
+    );
+  if (!copies.every(isOncePerSlot)) return "scales would be copied over those that an MMA still reads";
+  const filled = [...loaded, ...copies.map(({ destination }) => destination.buffer)];
+  const handed = [...new Set(products.flatMap(buffersOf))].filter((buffer) => !filled.includes(buffer));
   const isAsynchronous = (op: Operation): boolean =>
     !Tcgen05MmaOp.is(op) && accessesOf(op).some(({ completion }) => completion);
   if (
@@ -177,7 +202,7 @@ export function planMmaWarps(grid: Grid): IssuePlan | string {
   }
   const lives = handed.flatMap((buffer) => uses.definingOp(buffer) ?? []).map((alloc) => lifeOf(alloc, uses));
   const channels = channelsOf(lives, uses);
-  const others = collect(consumers.op, TmemAllocOp).flatMap(({ result }) =>
+  const others = collect(grid.op, TmemAllocOp).flatMap(({ result }) =>
     handed.includes(result) ? [] : [result],
   );
   const slots = slotsOf(channels, others);

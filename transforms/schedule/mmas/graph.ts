@@ -132,8 +132,11 @@ export function graphOf(block: Block, loop: Operation | undefined, uses: UseInde
   // ptxas serialises the MMAs if the registers of an A are given their next value while it is in flight.
   const carried = loop && ForOp.is(loop) ? block.arguments.slice(1) : [];
   for (const mma of nodes.filter(({ wait }) => wait)) {
-    const next = producers.get(yieldedBy(block)[carried.indexOf(WgmmaOp.view(mma.op).a.buffer)]);
-    if (next && next.position > mma.position) need(next, mma, true);
+    const { a, metadata = a.buffer } = WgmmaOp.view(mma.op);
+    for (const held of [a.buffer, metadata]) {
+      const next = producers.get(yieldedBy(block)[carried.indexOf(held)]);
+      if (next && next.position > mma.position) need(next, mma, true);
+    }
   }
   return nodes;
 }

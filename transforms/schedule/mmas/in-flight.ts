@@ -45,8 +45,8 @@ function accumulatorLanes({ body, mmas, uses }: MmaLoop): number[] | undefined {
 export function keepInFlight(loop: MmaLoop, builder: Builder): readonly Value[] | undefined {
   const { body, mmas } = loop;
   const lanes = accumulatorLanes(loop);
-  // ptxas cannot keep the registers of an A from being reloaded under an MMA in flight.
-  if (!lanes || mmas.some(({ wgmma }) => isValueOperand(wgmma.a))) return undefined;
+  // ptxas cannot keep the registers of an A or its metadata from being reloaded under an MMA in flight.
+  if (!lanes || mmas.some(({ wgmma }) => isValueOperand(wgmma.a) || wgmma.metadata)) return undefined;
   const afterFirst = body.operations.slice(body.operations.indexOf(mmas[0].wait));
   const releases = afterFirst.filter((op) => pipe.ReleaseOp.is(op));
   const changing = [...new Set(releases.flatMap(({ operands }) => operands))].filter((value) =>

@@ -5,7 +5,8 @@ import { ExtFOp, uniformConstant } from "../../../dialects/arith/index.ts";
 import { isFp8, mmaTypes } from "../../../dialects/nvgpu/mma-types.ts";
 import {
   AllocOp,
-  type GemmOp,
+  densityOf,
+  GemmOp,
   type RegionOperand,
   type ResolvedRegion,
   SliceOp,
@@ -18,6 +19,7 @@ import type { Grid, Warps } from "../../../dialects/tile/scope.ts";
 import {
   type Builder,
   f32,
+  hasType,
   TensorType,
   type Type,
   UseIndex,
@@ -45,6 +47,11 @@ export interface Instruction {
   /** Why it cannot compute an MMA whose operands are staged, if it cannot. */
   objection(gemm: Gemm, site: Site): string | undefined;
   emit(gemm: Gemm, site: Site, sweep: Sweep): Value;
+}
+
+export function createGemm(builder: Builder, gemm: Gemm): Value {
+  // One that was derived from an op's view still names that op's result.
+  return builder.create(GemmOp, { ...gemm, result: gemm.c.type }).result;
 }
 
 export function problemOfGemm(gemm: Gemm): MmaProblem {
@@ -109,10 +116,23 @@ export function alongK(
   builder: Builder,
   gemm: Gemm,
   stretch: readonly [number, number],
-): Pick<Gemm, "a" | "b"> {
-  const { a, b } = problemOfGemm(gemm);
+): Pick<Gemm, "a" | "b" | "scaleA" | "scaleB" | "metadata"> {
+  const { a, b, k } = problemOfGemm(gemm);
+  const [start, size] = stretch;
+  const stored = (density: number): [number, number] => [start / density, size / density];
+  const beside = (operand: RegionOperand | undefined): RegionOperand | undefined =>
+    operand && partOf(builder, operand, undefined, 1, stored(k / asTensor(operand).type.shape[1]));
   return {
-    a: partOf(builder, gemm.a, a, gemm.transposeA ? 0 : 1, stretch),
-    b: partOf(builder, gemm.b, b, gemm.transposeB ? 1 : 0, stretch),
+    a: partOf(builder, gemm.a, a, gemm.transposeA ? 0 : 1, stored(densityOf(gemm).a)),
+    b: partOf(builder, gemm.b, b, gemm.transposeB ? 1 : 0, stored(densityOf(gemm).b)),
+    scaleA: beside(gemm.scaleA),
+    scaleB: beside(gemm.scaleB),
+    metadata: beside(gemm.metadata),
   };
+}
+
+/** For scales or metadata that have been loaded. */
+export function asTensor({ buffer }: RegionOperand): Value<TensorType> {
+  if (hasType(buffer, TensorType)) return buffer;
+  throw new TypeError(`${buffer.type} is not in registers`);
 }

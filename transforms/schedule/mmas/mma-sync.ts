@@ -1,34 +1,66 @@
-import { pieces } from "../../../analysis/instructions/matrix-operand.ts";
+import { depthOf, pieces } from "../../../analysis/instructions/matrix-operand.ts";
 import { MmaSyncOp } from "../../../dialects/nvgpu/index.ts";
-import { K_STEP_BYTES } from "../../../dialects/nvgpu/mma-types.ts";
-import { elementOf, isValueOperand, LoadOp, type RegionOperand } from "../../../dialects/tile/index.ts";
-import { bitWidth, f16, tensorType, type Value } from "../../../ir/index.ts";
-import { alongK, type Instruction, needsPromotion, problemOfGemm, widen } from "./instruction.ts";
+import {
+  densityOf,
+  elementOf,
+  factorTypes,
+  isValueOperand,
+  METADATA_SPAN,
+  type RegionOperand,
+} from "../../../dialects/tile/index.ts";
+import { FloatType, f16, type Value } from "../../../ir/index.ts";
+import { isScaled, withPackedOperands, withSidesLoaded } from "./expansions.ts";
+import type { Gemm, Site } from "./instruction.ts";
+import { alongK, asTensor, type Instruction, needsPromotion, problemOfGemm } from "./instruction.ts";
+import { Tiles } from "./tiles.ts";
+
+/** Every fp8 value is an f16 value, and sums of f16 MMAs keep all of f32's bits. */
+function multipliesInF16(gemm: Gemm, site: Site): boolean {
+  const { a } = factorTypes(gemm);
+  const lacksFp8 = FloatType.is(a) && a.width === 8 && !site.target.features.has("fp8");
+  return lacksFp8 || needsPromotion(gemm, site);
+}
 
 /** Loads one instruction's worth of K at a time, since whole operands would not fit in registers. */
 export const mmaSync: Instruction = {
   name: "mma.sync",
+  prepare: (gemm, builder) => withPackedOperands(builder, withSidesLoaded(builder, gemm)),
   stages: () => ({ a: false, b: false }),
-  objection: () => undefined,
+  objection(gemm, { target }) {
+    const problem = problemOfGemm(gemm);
+    if (isScaled(gemm) && !target.features.has("scaledMmaSync"))
+      return `mma.sync takes no scales on ${target.name}`;
+    const depth = depthOf(problem);
+    return problem.sparse && problem.k % depth !== 0
+      ? `a sparse mma.sync needs K to be a multiple of ${depth}`
+      : undefined;
+  },
   emit(gemm, site, { builder }) {
-    const { m, n, k, elements } = problemOfGemm(gemm);
-    const { transposeA, transposeB } = gemm;
-    // Every fp8 value is an f16 value, and sums of f16 MMAs keep all of f32's bits.
-    const promote = needsPromotion(gemm, site);
-    const inRegisters = (source: RegionOperand, shape: readonly number[]): Value => {
-      const result = tensorType(shape, elementOf(source));
-      const tensor = isValueOperand(source)
-        ? source.buffer
-        : builder.create(LoadOp, { source, result }).result;
-      return promote ? widen(builder, tensor, f16) : tensor;
-    };
-    const step = [gemm.a, gemm.b].every(isValueOperand) ? k : (K_STEP_BYTES * 8) / bitWidth(elements.a);
+    const problem = problemOfGemm(gemm);
+    const { m, n, k } = problem;
+    const { transposeA, transposeB, packedA: packed } = gemm;
+    const tiles = new Tiles(builder);
+    const inF16 = multipliesInF16(gemm, site);
+    const inRegisters = (source: RegionOperand, shape: readonly number[]): Value =>
+      tiles.widen(tiles.load(source, shape), inF16 ? f16 : elementOf(source));
+    // A word of scales or metadata serves several instructions.
+    const perWord = gemm.scaleA
+      ? (4 * k) / asTensor(gemm.scaleA).type.shape[1]
+      : gemm.metadata
+        ? 4 * METADATA_SPAN
+        : 0;
+    const step = [gemm.a, gemm.b].every(isValueOperand) ? k : Math.max(depthOf(problem), perWord);
+    const density = densityOf(gemm);
     return pieces(k, step).reduce<Value>((c, stretch) => {
       const part = alongK(builder, gemm, stretch);
-      const [, depth] = stretch;
-      const a = inRegisters(part.a, transposeA ? [depth, m] : [m, depth]);
-      const b = inRegisters(part.b, transposeB ? [n, depth] : [depth, n]);
-      return builder.create(MmaSyncOp, { a, b, c, transposeA, transposeB }).result;
+      const [ofA, ofB] = [stretch[1] / density.a, stretch[1] / density.b];
+      const a = inRegisters(part.a, transposeA ? [ofA, m] : [m, ofA]);
+      const b = inRegisters(part.b, transposeB ? [n, ofB] : [ofB, n]);
+      const [scaleA, scaleB, metadata] = [part.scaleA, part.scaleB, part.metadata].map(
+        (side) => side?.buffer,
+      );
+      return builder.create(MmaSyncOp, { a, b, c, transposeA, transposeB, packed, scaleA, scaleB, metadata })
+        .result;
     }, gemm.c);
   },
 };

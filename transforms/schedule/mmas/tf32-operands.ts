@@ -4,41 +4,28 @@
  * registers an A as they are: a thread holds columns 2t and 2t + 1 of each eight, where A wants t and t + 4.
  */
 
-import { PermuteOp, ReshapeOp, whole } from "../../../dialects/tile/index.ts";
-import { type Builder, f32, hasType, TensorType, tensorType, type Value } from "../../../ir/index.ts";
+import { whole } from "../../../dialects/tile/index.ts";
+import { type Builder, f32, hasType, TensorType, type Value } from "../../../ir/index.ts";
 import type { Gemm } from "./instruction.ts";
+import { Tiles } from "./tiles.ts";
 
 const FRAGMENT_COLUMNS = 8;
 
-function permute(builder: Builder, source: Value<TensorType>, order: number[]): Value<TensorType> {
-  const { shape, element } = source.type;
-  return builder.create(PermuteOp, {
-    source,
-    order,
-    result: tensorType(
-      order.map((axis) => shape[axis]),
-      element,
-    ),
-  }).result;
-}
-
 /** Moves the even columns of each eight ahead of the odd ones. */
 function deinterleave(builder: Builder, source: Value<TensorType>): Value<TensorType> {
-  const {
-    shape: [rows, columns],
-    element,
-  } = source.type;
-  const result = tensorType([rows, columns / FRAGMENT_COLUMNS, FRAGMENT_COLUMNS / 2, 2], element);
-  const pairs = builder.create(ReshapeOp, { source, result }).result;
-  return builder.create(ReshapeOp, { source: permute(builder, pairs, [0, 1, 3, 2]), result: source.type })
-    .result;
+  const [rows, columns] = source.type.shape;
+  return new Tiles(builder).shuffle(
+    source,
+    [rows, columns / FRAGMENT_COLUMNS, FRAGMENT_COLUMNS / 2, 2],
+    [0, 1, 3, 2],
+  );
 }
 
 /** The same MMA, with a 32-bit B in registers rearranged for wgmma. */
 export function withKContiguous(gemm: Gemm, builder: Builder): Gemm {
   const [a, b] = [gemm.a.buffer, gemm.b.buffer];
   if (!hasType(b, TensorType) || b.type.element !== f32 || b.type.encoding) return gemm;
-  const columns = gemm.transposeB ? b : permute(builder, b, [1, 0]);
+  const columns = gemm.transposeB ? b : new Tiles(builder).permute(b, [1, 0]);
   const reorders =
     hasType(a, TensorType) &&
     !a.type.encoding &&

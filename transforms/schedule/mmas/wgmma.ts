@@ -7,6 +7,7 @@ import { ConcatOp, GemmOp, isValueOperand, whole } from "../../../dialects/tile/
 import { type Builder, i1, Operation, tensorType, Value } from "../../../ir/index.ts";
 import { limits } from "../../../targets/index.ts";
 import { Dependences } from "../loops/dependences.ts";
+import { isScaled, withSidesLoaded } from "./expansions.ts";
 import {
   alongK,
   type Gemm,
@@ -22,9 +23,22 @@ import { withKContiguous } from "./tf32-operands.ts";
 /** How many fp8 MMAs the tensor cores sum before the sum moves to an f32 register. */
 const PROMOTION_INTERVAL = 128;
 
-function multiply(builder: Builder, { a, b, transposeA, transposeB }: Gemm, c: Value, fresh: boolean): Value {
+function multiply(
+  builder: Builder,
+  { a, b, transposeA, transposeB, metadata }: Gemm,
+  c: Value,
+  fresh: boolean,
+): Value {
   const accumulate = fresh ? constant(builder, 0, i1) : undefined;
-  const { result } = builder.create(WgmmaOp, { a, b, c, transposeA, transposeB, accumulate });
+  const { result } = builder.create(WgmmaOp, {
+    a,
+    b,
+    c,
+    transposeA,
+    transposeB,
+    accumulate,
+    metadata: metadata?.buffer,
+  });
   return builder.create(WgmmaWaitOp, { pending: 0, accumulators: [result] }).results[0];
 }
 
@@ -73,10 +87,12 @@ function needsWholeA(gemm: Gemm, { warps, grid }: Site): boolean {
 /** Waits for each MMA at once. `tile-overlap-mmas` moves the waits. */
 export const wgmma: Instruction = {
   name: "wgmma",
-  prepare: withKContiguous,
+  prepare: (gemm, builder) => withKContiguous(withSidesLoaded(builder, gemm), builder),
   stages: (gemm, site) => ({ a: gemm.transposeA || needsWholeA(gemm, site), b: true }),
   objection: (gemm, { warps, facts }) =>
-    wgmmaObjection(problemOfGemm(gemm), { warps: warps.count, firstWarp: warps.first }, facts),
+    isScaled(gemm)
+      ? "wgmma takes no scales"
+      : wgmmaObjection(problemOfGemm(gemm), { warps: warps.count, firstWarp: warps.first }, facts),
   emit: (gemm, site, { builder }) =>
     needsPromotion(gemm, site)
       ? multiplyAndPromote(builder, gemm, site)

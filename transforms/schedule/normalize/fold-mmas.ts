@@ -9,12 +9,13 @@ import { collect, isEffectFree, mapOps, type Operation, UseIndex, type Value } f
 import { Sweep } from "../loops/sweep.ts";
 
 /** B is read from shared memory in either order. So is an A that comes straight from memory. */
-function foldPermutes(gemm: ViewOf<typeof GemmOp>, uses: UseIndex): Operation {
+export function foldPermutes(gemm: ViewOf<typeof GemmOp>, uses: UseIndex): Operation {
   const unpermuted = ({ buffer, offsets }: RegionOperand): Value | undefined => {
     const permute = offsets.length === 0 ? PermuteOp.match(uses.definingOp(buffer)) : undefined;
-    return permute?.order[0] === 1 && !permute.result.type.encoding ? permute.source : undefined;
+    const swapsLastTwo = permute?.order.join() === (gemm.c.type.shape.length === 3 ? "0,2,1" : "1,0");
+    return permute && swapsLastTwo && !permute.result.type.encoding ? permute.source : undefined;
   };
-  const [a, b] = [unpermuted(gemm.a), unpermuted(gemm.b)];
+  const [a, b] = [!gemm.packedA && !gemm.metadata && unpermuted(gemm.a), !gemm.packedB && unpermuted(gemm.b)];
   const foldsA = a && (gemm.transposeA || LoadOp.is(uses.definingOp(a)));
   if (!foldsA && !b) return gemm.op;
   return GemmOp.update(gemm.op, {

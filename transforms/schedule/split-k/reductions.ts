@@ -2,14 +2,20 @@
 
 import * as arith from "../../../dialects/arith/index.ts";
 import { FmaOp } from "../../../dialects/math/index.ts";
-import { IfOp } from "../../../dialects/scf/branches.ts";
+import { IfOp } from "../../../dialects/scf/index.ts";
 import { ForOp } from "../../../dialects/scf/loops.ts";
 import { yieldedBy } from "../../../dialects/scf/yield.ts";
-import { GemmOp } from "../../../dialects/tile/ops/tensor.ts";
+import { GemmOp } from "../../../dialects/tile/index.ts";
 import type { Block } from "../../../ir/index.ts";
-import { FloatType, type Operation, type UseIndex, type Value, type ViewOf } from "../../../ir/index.ts";
-import { elementTypeOf } from "../../../ir/types.ts";
-import { blocksOf } from "../../../ir/walk.ts";
+import {
+  blocksOf,
+  elementTypeOf,
+  FloatType,
+  type Operation,
+  type UseIndex,
+  type Value,
+  type ViewOf,
+} from "../../../ir/index.ts";
 
 export type Loop = ViewOf<typeof ForOp>;
 

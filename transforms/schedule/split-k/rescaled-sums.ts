@@ -8,18 +8,20 @@ import * as arith from "../../../dialects/arith/index.ts";
 import { Exp2Op, ExpOp, FmaOp } from "../../../dialects/math/index.ts";
 import { yieldedBy } from "../../../dialects/scf/yield.ts";
 import { BroadcastOp, GemmOp, ReduceOp, SplatOp } from "../../../dialects/tile/index.ts";
-import { FloatAttr, splatValueOf } from "../../../ir/attributes.ts";
+import type { ViewOf } from "../../../ir/index.ts";
 import {
   type Attribute,
+  elementTypeOf,
+  FloatAttr,
   f32,
+  freeValues,
   type Operation,
+  splatValueOf,
   TensorType,
   type UseIndex,
   type Value,
 } from "../../../ir/index.ts";
-import type { ViewOf } from "../../../ir/op-definition.ts";
-import { elementTypeOf } from "../../../ir/types.ts";
-import { freeValues } from "../../../ir/walk.ts";
+import { isPlain } from "../mmas/expansions.ts";
 import type { Loop } from "./reductions.ts";
 
 /** `exp(x)` or `exp2(x * scale)`, say. */
@@ -111,7 +113,9 @@ class Tracer {
       : undefined;
   }
 
-  #mma({ a, b, c, transposeA, transposeB }: ViewOf<typeof GemmOp>): Operand {
+  #mma(gemm: ViewOf<typeof GemmOp>): Operand {
+    const { a, b, c, transposeA, transposeB } = gemm;
+    if (!isPlain(gemm)) return undefined;
     const [left, right] = [a, b].map(({ buffer }) => this.known.get(buffer));
     if (isTerms(left) && !right && left.rowAxis === (transposeA ? 1 : 0))
       return this.#sum({ ...left, rowAxis: 0 }, c);

@@ -48,10 +48,10 @@ func.func @missing_feature(%s: i32) attributes {ptx.kernel, ptx.threads = 32} {
 
 // -----
 
-func.func @fp8(%p: i64, %x: f32) attributes {ptx.kernel, ptx.threads = 32} {
+func.func @fp8(%p: i64, %w: i32, %x: f32) attributes {ptx.kernel, ptx.threads = 32} {
   // expected-error @+1 {{needs fp8, which sm_80 lacks}}
-  %y = arith.truncf %x : f32 to f8E4M3FN
-  ptx.st[%p] space(global) values(%y)
+  %d:4 = ptx.mma k(32) aType(e4m3) bType(e4m3) dType(f32) a(%w, %w, %w, %w) b(%w, %w) c(%x, %x, %x, %x) : f32, f32, f32, f32
+  ptx.st[%p] space(global) values(%d#0)
   return
 }
 

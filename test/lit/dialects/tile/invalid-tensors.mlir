@@ -146,8 +146,8 @@ func.func @slice_past_the_end(%t: tensor<8x16xf32>) {
 // -----
 
 func.func @concat_types(%t: tensor<8x16xf32>, %u: tensor<8x8xf32>) {
-  // expected-error @+1 {{joins tensors of one type}}
-  %r = tile.concat %t, %u dim(1) : tensor<8x24xf32>
+  // expected-error @+1 {{joins tensors that differ only on axis 0}}
+  %r = tile.concat %t, %u dim(0) : tensor<16x16xf32>
   return
 }
 
@@ -178,7 +178,7 @@ func.func @bitcast_remainder(%t: tensor<6xi8>) {
 // -----
 
 func.func @bitcast_bits(%t: tensor<8xi1>) {
-  // expected-error @+1 {{casts between integers and floats of 8 to 64 bits}}
+  // expected-error @+1 {{casts between integers and floats of 4 to 64 bits}}
   %r = tile.bitcast %t : tensor<1xi8>
   return
 }
