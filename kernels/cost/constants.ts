@@ -6,6 +6,8 @@ export const constants = {
   nextLaunch: 2.5,
   /** Microseconds for the CTAs of a cluster to exchange a few values. */
   clusterExchange: 1.5,
+  /** Microseconds for one load from DRAM, while the others are busy too. */
+  latency: 1,
   /** The share of a less busy unit's time that is not hidden under the busiest one's. */
   interference: 0.17,
   /** Cycles of an epilogue, for each accumulator. */

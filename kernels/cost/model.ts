@@ -35,9 +35,11 @@ export class Chip {
   readonly rates: Rates;
   /** Whether a CTA gets well over the 100 KiB of shared memory of the smaller chips. */
   readonly isRoomy: boolean;
+  readonly sharedBytes: number;
 
   constructor(readonly target: TargetName) {
     this.rates = rates[target];
+    this.sharedBytes = targets[target].sharedBytesPerSm;
     this.isRoomy = targets[target].sharedBytesPerBlock > 128 * 1024;
   }
 
@@ -62,6 +64,11 @@ export class Chip {
       shared += (((fromRegisters ? 0 : m) + groups * n) * k * bytes) / sharedBytes;
     }
     return max(overlapped(overlapped(tensor, shared), otherCycles), this.transferCycles(loadedBytes));
+  }
+
+  /** Of one load from DRAM. */
+  latencyCycles(): Formula {
+    return product(constant("latency"), 1000 * this.rates.gigahertz);
   }
 
   microseconds(cycles: Formula): Formula {

@@ -28,6 +28,10 @@ export type MatrixVariant = Partial<MatrixTiles> & { readonly pins?: Pins };
 export interface Factor {
   /** Whether K is the tensor's last axis. */
   readonly isKMajor: boolean;
+  /** With K last: how far from the corner each row of the tile lies. */
+  readonly rows?: t.Expr;
+  /** With K first: the tensor goes on past the product's depth, and what follows must not count. */
+  readonly endsEarly?: boolean;
   /** The corner of the tile at one step. */
   at(k: t.Expr): t.Region;
 }
@@ -39,29 +43,47 @@ export function factor(matrix: t.Buffer, origin: t.Expr, isKMajor: boolean, ...l
 
 export interface MatrixProduct {
   readonly element: Element;
-  readonly depth: t.IndexLike;
+  readonly depth: t.Expr;
   readonly a: Factor;
   readonly b: Factor;
   readonly precision?: t.GemmOptions["precision"];
 }
 
-/** One tile of the product in f32: tileM x tileN, or its transpose under `swap`. */
-export function multiply(tiles: MatrixTiles, { element, depth, a, b, precision }: MatrixProduct): t.Expr {
+/** One tile of A's product with each of several Bs, in f32: tileM x tileN, or its transpose under `swap`. */
+export function multiplyAll(
+  tiles: MatrixTiles,
+  problem: Omit<MatrixProduct, "b">,
+  others: readonly Factor[],
+): t.Expr[] {
+  const { element, depth, precision } = problem;
   const step = stepAlongK(tiles, element);
-  const sides = [
-    { ...a, extent: tiles.tileM },
-    { ...b, extent: tiles.tileN },
-  ].map((side) => ({
-    ...side,
-    tile: t.shared(side.isKMajor ? [side.extent, step] : [step, side.extent], element),
-  }));
-  const [left, right] = tiles.swap ? sides.toReversed() : sides;
-  const options = { transposeA: !left.isKMajor, transposeB: right.isKMajor, precision };
-  const carry = { total: t.zeros([left.extent, right.extent], t.f32) };
-  return t.loop({ to: depth, step, stages: tiles.stages, carry }, (k, { total }) => {
-    for (const side of sides) t.copy(side.at(k), side.tile);
-    return { total: t.gemm(left.tile, right.tile, total, options) };
-  }).total;
+  const [a, ...bs] = [problem.a, ...others].map((side, i) => {
+    const extent = i === 0 ? tiles.tileM : tiles.tileN;
+    const shape = side.isKMajor ? [extent, step] : [step, extent];
+    return { ...side, extent, shape, tile: t.shared(shape, element) };
+  });
+  const pairs = bs.map((b) => (tiles.swap ? [b, a] : [a, b]));
+  const carry = Object.fromEntries(
+    pairs.map(([left, right], i) => [`sum${i}`, t.zeros([left.extent, right.extent], t.f32)]),
+  );
+  const sums = t.loop({ to: depth, step, stages: tiles.stages, carry }, (k, before) => {
+    for (const { at, rows, endsEarly, extent, shape, tile } of [a, ...bs]) {
+      if (rows) tile.store(at(k).gather(rows, step));
+      else if (endsEarly) tile.store(at(k).sized(depth.sub(k), extent).load(shape));
+      else t.copy(at(k), tile);
+    }
+    return Object.fromEntries(
+      pairs.map(([left, right], i) => {
+        const options = { transposeA: !left.isKMajor, transposeB: right.isKMajor, precision };
+        return [`sum${i}`, t.gemm(left.tile, right.tile, before[`sum${i}`], options)];
+      }),
+    );
+  });
+  return Object.values(sums);
+}
+
+export function multiply(tiles: MatrixTiles, problem: MatrixProduct): t.Expr {
+  return multiplyAll(tiles, problem, [problem.b])[0];
 }
 
 /** A result of `multiply` in the type and the order of axes in which it is stored. */
@@ -84,7 +106,7 @@ export interface MatrixSizes {
 
 export interface MatrixWork extends MatrixSizes {
   /** Of an element of A, B and C. */
-  readonly bytes: readonly [number, number, number];
+  readonly bytes: readonly [Formula, Formula, Formula];
   /** Of one iteration. */
   readonly cycles: Formula;
   readonly step: number;
@@ -93,7 +115,12 @@ export interface MatrixWork extends MatrixSizes {
 /** The fewest iterations that the compiler gives a part of a split loop. */
 const LEAST_SPLIT_ITERATIONS = 16;
 
-export function matrixTime(tiles: MatrixTiles, chip: Chip, pins: Pins, work: MatrixWork): Formula {
+export function matrixTime(
+  tiles: Pick<MatrixTiles, "tileM" | "tileN">,
+  chip: Chip,
+  pins: Pins,
+  work: MatrixWork,
+): Formula {
   const { batch = 1, M = "M", N = "N", K = "K", bytes, cycles } = work;
   const area = tiles.tileM * tiles.tileN;
   // A cluster's CTAs lie along M unless pinned, and one without a tile still takes its SM.

@@ -39,7 +39,7 @@ import {
 type Settings = Readonly<Record<string, Setting>>;
 
 /** Choices of the scheduler, by the names of `tile-to-llvm`'s options. */
-export type Pins = Settings;
+export type Pins = Readonly<Record<string, Setting | undefined>>;
 
 export interface Variant {
   readonly settings: Settings;
@@ -125,7 +125,9 @@ function attributesOf(pins: Pins): Attributes {
     return typeof value === "boolean" ? boolAttr(value) : integerAttr(Number(value));
   };
   return Object.fromEntries(
-    Object.entries(pins).map(([name, value]) => [`tile.${name.replaceAll("-", "_")}`, encode(name, value)]),
+    Object.entries(pins).flatMap(([name, value]) =>
+      value === undefined ? [] : [[`tile.${name.replaceAll("-", "_")}`, encode(name, value)]],
+    ),
   );
 }
 

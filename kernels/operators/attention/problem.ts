@@ -3,7 +3,7 @@ import * as t from "../../../frontend/index.ts";
 import { alignUp } from "../../../numerics/integers.ts";
 import { count, elementTypes, flag, floatType, stages, type ValuesOf, warps } from "../../definition.ts";
 import type { Call } from "../operator.ts";
-import { type Segment, SegmentTiles, segmentAt } from "../segments.ts";
+import { type Segment, Segments, SegmentTiles } from "../segments.ts";
 import { type Arguments, demand, dense, type Signature, strided, type TensorArgument } from "../signature.ts";
 
 export const attentionParameters = {
@@ -89,9 +89,11 @@ export class Sequence {
     const zero = t.constant(0, t.index);
     this.batch = p.packed ? 0 : position;
     this.queries = p.packed
-      ? segmentAt(tensors.queryOffsets, position)
+      ? new Segments(tensors.queryOffsets, true).at(position)
       : { start: zero, length: sizes.queries };
-    this.keys = p.packed ? segmentAt(tensors.keyOffsets, position) : { start: zero, length: sizes.keys };
+    this.keys = p.packed
+      ? new Segments(tensors.keyOffsets, true).at(position)
+      : { start: zero, length: sizes.keys };
     const shift = p.alignEnds ? this.keys.length.sub(this.queries.length) : zero;
     if (p.window) this.lowest = shift.sub(scalars.left.to(t.index));
     if (p.causal || p.window) this.highest = p.causal ? shift : shift.add(scalars.right.to(t.index));
@@ -157,12 +159,16 @@ export function packedTiles(
   side: "queries" | "keys",
   rows: number,
 ): SegmentTiles {
-  return new SegmentTiles(side === "queries" ? tensors.queryOffsets : tensors.keyOffsets, sizes[side], rows);
+  return new SegmentTiles(
+    new Segments(side === "queries" ? tensors.queryOffsets : tensors.keyOffsets, true),
+    sizes[side],
+    rows,
+  );
 }
 
 /** Turns Q·Kᵀ into scores: times `factor`, they are exponents in base 2. Under a soft cap they lie between -1 and 1. */
 export function scoring(
-  p: Attention,
+  p: Pick<Attention, "type" | "softcap">,
   { scalars: { scale, cap } }: Arguments,
 ): { factor: t.Expr; scores(raw: t.Expr): t.Expr } {
   if (!p.softcap) return { factor: scale.mul(Math.LOG2E), scores: (raw) => raw };

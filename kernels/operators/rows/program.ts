@@ -1,6 +1,7 @@
 /** Carries out work on rows, which is written once, in any of the ways of variants.ts. */
 import { ClusterSyncOp } from "../../../dialects/nvgpu/index.ts";
 import * as t from "../../../frontend/index.ts";
+import { unitAttr } from "../../../ir/index.ts";
 import { elementTypes } from "../../definition.ts";
 import type { Call } from "../operator.ts";
 import { demand } from "../signature.ts";
@@ -191,7 +192,9 @@ class RowGrids<K extends string> {
     const workers = this.p.flat ? wanted.ceilDiv(this.#unit).mul(this.#unit) : wanted;
     const partials = columnSums.map(() => t.workspace([workers, this.#width.ceilDiv(32).mul(32)], t.f32));
 
-    t.grid({ to: [pieces, workers], warps }, (position, worker) => {
+    // Few CTAs fit on an SM beside these sums, so the next rows have to be on their way.
+    const attributes = also && { "tile.prefetch": unitAttr };
+    t.grid({ to: [pieces, workers], warps, attributes }, (position, worker) => {
       const first = this.#piece(worker.mul(tileRows), also ? 0 : position.mul(tileColumns), shape);
       if (also) this.#withVectors(first);
       const slots = first.parts.flatMap((part, at) =>

@@ -1,8 +1,14 @@
 """The kernel library as PyTorch functions, with autograd. docs/ops.md describes them."""
 
 from tile_opt.ops._attention import attention, attention_varlen, scaled_dot_product_attention
+from tile_opt.ops._conv2d import conv2d
 from tile_opt.ops._cross_entropy import cross_entropy
+from tile_opt.ops._decode import mla_decode, paged_decode
+from tile_opt.ops._gated_delta_rule import gated_delta_rule
+from tile_opt.ops._grouped import grouped_mm
+from tile_opt.ops._linear_cross_entropy import linear_cross_entropy
 from tile_opt.ops._matmul import linear, matmul
+from tile_opt.ops._moe import moe
 from tile_opt.ops._norms import layer_norm, rms_norm
 from tile_opt.ops._pointwise import rope, swiglu
 from tile_opt.ops._softmax import softmax
@@ -10,10 +16,17 @@ from tile_opt.ops._softmax import softmax
 __all__ = [
     "attention",
     "attention_varlen",
+    "conv2d",
     "cross_entropy",
+    "gated_delta_rule",
+    "grouped_mm",
     "layer_norm",
     "linear",
+    "linear_cross_entropy",
     "matmul",
+    "mla_decode",
+    "moe",
+    "paged_decode",
     "rms_norm",
     "rope",
     "scaled_dot_product_attention",

@@ -26,7 +26,7 @@ from tile_opt.ops._launch import launch
 from tile_opt.ops._layouts import TYPE_NAMES, aligned, dense, empty_heads
 
 _WIDEST_HEAD = 256
-_UNBOUNDED = 1 << 30
+UNBOUNDED = 1 << 30
 Window = tuple[int | None, int | None]
 
 
@@ -49,7 +49,7 @@ class _Options(NamedTuple):
             "dim": dim,
             "valueDim": 0 if value_dim == dim else value_dim,
             "causal": self.causal,
-            "window": min(self.left, self.right) < _UNBOUNDED,
+            "window": min(self.left, self.right) < UNBOUNDED,
             "alignEnds": self.align_ends,
             "softcap": self.softcap != 0,
             "packed": self.query_offsets is not None,
@@ -166,7 +166,7 @@ def _reach(window: Window | None) -> tuple[int, int]:
     if window is not None and not (isinstance(window, tuple | list) and len(window) == 2):
         raise refuse("window", f"must be a pair (left, right) or None, but is {window!r}")
     left, right = (
-        _UNBOUNDED if side is None else min(check_integer("window", side, 0), _UNBOUNDED)
+        UNBOUNDED if side is None else min(check_integer("window", side, 0), UNBOUNDED)
         for side in window or (None, None)
     )
     return left, right

@@ -22,7 +22,7 @@ from tile_opt.ops._layouts import (
 )
 
 
-def _is_column_major(matrix: Tensor) -> bool:
+def is_column_major(matrix: Tensor) -> bool:
     return bool(matrix.stride(-2) == 1 and matrix.stride(-1) != 1)
 
 
@@ -30,11 +30,11 @@ def as_stored(matrix: Tensor) -> tuple[Tensor, bool]:
     """The matrix or its transpose, whichever has aligned rows, and whether that is the transpose."""
     if is_aligned(matrix):
         return matrix, False
-    is_transposed = is_aligned(matrix.mT) or _is_column_major(matrix)
+    is_transposed = is_aligned(matrix.mT) or is_column_major(matrix)
     return aligned(matrix.mT if is_transposed else matrix), is_transposed
 
 
-def _allows_tf32() -> bool:
+def allows_tf32() -> bool:
     backend = torch.backends.cuda.matmul
     return bool(backend.fp32_precision == "tf32" if torch.__version__ >= "2.9" else backend.allow_tf32)
 
@@ -52,7 +52,7 @@ def multiply_into(
         "batched": c.dim() == 3,
         "bias": bias is not None,
         "accumulate": accumulate,
-        "precision": "tf32" if a.dtype == torch.float32 and _allows_tf32() else "default",
+        "precision": "tf32" if a.dtype == torch.float32 and allows_tf32() else "default",
         "align": row_alignment(c),
     }
     launch("matmul", parameters, A=a, B=b, C=c, bias=dense(bias))
@@ -78,7 +78,7 @@ def _column_sum(total: Tensor, matrix: Tensor) -> None:
 def _keep_factors(ctx: Any, inputs: tuple[Tensor, Tensor, Tensor | None], output: Tensor) -> None:
     a, b, _ = inputs
     ctx.save_for_backward(a if b.requires_grad else None, b if a.requires_grad else None)
-    ctx.column_major = _is_column_major(a), _is_column_major(b)
+    ctx.column_major = is_column_major(a), is_column_major(b)
 
 
 def _matmul_backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:

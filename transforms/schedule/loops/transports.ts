@@ -3,6 +3,7 @@
 import { memrefAlignment } from "../../../analysis/alignment.ts";
 import { tmaBoxes, tmaLayoutObjection, tmaObjection } from "../../../analysis/instructions/tma-plan.ts";
 import * as arith from "../../../dialects/arith/index.ts";
+import { IfOp } from "../../../dialects/scf/branches.ts";
 import { ForOp } from "../../../dialects/scf/index.ts";
 import type { Index } from "../../../dialects/tile/index.ts";
 import {
@@ -157,6 +158,16 @@ export function remarkWithoutTma(location: Location, instead: "cp.async" | "thre
   emitRemark(location, `this copy uses ${instead}, not TMA: ${reason}`);
 }
 
+/** Whether they stand on the two sides of a branch that each point takes once. */
+function areAlternatives(a: Operation, b: Operation, uses: UseIndex): boolean {
+  const branch = IfOp.match(uses.ancestors(a).find((outer) => uses.ancestors(b).includes(outer)));
+  if (!branch) return false;
+  const isInThen = (op: Operation): boolean =>
+    [op, ...uses.ancestors(op)].some((outer) => branch.thenBlock.operations.includes(outer));
+  const repeats = uses.ancestors(branch.op).some((outer) => outer.hasTrait(LoopLike) && !pointsPin.of(outer));
+  return !repeats && isInThen(a) !== isInThen(b);
+}
+
 /** Why a write may not be left under way until the block ends, if anything else could touch its elements. */
 export function objectionToLateWrite(op: Operation, memref: Value, grid: Grid): string | undefined {
   const uses = UseIndex.of(grid.op);
@@ -164,7 +175,8 @@ export function objectionToLateWrite(op: Operation, memref: Value, grid: Grid): 
   const onlyAdds = (user: Operation): boolean =>
     (AtomicAddOp.match(user)?.source.buffer ?? memref) !== memref;
   if (uses.users(memref).every((user) => onlyAdds(user) || effectsOf(user)?.length === 0)) return undefined;
-  if (uses.users(memref).some((other) => other !== op && effectsOf(other)?.length !== 0)) {
+  const mayFollow = (other: Operation): boolean => other !== op && !areAlternatives(op, other, uses);
+  if (uses.users(memref).some((other) => mayFollow(other) && effectsOf(other)?.length !== 0)) {
     return "another op of the grid uses its destination";
   }
   const written = accessesOf(op).find(({ region }) => region.buffer === memref)?.region;
