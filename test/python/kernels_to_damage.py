@@ -1,4 +1,4 @@
-"""Small, valid kernels that between them use most of the language. Each function gives one with its arguments."""
+"""Small kernels that use most of the language. Each function gives one, with its arguments."""
 
 import numpy as np
 

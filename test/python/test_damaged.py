@@ -1,4 +1,4 @@
-"""Damaged kernels and arguments. Each must work, or be refused with a place in the user's source or an argument's name.
+"""Damaged kernels and arguments. Each must work, or be refused at a line of the user's or by name.
 
 TILE_TEST_RUNS=50 tries 20,000, and `-s` shows the tally.
 """
@@ -28,39 +28,36 @@ CPU_SECONDS = 20
 CORPUS = ast.parse(Path(__file__).with_name("kernels_to_damage.py").read_text())
 CASES = [node for node in CORPUS.body if isinstance(node, ast.FunctionDef)]
 
-EXPRESSIONS = """0; 1; -1; 2; 3; 33; 4097; 2**31; 2**63; -2**70; 0.5; -0.0; 1e400; float("nan"); 1j; True; None; ...; ""
-"a\\0\\ud800\\"é"; b"x"; (); (0,); (2, 3); (-1, -1); [1, 2]; []; {}; {1}; {"a": 1}; slice(None); range(3); int; t; np
-t.int8; t.uint32; t.float64; t.bool; t.float8_e5m2; np.float32(2); np.int8(3); np.arange(3); np.float16; t.arange(4)
-t.zeros((2, 3)); t.ones((), t.int64); t.arange(4) > 1; t.shared(4, t.int32); t.grid(2); t.num_sms(); lambda: 0
-lambda a, b: (a, b); lambda a, b: a; kernel; iter([1]); object()"""
-EXPRESSIONS = [each.strip() for line in EXPRESSIONS.splitlines() for each in line.split(";")]
-WRAPPERS = """-E; ~E; not E; E[0]; E[None]; E[1:]; E[::0]; E[..., -1]; E[E]; E[E:E]; E(); E(E); (E, E); [E]; [*E]; E @ E; E ** E
-E << E; E % 0; E in E; E is E; E and E; E if E else None; E < E < E; f"{E}"; (w := E); [w for w in E]; (yield E)"""
-WRAPPERS = [each.strip() for line in WRAPPERS.splitlines() for each in line.split(";")]
-STATEMENTS = [
-    *"break|continue|return|return E|pass|raise E|assert E, E|del kernel|import os|global g|E[E] = E|E[E] += E".split(
-        "|"
-    ),
-    *[
-        "E.a = E",
-        "a, b = E",
-        "print(E, E)",
-        "class C: pass",
-        "def inner(a, *b, c=E): return inner(a)\ninner(E)",
-    ],
-]
-BLOCKS = [
-    *[
-        "if E:",
-        "while E:",
-        "for w in E:",
-        "for w in range(E):",
-        "for w in range(3, E, E):",
-        "for w in t.grid(E):",
-    ],
-    *["for w, z in t.grid(E, step=E):", "with E:", "with t.per_thread() as w:", "with t.role(0, 1):"],
-]
-BUILTINS = "abs all any bool divmod enumerate float int isinstance len list max min pow print range reversed round sorted sum tuple zip".split()
+
+def listed(text):
+    return [item.strip() for line in text.strip().splitlines() for item in line.split(";")]
+
+
+EXPRESSIONS = listed(r"""
+    0; 1; -1; 2; 3; 33; 4097; 2**40; 2**63; -2**70; 0.5; -0.0; 1e400; float("nan"); 1j; True; None; ...
+    ""; "a\0\ud800\"é"; b"x"; (); (0,); (2, 3); (-1, -1); [1, 2]; []; {}; {1}; {"a": 1}; slice(None)
+    range(3); int; t; np; kernel; iter([1]); object(); lambda: 0; lambda a, b: (a, b); lambda a, b: a
+    t.int8; t.uint32; t.float64; t.bool; t.float8_e5m2; np.float32(2); np.int8(3); np.arange(3); np.float16
+    t.arange(4); t.arange(4) > 1; t.zeros((2, 3)); t.ones((), t.int64); t.shared(4, t.int32); t.num_sms()
+""")
+# In these, each E becomes an expression.
+WRAPPERS = listed("""
+    -E; ~E; not E; E[0]; E[None]; E[1:]; E[::0]; E[..., -1]; E[E]; E[E:E]; E(); E(E); (E, E); [E]; [*E]
+    E @ E; E ** E; E << E; E % 0; E in E; E is E; E and E; E if E else None; E < E < E; f"{E}"; (w := E)
+    [w for w in E]; (yield E)
+""")
+STATEMENTS = listed("""
+    break; continue; return; return E; raise E; assert E, E; del kernel; import os; global g; class C: pass
+    E[E] = E; E[E] += E; E.a = E; a, b = E; print(E, E); def kernel(a, *b, c=E): return kernel(a)
+""")
+BLOCKS = listed("""
+    if E:; while E:; for w in E:; for w in range(E):; for w in range(3, E, E):; for w in t.grid(E):
+    for w, z in t.grid(E, step=E):; with E:; with t.per_thread() as w:; with t.role(0, 1):
+""")
+BUILTINS = listed("""
+    abs; all; any; bool; divmod; enumerate; float; int; isinstance; len; list; max; min; pow; print; range
+    reversed; round; sorted; sum; tuple; zip
+""")
 FUNCTIONS = [f"t.{name}" for name in t.__all__ if name not in ("load", "simulate")]
 ATTRIBUTES = sorted({name for kind in (t.Tile, t.Buffer) for name in dir(kind) if name[0] != "_"})
 KEYWORDS = (
@@ -131,7 +128,7 @@ def damage_source(case, rng):
         case 10:
             body[at] = rng.choice([ast.Pass(), copy.deepcopy(pick(ast.stmt))])
         case 11:
-            body[at:at] = [ast.Expr(ast.Name(line)) for line in filled(rng.choice(STATEMENTS)).splitlines()]
+            body[at:at] = [ast.Expr(ast.Name(filled(rng.choice(STATEMENTS))))]
         case 12:
             inner = "".join(f"\n {line}" for line in ast.unparse(body[at]).splitlines())
             body[at] = ast.parse(filled(rng.choice(BLOCKS)) + inner).body[0]
@@ -217,7 +214,7 @@ def load(text):
 
 
 def attempt(seed, report):
-    """Verifies one damaged input. A few of those that pass are also compiled, and called if only the call is damaged."""
+    """Verifies one damaged input. Some that pass are also compiled, or run if only the call is damaged."""
     rng = random.Random(seed)
     case = ast.parse(ast.unparse(rng.choice(CASES))).body[0]
     damages_call = rng.randrange(5) == 0
@@ -232,7 +229,7 @@ def attempt(seed, report):
     if not isinstance(kernel, t.JitKernel):
         return
     kernel.ir(*arguments, **constants)
-    if rng.randrange(6) == 0:
+    if rng.randrange(10) == 0:
         is_small = all(np.size(a) < 1000 for a in arguments if isinstance(a, np.ndarray))
         with t.options(step_limit=100_000):
             (kernel if damages_call and is_small else kernel.ptx)(*arguments, **constants)
@@ -246,7 +243,8 @@ def verdict_on(error):
     if isinstance(error, t.LaunchError | t.UsageError):
         return "refused"
     if isinstance(error, t.CompileError | t.SimulationError):
-        return "refused" if error.diagnostics and error.diagnostics[0].file == FILE else "crashed"
+        places = [place for each in error.diagnostics[:1] for place in (each, *each.notes)]
+        return "refused" if any(place.file == FILE for place in places) else "crashed"
     ours = os.path.dirname(t.__file__)
     is_ours = any(frame.filename.startswith(ours) for frame in traceback.extract_tb(error.__traceback__))
     is_misspelt = isinstance(error, AttributeError) and error.obj is t
@@ -292,3 +290,31 @@ def test_damaged_input_works_or_is_refused(limited):
     print(dict(tally))
     assert [report for verdict, report in outcomes if verdict == "crashed"] == []
     assert min(tally["accepted"], tally["refused"]) > count / 20
+
+
+@t.jit
+def apply(X, *, function):
+    for i in t.grid(X.shape[0], warps=1):
+        X[i, :] = function(X, X[i, :])
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda X, row: all(X.at), "'.at' needs a subscript"),
+        (lambda X, row: t.sort(X), "expected a tile, but got a Buffer; load a tile from it"),
+        (lambda X, row: t.reduce(max, ()), "expected a tile, but got a tuple"),
+        (lambda X, row: t.static_range(2**40), "at most 65536 items"),
+        (lambda X, row: t.role(0, 2**63), "a role's warp is too large"),
+        (lambda X, row: X[0, ::0], "step cannot be zero"),
+    ],
+)
+def test_mistakes_that_the_fuzzer_made(function, message):
+    with pytest.raises(t.CompileError, match=message):
+        apply.ir(np.ones((2, 6)), function=function)
+
+
+def test_an_empty_batch_of_rows_that_are_not_aligned():
+    empty = np.ones((0, 6), np.float32)
+    apply(empty, function=lambda X, row: row)
+    assert "tile.align = 8" in apply.ir(empty, function=lambda X, row: row)

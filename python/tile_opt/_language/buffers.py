@@ -52,6 +52,9 @@ class _Regions:
     def __getitem__(self, key: object) -> "Region":
         return Region(self.buffer, key)
 
+    def __iter__(self) -> Any:
+        raise error("'.at' needs a subscript, as in X.at[i]")
+
 
 class _Span(NamedTuple):
     """What a subscript takes from one axis."""
@@ -75,6 +78,8 @@ def _span(item: object, extent: Operand) -> _Span:
     if not isinstance(item, slice):
         return _Span(integers.require_integer(item, "an index"))
     step = 1 if item.step is None else integers.constant(item.step, "a slice's step")
+    if step == 0:
+        raise error("a slice's step cannot be zero")
     first, last = (0, extent) if step > 0 else (extent - 1, -1)
     start = first if item.start is None else integers.require_integer(item.start, "a slice's start")
     stop = last if item.stop is None else integers.require_integer(item.stop, "a slice's end")

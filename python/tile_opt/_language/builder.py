@@ -43,6 +43,8 @@ class Builder:
         self.has_large_integers = False
         # The first integer scalar that each computation gave.
         self.computations: dict[str, str] = {}
+        # With those that were written and then taken back.
+        self.op_count = 0
         self._numbers = itertools.count()
 
     def fresh_name(self) -> str:
@@ -57,6 +59,7 @@ class Builder:
         return f"loc({text})"
 
     def emit(self, text: str, results: int) -> list[str]:
+        self.op_count += 1
         names = [self.fresh_name() for _ in range(results)]
         self.block.lines.append(f"{', '.join(names)}{' = ' if names else ''}{text} {self.location}")
         return names

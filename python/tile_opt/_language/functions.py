@@ -10,7 +10,7 @@ from tile_opt._language.builder import current, emit, emit_effect, error, is_bui
 from tile_opt._language.conversions import as_tile, converted, from_full_rank, full_rank
 from tile_opt._language.promotion import Kind, as_dtype, broadcast_shapes, floating, ir_type
 from tile_opt._language.shapes import full
-from tile_opt._language.tile import Operand, Tile, kind_of, make
+from tile_opt._language.tile import Operand, Tile, kind_of, make, require_tile
 
 
 def _math(name: str) -> Callable[[Operand], Tile]:
@@ -116,12 +116,14 @@ def randint(seed: Operand, offsets: Operand) -> Tile:
 
 def stochastic_round(x: Tile, bits: Tile, dtype: object) -> Tile:
     """Rounds to a narrow float without bias, by the bits of `randint`."""
+    require_tile(x)
     noise = converted(bits, Kind(x.shape, int32))
     return make(f"tile.stochastic_round {x.to(float32).name}, {noise.name}", Kind(x.shape, as_dtype(dtype)))
 
 
 def unpack_int4(x: Tile) -> Tile:
     """Two int8 from each byte along the last axis, low half first; from 0 to 15 if the bytes are uint8."""
+    require_tile(x)
     if x.dtype.bits != 8 or x.dtype.is_floating_point or not x.shape:
         raise error(f"expected a tile of int8 or uint8, but got {x.kind}")
     kind = Kind((*x.shape[:-1], 2 * x.shape[-1]), int8)

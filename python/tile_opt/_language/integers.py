@@ -89,7 +89,10 @@ def require_integer(value: object, what: str) -> Operand:
 
 def constant(value: object, what: str) -> int:
     """A scalar that follows from tensors' extents counts: the kernel is then specialised on those."""
-    return _evaluate(form_of(require_integer(value, what)), what)
+    known = _evaluate(form_of(require_integer(value, what)), what)
+    if abs(known) >= 2**53:
+        raise error(f"{what} is too large: {known}")
+    return known
 
 
 def distance(start: Operand, stop: Operand) -> int:

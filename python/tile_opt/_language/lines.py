@@ -10,7 +10,7 @@ from tile_opt._language.builder import current, emit_effect, error
 from tile_opt._language.conversions import converted, from_full_rank, full_rank
 from tile_opt._language.promotion import Kind, broadcast_shapes, floating, ir_type, long_extents
 from tile_opt._language.shapes import as_axis, full, ir_axis, reshape
-from tile_opt._language.tile import Axis, Tile, make
+from tile_opt._language.tile import Axis, Tile, make, require_tile
 
 
 def _axes(x: Tile, axis: Axis) -> list[int]:
@@ -88,17 +88,21 @@ def product(x: Tile, axis: Axis, keepdims: bool) -> Tile:
 
 def cumsum(x: Tile, axis: int | None = None, reverse: bool = False) -> Tile:
     """Without an axis, over all elements in row-major order."""
+    require_tile(x)
     total = _summable(x.flatten() if axis is None else x)
     at = as_axis(axis or 0, total.ndim)
     if total.shape[at] != 1:
         total = make(
-            f"tile.scan add {total.name} dim({ir_axis(total.shape, at)}){' reverse' * reverse}", total.kind
+            f"tile.scan add {total.name} dim({ir_axis(total.shape, at)}){' reverse' * bool(reverse)}",
+            total.kind,
         )
     return _widened(total)
 
 
 def _combined(op: str, combine: Callable[..., Any], given: Any, axis: int, flags: str) -> list[Tile]:
     several = isinstance(given, tuple | list)
+    for tile in given if several and given else [given]:
+        require_tile(tile)
     shape = broadcast_shapes(*(tile.shape for tile in (given if several else [given])))
     tiles = [converted(tile, Kind(shape, tile.dtype)) for tile in (given if several else [given])]
     axis = as_axis(axis, len(shape))
@@ -136,16 +140,19 @@ def reduce(combine: Callable[..., Any], x: Any, axis: int = -1, keepdims: bool =
 
 def scan(combine: Callable[..., Any], x: Any, axis: int = -1, reverse: bool = False) -> Any:
     """As `reduce`, but gives each element's result so far."""
-    totals = _combined("scan", combine, x, axis, " reverse" * reverse)
+    totals = _combined("scan", combine, x, axis, " reverse" * bool(reverse))
     return tuple(totals) if isinstance(x, tuple | list) else totals[0]
 
 
 def _ordered(op: str, x: Tile, axis: int, descending: bool) -> Tile:
+    require_tile(x)
     axis, keys = as_axis(axis, x.ndim), _signed(x)
     kind = keys.kind if op == "sort" else Kind(x.shape, int32)
     if x.shape[axis] == 1:
         return keys if op == "sort" else converted(0, kind)
-    return make(f"tile.{op} {keys.name} dim({ir_axis(x.shape, axis)}){' descending' * descending}", kind)
+    return make(
+        f"tile.{op} {keys.name} dim({ir_axis(x.shape, axis)}){' descending' * bool(descending)}", kind
+    )
 
 
 def sort(x: Tile, axis: int = -1, descending: bool = False) -> Tile:
@@ -160,6 +167,7 @@ def argsort(x: Tile, axis: int = -1, descending: bool = False) -> Tile:
 
 def topk(x: Tile, k: int, axis: int = -1, largest: bool = True) -> tuple[Tile, Tile]:
     """The values, in order, and their positions as int32."""
+    require_tile(x)
     axis, keys, k = as_axis(axis, x.ndim), _signed(x), integers.constant(k, "k")
     if not 1 <= k <= x.shape[axis]:
         raise error(f"k must be from 1 to {x.shape[axis]}, but is {k}")

@@ -9,12 +9,15 @@ from tile_opt._language.builder import error
 from tile_opt._language.conversions import as_index
 from tile_opt._language.tile import Operand, Tile
 
+_LONGEST_STATIC_RANGE = 2**16
+
 
 def attribute_text(pins: Mapping[str, object]) -> str:
     """The attributes of docs/scheduling.md, as keywords without their `tile.`."""
     for name, value in pins.items():
         if not isinstance(value, int) or not name.isascii() or not name.isidentifier():
             raise error(f"'{name}' must be an integer or a bool, but is {value!r}")
+        integers.constant(int(value), f"'{name}'")
     return "{" + ", ".join(f"tile.{name} = {str(value).lower()}" for name, value in pins.items()) + "}"
 
 
@@ -72,7 +75,10 @@ def loop_range(*bounds: Operand, stages: int | None = None) -> Any:
 
 def static_range(*bounds: int) -> tuple[int, ...]:
     """A range whose loop is always unrolled."""
-    return tuple(range(*bounds))
+    counters = range(*bounds)
+    if counters[_LONGEST_STATIC_RANGE:]:
+        raise error(f"a static range has at most {_LONGEST_STATIC_RANGE} items; loop over a range")
+    return tuple(counters)
 
 
 @dataclass(frozen=True)

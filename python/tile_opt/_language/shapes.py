@@ -9,7 +9,7 @@ from tile_opt._language import arithmetic, integers
 from tile_opt._language.builder import emit, error
 from tile_opt._language.conversions import as_index, as_tile, converted, from_full_rank, full_rank
 from tile_opt._language.promotion import Kind, Shape, as_dtype, ir_type, long_extents, promote
-from tile_opt._language.tile import Operand, Tile, kind_of, make
+from tile_opt._language.tile import Operand, Tile, kind_of, make, require_tile
 
 
 def unpacked(arguments: tuple[Any, ...]) -> Sequence[Any]:
@@ -89,6 +89,8 @@ def permute(x: Tile, axes: Iterable[object]) -> Tile:
 
 def take_along_axis(x: Tile, indices: Tile, axis: int = -1) -> Tile:
     """A gather within a tile. An index outside the axis gives zero."""
+    require_tile(x)
+    require_tile(indices)
     axis = as_axis(axis, x.ndim)
     if indices.ndim != x.ndim or indices.dtype.kind not in ("int", "uint"):
         raise error(f"the indices must be integers with {x.ndim} axes, but are {indices.kind}")
@@ -104,7 +106,7 @@ def _take(x: Tile, indices: Tile, axis: int) -> Tile:
 
 
 def concatenate(tiles: Sequence[Tile], axis: int = 0) -> Tile:
-    if not tiles or not all(kind_of(tile).shape for tile in tiles):
+    if not isinstance(tiles, Sequence | Tile) or not tiles or not all(kind_of(tile).shape for tile in tiles):
         raise error("only one or more tiles with axes can be joined")
     axis = as_axis(axis, tiles[0].ndim)
     dtype = promote(*(Kind((1,), tile.dtype) for tile in tiles)).dtype

@@ -200,9 +200,17 @@ def kind_of(operand: object) -> Kind:
         return operand.kind
     number = as_number(operand)
     if number is None:
-        advice = "; load a tile from it, as in X[i : i + 128]" if hasattr(operand, "at") else ""
-        raise error(f"expected a tile or a number, but got {describe(operand)}{advice}")
+        raise error(f"expected a tile or a number, but got {describe(operand)}{_loading_advice(operand)}")
     return kind_of_number(number)
+
+
+def require_tile(value: object) -> None:
+    if not isinstance(value, Tile):
+        raise error(f"expected a tile, but got {describe(value)}{_loading_advice(value)}")
+
+
+def _loading_advice(value: object) -> str:
+    return "; load a tile from it, as in X[i : i + 128]" if hasattr(value, "at") else ""
 
 
 def describe(value: object) -> str:

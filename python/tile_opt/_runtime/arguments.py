@@ -45,11 +45,9 @@ class TensorView:
         return 0 if 0 in self.shape else (last + 1) * self.dtype.itemsize
 
     def alignment(self, strides: Sequence[int]) -> int:
-        """Of the address and all but the last of these strides."""
-        if 0 in self.shape:
-            return BEST_ALIGNMENT
+        """Of the address and all but the last of these strides. An empty tensor's address does not matter."""
         outer = (stride * self.dtype.itemsize for stride in strides[:-1])
-        return math.gcd(BEST_ALIGNMENT, self.address, *outer)
+        return math.gcd(BEST_ALIGNMENT, 0 if 0 in self.shape else self.address, *outer)
 
 
 Argument = TensorView | bool | int | float

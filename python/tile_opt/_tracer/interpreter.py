@@ -21,7 +21,7 @@ from tile_opt._tracer.statements import Statements
 
 _MOST_UNROLLED = 1024
 # Past these, a loop is taken not to end while it is traced.
-_MOST_CONSTANT_ITERATIONS, _MOST_UNROLLED_OPS = 2**17, 2**16
+_MOST_CONSTANT_ITERATIONS, _MOST_UNROLLED_OPS = 2**17, 2**15
 
 
 class Interpreter(Statements):
@@ -125,7 +125,7 @@ class Interpreter(Statements):
         `iterations` runs it here, and yields before each later iteration whether it is known to run.
         """
         lines, before, mutations = current().block.lines, dict(self.variables), self.trace.mutations
-        length = len(lines)
+        length, most_ops = len(lines), current().op_count + _MOST_UNROLLED_OPS
 
         def restart() -> None:
             self.variables = dict(before)
@@ -136,7 +136,7 @@ class Interpreter(Statements):
             if (
                 not is_known
                 or count > _MOST_CONSTANT_ITERATIONS
-                or len(lines) > length + _MOST_UNROLLED_OPS
+                or current().op_count > most_ops
                 or (len(lines) > length and self.trace.mutations == mutations)
             ):
                 break
