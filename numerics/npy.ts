@@ -13,18 +13,27 @@ export interface NpyArray {
   readonly bytes: Uint8Array;
 }
 
+/** A file that is read in parts, since with its header it may be longer than the longest array of bytes. */
+export interface FileParts {
+  readonly length: number;
+  /** Gives new bytes, which the caller may keep. */
+  read(start: number, end: number): Uint8Array;
+}
+
 /** The file is not an array that we read. The message gives the cause, without the file's name. */
 export class NpyError extends Error {}
 
 const MAGIC = "\x93NUMPY";
 const MAX_RANK = 64;
 const MAX_HEADER_BYTES = 1 << 16;
+const MAX_DATA_BYTES = 2 ** 32;
 
 export function npyItemBytes(dtype: NpyDtype): number {
   return Number(dtype[1]);
 }
 
-function readHeader(file: Buffer): { header: string; dataOffset: number } {
+function readHeader(parts: FileParts): { header: string; dataOffset: number } {
+  const file = Buffer.from(parts.read(0, Math.min(parts.length, 12 + MAX_HEADER_BYTES)));
   if (file.toString("latin1", 0, 2) === "PK") {
     throw new NpyError("this is an .npz archive; save one array with numpy.save");
   }
@@ -34,7 +43,7 @@ function readHeader(file: Buffer): { header: string; dataOffset: number } {
   const major = file[6];
   if (major < 1 || major > 3) throw new NpyError(`unknown .npy format version ${major}.${file[7]}`);
   const [start, length] = major === 1 ? [10, file.readUInt16LE(8)] : [12, file.readUInt32LE(8)];
-  if (start + length > file.length) throw new NpyError("the file ends inside its header");
+  if (start + length > parts.length) throw new NpyError("the file ends inside its header");
   if (length > MAX_HEADER_BYTES) {
     throw new NpyError(`the header has ${length} bytes; the limit is ${MAX_HEADER_BYTES}`);
   }
@@ -91,8 +100,11 @@ function fortranToC(source: Uint8Array, shape: readonly number[], itemBytes: num
 }
 
 /** Reads any version of the format, in either byte order and either axis order. Throws NpyError. */
-export function parseNpy(contents: Uint8Array): NpyArray {
-  const file = Buffer.from(contents.buffer, contents.byteOffset, contents.length);
+export function parseNpy(contents: Uint8Array | FileParts): NpyArray {
+  const file: FileParts =
+    "read" in contents
+      ? contents
+      : { length: contents.length, read: (start, end) => new Uint8Array(contents.subarray(start, end)) };
   const { header, dataOffset } = readHeader(file);
   const { dtype, bigEndian } = parseDtype(header);
   const fortran = headerField(header, "fortran_order", /(True|False)/) === "True";
@@ -105,7 +117,9 @@ export function parseNpy(contents: Uint8Array): NpyArray {
       `the file is cut short: shape (${shape.join(", ")}) needs ${size} bytes of data, and it has ${held}`,
     );
   }
-  const bytes = new Uint8Array(file.subarray(dataOffset, dataOffset + size));
+  if (size > MAX_DATA_BYTES)
+    throw new NpyError(`the array has ${size} bytes; the limit is ${MAX_DATA_BYTES}`);
+  const bytes = file.read(dataOffset, dataOffset + size);
   if (bigEndian && itemBytes > 1) {
     const view = Buffer.from(bytes.buffer);
     if (itemBytes === 2) view.swap16();
@@ -141,12 +155,16 @@ const READERS: Record<NpyDtype, (view: DataView, at: number) => number> = {
   f8: (view, at) => view.getFloat64(at, true),
 };
 
-/** The elements in C order. Exact, except for 64-bit integers beyond 2 ** 53. */
-export function npyValues({ dtype, bytes }: NpyArray): Float64Array {
+/** Reads the element at a flat index in C order. Exact, except for 64-bit integers beyond 2 ** 53. */
+export function npyReader({ dtype, bytes }: NpyArray): (index: number) => number {
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-  const itemBytes = npyItemBytes(dtype);
-  const read = READERS[dtype];
-  const values = new Float64Array(bytes.length / itemBytes);
-  for (let i = 0; i < values.length; i++) values[i] = read(view, i * itemBytes);
+  const [itemBytes, read] = [npyItemBytes(dtype), READERS[dtype]];
+  return (index) => read(view, index * itemBytes);
+}
+
+export function npyValues(array: NpyArray): Float64Array {
+  const read = npyReader(array);
+  const values = new Float64Array(array.bytes.length / npyItemBytes(array.dtype));
+  for (let i = 0; i < values.length; i++) values[i] = read(i);
   return values;
 }

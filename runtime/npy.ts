@@ -1,15 +1,17 @@
 /** Tensors to and from NumPy's files. */
+import { countElements } from "../numerics/elements.ts";
 import {
   type ElementName,
   elementBits,
   elementBytes,
+  type FileParts,
   formatNpy,
   isIntegerElement,
   type NpyArray,
   type NpyDtype,
   NpyError,
   npyItemBytes,
-  npyValues,
+  npyReader,
   parseNpy,
   rowMajorStrides,
 } from "../numerics/index.ts";
@@ -36,24 +38,29 @@ function hasSameBits({ dtype }: NpyArray, type: ElementName): boolean {
 }
 
 /** Floats are rounded to `type`. Throws NpyError, also for a value that an integer type cannot hold. */
-export function tensorFromNpy(contents: Uint8Array, type: ElementName): HostTensor {
+export function tensorFromNpy(contents: Uint8Array | FileParts, type: ElementName): HostTensor {
   const array = parseNpy(contents);
   const { shape } = array;
   if (hasSameBits(array, type)) {
     return new HostTensor(type, { shape, strides: rowMajorStrides(shape), offset: 0 }, array.bytes);
   }
-  const values = npyValues(array);
-  if (isIntegerElement(type)) {
-    const half = 2 ** (elementBits(type) - 1);
-    const wrong = values.findIndex((value) => !Number.isInteger(value) || value < -half || value >= 2 * half);
-    if (wrong >= 0) throw new NpyError(`element ${wrong} is ${values[wrong]}, which ${type} cannot hold`);
-  }
-  return HostTensor.from(type, shape, values);
+  const read = npyReader(array);
+  if (!isIntegerElement(type)) return HostTensor.from(type, shape, read);
+  const half = 2 ** (elementBits(type) - 1);
+  return HostTensor.from(type, shape, (i) => {
+    const value = read(i);
+    if (Number.isInteger(value) && value >= -half && value < 2 * half) return value;
+    throw new NpyError(`element ${i} is ${value}, which ${type} cannot hold`);
+  });
 }
 
 export function tensorToNpy(tensor: HostTensor): Uint8Array {
   const { shape } = tensor;
   const dtype = nativeTypes[tensor.type];
-  const dense = HostTensor.from(dtype ? tensor.type : "f32", shape, tensor.reader());
+  const isWhole =
+    tensor.storage.length === countElements(shape) * elementBytes(tensor.type) &&
+    rowMajorStrides(shape).every((stride, axis) => stride === tensor.strides[axis]);
+  const dense =
+    dtype && isWhole ? tensor : HostTensor.from(dtype ? tensor.type : "f32", shape, tensor.reader());
   return formatNpy({ dtype: dtype ?? "f4", shape, bytes: dense.storage });
 }

@@ -1,5 +1,7 @@
 /** The launch format: a JSON description of one launch, its buffers and the results to expect. */
+
 import { floatToBits, NpyError, parseNpy } from "../../numerics/index.ts";
+import type { FileParts } from "../../numerics/npy.ts";
 import type { LaunchOptions } from "../launch.ts";
 import { LIMITS } from "../limits.ts";
 import { TENSOR_MAP_SWIZZLES, type TensorMapSpec } from "../machine/tensor-map.ts";
@@ -39,7 +41,7 @@ const MAP_TYPES: Readonly<Record<string, TensorMapSpec["dtype"]>> = {
   "16u6_align16b": "b6x16_p32",
 };
 
-type ReadFile = (name: string) => Uint8Array;
+type ReadFile = (name: string) => Uint8Array | FileParts;
 
 function readArray(
   field: Field,

@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { appendFileSync, mkdtempSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, it } from "vitest";
@@ -77,4 +77,38 @@ it.each([
     status,
     stderr: expect.stringContaining(`tile-run: error: ${message}`),
   });
+});
+
+/** A .npy file of zeros that takes no room on the disk, but for its last bytes. */
+function sparseNpy(dtype, shape: number[], last: Uint8Array): void {
+  const header = formatNpy({ dtype, shape, bytes: new Uint8Array() });
+  const path = join(folder, "large.npy");
+  writeFileSync(path, header);
+  truncateSync(path, header.length + shape.reduce((a, b) => a * b, Number(dtype[1])) - last.length);
+  appendFileSync(path, last);
+}
+
+const lastOf = `func.func @last(%X: memref<?x?xi32>) {
+  %r, %c = tile.shape %X
+  %one = arith.constant 1 : index
+  %at = arith.subi %c, %one : index
+  tile.grid (%i) to (1) step (1) warps(1) {
+    %x = tile.get %X[1, %at] : i32
+    tile.print "last", %x
+  }
+  return
+}`;
+
+it("reads a .npy file of more than 2 GiB to its end", () => {
+  sparseNpy("i4", [2, 2 ** 28 + 1], Uint8Array.of(7, 1, 0, 0));
+  expect(tileRun(lastOf, "--device=interp --arg X=large.npy").stdout).toBe("last 263\n");
+});
+
+it("names the limit for a .npy file beyond it", () => {
+  sparseNpy("i4", [2, 2 ** 29 + 1], new Uint8Array());
+  const { status, stderr } = tileRun(lastOf, "--device=interp --arg X=large.npy");
+  expect([status, stderr]).toEqual([
+    1,
+    expect.stringContaining("the array has 4294967304 bytes; the limit is 4294967296"),
+  ]);
 });

@@ -1,4 +1,3 @@
-import { constants as bufferLimits } from "node:buffer";
 import {
   accessSync,
   chmodSync,
@@ -21,6 +20,7 @@ import {
 } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { isatty } from "node:tty";
+import type { FileParts } from "../../numerics/npy.ts";
 import { InputError, UsageError } from "../../pass-manager/errors.ts";
 import { inTemporaryFolder, systemReason } from "../../pass-manager/system-errors.ts";
 
@@ -44,14 +44,14 @@ function withFile<T>(path: string, flags: string, use: (descriptor: number) => T
   }
 }
 
-function readLargeFile(path: string, size: number): Buffer {
-  if (size > bufferLimits.MAX_LENGTH)
-    throw new Error(`it is longer than the limit of ${bufferLimits.MAX_LENGTH / 2 ** 30} GiB`);
-  const bytes = Buffer.allocUnsafeSlow(size);
+function readPart(path: string, start: number, end: number): Uint8Array {
+  const bytes = new Uint8Array(end - start);
   return withFile(path, "r", (descriptor) => {
-    for (let done = 0; done < size; ) {
-      const count = readSync(descriptor, bytes.subarray(done, done + MOST_BYTES_AT_ONCE));
-      if (count === 0) return bytes.subarray(0, done);
+    for (let done = 0; done < bytes.length; ) {
+      const count = readSync(descriptor, bytes.subarray(done, done + MOST_BYTES_AT_ONCE), {
+        position: start + done,
+      });
+      if (count === 0) throw new Error("it got shorter while it was read");
       done += count;
     }
     return bytes;
@@ -64,14 +64,21 @@ function writeAll(descriptor: number, contents: string | Uint8Array): void {
     done += writeSync(descriptor, bytes.subarray(done, done + MOST_BYTES_AT_ONCE));
 }
 
-/** Reads a file, or standard input for `-`. */
-export function readBytes(path: string): Buffer {
+function reading<T>(path: string, work: () => T): T {
   try {
-    const size = path === "-" ? 0 : statSync(path).size;
-    return size > MOST_BYTES_AT_ONCE ? readLargeFile(path, size) : readFileSync(path === "-" ? 0 : path);
+    return work();
   } catch (error) {
     throw new UsageError(`cannot read '${displayName(path)}': ${systemReason(error)}`);
   }
+}
+
+/** A file, or standard input for `-`. A long file is not read until its parts are asked for. */
+export function openInput(path: string): Buffer | FileParts {
+  return reading(path, () => {
+    const length = path === "-" ? 0 : statSync(path).size;
+    if (length <= MAX_TEXT_BYTES) return readFileSync(path === "-" ? 0 : path);
+    return { length, read: (start, end) => reading(path, () => readPart(path, start, end)) };
+  });
 }
 
 const textsRead = new Map<string, string>();
@@ -81,10 +88,10 @@ export function sourceText(name: string): string | undefined {
   return textsRead.get(name);
 }
 
-/** Like `readBytes`, for a file that will be decoded and parsed. */
+/** All of a file that will be decoded and parsed. */
 export function readTextBytes(path: string): Buffer {
-  const bytes = readBytes(path);
-  if (bytes.length <= MAX_TEXT_BYTES) return bytes;
+  const bytes = openInput(path);
+  if (Buffer.isBuffer(bytes) && bytes.length <= MAX_TEXT_BYTES) return bytes;
   throw new InputError(`'${displayName(path)}' is longer than the limit of ${MAX_TEXT_BYTES / 2 ** 20} MiB`);
 }
 

@@ -28,8 +28,8 @@ import {
   displayName,
   ExitStatus,
   InputError,
+  openInput,
   printDiagnostic,
-  readBytes,
   readText,
   UsageError,
   writeOutput,
@@ -53,7 +53,7 @@ function readInputs(parameters: readonly Argument[], flags: Flags): HostValue[] 
       continue;
     }
     try {
-      specs.set(name, inDeclaredLayout(parameter, tensorFromNpy(readBytes(text), parameter.type)));
+      specs.set(name, inDeclaredLayout(parameter, tensorFromNpy(openInput(text), parameter.type)));
     } catch (error) {
       throw error instanceof NpyError
         ? new InputError(`${text}, given for '${name}': ${error.message}`)

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { type LaunchCase, parseLaunchCase } from "../../simulator/cases/index.ts";
-import { displayName, readBytes, readText, UsageError } from "../command-line/index.ts";
+import { displayName, openInput, readText, UsageError } from "../command-line/index.ts";
 
 export interface LoadedCase {
   readonly ptxName: string;
@@ -18,7 +18,7 @@ export function loadCase(path: string, launchPath?: string): LoadedCase {
   if (jsonPath === undefined)
     throw new UsageError(`'${displayName(path)}' is not a folder, so --launch must name its launch file`);
   const launchCase = parseLaunchCase(readText(jsonPath), jsonPath, (name) =>
-    readBytes(resolve(dirname(jsonPath), name)),
+    openInput(resolve(dirname(jsonPath), name)),
   );
   return { ptxName: displayName(ptxPath), ptx, launchCase };
 }
