@@ -5,6 +5,7 @@ import {
   MBARRIER_BYTES,
   MbarrierAllocOp,
   MbarrierArriveOp,
+  MbarrierExpectOp,
   MbarrierInvalidateOp,
   MbarrierSyncOp,
   MbarrierWaitOp,
@@ -62,6 +63,14 @@ const arrive = threadPattern(MbarrierArriveOp, (view, t) => {
   });
 });
 
+const expect = threadPattern(MbarrierExpectOp, (view, t) => {
+  t.create(ptx.MbarrierExpectOp, {
+    ...barrierAddress(t, view),
+    bytes: asI32(t, view.bytes),
+    guard: t.leader(),
+  });
+});
+
 const wait = threadPattern(MbarrierWaitOp, (view, t) => {
   const whole = view.parity;
   const parity =
@@ -82,5 +91,5 @@ const sync = threadPattern(MbarrierSyncOp, (view, t) => {
 export const mbarrierToPtxPass = threadPass({
   name: "mbarrier-to-ptx",
   summary: "Lowers mbarrier ops to the instructions of one thread.",
-  patterns: [alloc, invalidate, arrive, wait, sync],
+  patterns: [alloc, invalidate, arrive, expect, wait, sync],
 });

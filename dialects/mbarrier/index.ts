@@ -101,6 +101,11 @@ Synchronizes.attach(MbarrierInvalidateOp, ({ group }) => [{ kind: "invalidate", 
 const scope = attr.enum(["cluster"]).optional();
 const SCOPE_FORMAT = "(`scope` `(` $scope^ `)`)?";
 
+function verifyBytes(bytes: Index | undefined, context: VerifyContext): void {
+  if (typeof bytes === "number" && (bytes < 0 || bytes > MAX_MBARRIER_COUNT))
+    context.error(`can expect 0 to ${MAX_MBARRIER_COUNT} bytes, but got ${bytes}`);
+}
+
 export const MbarrierArriveOp = defineOp({
   name: "mbarrier.arrive",
   summary: "One arrival for the enclosing role, after the earlier accesses of all its threads.",
@@ -116,9 +121,7 @@ export const MbarrierArriveOp = defineOp({
   verify(view, context) {
     const { expect, per, remote } = view;
     verifyBarrier(view, context);
-    if (typeof expect === "number" && (expect < 0 || expect > MAX_MBARRIER_COUNT)) {
-      context.error(`can expect 0 to ${MAX_MBARRIER_COUNT} bytes, but got ${expect}`);
-    }
+    verifyBytes(expect, context);
     if (per && context.enclosing(PerThreadOp)) {
       context.error(`arrives for each thread inside 'tile.per_thread', so it cannot be per(${per})`);
     }
@@ -139,6 +142,24 @@ NeedsFeatures.attach(MbarrierArriveOp, ({ expect, remote, scope }) => [
   expect !== undefined && "tma",
   (remote !== undefined || scope !== undefined) && "clusters",
 ]);
+
+export const MbarrierExpectOp = defineOp({
+  name: "mbarrier.expect",
+  summary:
+    "Adds to the bytes that the current phase waits for, once for the enclosing role, without arriving.",
+  description:
+    "An arrival of the same role must follow, so that the phase cannot end before the bytes are added.",
+  operands: { ...barrierOperands, bytes: IndexOperand },
+  traits: [Collective],
+  effects: synchronizing,
+  format: `${BARRIER_FORMAT} \`bytes\` \`(\` $bytes \`)\` attr-dict`,
+  verify(view, context) {
+    verifyBarrier(view, context);
+    verifyBytes(view.bytes, context);
+  },
+});
+Synchronizes.attach(MbarrierExpectOp, () => []);
+NeedsFeatures.attach(MbarrierExpectOp, () => ["tma"]);
 
 export const MbarrierWaitOp = defineOp({
   name: "mbarrier.wait",
@@ -173,5 +194,12 @@ export const mbarrierDialect = defineDialect({
   summary: "Barriers in shared memory that count arrivals and bytes, in phases.",
   dependsOn: ["tile"],
   types: [MbarrierGroupType],
-  operations: [MbarrierAllocOp, MbarrierInvalidateOp, MbarrierArriveOp, MbarrierWaitOp, MbarrierSyncOp],
+  operations: [
+    MbarrierAllocOp,
+    MbarrierInvalidateOp,
+    MbarrierArriveOp,
+    MbarrierExpectOp,
+    MbarrierWaitOp,
+    MbarrierSyncOp,
+  ],
 });

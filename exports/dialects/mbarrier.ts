@@ -2,6 +2,7 @@
 export {
   MbarrierAllocOp,
   MbarrierArriveOp,
+  MbarrierExpectOp,
   MbarrierGroupType,
   MbarrierInvalidateOp,
   MbarrierSyncOp,

@@ -96,6 +96,10 @@ defineRule(mbarrier.MbarrierArriveOp, function* (view, agent) {
   for (let i = 0; i < arrivals; i++) barrier.arrive(agent.index(expect));
 });
 
+defineRule(mbarrier.MbarrierExpectOp, function* (view, agent) {
+  (yield* barrierIn(agent, view, agent.block.rank)).addBytes(agent.index(view.bytes));
+});
+
 defineRule(mbarrier.MbarrierWaitOp, (view, agent) => {
   const parity = agent.index(view.parity) & 1;
   return awaitPhase(agent, view, (phase) => (phase & 1) !== parity);

@@ -10,6 +10,7 @@ import { buildOp } from "./op-request.ts";
 import { operatorChoice, operatorSource } from "./operator-requests.ts";
 import type { RequestContext } from "./protocol.ts";
 import { run } from "./run-request.ts";
+import { importTileLang } from "./tilelang-request.ts";
 
 interface Handler {
   /** The client ships with the server, so a handler declares its own parameters' type and trusts it. */
@@ -40,4 +41,5 @@ export const requests: Readonly<Record<string, Handler>> = {
   target: { answer: target },
   tensorMap: { answer: encodeTensorMap },
   variable: { answer: addVariable },
+  tilelang: { answer: importTileLang },
 };

@@ -1,0 +1,10 @@
+/** Converts TileLang's tree. The result needs no plugin, so everything after it goes through the disk cache. */
+import { createRegistry, loadModule, runPasses } from "../../pipelines/index.ts";
+import { printOp } from "../../syntax/index.ts";
+
+export async function importTileLang({ text }: { text: string }): Promise<string> {
+  const { default: plugin, importPipeline } = await import("../../plugins/tilelang/src/index.ts");
+  const registry = createRegistry().use(plugin);
+  const module = loadModule(text, { file: "<tilelang tree>", registry });
+  return printOp(runPasses(module, [importPipeline], { registry }), { locations: true });
+}
