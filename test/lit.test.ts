@@ -8,7 +8,7 @@ const scratchRoot = mkdtempSync(join(tmpdir(), "tile-lit-"));
 afterAll(() => rmSync(scratchRoot, { recursive: true }));
 
 describe("lit", () => {
-  for (const [index, test] of ["test/lit", "plugins/quant/test", "plugins/warp/test"]
+  for (const [index, test] of ["test/lit", "plugins/quant/test", "plugins/warp/test", "plugins/tilelang/test"]
     .flatMap(findTests)
     .entries()) {
     it(test.name, async ({ skip, expect }) => {

@@ -1,5 +1,5 @@
 /** One rule for each kind of expression but calls. */
-import { i1, type Type, type Value, VectorType, type ViewOf } from "tile-opt";
+import { i1, type Type, type Value, type ViewOf } from "tile-opt";
 import type { Context } from "./context.ts";
 import { choose } from "./control/branches.ts";
 import { type ExprOp, LoadOp } from "./dialect.ts";
@@ -10,8 +10,8 @@ import { all, binary, compare, datumOf, either, FALSE, not, select, TRUE } from 
 import { cast, reinterpret } from "./values/casts.ts";
 import type { Datum } from "./values/emitter.ts";
 import { integerDatum, product } from "./values/integers.ts";
-import { axisOfVector } from "./values/vectors.ts";
 import { bitsInMemory, rangeOfType, scalarOf } from "./values/types.ts";
+import { axisOfVector } from "./values/vectors.ts";
 
 /** Whether evaluating it where it is not chosen could fault or have an effect. */
 function needsGuard(c: Context, value: Value): boolean {

@@ -1,4 +1,4 @@
-"""From the values of a call to the arguments of the compiled function: symbols are solved, and outputs made."""
+"""Checks the values of a call, and solves for the symbols in its shapes and strides."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -62,7 +62,10 @@ def _unpacked(buffer: Any, tensor: Any) -> tuple[list[int], list[int]]:
     """The shape and strides in the buffer's elements, of which several may share one of the tensor's."""
     packed = packing(buffer.dtype) * tensor.element_size() if packing(buffer.dtype) > 1 else 1
     shape, strides = tensor.shape, tensor.stride()
-    return [*shape[:-1], *(n * packed for n in shape[-1:])], [*(n * packed for n in strides[:-1]), *strides[-1:]]
+    return [*shape[:-1], *(n * packed for n in shape[-1:])], [
+        *(n * packed for n in strides[:-1]),
+        *strides[-1:],
+    ]
 
 
 def torch_dtype(buffer: Any) -> Any:

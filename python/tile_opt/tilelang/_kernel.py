@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tile_opt._compiler import request
 from tile_opt._errors import LaunchError, UsageError
@@ -17,6 +17,7 @@ from tile_opt._runtime.loaded import LoadedKernel
 from tile_opt._runtime.program import Program
 from tile_opt.tilelang._installed import require_tilelang
 
+DEFAULT_CHIP = "sm_90a"
 _MOST_REMEMBERED_SHAPES = 1024
 
 
@@ -30,10 +31,27 @@ def chip_of(target: object) -> str | None:
     raise UsageError(f"tile-opt compiles only for NVIDIA GPUs, but the target is '{text}'")
 
 
+class _Converted(NamedTuple):
+    tree: str
+    # For each of the kernel's arguments: the position of a parameter, or a symbol of some shape or stride.
+    arguments: Sequence[Any]
+    program: Program
+    kernel: LoadedKernel
+
+
+def _convert(func: Any, fast_math: bool, aliases: Mapping[int, int]) -> _Converted:
+    from tile_opt.tilelang._printer import print_program
+
+    printed = print_program(func, fast_math, aliases)
+    program = Program(request("tilelang", {"text": printed.text}, cached=True), "<tilelang>")
+    return _Converted(printed.text, printed.arguments, program, LoadedKernel(program))
+
+
 @dataclass(frozen=True)
 class _CallPlan:
     """What follows from the shapes of a call's arguments."""
 
+    kernel: LoadedKernel
     # The position, shape and type of each.
     outputs: Sequence[tuple[int, Sequence[int], Any]]
     # For each argument of the compiled function, a function of all the parameters' values.
@@ -46,9 +64,7 @@ class CompiledProgram:
     def __init__(self, func: Any, out_idx: Sequence[int], chip: str | None, fast_math: bool) -> None:
         from tilelang.engine.param import KernelParam
 
-        from tile_opt.tilelang._printer import print_program
-
-        self.prim_func, self.out_idx, self.target = func, list(out_idx), chip
+        self.prim_func, self.out_idx, self._chip = func, list(out_idx), chip
         self.params = [
             KernelParam.from_buffer(func.buffer_map[p]) if p in func.buffer_map else KernelParam.from_var(p)
             for p in func.params
@@ -56,18 +72,16 @@ class CompiledProgram:
         self.latency: float | None = None
         self.config: Mapping[str, Any] | None = None
         self.ref_latency: float | None = None
-        self._printed = print_program(func, fast_math)
-        text = request("tilelang", {"text": self._printed.text}, cached=True)
-        self._program = Program(text, "<tilelang>")
-        self._kernel = LoadedKernel(self._program)
+        self._fast_math = fast_math
+        self._plain = _convert(func, fast_math, {})
         self._inputs = [at for at in range(len(self.params)) if at not in self.out_idx]
         self._plans: dict[Hashable, _CallPlan] = {}
 
     def _options(self) -> Options:
         options = current_options()
-        return options._replace(target=self.target) if self.target else options
+        return options._replace(target=self._chip) if self._chip else options
 
-    def _plan(self, given: dict[int, Any]) -> _CallPlan:
+    def _plan(self, given: dict[int, Any], views: Sequence[Hashable]) -> _CallPlan:
         from tile_opt.tilelang._arguments import as_passed, output_shape, solve_call, torch_dtype
 
         func = self.prim_func
@@ -86,7 +100,14 @@ class CompiledProgram:
             return (lambda values: view(values[argument])) if view else lambda values: values[argument]
 
         outputs = [(at, output_shape(symbols, buffers[at]), torch_dtype(buffers[at])) for at in self.out_idx]
-        return _CallPlan(outputs, [source_of(argument) for argument in self._printed.arguments])
+        firsts = [self._inputs[views.index(view)] for view in views]
+        aliases = {
+            at: first
+            for at, first in zip(self._inputs, firsts, strict=True)
+            if at != first and buffers[at] is not None and given[at] is not None
+        }
+        converted = _convert(func, self._fast_math, aliases) if aliases else self._plain
+        return _CallPlan(converted.kernel, outputs, [source_of(argument) for argument in converted.arguments])
 
     def __call__(self, *values: Any) -> Any:
         import torch
@@ -94,24 +115,40 @@ class CompiledProgram:
         if len(values) != len(self._inputs):
             raise LaunchError(f"the kernel takes {len(self._inputs)} arguments, but got {len(values)}")
         given = dict(zip(self._inputs, values, strict=True))
-        key = tuple(
-            (v.shape, v.stride(), v.dtype) if isinstance(v, torch.Tensor) else v if type(v) is int else type(v)
+        kinds = [
+            (v.shape, v.stride(), v.dtype)
+            if isinstance(v, torch.Tensor)
+            else v
+            if type(v) is int
+            else type(v)
             for v in values
-        )
+        ]
+        views = [
+            (v.data_ptr(), kind) if isinstance(v, torch.Tensor) else None
+            for v, kind in zip(values, kinds, strict=True)
+        ]
+        # A tensor that is passed twice becomes one argument, so that it may be updated in place.
+        key = (*kinds, *map(views.index, views))
         plan = self._plans.get(key)
         if not plan:
             if len(self._plans) == _MOST_REMEMBERED_SHAPES:
                 self._plans.clear()
-            plan = self._plans[key] = self._plan(given)
+            plan = self._plans[key] = self._plan(given, views)
         if plan.outputs:
             devices = (value.device for value in values if isinstance(value, torch.Tensor))
             device = next(devices, None) or ("cuda" if torch.cuda.is_available() else "cpu")
             for at, shape, dtype in plan.outputs:
                 given[at] = torch.empty(shape, dtype=dtype, device=device)
         with restored(self._options()):
-            self._kernel(*[source(given) for source in plan.passed])
+            plan.kernel(*[source(given) for source in plan.passed])
         results = [given[at] for at in self.out_idx]
         return results[0] if len(results) == 1 else results or None
+
+    @property
+    def target(self) -> Any:
+        from tvm.target import Target
+
+        return Target({"kind": "cuda", "arch": self._options().target or target_of_gpu() or DEFAULT_CHIP})
 
     @property
     def adapter(self) -> "CompiledProgram":
@@ -134,8 +171,8 @@ class CompiledProgram:
 
         options = self._options()
         target = options.target or target_of_gpu()
-        declared = self._program.ask("signature", Options())["arguments"]
-        program = replace(self._program, alignments=tuple(map(alignment, declared)))
+        declared = self._plain.program.ask("signature", Options())["arguments"]
+        program = replace(self._plain.program, alignments=tuple(map(alignment, declared)))
         return program.emit(backend, [target] if target else [], options)
 
     def prepare(self) -> None:
@@ -144,11 +181,11 @@ class CompiledProgram:
 
     def tree(self) -> str:
         """The program in the `tilelang` dialect."""
-        return self._printed.text
+        return self._plain.tree
 
     def ir(self) -> str:
         """The program in the tile language."""
-        text: str = self._program.ask("print", current_options())
+        text: str = self._plain.program.ask("print", current_options())
         return text
 
     def explain(self) -> str:

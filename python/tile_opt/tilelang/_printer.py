@@ -1,4 +1,4 @@
-"""Prints a `PrimFunc`, node for node, in the `tilelang` dialect. plugins/tilelang gives the nodes their meaning."""
+"""Prints a `PrimFunc`, node for node, in the `tilelang` dialect. plugins/tilelang says what they mean."""
 
 import contextlib
 import os
@@ -87,7 +87,8 @@ def _dictionary(entries: Mapping[str, Any], prefix: str = "") -> str:
 
 
 class _Printer:
-    def __init__(self, func: Any) -> None:
+    def __init__(self, func: Any, aliases: Mapping[int, int]) -> None:
+        self._aliases = aliases
         self._func = func
         self._lines: list[str] = []
         self._depth = 1
@@ -155,7 +156,9 @@ class _Printer:
             self._arguments[key] = f"{self._fresh(plain) if taken else '%' + plain}: {type_text}", source
         return self._arguments[key][0].partition(":")[0]
 
-    def _tensor_argument(self, buffer: Any, position: int) -> str:
+    def _tensor_argument(self, position: int) -> str:
+        position = self._aliases.get(position, position)
+        buffer = self._func.buffer_map[self._func.params[position]]
         element, packed = type_in_memory(buffer.dtype), packing(buffer.dtype)
         if not element or element.startswith(("vector", "none")):
             raise self._refuse(f"the tensor '{buffer.name}' holds {buffer.dtype}, which tile-opt cannot take")
@@ -175,7 +178,9 @@ class _Printer:
             return name
         owner = self._owners.get(_key(buffer.data))
         if owner is None:
-            raise self._refuse(f"the buffer '{buffer.name}' is made from a pointer, which tile-opt cannot follow")
+            raise self._refuse(
+                f"the buffer '{buffer.name}' is made from a pointer, which tile-opt cannot follow"
+            )
         text = f"buffer {quoted(buffer.scope())} [{self._list(buffer.shape)}]"
         if not owner.same_as(buffer):
             text += f" of {self._buffer(owner)}"
@@ -185,7 +190,7 @@ class _Printer:
                 text += f" offset {self._expression(buffer.elem_offset)}"
         for position, parameter in enumerate(self._func.params):
             if buffer.same_as(self._func.buffer_map.get(parameter)):
-                text += f" of {self._tensor_argument(buffer, position)}"
+                text += f" of {self._tensor_argument(position)}"
         text += _dictionary({"name": buffer.name, **self._about.get(_key(buffer.data), {})})
         name = self._define(f"{text} : !tilelang.buffer<{self._type(buffer.dtype)}>", buffer.name)
         self._names[_key(buffer)] = name
@@ -236,7 +241,9 @@ class _Printer:
         if isinstance(node, tirx.IntImm | tirx.FloatImm):
             return self._literal(str(_attribute(node)), self._type(node.dtype))
         if isinstance(node, tirx.StringImm | str | int | float):
-            return self._literal(str(_attribute(node)), {int: "i32", bool: "i1", float: "f64"}.get(type(node), "none"))
+            return self._literal(
+                str(_attribute(node)), {int: "i32", bool: "i1", float: "f64"}.get(type(node), "none")
+            )
         if isinstance(node, tirx.BufferLoad):
             place = f"{self._buffer(node.buffer)}[{self._list(node.indices)}]"
             return self._define(f"load {place} : {self._type(node.dtype)}")
@@ -270,7 +277,9 @@ class _Printer:
             self._statement(block.body)
 
     def _loop(self, kind: str, variable: Any, bounds: Sequence[Any], attributes: Any, body: Any) -> None:
-        with self._region(f"tilelang.for {kind} {self._list(bounds)}{_dictionary(attributes, 'attributes ')}"):
+        with self._region(
+            f"tilelang.for {kind} {self._list(bounds)}{_dictionary(attributes, 'attributes ')}"
+        ):
             name = self._names[_key(variable)] = self._fresh(variable.name)
             self._write(f"^body({name}: {self._type(variable.dtype)}):")
             self._statement(body)
@@ -308,7 +317,9 @@ class _Printer:
                     self._write(f"tilelang.evaluate {self._expression(node.value)}{self._location()}")
                 case "BufferStore" if node.predicate is None:
                     value, buffer = self._expression(node.value), self._buffer(node.buffer)
-                    self._write(f"tilelang.store {value} to {buffer}[{self._list(node.indices)}]{self._location()}")
+                    self._write(
+                        f"tilelang.store {value} to {buffer}[{self._list(node.indices)}]{self._location()}"
+                    )
                 case "For":
                     bounds = [node.min, node.extent, *([] if node.step is None else [node.step])]
                     thread = {} if node.thread_binding is None else {"thread": node.thread_binding.thread_tag}
@@ -345,7 +356,12 @@ class _Printer:
         name = re.sub(r"\W|^\d", "_", str((self._func.attrs or {}).get("global_symbol", "main")), flags=re.A)
         signature = ", ".join(text for text, _ in self._arguments.values())
         attributes = " attributes {tilelang.fast_math}" * fast_math
-        lines = [f"func.func @{name}({signature}){attributes} {{", *self._lines, "  return", f"}}{location}\n"]
+        lines = [
+            f"func.func @{name}({signature}){attributes} {{",
+            *self._lines,
+            "  return",
+            f"}}{location}\n",
+        ]
         return Printed("\n".join(lines), tuple(source for _, source in self._arguments.values()))
 
 
@@ -361,5 +377,6 @@ def is_row_major(buffer: Any) -> bool:
     return True
 
 
-def print_program(func: Any, fast_math: bool = False) -> Printed:
-    return _Printer(func).print(fast_math)
+def print_program(func: Any, fast_math: bool, aliases: Mapping[int, int]) -> Printed:
+    """`aliases` maps the positions of parameters to earlier ones that get the very same tensor."""
+    return _Printer(func, aliases).print(fast_math)

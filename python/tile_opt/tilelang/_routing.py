@@ -8,9 +8,7 @@ from unittest import mock
 
 from tile_opt._options import current_options, options, restored
 from tile_opt.tilelang._installed import require_tilelang
-from tile_opt.tilelang._kernel import CompiledProgram, compile, target_of_gpu
-
-_SIMULATED_BY_DEFAULT = "sm_90a"
+from tile_opt.tilelang._kernel import DEFAULT_CHIP, CompiledProgram, compile, target_of_gpu
 
 
 def _stand_in_class(make: Callable[..., CompiledProgram]) -> type:
@@ -30,7 +28,7 @@ def _stand_in_class(make: Callable[..., CompiledProgram]) -> type:
 def routed(target: str | None = None, *, simulate: bool = False) -> Iterator[None]:
     """Meanwhile `tilelang.jit`, `tilelang.compile` and the autotuner use tile-opt.
 
-    With `simulate`, with no GPU, or with a `target` that is not the GPU's, the simulator stands in for the GPU:
+    With `simulate`, with no GPU, or with a `target` that is not the GPU's, the simulator stands in for it:
     PyTorch makes CPU tensors where CUDA ones are asked for.
     """
     require_tilelang()
@@ -43,7 +41,7 @@ def routed(target: str | None = None, *, simulate: bool = False) -> Iterator[Non
         if is_simulated:
             from tile_opt.tilelang._simulated import simulated_gpu
 
-            stack.enter_context(simulated_gpu(target or own or _SIMULATED_BY_DEFAULT))
+            stack.enter_context(simulated_gpu(target or own or DEFAULT_CHIP))
         settings = current_options()
 
         def compile_instead(*arguments: Any, **keywords: Any) -> CompiledProgram:
@@ -55,7 +53,9 @@ def routed(target: str | None = None, *, simulate: bool = False) -> Iterator[Non
             return kernel
 
         # As an attribute, `tilelang.jit` is the decorator.
-        stack.enter_context(mock.patch.object(importlib.import_module("tilelang.jit"), "cached", compile_instead))
+        stack.enter_context(
+            mock.patch.object(importlib.import_module("tilelang.jit"), "cached", compile_instead)
+        )
         stack.enter_context(mock.patch.object(tilelang, "JITKernel", _stand_in_class(compile_instead)))
         # Its cache holds kernels that TileLang compiled.
         stack.enter_context(mock.patch.object(tilelang.env, "is_autotune_cache_disabled", lambda: True))

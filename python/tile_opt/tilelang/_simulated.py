@@ -11,7 +11,7 @@ from unittest import mock
 
 from tilelang.autotuner import param, tuner
 from tilelang.backend import target as targets
-from tilelang.contrib import nvcc
+from tvm.target import Target
 
 from tile_opt._errors import Error
 from tile_opt._foreign import fake_cuda
@@ -21,7 +21,9 @@ from tile_opt._options import current_options, options
 _SMS = 4
 
 
-def _untimed(fn: Callable[[], object], *_: object, quantiles: Sequence[float] | None = None, **__: object) -> Any:
+def _untimed(
+    fn: Callable[[], object], *_: object, quantiles: Sequence[float] | None = None, **__: object
+) -> Any:
     """The simulator has no clock. The function runs once, for its checks."""
     fn()
     return [math.nan] * len(quantiles) if quantiles and len(quantiles) > 1 else math.nan
@@ -64,17 +66,16 @@ def _replaced_everywhere(original: object, replacement: object) -> Iterator[None
 @contextlib.contextmanager
 def simulated_gpu(target: str) -> Iterator[None]:
     device = Device(target, current_options().sms or _SMS, {})
-    major, minor = divmod(device.capability, 10)
     devices = importlib.import_module("tilelang.utils.device")
     replacements = {
         importlib.import_module("tilelang.profiler.bench").do_bench: _untimed,
         devices.get_current_device: lambda: "cpu",
         devices.device_synchronize: lambda device=None: None,
         targets.auto_detect_target: functools.partial(dict, kind="cuda", arch=device.chip),
-        nvcc.get_target_compute_version: lambda target=None: f"{major}.{minor}",
     }
     with contextlib.ExitStack() as stack:
         stack.enter_context(options(target=target, sms=device.sms))
+        stack.enter_context(Target({"kind": "cuda", "arch": device.chip}))
         stack.enter_context(fake_cuda.intercept(device))
         stack.enter_context(mock.patch.object(tuner.AutoTuner, "run", _first_that_passes))
         for original, replacement in replacements.items():

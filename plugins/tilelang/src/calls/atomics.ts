@@ -2,7 +2,6 @@
 import { tensorType, type Value } from "tile-opt";
 import { tile } from "tile-opt/dialects";
 import type { Context } from "../context.ts";
-import { axisOfVector } from "../values/vectors.ts";
 import { type Element, inMemory, read, write } from "../memory/access.ts";
 import { type Access, indexedOf, windowOf } from "../memory/addressed.ts";
 import { axesOf, tileShapeOf } from "../memory/box.ts";
@@ -13,6 +12,7 @@ import { cast } from "../values/casts.ts";
 import type { Datum } from "../values/emitter.ts";
 import { combine } from "../values/reductions.ts";
 import { heldAs, isUnsigned } from "../values/types.ts";
+import { axisOfVector } from "../values/vectors.ts";
 import { overRegions } from "./copies.ts";
 import type { CallRule, CallRules } from "./rule.ts";
 

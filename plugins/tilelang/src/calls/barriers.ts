@@ -205,7 +205,10 @@ function syncThreads(c: Context, { args, result }: Call): void {
   if (!meetsArrivals && (!team.reaching || others.range.max <= team.count)) return;
   if (threads.length < team.count || mask.length > 0 || parallel)
     c.refuse("only a part of a group of warps reaches this barrier");
-  c.emit(named_barrier.NamedBarrierSyncOp, { id: id ? c.index(id) : BLOCK_BARRIER, threads: c.index(others) });
+  c.emit(named_barrier.NamedBarrierSyncOp, {
+    id: id ? c.index(id) : BLOCK_BARRIER,
+    threads: c.index(others),
+  });
 }
 
 function ofAllWarps(definition: AnyOp, fields: object = {}): CallRule {

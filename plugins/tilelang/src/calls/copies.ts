@@ -3,7 +3,6 @@ import { i1, i32, type Value } from "tile-opt";
 import type { Context } from "../context.ts";
 import { choose, when } from "../control/branches.ts";
 import { inParallel } from "../control/parallel.ts";
-import { axisOfVector } from "../values/vectors.ts";
 import { copyElements, type Element, read, write } from "../memory/access.ts";
 import { insideOf } from "../memory/addressed.ts";
 import {
@@ -22,6 +21,7 @@ import { all, constantOf, TRUE } from "../values/arithmetic.ts";
 import { cast, reinterpret } from "../values/casts.ts";
 import { floorMod, floorQuotient, product } from "../values/integers.ts";
 import { bitsInMemory, unsigned } from "../values/types.ts";
+import { axisOfVector } from "../values/vectors.ts";
 import type { CallRule, CallRules } from "./rule.ts";
 
 const LEVELS = { global: 0, shared: 1, tmem: 1, fragment: 2, local: 2 };

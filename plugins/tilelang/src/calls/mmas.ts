@@ -152,7 +152,10 @@ function inTensorMemory(
   if (!waits) return;
   if (pair) c.refuse("a T.gemm of two blocks has no counterpart in tile-opt; use T.tcgen05_gemm");
   const done = {
-    group: c.emit(mbarrier.MbarrierAllocOp, { count: 1, result: mbarrier.MbarrierGroupType.get({ size: 1 }) }),
+    group: c.emit(mbarrier.MbarrierAllocOp, {
+      count: 1,
+      result: mbarrier.MbarrierGroupType.get({ size: 1 }),
+    }),
     slot: 0,
   };
   c.emit(tcgen05.Tcgen05CommitOp, done);

@@ -181,10 +181,7 @@ export function repeatUntilBreak(c: Context, count: Affine, body: (counter: Affi
   const counter = (): Affine => formOf(c, c.content(cell));
   c.assign(cell, constantOf(0, type));
   const bounded = (): Affine =>
-    formOf(
-      c,
-      datumOf(c.held(c.content(cell)), [], type, { min: 0n, max: most(count.range.max - 1n, 0n) }),
-    );
+    formOf(c, datumOf(c.held(c.content(cell)), [], type, { min: 0n, max: most(count.range.max - 1n, 0n) }));
   repeatWhile(
     c,
     () => compareIndices(c, "lt", counter(), count),

@@ -19,7 +19,7 @@ import {
   VectorType,
   type ViewOf,
 } from "tile-opt";
-import { memref, tmem } from "tile-opt/dialects";
+import { memref, tile, tmem } from "tile-opt/dialects";
 import type { Context, Storage } from "../context.ts";
 import { BufferOp } from "../dialect.ts";
 import { Affine, Axis } from "../values/affine.ts";
@@ -166,7 +166,14 @@ function newStorage(c: Context, declaration: Declaration): Storage {
   }
   if (!isSpilled && scope !== "shared" && scope !== "shared.dyn")
     c.refuse(`the scope '${scope}' of '${name}' has no counterpart in tile-opt`);
-  return { ...sharedMemory(c, name, extents, type), reducer: reducerOf(declaration) };
+  const storage = sharedMemory(c, name, extents, type);
+  // Registers may be read before they are written, as by an MMA that then discards what it read.
+  if (isSpilled)
+    c.emit(tile.FillOp, {
+      destination: { buffer: storage.value, offsets: [] },
+      value: c.literal(0, element),
+    });
+  return { ...storage, reducer: reducerOf(declaration) };
 }
 
 export function allocate(c: Context, declaration: Declaration): void {

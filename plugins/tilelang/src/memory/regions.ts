@@ -52,9 +52,7 @@ export function regionOf(c: Context, value: Value): Region {
     ? (c.tree.call(value)?.args.slice(2) ?? []).map((extent) => c.form(extent))
     : [];
   const ones = Array.from({ length: Math.max(0, indices.length - extents.length) }, () => Affine.of(1));
-  const starts = indices.map((form) =>
-    form.only(({ axes }) => !axes.some(isVectorAxis)).plus(form.offset),
-  );
+  const starts = indices.map((form) => form.only(({ axes }) => !axes.some(isVectorAxis)).plus(form.offset));
   return { buffer, indices: starts, extents: [...ones, ...extents].slice(-indices.length) };
 }
 

@@ -93,7 +93,12 @@ function splitterFor(rest: Affine, divisor: bigint): (() => never) | undefined {
     if (!(axis instanceof Axis) || step < 0n || divisor % step !== 0n) continue;
     const [factor, { split }] = [Number(divisor / step), axis];
     const others = rest.minus(Affine.of(axis).times(step)).range;
-    if (split && factor < axis.extent && axis.extent % factor === 0 && within(others, { min: 0n, max: step - 1n }))
+    if (
+      split &&
+      factor < axis.extent &&
+      axis.extent % factor === 0 &&
+      within(others, { min: 0n, max: step - 1n })
+    )
       return () => split(factor);
   }
   return undefined;

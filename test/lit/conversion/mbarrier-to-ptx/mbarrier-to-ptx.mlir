@@ -3,10 +3,12 @@
 // Each op becomes instructions on an address.
 // CHECK-LABEL: @changed(
 // CHECK:       ptx.mbarrier_init[%{{.+}}] count(%c1_i32) if %{{.+}}
+// CHECK:       ptx.mbarrier_expect[%{{.+}}] bytes(%c0_i32) if %{{.+}}
 // CHECK:       ptx.mbarrier_arrive[%{{.+}}] if %{{.+}}
 func.func @changed() {
   tile.grid (%m) to (1) step (1) warps(1) attributes {shared_bytes = 8 : i64, synchronized, tile.mma_warps = false, tile.pair = false, tile.planned} {
     %full = mbarrier.alloc count(1) {offset = 0 : i64} : !mbarrier.group<1>
+    mbarrier.expect %full[0] bytes(0)
     mbarrier.arrive %full[0]
     tile.sync
     mbarrier.wait %full[0] parity(0)

@@ -1,0 +1,3 @@
+name: tilelang
+substitutions:
+  "%{tilelang}": "--load-dialect-plugin=%S/.."
