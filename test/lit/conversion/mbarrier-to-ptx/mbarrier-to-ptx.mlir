@@ -3,7 +3,7 @@
 // Each op becomes instructions on an address.
 // CHECK-LABEL: @changed(
 // CHECK:       ptx.mbarrier_init[%{{.+}}] count(%c1_i32) if %{{.+}}
-// CHECK:       ptx.mbarrier_expect[%{{.+}}] bytes(%c0_i32) if %{{.+}}
+// CHECK:       ptx.mbarrier_expect[%{{.+}}] bytes(%c0_i32{{.*}}) if %{{.+}}
 // CHECK:       ptx.mbarrier_arrive[%{{.+}}] if %{{.+}}
 func.func @changed() {
   tile.grid (%m) to (1) step (1) warps(1) attributes {shared_bytes = 8 : i64, synchronized, tile.mma_warps = false, tile.pair = false, tile.planned} {
