@@ -19,6 +19,7 @@ await build({
     { in: "pass-manager/module-hooks.ts", out: "module-hooks" },
     { in: "tools/tile-server/server.ts", out: "server" },
     { in: "tools/tile-server/worker.ts", out: "server-worker" },
+    { in: "tools/tile-lsp/compile/worker.ts", out: "lsp-worker" },
   ],
   outdir: "dist",
   bundle: true,

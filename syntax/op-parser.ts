@@ -27,7 +27,7 @@ import { atType } from "./type-syntax.ts";
 import { PENDING_TYPE, ValueScopes } from "./value-scopes.ts";
 
 /** `%a, %b:2 =`, which opens the next op rather than continuing this one. */
-const RESULT_LIST = /%[\w$.-]+(?:\s*:\s*\d+)?(?:\s*,\s*%[\w$.-]+(?:\s*:\s*\d+)?)*\s*=/y;
+export const RESULT_LIST = /%[\w$.-]+(?:\s*:\s*\d+)?(?:\s*,\s*%[\w$.-]+(?:\s*:\s*\d+)?)*\s*=/y;
 
 /** What is known about the op being read. */
 interface OpenOp {
@@ -43,12 +43,12 @@ interface BlockName {
   defined: boolean;
 }
 
-function keyOf(name: string): string {
+export function keyOf(name: string): string {
   return name[name.length - 2] === "#" && name.endsWith("0") ? name.slice(0, -2) : name;
 }
 
 export class OperationParser extends AttributeParser implements OpParser {
-  readonly #scopes = new ValueScopes();
+  protected readonly scopes = new ValueScopes();
   #blockNames = new Map<string, BlockName>();
   #defaultDialect = "builtin";
   #regionDepth: number | undefined;
@@ -77,9 +77,9 @@ export class OperationParser extends AttributeParser implements OpParser {
     const start = this.position;
     let key = this.prefixedName();
     if (this.adjoins() && this.accept("#")) key = keyOf(`${key}#${this.decimal()}`);
-    let value = this.#scopes.lookup(key);
+    let value = this.scopes.lookup(key);
     if (!value) {
-      value = this.#scopes.forwardUse(key, this.locationOf(start));
+      value = this.scopes.forwardUse(key, this.locationOf(start));
       if (this.#untypedUse?.type !== PENDING_TYPE) this.#untypedUse = value;
     }
     this.#operandPositions[this.#operandCount] = start;
@@ -144,10 +144,10 @@ export class OperationParser extends AttributeParser implements OpParser {
   }
 
   argument({ name, location }: ArgumentName, type: Type): Value {
-    return new Value(type, name, this.#trailingLocation() ?? location);
+    return new Value(type, name, this.trailingLocation() ?? location);
   }
 
-  #trailingLocation(): Location | undefined {
+  protected trailingLocation(): Location | undefined {
     return this.accept("loc") ? parseLocationBody(this) : undefined;
   }
 
@@ -185,14 +185,14 @@ export class OperationParser extends AttributeParser implements OpParser {
     this.checkDepth(this.#regionDepth);
     this.expect("{");
     const [op, blockNames, defaultDialect] = [this.#op, this.#blockNames, this.#defaultDialect];
-    const isolated = op.definition?.traits.has(IsolatedFromAbove) ? this.#scopes.unresolved() : undefined;
-    const mark = this.#scopes.open();
+    const isolated = op.definition?.traits.has(IsolatedFromAbove) ? this.scopes.unresolved() : undefined;
+    const mark = this.scopes.open();
     this.#blockNames = new Map();
     this.#defaultDialect = op.definition?.spec.defaultDialect ?? "";
 
     const blocks: Block[] = [];
     for (const value of entryArguments)
-      this.#scopes.define(value.name ?? "", value, value.location ?? this.location());
+      this.define(value.name ?? "", value, value.location ?? this.location());
     if (this.peek("^") && entryArguments.length > 0)
       this.fail("invalid block name in region with named arguments");
     if (entryArguments.length > 0 || !(this.peek("^") || this.peek("}"))) {
@@ -202,10 +202,25 @@ export class OperationParser extends AttributeParser implements OpParser {
 
     this.checkBlockNames();
     if (isolated) this.checkValueNames(isolated);
-    this.#scopes.close(mark);
+    this.scopes.close(mark);
     [this.#op, this.#blockNames, this.#defaultDialect] = [op, blockNames, defaultDialect];
     this.#regionDepth = outerDepth;
     return new Region(blocks);
+  }
+
+  protected define(key: string, value: Value, at: Location): void {
+    this.scopes.define(key, value, at);
+  }
+
+  /** Gives a function that leaves whatever was entered after this call, for a parser that goes on after an error. */
+  protected checkpoint(): () => void {
+    const saved = [this.#op, this.#blockNames, this.#defaultDialect, this.#regionDepth, this.depth] as const;
+    const mark = this.scopes.open();
+    return () => {
+      [this.#op, this.#blockNames, this.#defaultDialect, this.#regionDepth, this.depth] = saved;
+      this.#untypedUse = undefined;
+      this.scopes.close(mark);
+    };
   }
 
   checkBlockNames(): void {
@@ -216,14 +231,14 @@ export class OperationParser extends AttributeParser implements OpParser {
 
   /** Refuses uses that found no definition, other than those in `excused`. */
   checkValueNames(excused: readonly string[] = []): void {
-    const [key] = this.#scopes.unresolved().filter((name) => !excused.includes(name));
-    if (key !== undefined) throw this.#scopes.undeclared(key);
+    const [key] = this.scopes.unresolved().filter((name) => !excused.includes(name));
+    if (key !== undefined) throw this.scopes.undeclared(key);
   }
 
   /** An operand with no definition and no type derails the rest of its op, so it is the error to report. */
   rootCause(error: unknown): unknown {
     const use = this.#untypedUse;
-    return (use?.type === PENDING_TYPE && this.#scopes.undeclared(use.name ?? "")) || error;
+    return (use?.type === PENDING_TYPE && this.scopes.undeclared(use.name ?? "")) || error;
   }
 
   #labelledBlock(): Block {
@@ -234,14 +249,14 @@ export class OperationParser extends AttributeParser implements OpParser {
     const parseArgument = (): Value => {
       const { name, location } = this.argumentName();
       this.expect(":");
-      const value = this.#scopes.create(
+      const value = this.scopes.create(
         name,
         name,
         this.type(),
         location,
-        this.#trailingLocation() ?? location,
+        this.trailingLocation() ?? location,
       );
-      this.#scopes.define(name, value, location);
+      this.define(name, value, location);
       return value;
     };
     const args = this.peek("(") ? this.list("(", ")", parseArgument) : [];
@@ -283,7 +298,7 @@ export class OperationParser extends AttributeParser implements OpParser {
     const makeResult = (type: Type, i: number): Value => {
       if (type === PENDING_TYPE) this.fail("the result's type depends on a value that is not yet defined");
       const name = resultNames[i];
-      return name === undefined ? new Value(type) : this.#scopes.create(keyOf(name), name, type, location);
+      return name === undefined ? new Value(type) : this.scopes.create(keyOf(name), name, type, location);
     };
     const op = this.atString()
       ? parseGenericOp(this, location, makeResult)
@@ -294,9 +309,8 @@ export class OperationParser extends AttributeParser implements OpParser {
       const provided = `was provided ${resultNames.length} to bind`;
       this.fail(`operation defines ${counted(results.length, "result")} but ${provided}`, location);
     }
-    for (let i = 0; i < resultNames.length; i++)
-      this.#scopes.define(keyOf(resultNames[i]), results[i], location);
-    const stated = this.#trailingLocation();
+    for (let i = 0; i < resultNames.length; i++) this.define(keyOf(resultNames[i]), results[i], location);
+    const stated = this.trailingLocation();
     return stated ? relocate(op, stated) : op;
   }
 
@@ -325,7 +339,7 @@ export class OperationParser extends AttributeParser implements OpParser {
     if (!this.atKeyword()) this.failExpected("an operation name");
     const definition = this.#definitionOf(this.keyword(), location);
     const open = this.#op;
-    open.definition = definition;
+    this.beginOp(definition);
     const format = formatOf(definition);
     const fields = format ? parseWithFormat(this, format) : definition.spec.parse?.(this);
     if (!fields)

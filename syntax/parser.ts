@@ -45,13 +45,18 @@ function parseMetadata(parser: AttributeParser): string {
   return text.replaceAll("\r\n", "\n");
 }
 
-function parseFile(parser: OperationParser): Operation {
+/** `attempt` runs the parse of each alias and metadata section, and may go on after its failure. */
+export function parseFile(
+  parser: OperationParser,
+  attempt: (parse: () => void) => void = (parse) => parse(),
+): Operation {
   const operations: Operation[] = [];
   const resources: string[] = [];
   while (!parser.atEnd()) {
-    if (parser.peek("#")) parseAlias(parser, parser.attributeAliases, () => parser.attribute());
-    else if (parser.peek("!")) parseAlias(parser, parser.typeAliases, () => parser.type());
-    else if (parser.peek("{-#")) resources.push(parseMetadata(parser));
+    if (parser.peek("#"))
+      attempt(() => parseAlias(parser, parser.attributeAliases, () => parser.attribute()));
+    else if (parser.peek("!")) attempt(() => parseAlias(parser, parser.typeAliases, () => parser.type()));
+    else if (parser.peek("{-#")) attempt(() => resources.push(parseMetadata(parser)));
     else operations.push(parser.operation());
   }
   parser.checkBlockNames();

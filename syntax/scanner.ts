@@ -32,8 +32,8 @@ export class Scanner {
   #line: number;
   #lineStart = 0;
   /** Where the previous token ended. */
-  #previousEnd = 0;
-  #depth = 0;
+  protected previousEnd = 0;
+  protected depth = 0;
 
   constructor(
     readonly text: string,
@@ -49,7 +49,7 @@ export class Scanner {
   advanceTo(end: number): void {
     const { text } = this;
     let at = end;
-    this.#previousEnd = end;
+    this.previousEnd = end;
     while (at < text.length) {
       const code = text.charCodeAt(at);
       if (code === SPACE || code === TAB) at++;
@@ -105,8 +105,8 @@ export class Scanner {
   /** When the offending token opens a later line, the mistake is likelier at the end of the last one. */
   failExpected(expected: string): never {
     const message = `expected ${expected}, but found ${this.#describeToken()}`;
-    if (!this.atLineStart() || this.#previousEnd <= 1) this.fail(message);
-    this.fail(message, this.locationOf(this.#previousEnd));
+    if (!this.atLineStart() || this.previousEnd <= 1) this.fail(message);
+    this.fail(message, this.locationOf(this.previousEnd));
   }
 
   #describeToken(): string {
@@ -124,11 +124,11 @@ export class Scanner {
 
   /** Every recursive rule below an op brackets itself with `enter` and `leave`. */
   enter(): void {
-    this.checkDepth(++this.#depth);
+    this.checkDepth(++this.depth);
   }
 
   leave(): void {
-    this.#depth--;
+    this.depth--;
   }
 
   atEnd(): boolean {
@@ -136,12 +136,12 @@ export class Scanner {
   }
 
   atLineStart(): boolean {
-    return this.#previousEnd < this.#lineStart;
+    return this.previousEnd < this.#lineStart;
   }
 
   /** Whether the next token follows the last with no blank between. */
   adjoins(): boolean {
-    return this.#previousEnd === this.position;
+    return this.previousEnd === this.position;
   }
 
   /** `pattern` is sticky. Nothing is consumed. */

@@ -54,6 +54,9 @@ const compoundTypes = new Map<string, (parser: AttributeParser) => Type>([
   ["tuple", (parser) => TupleType.get({ members: parser.list("<", ">", () => parser.type()) })],
 ]);
 
+/** Those worth suggesting. */
+export const BUILTIN_TYPE_NAMES: readonly string[] = [...COMMON_NAMES, ...compoundTypes.keys()];
+
 export function atType(parser: AttributeParser): boolean {
   const word = parser.peekKeyword();
   if (word === "") return parser.peek("!") || parser.peek("(");
@@ -83,7 +86,7 @@ function newSimpleType(parser: AttributeParser, word: string): Type {
   const [, sign, width] = INTEGER_TYPE.exec(word) ?? [];
   if (width === undefined && !isFloatName(word)) {
     if (parser.atLineStart()) parser.failExpected("a type");
-    parser.fail(`unknown type '${word}'${didYouMean(word, [...COMMON_NAMES, ...compoundTypes.keys()])}`);
+    parser.fail(`unknown type '${word}'${didYouMean(word, BUILTIN_TYPE_NAMES)}`);
   }
   if (Number(width) > MAX_INTEGER_WIDTH)
     parser.fail(`integer bitwidth is limited to ${MAX_INTEGER_WIDTH} bits`);

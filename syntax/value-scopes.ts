@@ -59,16 +59,19 @@ export class ValueScopes {
   }
 
   define(key: string, value: Value, at: Location): void {
-    const before = this.#values.size;
-    if (this.#values.set(key, value).size === before) {
-      throw new DiagnosticError(at, `redefinition of SSA value '%${key}'`);
-    }
+    if (this.#values.has(key)) throw new DiagnosticError(at, `redefinition of SSA value '%${key}'`);
+    this.#values.set(key, value);
     this.#defined.push(key);
   }
 
   /** The keys that still await a definition. */
   unresolved(): string[] {
     return [...this.#forward.keys()];
+  }
+
+  /** Stops waiting for a definition. */
+  abandon(key: string): void {
+    this.#forward.delete(key);
   }
 
   undeclared(key: string): DiagnosticError | undefined {

@@ -6,6 +6,7 @@ import { AllocOp, accessesOf, bufferInfo, RoleOp } from "../../dialects/tile/ind
 import type { Grid } from "../../dialects/tile/scope.ts";
 import { gridsOf, warpsOf } from "../../dialects/tile/scope.ts";
 import { TmemAllocOp } from "../../dialects/tmem/index.ts";
+import type { Location } from "../../ir/index.ts";
 import { collect, findOp, IntegerAttr, type Operation, opError, UseIndex, walk } from "../../ir/index.ts";
 import { defineBackend } from "../../pass-manager/index.ts";
 import type { Target } from "../../targets/index.ts";
@@ -78,7 +79,12 @@ function tensorMemoryOf(grid: Grid): string[] {
   return lines;
 }
 
-function describeIteration({ at, work }: Iteration, grid: Grid, rates: Rates): string[] {
+function describeIteration(
+  { at, work }: Iteration,
+  grid: Grid,
+  rates: Rates,
+  loop = `the loop at ${placeOf(at)}`,
+): string[] {
   const busy = Object.entries({ ...unitsOf(work), ...memoriesOf(work, rates) }).filter(
     ([, cycles]) => cycles >= 1,
   );
@@ -86,30 +92,59 @@ function describeIteration({ at, work }: Iteration, grid: Grid, rates: Rates): s
     const { bound, cycles } = predict(work, rates, source);
     return `from ${source}: ${Math.round(cycles / rates.gigahertz)} ns, bound by ${bound}`;
   });
-  return section(
-    at === grid.op ? "Each tile, outside its loops" : `Each iteration of the loop at ${placeOf(at)}`,
-    [
-      `${work.flops} FLOP in MMAs, ${work.loaded} bytes loaded, ${work.stored} stored`,
-      `cycles: ${busy.map(([unit, cycles]) => `${unit} ${Math.round(cycles)}`).join(", ") || "under 1"}`,
-      ...predictions,
-    ],
-  );
+  return section(at === grid.op ? "Each tile, outside its loops" : `Each iteration of ${loop}`, [
+    `${work.flops} FLOP in MMAs, ${work.loaded} bytes loaded, ${work.stored} stored`,
+    `cycles: ${busy.map(([unit, cycles]) => `${unit} ${Math.round(cycles)}`).join(", ") || "under 1"}`,
+    ...predictions,
+  ]);
+}
+
+function describeWarps(grid: Grid): string[] {
+  const cluster = grid.cluster ? `, in clusters of ${grid.cluster} CTAs` : "";
+  return section(`${grid.warps} warps${cluster}`, rolesOf(grid));
+}
+
+function sharedMemoryOf(grid: Grid, target: Target): string {
+  return `${integerOf(grid, "shared_bytes", 0)} of ${target.sharedBytesPerBlock} bytes of shared memory`;
 }
 
 function describeGrid(grid: Grid, func: Operation, target: Target): string[] {
   const rates = ratesByTarget[target.name];
-  const cluster = grid.cluster ? `, in clusters of ${grid.cluster} CTAs` : "";
   const stalls = stallsOf(grid).map(({ at, cause }) => `${placeOf(at)}: ${cause}`);
   return section(`@${FuncOp.view(func).sym_name}, the grid at ${placeOf(grid.op)}`, [
-    ...section(`${grid.warps} warps${cluster}`, rolesOf(grid)),
-    ...section(
-      `${integerOf(grid, "shared_bytes", 0)} of ${target.sharedBytesPerBlock} bytes of shared memory`,
-      distinct(buffersOf(grid)),
-    ),
+    ...describeWarps(grid),
+    ...section(sharedMemoryOf(grid, target), distinct(buffersOf(grid))),
     ...section("Tensor memory", tensorMemoryOf(grid)),
     ...iterationsOf(grid, func, rates).flatMap((iteration) => describeIteration(iteration, grid, rates)),
     ...section("Stalls", distinct(stalls)),
   ]);
+}
+
+/** A part of the report, with the place in the source that it speaks of. */
+export interface Finding {
+  readonly location: Location;
+  readonly isStall: boolean;
+  readonly text: string;
+}
+
+/** The report for an editor, on a module as `tile-to-llvm{lower=false}` leaves it. */
+export function findingsOf(module: Operation, target: Target): Finding[] {
+  const rates = ratesByTarget[target.name];
+  const finding = ({ location }: Operation, lines: readonly string[], isStall = false): Finding => ({
+    location,
+    isStall,
+    text: lines.join("\n"),
+  });
+  const findings = collect(module, FuncOp).flatMap(({ op: func }) =>
+    gridsOf(func).flatMap((grid) => [
+      finding(grid.op, [...describeWarps(grid), sharedMemoryOf(grid, target)]),
+      ...iterationsOf(grid, func, rates).map((it) =>
+        finding(it.at, describeIteration(it, grid, rates, "this loop")),
+      ),
+      ...stallsOf(grid).map(({ at, cause }) => finding(at, [cause], true)),
+    ]),
+  );
+  return [...new Map(findings.map((it) => [JSON.stringify(it), it])).values()];
 }
 
 export const scheduleBackend = defineBackend({

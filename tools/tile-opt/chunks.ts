@@ -1,3 +1,5 @@
+export const SPLIT_MARKER = "// -----";
+
 /** A part of the input that is compiled on its own. */
 export interface Chunk {
   readonly file: string;

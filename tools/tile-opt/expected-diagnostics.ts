@@ -45,18 +45,15 @@ function matchesText({ text, isRegex }: Expectation, message: string): boolean {
   }
 }
 
-/** The differences between what was reported and what the chunk expects. Notes need not be expected. */
-export function compareWithExpected(
-  chunk: Chunk,
-  reported: readonly Diagnostic[],
-  onlyExpected: boolean,
-): Diagnostic[] {
+interface Matching {
+  readonly unexpected: readonly Diagnostic[];
+  readonly unmet: readonly Expectation[];
+}
+
+/** Pairs what was reported with what the chunk expects. Notes need not be expected. */
+export function matchExpectations(chunk: Chunk, reported: readonly Diagnostic[]): Matching {
   const expectations = readExpectations(chunk);
   const unmet = new Set(expectations);
-  const problems: Diagnostic[] = [];
-  const complain = (location: Location, message: string): void => {
-    problems.push({ severity: "error", location, message, notes: [] });
-  };
   const meet = (severity: string, location: Location, message: string): boolean => {
     const position = sourcePosition(location);
     const line = position?.file === chunk.file ? position.line : undefined;
@@ -66,12 +63,32 @@ export function compareWithExpected(
     unmet.delete(met.find((each) => unmet.has(each)) ?? met[0]);
     return met.length > 0;
   };
-  for (const { severity, location, message, notes } of reported) {
-    if (!meet(severity, location, message) && !onlyExpected)
-      complain(location, `unexpected ${severity}: ${message}`);
+  const unexpected = reported.filter(({ severity, location, message, notes }) => {
     for (const note of notes) meet("note", note.location, note.message);
-  }
-  for (const { severity, text, location } of unmet)
-    complain(location, `expected ${severity} "${text}" was not produced`);
-  return problems;
+    return !meet(severity, location, message);
+  });
+  return { unexpected, unmet: [...unmet] };
+}
+
+/** The differences between what was reported and what the chunk expects, as errors. */
+export function compareWithExpected(
+  chunk: Chunk,
+  reported: readonly Diagnostic[],
+  onlyExpected: boolean,
+): Diagnostic[] {
+  const { unexpected, unmet } = matchExpectations(chunk, reported);
+  const problem = (location: Location, message: string): Diagnostic => ({
+    severity: "error",
+    location,
+    message,
+    notes: [],
+  });
+  return [
+    ...(onlyExpected ? [] : unexpected).map(({ severity, location, message }) =>
+      problem(location, `unexpected ${severity}: ${message}`),
+    ),
+    ...unmet.map(({ severity, text, location }) =>
+      problem(location, `expected ${severity} "${text}" was not produced`),
+    ),
+  ];
 }

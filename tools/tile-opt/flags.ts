@@ -13,6 +13,7 @@ import { COUNTER_NAME } from "../../pass-manager/instrumentation/pattern-debugge
 import { DRIVERS } from "../../rewrites/debugging.ts";
 import { collect, collectList, commandLine, withDoubleDashes } from "../command-line/index.ts";
 import { addPluginFlags, type PluginFlags } from "../command-line/plugins.ts";
+import { SPLIT_MARKER } from "./chunks.ts";
 
 export interface Flags extends PluginFlags {
   readonly o: string;
@@ -57,8 +58,6 @@ export interface Flags extends PluginFlags {
   readonly listPasses?: boolean;
   readonly version?: boolean;
 }
-
-const SPLIT_MARKER = "// -----";
 
 const switches = {
   "verify-each": "verify after each pass (default, except for the pipeline that --target alone runs)",
