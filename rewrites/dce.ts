@@ -1,16 +1,15 @@
 /** Dead code: ops that nothing observable depends on, values that loops only pass around, unreachable blocks. */
 
+import { keepChannels } from "../ir/flows.ts";
 import {
-  Block,
+  type Block,
   CarriesValues,
   channelsOf,
   dominatorTree,
   type Flow,
-  findFlow,
   mapShared,
   type Operation,
   Region,
-  type Value,
 } from "../ir/index.ts";
 import { isNeeded, type Liveness, livenessIn } from "./liveness.ts";
 import { countStatistic } from "./statistics.ts";
@@ -30,21 +29,7 @@ function dropDeadChannels(op: Operation, flows: readonly Flow[], liveness: Liven
   const deadCount = kept.flat().filter((isKept) => !isKept).length;
   if (deadCount === 0) return op;
   countStatistic("dead carried values", deadCount);
-  const prune = (values: readonly Value[], startOf: (flow: Flow) => number | undefined): Value[] => {
-    const { index, start } = findFlow(flows, startOf);
-    return values.filter((_, position) => position < start || kept[index][position - start]);
-  };
-  const pruneBlock = (block: Block, i: number): Block => {
-    const terminator = block.operations[block.operations.length - 1];
-    const pruned = terminator.with({ operands: prune(terminator.operands, (flow) => flow.yields?.[i]) });
-    const args = prune(block.arguments, (flow) => flow.arguments?.[i]);
-    return new Block(args, block.operations.with(-1, pruned), block.label);
-  };
-  return op.with({
-    operands: prune(op.operands, (flow) => flow.operands),
-    results: prune(op.results, (flow) => flow.results),
-    regions: op.regions.map((region, i) => new Region(region.blocks.map((block) => pruneBlock(block, i)))),
-  });
+  return keepChannels(op, flows, kept);
 }
 
 function sweepBlock(block: Block, liveness: Liveness): Block {

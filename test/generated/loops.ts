@@ -237,8 +237,8 @@ const inputs = {
 };
 
 /** Throws unless the compiled loop gives the interpreter's bits, with four iterations and with none. */
-export function checkLoop(loop, target, more = {}) {
-  return checkKernel(textOfLoop(loop), {
+export function checkLoop(loop, target, more = {}, source = textOfLoop(loop)) {
+  return checkKernel(source, {
     target,
     passOptions: pinned(loop.chosen),
     args: { ...inputs, n: 4 },
@@ -262,7 +262,14 @@ export function loopTrial(
     tally.add(formsIn(checkLoop(loop, target, { assemble, allowSlowCode: true }).ptx));
   } catch (error) {
     const message = error.diagnostics || error.name === "AssertionError" ? error.message : error.stack;
-    return { target, message, source: `// ${target} ${JSON.stringify(loop.chosen)}\n${source}\n` };
+    const retry = (text) => {
+      try {
+        checkLoop(loop, target, { assemble, allowSlowCode: true }, text);
+      } catch (other) {
+        return other.diagnostics || other.name === "AssertionError" ? other.message : other.stack;
+      }
+    };
+    return { target, message, retry, source: `// ${target} ${JSON.stringify(loop.chosen)}\n${source}\n` };
   }
   tally.programs++;
   tally.onGpu += Number(gpu?.canRun(targets[target]) ?? false);

@@ -59,7 +59,7 @@ const NOISE = [
   "*",
 ];
 
-function randomStream(seed: number): (limit: number) => number {
+export function randomStream(seed: number): (limit: number) => number {
   let state = seed;
   return (limit) => {
     state = (state + 0x9e3779b9) | 0;
@@ -69,7 +69,7 @@ function randomStream(seed: number): (limit: number) => number {
 }
 
 /** Most edits keep the text well formed, so that they reach past the parser. */
-function mutate(text: string, below: (limit: number) => number): string {
+export function mutate(text: string, below: (limit: number) => number): string {
   const pick = <T>(options: readonly T[]): T => options[below(options.length)];
   const replaceOne = (pattern: RegExp, by: (others: string[]) => string): string => {
     const found = [...text.matchAll(pattern)];

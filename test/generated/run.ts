@@ -3,6 +3,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { Command } from "commander";
 import { styles } from "./generator.ts";
 import { loopTrial } from "./loops.ts";
+import { reducedSource } from "./reduced.ts";
 import { MAIN_TARGETS, Tally, trial } from "./trial.ts";
 
 const options = new Command("fuzz")
@@ -28,6 +29,7 @@ for (let seed = options.seed; seed < options.seed + options.programs; seed++) {
   const file = `${options.out}/seed-${seed}.mlir`;
   mkdirSync(options.out, { recursive: true });
   writeFileSync(file, `${failure.source}${failure.message.replace(/^/gm, "// ")}\n`);
+  writeFileSync(`${options.out}/seed-${seed}.reduced.mlir`, reducedSource(failure, options.shrinkSeconds));
   console.error(`${file}: ${failure.target}: ${failure.message.split("\n")[0]}`);
 }
 

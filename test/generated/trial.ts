@@ -56,12 +56,19 @@ export interface Failure {
   target: TargetName;
   message: string;
   source: string;
+  /** Tries another text in the same way, and gives the message if that fails too. */
+  retry(source: string): string | undefined;
 }
 
 /** Every result is exact, so any difference is a fault. Only a lack of room may be refused. */
-function attempt(recipe, target: TargetName, assemble: boolean): { ptx?: string; failure?: Failure } {
+function attempt(
+  recipe,
+  target: TargetName,
+  assemble: boolean,
+  otherText?: string,
+): { ptx?: string; failure?: Failure } {
   const program = buildProgram(recipe, targets[target]);
-  const source = program.text();
+  const source = otherText ?? program.text();
   const pins = new Map(recipe.pins.map((pin) => pin.split("=")));
   const pipeline = `tile-to-llvm{target=${target}${[...pins].map((pin) => ` ${pin.join("=")}`).join("")}}`;
   try {
@@ -86,6 +93,7 @@ function attempt(recipe, target: TargetName, assemble: boolean): { ptx?: string;
         target,
         message,
         source: `// tile-run --target=${target} --pass-pipeline='${pipeline}' ${scalars.join(" ")}\n${source}`,
+        retry: (text) => attempt(recipe, target, assemble, text).failure?.message,
       },
     };
   }

@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -47,10 +47,72 @@ describe.skipIf(!executablePath)("the trace page (needs Chromium)", () => {
     expect((await texts(".output .row")).join()).toContain("nvgpu.tma_load");
     await page.getByRole("button", { name: "Layouts", exact: true }).click();
     const accumulator = page.locator("figure", { hasText: "tensor<128x256xf32" }).first();
-    // At three pixels to an element, this is row 1, column 2: lane 4 * 1 + 2 / 2.
-    await accumulator.locator("canvas").hover({ position: { x: 7, y: 4 } });
+    // At two pixels to an element, this is row 1, column 2: lane 4 * 1 + 2 / 2.
+    await accumulator.locator("canvas").hover({ position: { x: 5, y: 3 } });
     expect(await accumulator.locator(".readout").textContent()).toBe("[1, 2]: warp 0, lane 5, register 0");
+
+    await page.getByRole("button", { name: "Schedule", exact: true }).click();
+    const loop = page.locator(".timeline", { hasText: "loop at line 13" });
+    const lane = (role: string, unit: string) =>
+      loop.locator(".role", { hasText: role }).locator(".lane", { hasText: unit });
+    // 2 * 128 * 256 * 64 FLOP, at 4,096 for each cycle.
+    const mma = lane("warps 0 to 8", "tensor cores").locator(".bar");
+    expect(await mma.getAttribute("title")).toBe(
+      "nvgpu.wgmma, line 16: tensor cores for 1024 cycles, from cycle 0",
+    );
+    expect(await lane("warps 8 to 9", "L2").locator(".bar").allTextContents()).toEqual([
+      "tma_load",
+      "tma_load",
+    ]);
+    await mma.click();
+    expect(await texts(".source .selected")).toEqual([expect.stringContaining("tile.gemm")]);
     expect(trouble).toEqual([]);
+  });
+
+  it("colours, wraps and searches lines that are out of sight", async () => {
+    const { page, trouble, texts } = await open("examples/gemm.mlir", "--target=sm_90a");
+    const colourOf = (selector: string) =>
+      page
+        .locator(selector)
+        .first()
+        .evaluate((node) => getComputedStyle(node).color);
+    const kinds = ["op", "value", "type", "number", "comment"];
+    expect(new Set(await Promise.all(kinds.map((kind) => colourOf(`.source .token-${kind}`)))).size).toBe(
+      kinds.length,
+    );
+    expect(await texts(".source .token-op")).toContain("tile.gemm");
+
+    expect((await texts(".output .row")).join()).not.toContain("wgmma.mma_async");
+    await page.keyboard.press("/");
+    await page.keyboard.type("WGMMA.mma_async");
+    await page.keyboard.press("Shift+Enter");
+    expect((await texts(".tally"))[0]).toMatch(/^(\d+) of \1$/);
+    expect(await texts(".output .found .match")).toEqual(["wgmma.mma_async"]);
+    const sizes = () =>
+      page.locator(".output .code").evaluate((view) => ({
+        overflows: view.scrollWidth > view.clientWidth,
+        lines: view.querySelector(".found").clientHeight / 18,
+      }));
+    const wrapped = await sizes();
+    expect([wrapped.overflows, wrapped.lines > 5]).toEqual([false, true]);
+    await page.getByLabel("Wrap").uncheck();
+    expect(await sizes()).toEqual({ overflows: true, lines: 1 });
+    expect(trouble).toEqual([]);
+  });
+
+  it("draws the layouts of the selected stage, and of no other stage or attempt", async () => {
+    const input = join(folder, "two.mlir");
+    const gemm = readFileSync("examples/gemm.mlir", "utf8");
+    writeFileSync(input, `${gemm}// -----\n${gemm.replaceAll("256", "32")}`);
+    const { page, texts } = await open(input, "--split-input-file", "--tile-infer-layouts");
+    await page.getByRole("button", { name: "Layouts", exact: true }).click();
+    const buffersAt = async (stage: number) => {
+      await page.locator(".stage").nth(stage).click();
+      return (await texts("figcaption")).flatMap((text) => /^%b : !tile.shared<\w+/.exec(text) ?? []);
+    };
+    expect(await buffersAt(1)).toEqual(["%b : !tile.shared<256x64xbf16"]);
+    expect(await buffersAt(2)).toEqual([]);
+    expect(await buffersAt(3)).toEqual(["%b : !tile.shared<32x64xbf16"]);
   });
 
   it("shows what a pass changed and why the run failed, and keeps the user's text as text", async () => {

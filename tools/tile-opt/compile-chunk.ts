@@ -99,11 +99,11 @@ export async function compileChunk(
     verify(input);
     stopParsing();
     return job.runs.map(({ target, steps }) => {
-      instruments.trace?.started(input);
+      instruments.trace?.started(input, target);
       const module = withRewriteDebugger(instruments.patterns, () =>
         runPipeline(input, steps, job, instruments),
       );
-      instruments.trace?.finished(module, target);
+      instruments.trace?.finished(module);
       return { target, module };
     });
   });

@@ -10,6 +10,11 @@ export interface Listing {
   readonly origins: readonly (readonly number[])[];
 }
 
+export interface LayoutUse {
+  readonly picture: number;
+  readonly values: readonly string[];
+}
+
 export interface Stage {
   readonly name: string;
   readonly kind: "input" | "pass" | "ptx" | "dropped";
@@ -20,12 +25,36 @@ export interface Stage {
   readonly milliseconds?: number;
   readonly failed?: boolean;
   readonly counts: readonly (readonly [name: string, count: number])[];
+  /** Which of the `layouts` the IR has after this stage, and the values that have each. */
+  readonly layouts: readonly LayoutUse[];
+  /** Which of the `schedules` its run came to. That is empty if the run did not get so far. */
+  readonly schedule: number;
 }
 
 export type LayoutPicture = { readonly type: string; readonly shape: readonly number[] } & (
   | { readonly kind: "registers"; readonly digits: DigitsByInput<RegisterInput> }
-  | { readonly kind: "shared"; readonly elementBytes: number; readonly slabBytes: SlabBytes }
+  | {
+      readonly kind: "shared";
+      readonly elementBytes: number;
+      readonly slabBytes: SlabBytes;
+      readonly wideChunks: boolean;
+    }
 );
+
+export interface TimelineBar {
+  readonly unit: string;
+  readonly op: string;
+  readonly start: number;
+  readonly length: number;
+  readonly origins: readonly number[];
+}
+
+/** One iteration of a loop, in cycles. */
+export interface TimelinePicture {
+  readonly title: string;
+  readonly summary: string;
+  readonly roles: readonly { readonly name: string; readonly bars: readonly TimelineBar[] }[];
+}
 
 export interface TraceData {
   readonly file: string;
@@ -33,5 +62,6 @@ export interface TraceData {
   readonly stages: readonly Stage[];
   readonly listings: readonly Listing[];
   readonly layouts: readonly LayoutPicture[];
+  readonly schedules: readonly (readonly TimelinePicture[])[];
   readonly diagnostics: string;
 }

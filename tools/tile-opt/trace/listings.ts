@@ -2,7 +2,7 @@ import { blocksOf, type Location, type Operation, sourcePosition, type Value } f
 import { printOp } from "../../../syntax/index.ts";
 import type { Listing } from "./data.ts";
 
-function originsOf(location: Location, file: string): number[] {
+export function originsOf(location: Location, file: string): number[] {
   if (location.kind === "callsite")
     return [location.callee, location.caller].flatMap((part) => originsOf(part, file));
   const position = sourcePosition(location);

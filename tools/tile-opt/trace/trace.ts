@@ -5,16 +5,22 @@ import { packageFile } from "../../../backends/package-file.ts";
 import { emitPtx } from "../../../backends/ptx/index.ts";
 import { type Diagnostic, DiagnosticError, type Operation, renderDiagnostic } from "../../../ir/index.ts";
 import { type PassObserver, type PassRun, printPass } from "../../../pass-manager/index.ts";
-import { isTargetName, targets } from "../../../targets/index.ts";
-import type { Listing, Stage, TraceData } from "./data.ts";
+import { isTargetName, type Target, targets } from "../../../targets/index.ts";
+import type { LayoutUse, Listing, Stage, TraceData } from "./data.ts";
 import { ListingMaker } from "./listings.ts";
-import { layoutPictures } from "./pictures.ts";
+import { LayoutGallery } from "./pictures.ts";
+import { timelinePictures } from "./timelines.ts";
 
 /** Without a module, the stage shows the previous one's. */
-type Recorded = Omit<Stage, "listing"> & { readonly module?: Operation; readonly ptx?: string };
+type Recorded = Omit<Stage, "listing" | "layouts" | "schedule"> & {
+  readonly module?: Operation;
+  readonly ptx?: string;
+};
 
 export class Trace implements PassObserver {
   readonly #stages: Recorded[] = [];
+  /** For each module and target: where its stages start. */
+  readonly #runs: { readonly first: number; readonly target: Target | undefined }[] = [];
   #diagnostics = "";
 
   constructor(
@@ -22,7 +28,11 @@ export class Trace implements PassObserver {
     private readonly source: string,
   ) {}
 
-  started(module: Operation): void {
+  started(module: Operation, target: string | undefined): void {
+    this.#runs.push({
+      first: this.#stages.length,
+      target: target && isTargetName(target) ? targets[target] : undefined,
+    });
     this.#stages.push({ kind: "input", name: "Input", detail: "The module as parsed", counts: [], module });
   }
 
@@ -50,11 +60,12 @@ export class Trace implements PassObserver {
     });
   }
 
-  finished(module: Operation, target: string | undefined): void {
-    if (!target || !isTargetName(target)) return;
+  finished(module: Operation): void {
+    const target = this.#runs.at(-1)?.target;
+    if (!target) return;
     try {
-      const ptx = emitPtx(module, targets[target]);
-      this.#stages.push({ kind: "ptx", name: "PTX", detail: `PTX for ${target}`, counts: [], ptx });
+      const ptx = emitPtx(module, target);
+      this.#stages.push({ kind: "ptx", name: "PTX", detail: `PTX for ${target.name}`, counts: [], ptx });
     } catch (error) {
       // A pipeline may stop above the level that has PTX.
       if (!(error instanceof DiagnosticError)) throw error;
@@ -70,20 +81,27 @@ export class Trace implements PassObserver {
   #data(): TraceData {
     const maker = new ListingMaker(this.file);
     const listings: Listing[] = [];
-    const stages = this.#stages.map(({ module, ptx, ...stage }) => {
+    const gallery = new LayoutGallery();
+    let layouts: readonly LayoutUse[] = [];
+    const stages = this.#stages.map(({ module, ptx, ...stage }, position) => {
       if (module) listings.push(maker.ofModule(module, stage.failed ?? false));
       if (ptx) listings.push(maker.ofPtx(ptx));
-      return { ...stage, listing: listings.length - 1 };
+      if (module || ptx) layouts = module && !stage.failed ? gallery.usesIn(module) : [];
+      const schedule = this.#runs.findLastIndex(({ first }) => first <= position);
+      return { ...stage, listing: listings.length - 1, layouts, schedule };
     });
-    const layouts = layoutPictures(
-      this.#stages.flatMap(({ module, failed }) => (module && !failed ? [module] : [])),
-    );
+    const schedules = this.#runs.map(({ first, target }, run) => {
+      const own = this.#stages.slice(first, this.#runs[run + 1]?.first);
+      const snapshots = own.flatMap(({ module, failed }) => (module && !failed ? [module] : []));
+      return target ? timelinePictures(snapshots, target, this.file) : [];
+    });
     return {
       file: this.file,
       source: this.source.trimEnd().split(/\r?\n/),
       stages,
       listings,
-      layouts,
+      layouts: gallery.pictures,
+      schedules,
       diagnostics: this.#diagnostics,
     };
   }

@@ -1,6 +1,7 @@
 /** Layouts as coloured grids over their last two axes. */
 import { CHUNK_BYTES, LINE_BYTES, registerLayout, SharedLayout } from "../../../../layout/index.ts";
 import type { LayoutPicture } from "../data.ts";
+import { coloured } from "./colours.ts";
 import { element } from "./dom.ts";
 
 interface Cell {
@@ -9,13 +10,18 @@ interface Cell {
 }
 
 const BANK_BYTES = 4;
-const LARGEST_SIDE = 768;
+const LARGEST_SIDE = 640;
 /** Steps of the golden angle keep neighbouring numbers far apart in hue. */
 const HUE_STEP = 137.5;
 
 function cellsOf(picture: LayoutPicture): (coordinates: number[]) => Cell {
   if (picture.kind === "shared") {
-    const layout = new SharedLayout(picture.shape, picture.elementBytes, picture.slabBytes);
+    const layout = new SharedLayout(
+      picture.shape,
+      picture.elementBytes,
+      picture.slabBytes,
+      picture.wideChunks,
+    );
     return (coordinates) => {
       const byte = layout.byteOffset(coordinates);
       const chunk = Math.floor((byte % LINE_BYTES) / CHUNK_BYTES);
@@ -35,7 +41,7 @@ function cellsOf(picture: LayoutPicture): (coordinates: number[]) => Cell {
   };
 }
 
-export function layoutFigure(picture: LayoutPicture): HTMLElement {
+export function layoutFigure(picture: LayoutPicture, values: readonly string[]): HTMLElement {
   const { shape } = picture;
   const [rows = 1, columns = 1] = [shape.at(-2), shape.at(-1)];
   const coordinates = (row: number, column: number): number[] =>
@@ -62,5 +68,15 @@ export function layoutFigure(picture: LayoutPicture): HTMLElement {
     );
     readout.textContent = `[${at.join(", ")}]: ${cellAt(at).text}`;
   };
-  return element("figure", "", element("figcaption", "", picture.type), canvas, readout);
+  return element(
+    "figure",
+    "",
+    element(
+      "figcaption",
+      "",
+      ...coloured(`${values.join(", ")}${values.length > 0 ? " : " : ""}${picture.type}`),
+    ),
+    readout,
+    canvas,
+  );
 }

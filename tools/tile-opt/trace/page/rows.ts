@@ -8,8 +8,18 @@ export interface Row {
   readonly origins: readonly number[];
 }
 
+/** Wrapping counts one column for each character. */
+export function withoutTabs(text: string): string {
+  return text.replaceAll("\t", "    ");
+}
+
 function rowOf(listing: Listing, index: number, change: Row["change"]): Row {
-  return { change, number: index + 1, text: listing.lines[index], origins: listing.origins[index] };
+  return {
+    change,
+    number: index + 1,
+    text: withoutTabs(listing.lines[index]),
+    origins: listing.origins[index],
+  };
 }
 
 export function plainRows(listing: Listing): Row[] {
