@@ -5,7 +5,10 @@ import { randomUUID } from "node:crypto";
 import { closeSync, existsSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
+import { DiagnosticError } from "../../ir/diagnostics.ts";
 import { UsageError } from "../../ir/index.ts";
+import type { Location } from "../../ir/location.ts";
+import { fileLocation } from "../../ir/location.ts";
 import { InputError } from "../../pass-manager/errors.ts";
 import { inTemporaryFolder } from "../../pass-manager/system-errors.ts";
 import type { TargetName } from "../../targets/index.ts";
@@ -94,6 +97,17 @@ function namelessFile(contents: string | Uint8Array): number {
   });
 }
 
+/** Where in the source the line of PTX that ptxas names first came from. */
+function sourceOfFailure(ptx: string, log: string): Location | undefined {
+  const before = ptx.split("\n").slice(0, Number(/\bline (\d+)/.exec(log)?.[1] ?? 0));
+  const [, number, line, column] =
+    before.map((text) => /^\s*\.loc (\d+) (\d+) (\d+)/.exec(text)).findLast(Boolean) ?? [];
+  const file = number && new RegExp(`^\\.file ${number} "(.*)"$`, "m").exec(ptx)?.[1];
+  if (!file) return undefined;
+  const bytes = file.replace(/\\(\d{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8)));
+  return fileLocation(Buffer.from(bytes, "latin1").toString(), Number(line), Number(column));
+}
+
 export function assemble(ptx: string, target: TargetName): Assembly {
   const ptxas = requirePtxas();
   const files: number[] = [];
@@ -112,8 +126,11 @@ export function assemble(ptx: string, target: TargetName): Assembly {
       throw new UsageError(
         `ptxas could not write all of its output to the temporary folder '${tmpdir()}'; TMPDIR names another`,
       );
-    if (run.status !== 0)
-      throw new InputError(`ptxas failed:\n${log.trimEnd() || `status ${run.status ?? run.signal}`}`);
+    if (run.status !== 0) {
+      const message = `ptxas failed:\n${log.trimEnd() || `status ${run.status ?? run.signal}`}`;
+      const location = sourceOfFailure(ptx, log);
+      throw location ? new DiagnosticError(location, message) : new InputError(message);
+    }
     const cubin = readFileSync(files[1]);
     if (cubin.length === 0) throw new UsageError(`'${ptxas}' wrote no cubin; is it NVIDIA's ptxas?`);
     return { cubin, ...readPtxasLog(log) };

@@ -109,8 +109,15 @@ describe("in tile.per_thread", () => {
   });
 
   it("one element under a branch that several threads may take draws a warning", () => {
-    expect(compile(uneven("arith.constant 3", `scf.if %first { ${add} }`))).toContain(
+    const unknown = "%flag = tile.get %Out[%t] : i32\n%chosen = arith.cmpi eq, %flag, %one : i32";
+    expect(compile(uneven("arith.constant 3", `${unknown} scf.if %chosen { ${add} }`))).toContain(
       "warning: every thread that gets here uses the same element",
+    );
+  });
+
+  it("one element under a branch that several threads are seen to take is refused", () => {
+    expect(compile(uneven("arith.constant 3", `scf.if %first { ${add} }`))).toContain(
+      "may conflict with another thread's access",
     );
   });
 });

@@ -92,3 +92,26 @@ it("tells all threads when a TMA store has landed, and not only when it has read
   });
   expect(tensors.Z.toArray()).toEqual(tensors.X.toArray());
 });
+
+it.each([
+  ["arith.extsi %x : i32 to i128", "i128", "trunci %y : i128 to i32", "muli"],
+  ["arith.sitofp %x : i32 to f128", "f128", "fptosi %y : f128 to i32", "mulf"],
+])("refuses %s by its own name", (widen, type, narrow, multiply) => {
+  const body = `%x = tile.get %X[0] : i32
+    %w = ${widen}
+    %y = arith.${multiply} %w, %w : ${type}
+    %z = arith.${narrow}
+    tile.set %z to %X[0]`;
+  expect(() => checkKernel(kernel({ X: "1xi32" }, { warps: 1 }, body), { target: "sm_80" })).toThrow(
+    `'${widen.split(" ")[0]}' op computes ${type}`,
+  );
+});
+
+it("gives ptxas's objection to inline PTX the line of that op", () => {
+  const body = `%x = tile.get %X[0] : i32
+    %y = tile.inline_ptx "addd.s32 $0, $1, $1;"(%x) : i32
+    tile.set %y to %X[0]`;
+  expect(() => checkKernel(kernel({ X: "1xi32" }, { warps: 1 }, body), { target: "sm_80" })).toThrow(
+    /kernel.mlir:16:\d+: error: ptxas failed:\n.*'addd'/,
+  );
+});

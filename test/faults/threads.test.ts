@@ -40,6 +40,13 @@ describe("the sides of a branch run in the order in which they are written", () 
   ])("%s", (body, expected) => expect(run(body).x.slice(0, 128)).toEqual(series(128, expected)));
 });
 
+it("does not take a thread's number, cut to a few bits, for one thread", () => {
+  const { x } = run(`%bit = arith.index_cast %t : index to i1
+    %even = arith.cmpi eq, %bit, %false : i1
+    scf.if %even { %x = tile.get %X[%across] : i32 tile.set %x to %X[%t] }`);
+  expect(x.slice(0, 128)).toEqual(series(128, (t) => (t % 2 ? t : t ^ 64)));
+});
+
 describe("atomics that do not commute keep their order", () => {
   it("in tile.per_thread", () => {
     const { x } = run("tile.atomic exchange %one to %X[%t]\ntile.atomic add %v to %X[%across]");
@@ -64,6 +71,7 @@ describe("atomics that do not commute keep their order", () => {
 describe("a store that several threads make to one element", () => {
   it.each([
     ["tile.set %v to %X[0]", "threads 0 and 1"],
+    ["scf.if %low {} else { tile.set %v to %X[0] }", "threads 64 and 65"],
     ["%l = arith.remui %t, %c32 : index\nmemref.store %v, %X[%l] : memref<256xi32>", "threads 0 and 32"],
   ])("is refused if their values differ: %s", (body, threads) =>
     expect(() => run(body)).toThrow(`writes different values to one element in ${threads}`),
@@ -72,7 +80,9 @@ describe("a store that several threads make to one element", () => {
   it("passes if their values are equal, and draws a warning if they may not be", () => {
     const equal = "%w = arith.index_cast %warp : index to i32\ntile.set %w to %X[%warp]";
     expect(run(equal).warnings).toEqual([]);
-    const unknown = "%w = tile.get %X[%warp] : i32\ntile.set %w to %X[%warp]";
+    expect(run("%w = tile.get %X[%warp] : i32\ntile.set %w to %X[%warp]").warnings).toEqual([]);
+    const unknown =
+      "%w = tile.get %N[%t] : i32\n%z = arith.divui %w, %count : i32\n%e = arith.maxui %z, %one : i32\ntile.set %e to %X[%warp]";
     expect(run(unknown).warnings).toEqual([
       expect.stringContaining("threads 0 and 1 write the same element"),
     ]);
@@ -86,6 +96,8 @@ describe("in a loop that only some threads run", () => {
 
   it.each([
     `scf.for %at = %t to %n step %c32 { ${add} }`,
+    `scf.if %low { scf.for %j = %c0 to %n step %c64 { %at = arith.addi %warp, %c4 : index ${add} } }`,
+    `%l = tile.get %N[%warp] : i32 %at = arith.index_cast %l : i32 to index ${few} { ${add} }`,
     `${few} { %at = arith.addi %t, %j : index ${add} }`,
     `${few} { %h = arith.divui %t, %c2 : index %l = arith.remui %t, %c4 : index %at = arith.addi %h, %l : index ${add} }`,
   ])("threads that are seen to meet are refused: %s", (body) =>

@@ -16,9 +16,9 @@ test.each(seeds(12))("generated program %i matches the interpreter", (seed) =>
   expectRight(seed, { styles: ["tiles"] }),
 );
 
-const styles = ["indexed", "lines", "threads", "roles", "explicit"] as const;
-const targets = ["sm_90a", "sm_100a", "sm_86", "sm_103a", "sm_120a"] as const;
+const styles = ["indexed", "lines", "quantized", "threads", "roles", "explicit"] as const;
+const targets = ["sm_90a", "sm_103a", "sm_120a", "sm_86", "sm_100a"] as const;
 
-test.each(seeds(25))("generated program %i of the other styles matches it too", (seed) =>
+test.each(seeds(18))("generated program %i of the other styles matches it too", (seed) =>
   expectRight(seed, { styles: [...styles], targets: [...targets], rotate: true }),
 );

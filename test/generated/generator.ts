@@ -7,13 +7,14 @@ import { indexedSteps } from "./steps/indexed.ts";
 import { lineSteps } from "./steps/lines.ts";
 import { numberSteps } from "./steps/numbers.ts";
 import { portableSteps } from "./steps/portable.ts";
+import { quantizedSteps } from "./steps/quantized.ts";
 import { roleSteps } from "./steps/roles.ts";
 import { runSteps, type Step, type StepKind } from "./steps/step.ts";
 import { threadSteps } from "./steps/threads.ts";
 import { buildKernel, pickTiling } from "./sweeps.ts";
 
 const { gemmLoop, loop, branch, while: whileLoop, ...tileSteps } = portableSteps;
-const { gemm, elementwise } = tileSteps;
+const { gemm, batchedGemm, elementwise } = tileSteps;
 const all = (...groups: Record<string, StepKind>[]) => groups.flatMap((group) => Object.values(group));
 const numbers = fc.array(fc.noBias(fc.nat(1_000_000)), { minLength: 12, maxLength: 12 });
 
@@ -32,13 +33,14 @@ function stepList(favoured: StepKind[], depth = 0): fc.Arbitrary<Step[]> {
   return fc.array(step, depth === 0 ? { minLength: 1, maxLength: 6 } : { maxLength: 3 - depth + 1 });
 }
 
-const language = all(indexedSteps, lineSteps, numberSteps, threadSteps);
+const language = all(indexedSteps, lineSteps, numberSteps, quantizedSteps, threadSteps);
 
 /** What a program is mostly made of. Those written by hand get no automatic roles, so they are kept apart. */
 export const styles = {
   tiles: [...all(tileSteps), gemm, elementwise],
   indexed: all(indexedSteps),
   lines: all(lineSteps, numberSteps),
+  quantized: all(quantizedSteps, quantizedSteps, { batchedGemm }),
   threads: all(threadSteps, threadSteps, threadSteps, threadSteps, roleSteps),
   roles: [...all(roleSteps, roleSteps, roleSteps, roleSteps, roleSteps, explicitSteps), ...language],
   explicit: all(explicitSteps, explicitSteps, roleSteps),
@@ -62,7 +64,15 @@ const PINS = [
 
 export const recipes = (style: Style) =>
   fc.record({
-    warps: fc.noBias(fc.constantFrom(4, 8, 4, 8, ...(style === "explicit" ? [12, 2] : [1, 2, 3, 6, 12]))),
+    warps: fc.noBias(
+      fc.constantFrom(
+        4,
+        8,
+        4,
+        8,
+        ...(style === "explicit" || style === "quantized" ? [12, 2] : [1, 2, 3, 6, 12]),
+      ),
+    ),
     blocks: fc.noBias(fc.constantFrom(1, 2, 3)),
     extents: fc.array(extent, { minLength: 3, maxLength: 3 }),
     hasFp8: fc.noBias(fc.constantFrom(false, false, true)),
@@ -85,10 +95,8 @@ export const recipes = (style: Style) =>
     ),
   });
 
-/** A chip without fp8 gets the same recipe in other types. */
 export function buildProgram(recipe, { features }: Target): Program {
-  const { warps, blocks, extents, steps: list, kernel } = recipe;
-  const hasFp8 = recipe.hasFp8 && features.has("fp8");
+  const { warps, blocks, extents, hasFp8, steps: list, kernel } = recipe;
   if (!kernel) {
     const program = new Program(warps, blocks, extents, hasFp8, features);
     runSteps(program, list);

@@ -34,6 +34,9 @@ export const f16 = float("f16", 2, 2048);
 export const bf16 = float("bf16", 2, 256);
 export const e4m3 = float("f8E4M3FN", 1, 16);
 export const e5m2 = float("f8E5M2", 1, 8);
+export const e8m0 = float("f8E8M0FNU", 1, 2);
+export const fp4 = float("f4E2M1FN", 0.5, 4);
+export const i4 = integer(0.5, 7);
 export const i8 = integer(1, 127);
 export const i16 = integer(2, 2 ** 15 - 1);
 export const i32 = integer(4, 2 ** 30);
@@ -48,7 +51,15 @@ export interface Tensor {
 
 export type Argument =
   | { name: string; declaration: string; value: number }
-  | { name: string; declaration: string; shape: number[]; element: ElementType; low: number; high: number };
+  | {
+      name: string;
+      declaration: string;
+      shape: number[];
+      element: ElementType;
+      low: number;
+      high: number;
+      encode?(value: number): number;
+    };
 
 export const count = (shape: number[]) => shape.reduce((a, b) => a * b, 1);
 export const sameShape = (a: number[], b: number[]) => a.join() === b.join();
@@ -97,6 +108,8 @@ export class Program {
 
   /** The first warp of the enclosing role, if there is one. */
   firstWarp: number | undefined;
+  /** How many branches enclose this point, which CTAs may take differently. */
+  branches = 0;
   private barrierIds = 0;
 
   constructor(

@@ -16,6 +16,10 @@ const FORMS = {
   "tcgen05 TS": /tcgen05\.mma[^;[]*\[[^\]]*\], \[/,
   "TMA load": /cp\.async\.bulk\.tensor\.\dd\.shared/,
   "TMA store": /cp\.async\.bulk\.tensor\.\dd\.global/,
+  "block scales": /block_scale/,
+  "mma.sp": /[\s]mma\.sp/,
+  "wgmma.sp": /wgmma\.mma_async\.sp/,
+  "tcgen05.mma.sp": /tcgen05\.mma\.sp/,
   multicast: /multicast::cluster/,
   "CTA pair": /cta_group::2/,
   setmaxnreg: /setmaxnreg/,
@@ -28,12 +32,12 @@ export function argumentsOf(program: Program) {
   return Object.fromEntries(
     program.arguments.map((argument, position) => {
       if ("value" in argument) return [argument.name, argument.value];
-      const { shape, element, low, high } = argument;
+      const { shape, element, low, high, encode = Number } = argument;
       const noise = (i: number) =>
         (Math.imul(i + 977 * position + 1, 0x9e3779b1) ^ Math.imul(i >> 3, 0x85ebca6b)) >>> 12;
       return [
         argument.name,
-        HostTensor.from(element.name, shape, (i) => low + (noise(i) % (high - low + 1))),
+        HostTensor.from(element.name, shape, (i) => encode(low + (noise(i) % (high - low + 1)))),
       ];
     }),
   );
@@ -75,6 +79,7 @@ function attempt(
     return checkKernel(source, {
       target,
       pipeline,
+      meaning: source.replace(/tile\.inline_ptx .* \/\/ means /g, ""),
       args: argumentsOf(program),
       tolerance: { rtol: 0, atol: 0 },
       allowSlowCode: true,

@@ -53,6 +53,8 @@ export interface CheckOptions extends RunOptions {
   readonly moreArgs?: readonly Args[];
   /** Runs this text, which another compiler made of the same kernels, in place of ours. */
   readonly ptx?: string;
+  /** The interpreter runs this text instead, for a source that it cannot run, such as one with inline PTX. */
+  readonly meaning?: string;
   /** Accepts spills and C75xx notes. */
   readonly allowSlowCode?: boolean;
   /** Skips ptxas unless a GPU needs it, as fuzzers may want to. */
@@ -150,6 +152,8 @@ export function checkKernel(source: Source, options: CheckOptions): Checked {
   return withRenderedErrors(source, () => {
     const subject = new Subject(source, options);
     const { target, schedules = [options.seed ?? 0], multiprocessors } = options;
+    const reference =
+      options.meaning && options.meaning !== source ? new Subject(options.meaning, options) : subject;
     const compiled = subject.compiler.program(subject.module, target);
     const program = { ...compiled, ptx: options.ptx ?? compiled.ptx };
     const host = hostFunctionOf(program, subject.func);
@@ -163,7 +167,7 @@ export function checkKernel(source: Source, options: CheckOptions): Checked {
     let printed = "";
     const results = [options.args, ...(options.moreArgs ?? [])].map((args) => {
       const inputs = subject.inputs(args);
-      const expected = subject.interpreted(inputs);
+      const expected = reference.interpreted(inputs);
       const [first] = schedules.map((seed) => {
         const values = cloneInputs(inputs);
         simulated.call(host, values, {
@@ -184,7 +188,7 @@ export function checkKernel(source: Source, options: CheckOptions): Checked {
         subject.expectSame(
           "on the GPU",
           values,
-          countMatters ? subject.interpreted(inputs, gpu?.multiprocessors) : expected,
+          countMatters ? reference.interpreted(inputs, gpu?.multiprocessors) : expected,
         );
       }
       return first;

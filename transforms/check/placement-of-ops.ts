@@ -20,6 +20,7 @@ import {
   type Value,
   walk,
 } from "../../ir/index.ts";
+import { elementTypeOf, FloatType, IntegerType } from "../../ir/types.ts";
 import { findOp } from "../../ir/walk.ts";
 
 const isTensor = ({ type }: Value): boolean => TensorType.is(type);
@@ -72,6 +73,14 @@ export function checkStructured(grid: Operation): void {
     );
 }
 
+function checkWidths(op: Operation): void {
+  if (op.definition.dialect !== "arith") return;
+  const wide = op.results
+    .map(({ type }) => elementTypeOf(type))
+    .find((type) => (IntegerType.is(type) || FloatType.is(type)) && type.width > 64);
+  if (wide) throw opError(op, `computes ${wide}, but numbers in a kernel have at most 64 bits`);
+}
+
 export function checkGridBody({ steps, divergence }: GridTouches): void {
   for (const step of steps.slice(1)) {
     const { op } = step;
@@ -79,6 +88,7 @@ export function checkGridBody({ steps, divergence }: GridTouches): void {
       throw opError(op, "belongs in the host part, outside any 'tile.grid'");
     }
     if (op.results.length > 0 || op.regions.length > 0) checkBufferOrigin(op);
+    checkWidths(op);
     if (!step.perThread) continue;
     const tensor = op.results.find(isTensor) ?? op.operands.find(isTensor);
     if (tensor) throw opError(op, `works on ${tensor.type}, but 'tile.per_thread' holds scalar code only`);

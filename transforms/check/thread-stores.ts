@@ -1,7 +1,4 @@
-/** Within one statement of `tile.per_thread`, no barrier can order the threads that write one element. */
-
-import { ancestorsOf } from "../../analysis/steps.ts";
-import { ThreadValues, threadsSharing } from "../../analysis/thread-values.ts";
+import { ThreadValues } from "../../analysis/thread-values.ts";
 import type { GridTouches, Touch } from "../../analysis/touches.ts";
 import * as memref from "../../dialects/memref/index.ts";
 import { SetOp } from "../../dialects/tile/index.ts";
@@ -12,18 +9,17 @@ function checkStore(touch: Touch, values: ThreadValues, { divergence }: GridTouc
   const { op } = touch.step;
   const stored = SetOp.match(op)?.value ?? memref.StoreOp.match(op)?.value;
   if (!stored || !divergence.varying.has(stored)) return;
-  if (ancestorsOf(touch.step).some((outer) => divergence.divergent.has(outer))) return;
-  const sharing = threadsSharing(values.placesOf(touch.footprint) ?? []);
-  if (sharing.length === 0) return;
+  const present = values.threadsAt(touch.step);
+  const keys = values.keysOf(stored);
+  const sharing = values.sharing(touch.footprint, present?.threads ?? []);
+  const rivals = sharing.find(([first, second]) => keys[first] !== keys[second])?.join(" and ");
+  if (!rivals) return;
   const remedy = "let one thread write it, or use an atomic";
-  const written = values.of(stored);
-  const rivals = written && sharing.find(([first, second]) => written[first] !== written[second]);
-  if (rivals)
-    throw opError(op, `writes different values to one element in threads ${rivals.join(" and ")}; ${remedy}`);
-  if (written) return;
+  if (present?.areSure && values.of(stored))
+    throw opError(op, `writes different values to one element in threads ${rivals}; ${remedy}`);
   emitWarning(
     op.location,
-    `threads ${sharing[0].join(" and ")} write the same element, which is a race unless their values are equal; ${remedy}`,
+    `threads ${rivals} write the same element, which is a race unless their values are equal; ${remedy}`,
   );
 }
 

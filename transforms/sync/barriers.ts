@@ -133,11 +133,12 @@ class BarrierPlanner {
       "may conflict with another thread's access, in a loop that only some threads run, where no barrier can " +
       "stand; end the loop between the two, or order them with a named barrier";
     const notes = [{ location: earlier.step.op.location, message: "the other access is here" }];
-    if (!nameSameElement(earlier, later)) throw opError(later.step.op, problem, notes);
+    if (!nameSameElement(earlier, later) || threadsMeet(earlier, later, touches))
+      throw opError(later.step.op, problem, notes);
 
     const elements = Math.min(...[earlier, later].map((touch) => elementsAcrossThreads(touch, touches)));
     const warps = warpsOf(ancestorsOf(later.step).map(({ op }) => op))?.count ?? 1;
-    if (elements >= warps * limits.warpSize && !threadsMeet(later, touches)) return;
+    if (elements >= warps * limits.warpSize) return;
     // A branch may leave each element to one thread, as `lane == 0` does with an element for each warp.
     if (!isChosen(earlier, touches) || !isChosen(later, touches))
       throw opError(later.step.op, problem, notes);

@@ -4,7 +4,7 @@ import type { AffineForm } from "../../analysis/affine.ts";
 import type { Footprints, Span } from "../../analysis/footprint.ts";
 import type { Step } from "../../analysis/steps.ts";
 import { ancestorsOf, isLoop } from "../../analysis/steps.ts";
-import { ThreadValues, threadsSharing } from "../../analysis/thread-values.ts";
+import { ThreadValues } from "../../analysis/thread-values.ts";
 import type { GridTouches, Touch } from "../../analysis/touches.ts";
 import { CmpIOp, IndexCastOp } from "../../dialects/arith/index.ts";
 import { IfOp } from "../../dialects/scf/index.ts";
@@ -12,6 +12,7 @@ import { ForOp } from "../../dialects/scf/loops.ts";
 import { encodedLayout } from "../../dialects/tile/layout-attrs.ts";
 import { isEffectFree } from "../../ir/effects.ts";
 import { blocksOf, sameShape, type Value } from "../../ir/index.ts";
+import { bitWidth } from "../../ir/types.ts";
 import { REPLICATED } from "../../layout/index.ts";
 
 function threadIndexAt({ perThread }: Step): Value | undefined {
@@ -103,7 +104,8 @@ export function runsInOneThread(branch: Step, block: readonly Step[], touches: G
   const thread = threadIndexAt(branch);
   const isThread = (value: Value): boolean => {
     const cast = touches.facts.producer(value);
-    return value === thread || IndexCastOp.match(cast)?.source === thread;
+    // A narrow type gives several threads one number.
+    return value === thread || (IndexCastOp.match(cast)?.source === thread && bitWidth(value.type) > 10);
   };
   const { varying } = touches.divergence;
   return (isThread(test.lhs) && !varying.has(test.rhs)) || (isThread(test.rhs) && !varying.has(test.lhs));
@@ -138,19 +140,23 @@ function strideOf({ footprint, access }: Touch, step: Step, touches: GridTouches
 }
 
 /**
- * Whether two threads are seen to reach one element, at once or one iteration apart, as they do in
- * `for %i = %tid to %n step 32` on several warps.
+ * Whether two accesses with the same indices are seen to bring two threads to one element: at once, or one iteration
+ * apart, as `for %i = %tid to %n step 32` does on several warps.
  */
-export function threadsMeet(touch: Touch, touches: GridTouches): boolean {
-  const { perThread } = touch.step;
-  const places = perThread && new ThreadValues(perThread, touches).placesOf(touch.footprint);
-  if (!places) return false;
-  if (threadsSharing(places).length > 0) return true;
-  const [loop, ...others] = ancestorsOf(touch.step).filter(
+export function threadsMeet(earlier: Touch, later: Touch, touches: GridTouches): boolean {
+  if (!later.step.perThread) return false;
+  const values = new ThreadValues(later.step.perThread, touches);
+  const [firsts, seconds] = [earlier, later].map(({ step }) => values.threadsAt(step)?.threads);
+  if (!firsts || !seconds) return false;
+  if (values.sharing(later.footprint, firsts, seconds).length > 0) return true;
+  const [loop, ...others] = ancestorsOf(later.step).filter(
     (step) => isLoop(step) && touches.divergence.divergent.has(step),
   );
-  const stride = loop && others.length === 0 ? strideOf(touch, loop, touches) : undefined;
-  if (!stride?.every(Number.isFinite) || stride.every((distance) => distance === 0)) return false;
-  const next = places.map((place) => place.map((offset, axis) => offset + stride[axis]));
-  return threadsSharing([...places, ...next]).length > 0;
+  const places = values.placesOf(later.footprint);
+  const stride = loop && others.length === 0 ? strideOf(later, loop, touches) : undefined;
+  if (!places || !stride?.every(Number.isFinite) || stride.every((distance) => distance === 0)) return false;
+  const reached = new Set(firsts.map((thread) => places[thread].join()));
+  return seconds.some((thread) =>
+    reached.has(places[thread].map((offset, axis) => offset + stride[axis]).join()),
+  );
 }

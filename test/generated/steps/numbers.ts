@@ -89,6 +89,25 @@ export const numberSteps = {
     return by(p, "shrsi", dice.pick([high, low]), bits - 6, 32);
   },
 
+  /** The interpreter runs the op that the comment gives. */
+  inlinePtx(p: Program, dice: Dice) {
+    const [element, instruction, pack, op] = dice.pick([
+      [i32, "sub.s32", 1, "subi"],
+      [f16, "sub.f16x2", 2, "subf"],
+      [f32, "sub.f32", 1, "subf"],
+      [i16, "sub.s16", 1, "subi"],
+      [i64, "sub.s64", 1, "subi"],
+      [i8, "xor.b32", 4, "xori"],
+      [i8, "xor.b16", 2, "xori"],
+      [i16, "xor.b64", 4, "xori"],
+    ] as const);
+    const a = clamp(p, cast(p, anyTensor(p, dice), element), 63);
+    const operands = `${a.name}, ${clamp(p, tensorLike(p, dice, a.shape, element, a), 63).name}`;
+    const text = (type: string) =>
+      `tile.inline_ptx "${instruction} $0, $1, $2;"(${operands}) pack(${pack}) : ${type} // means arith.${op} ${operands} : ${type}`;
+    return p.tensor(a.shape, element, 126, text);
+  },
+
   /** As the front ends write it. For small integers, 16 times the result is far from where it rounds the other way. */
   sigmoid(p: Program, dice: Dice) {
     const { name, shape } = clamp(p, cast(p, anyTensor(p, dice), f32), 8);

@@ -1,4 +1,5 @@
 /** Steps on whole tiles: loads, arithmetic, rearrangements, MMAs, loops and branches. */
+import { defaultMultiprocessors } from "../../../interpreter/index.ts";
 import {
   bf16,
   count,
@@ -54,7 +55,7 @@ function yieldAfter(p: Program, dice: Dice, body: Step[], value: Tensor, extra =
   });
 }
 
-function forLoop(p: Program, dice: Dice, init: Tensor, body: (value: Tensor) => void): Tensor {
+export function forLoop(p: Program, dice: Dice, init: Tensor, body: (value: Tensor) => void): Tensor {
   const trips = dice.pick([3, 1, 0, 2, MAX_TRIPS, 4]);
   const bounds = [p.index(0), dice.oneIn(4) ? p.index(trips) : p.runTime(trips), p.index(1)];
   const [result, counter, argument] = [p.name(), p.name("i"), p.name()];
@@ -265,22 +266,25 @@ export const portableSteps = {
   concat(p: Program, dice: Dice) {
     const left = anyTensor(p, dice);
     const dim = dice.below(left.shape.length);
-    const extent = left.shape[dim];
-    // Unequal parts are joined as the front ends join them, in slices of a length that divides both.
-    const unit = extent / dice.pick([1, 1, 2, 3, 4].filter((slices) => extent % slices === 0));
-    const added = unit * dice.pick([1, 1, 2, 3]);
-    const shape = left.shape.with(dim, extent + added);
-    if (!p.fits(shape)) return { ...left };
-    const right = tensorLike(p, dice, left.shape.with(dim, added), left.element, left);
-    const slices = [left, right].flatMap(({ name, shape, element }) =>
-      Array.from({ length: shape[dim] / unit }, (_, i) => {
-        const corner = shape.map((_, axis) => (axis === dim ? i * unit : 0));
-        const slice = `tile.slice ${name}[${corner.join(", ")}]`;
-        return shape[dim] === unit ? name : p.tensor(shape.with(dim, unit), element, 0, slice).name;
-      }),
+    const added = [1, 2]
+      .slice(dice.below(2))
+      .map(() => dice.pick([left.shape[dim], left.shape[dim], 1, 5, ...p.extents]));
+    const shape = left.shape.with(
+      dim,
+      added.reduce((sum, extent) => sum + extent, left.shape[dim]),
     );
-    const bound = Math.max(left.bound, right.bound);
-    return p.tensor(shape, left.element, bound, `tile.concat ${slices.join(", ")} dim(${dim})`);
+    if (!p.fits(shape)) return { ...left };
+    const others = added.map((extent) =>
+      tensorLike(p, dice, left.shape.with(dim, extent), left.element, left),
+    );
+    const parts = others.toSpliced(dice.below(others.length + 1), 0, left);
+    const bound = Math.max(...parts.map((part) => part.bound));
+    return p.tensor(
+      shape,
+      left.element,
+      bound,
+      `tile.concat ${parts.map(({ name }) => name).join(", ")} dim(${dim})`,
+    );
   },
 
   bits(p: Program, dice: Dice) {
@@ -348,6 +352,53 @@ export const portableSteps = {
     return product(p, dice, shape, given)(accumulator(p, dice, shape));
   },
 
+  batchedGemm(p: Program, dice: Dice) {
+    const { m, n, k, input, sum, precision } = pickProduct(p, dice);
+    const batch = [
+      [m, n],
+      [m, k],
+      [k, n],
+    ].every((shape) => p.fits([3, ...shape]))
+      ? dice.pick([2, 3])
+      : 1;
+    const [a, b] = [
+      [m, k],
+      [k, n],
+    ].map((shape) => {
+      const transposed = dice.oneIn(2);
+      const stored = [batch, ...(transposed ? shape.toReversed() : shape)];
+      const { name } = load(p, dice, stored, input);
+      const buffer = dice.oneIn(2) && p.shared(stored, input);
+      if (buffer) p.line(`tile.store ${name} to ${buffer}`);
+      return { transposed, name: buffer || name };
+    });
+    const c = clamp(p, tensorLike(p, dice, [batch, m, n], sum), 100);
+    const flags = `${a.transposed ? " transpose_a" : ""}${b.transposed ? " transpose_b" : ""}${precision}`;
+    return p.tensor(
+      c.shape,
+      sum,
+      c.bound + k * INPUT_BOUND ** 2,
+      `tile.gemm ${a.name}, ${b.name}, ${c.name}${flags}`,
+    );
+  },
+
+  /** Each CTA reads what the next one wrote. */
+  gridSync(p: Program, dice: Dice) {
+    const given = anyTensor(p, dice);
+    if (p.firstWarp !== undefined || p.branches > 0 || p.blocks > defaultMultiprocessors) return { ...given };
+    const { name, shape, element, bound } = given;
+    const zeros = shape.map(() => 0).join(", ");
+    const exchange = p.global(dice, [p.blocks, ...shape], element, 0, 0).name;
+    p.line(`tile.store ${name} to ${exchange}[%block, ${zeros}]`);
+    p.line("tile.grid_sync");
+    const next = p.scalar(
+      `arith.remui ${p.scalar(`arith.addi %block, ${p.index(1)} : index`)}, ${p.index(p.blocks)} : index`,
+    );
+    const taken = p.tensor(shape, element, bound, `tile.load ${exchange}[${next}, ${zeros}]`);
+    if (p.counters.length > 0) p.line("tile.grid_sync");
+    return taken;
+  },
+
   /** A product summed over a loop, with other steps beside it. */
   gemmLoop(p: Program, dice: Dice, body: Step[]) {
     const shape = pickProduct(p, dice);
@@ -375,9 +426,11 @@ export const portableSteps = {
     );
     const result = p.name();
     p.line(`${result} = scf.if ${condition} -> (${typeOf(value)}) {`);
+    p.branches++;
     yieldAfter(p, dice, body.slice(0, 2), value);
     p.line("} else {");
     yieldAfter(p, dice, body.slice(2), value);
+    p.branches--;
     p.line("}");
     return { ...value, name: result };
   },
