@@ -35,6 +35,11 @@ class _CpuForCuda(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         return function(*map(_on_cpu, arguments), **given)
 
 
+class _CpuGenerator(torch.Generator):  # type: ignore[misc]
+    def __new__(cls, device: Any = "cpu") -> Any:
+        return super().__new__(cls, _on_cpu(device))
+
+
 @contextlib.contextmanager
 def intercept(device: Device) -> Iterator[None]:
     major, minor = divmod(device.capability, 10)
@@ -72,6 +77,7 @@ def intercept(device: Device) -> Iterator[None]:
     with (
         mock.patch.multiple(torch.cuda, **functions),
         mock.patch.object(BackwardCFunction, "apply", apply),
+        mock.patch.object(torch, "Generator", _CpuGenerator),
         _CpuForCuda(),
     ):
         yield

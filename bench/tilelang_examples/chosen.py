@@ -1,0 +1,26 @@
+"""The examples that are timed. They were chosen by folder and kind of work, before any had been timed."""
+
+TIMED = (
+    "attention_sink/example_gqa_sink_fwd_varlen.py",
+    "attention_sink/example_mha_sink_fwd_bhsd.py",
+    "blocksparse_attention/example_tilelang_block_sparse_attn.py",
+    "cast/example_per_token_cast_to_fp8.py",
+    "convolution/example_convolution.py",
+    "deepseek_deepgemm/example_deepgemm_fp8_2xAcc.py",
+    "deepseek_mla/example_mla_decode.py",
+    "deepseek_v32/sparse_mla_fwd.py",
+    "dequantize_gemm/example_dequant_gemm_w4a8.py",
+    "dynamic_shape/example_dynamic.py",
+    "elementwise/example_elementwise_add.py",
+    "flash_attention/example_gqa_fwd_bshd.py",
+    "flash_attention/example_mha_bwd_bshd.py",
+    "flash_attention/example_mha_fwd_bshd.py",
+    "flash_decoding/example_gqa_decode.py",
+    "gemm/example_gemm.py",
+    "gemm_fp8/example_tilelang_gemm_fp8.py",
+    "gemm_splitk/example_tilelang_gemm_splitk.py",
+    "grouped_gemm/example_grouped_gemm_fwd.py",
+    "linear_attention/example_mamba_chunk_scan.py",
+    "norm/rms_norm.py",
+    "warp_specialize/example_warp_specialize_gemm_copy_0_gemm_1.py",
+)

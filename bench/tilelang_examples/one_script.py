@@ -1,0 +1,189 @@
+"""Runs one example with its programs routed to tile-opt, and writes a line of JSON whenever a verdict changes."""
+
+import ast
+import builtins
+import contextlib
+import dataclasses
+import importlib
+import json
+import os
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import tilelang
+import torch
+
+import tile_opt
+from tile_opt._foreign import tilelang_kernel
+from tile_opt._foreign.device import Device
+from tile_opt.tilelang import CompiledProgram, compile, routed
+from tile_opt.tilelang._kernel import target_of_gpu
+from tilelang_examples.shrink import shrunk
+from tilelang_examples.twins import Record, compare, first_line, name_of, time_compilers, without_outputs
+
+# The simulator is given no call whose tensors are larger.
+MOST_SIMULATED_BYTES = 6 << 20
+JIT = importlib.import_module("tilelang.jit")
+
+
+@dataclass(frozen=True)
+class Job:
+    root: Path
+    script: str
+    mode: str
+    # Whether the simulator also runs TileLang's own code, to compare with.
+    oracle: bool
+    results: Path
+
+    @property
+    def chip(self) -> str:
+        return "sm_100a" if re.search("sm100|tcgen0?5|aws/", self.script) else "sm_90a"
+
+
+class TooLarge(BaseException):
+    """Ends a script that the simulator would take too long for."""
+
+
+class Watcher:
+    def __init__(self, job: Job, is_simulated: bool) -> None:
+        self.job, self.is_simulated = job, is_simulated
+        self.records: dict[str, Record] = {}
+        self._their_compile = JIT.cached
+        self._twins: dict[int, tuple[Record, dict[str, Any]]] = {}
+
+    def report(self, record: Record, **changes: str) -> None:
+        vars(record).update(changes)
+        with self.job.results.open("a") as results:
+            print(json.dumps({"script": self.job.script, **dataclasses.asdict(record)}), file=results)
+
+    def _their_kernel(self, func: Any, settings: dict[str, Any]) -> Callable[..., Any]:
+        if not self.is_simulated:
+            kernel: Callable[..., Any] = self._their_compile(func=func, **settings)
+            return kernel
+        simulated = tilelang_kernel._Kernel(func, **settings)
+
+        def run(*values: Any) -> None:
+            with Device(self.job.chip, 4, {}).activated(), tile_opt.options(checks=False):
+                simulated(*values)
+
+        return run
+
+    def _tilelang_refuses(self, func: Any, settings: dict[str, Any]) -> str | None:
+        """Its passes, without nvcc."""
+        target = tilelang.tvm.target.Target({"kind": "cuda", "arch": self.job.chip})
+        configs = tilelang.transform.pass_config.normalize_pass_configs(settings["pass_configs"])
+        try:
+            with tilelang.tvm.transform.PassContext(opt_level=3, config=configs), target:
+                tilelang.lower(func, target=target)
+        except Exception as error:
+            return first_line(error)
+        return None
+
+    def compile(self, func: Any, **given: Any) -> CompiledProgram:
+        name = name_of(func, str(self.job.root))
+        is_new = name not in self.records
+        record = self.records.setdefault(name, Record(name))
+        settings = {key: given.get(key) for key in ("pass_configs", "compile_flags")}
+        try:
+            if is_new and self.job.mode == "compile-time":
+                time_compilers(record, func, settings, self.job.chip)
+            kernel = compile(func, **given)
+            if is_new:
+                kernel.prepare()
+        except tile_opt.Error as error:
+            theirs = self._tilelang_refuses(func, settings)
+            self.report(record, verdict="not-tilelang" if theirs else "refused", cause=theirs or first_line(error))
+            raise
+        self._twins[id(kernel)] = record, settings
+        self.report(record)
+        return kernel
+
+    def call(self, run: Callable[..., Any], kernel: CompiledProgram, *values: Any) -> Any:
+        if id(kernel) not in self._twins:
+            return run(kernel, *values)
+        record, settings = self._twins[id(kernel)]
+        size = sum(value.nbytes for value in values if isinstance(value, torch.Tensor))
+        if self.is_simulated and (size > MOST_SIMULATED_BYTES or self.job.mode == "compile-time"):
+            raise TooLarge
+        inputs = [value.clone() if isinstance(value, torch.Tensor) else value for value in values]
+        try:
+            results = run(kernel, *values)
+        except tile_opt.Error as error:
+            self.report(record, verdict="faulted", cause=first_line(error))
+            raise
+        if record.verdict != "compiled":
+            return results
+        self.report(record, verdict="ran")
+        if self.job.oracle or not self.is_simulated:
+            outputs = [results] if len(kernel.out_idx) == 1 else results or []
+            for at, output in sorted(zip(kernel.out_idx, outputs, strict=True), key=lambda pair: pair[0]):
+                inputs.insert(at, torch.zeros_like(output))
+            func = without_outputs(kernel.prim_func)
+            try:
+                twins = compile(func, **settings), self._their_kernel(func, settings)
+                compare(record, twins, inputs, is_timed=self.job.mode == "speed" and not self.is_simulated)
+            except Exception as error:
+                record.cause = f"TileLang's own code fails: {first_line(error)}"
+            self.report(record)
+        return results
+
+    def checked(self, check: Callable[..., Any]) -> Callable[..., Any]:
+        """A comparison that the script makes vouches for the programs that have run before it."""
+
+        def run(*arguments: Any, **keywords: Any) -> Any:
+            ran = lambda: [record for record in self.records.values() if record.verdict == "ran"]  # noqa: E731
+            try:
+                outcome = check(*arguments, **keywords)
+            except AssertionError as error:
+                for record in ran():
+                    self.report(record, verdict="differs", cause=" ".join(str(error).split())[:300])
+                raise
+            for record in ran() if outcome is not False else ():
+                self.report(record, verdict="right", cause="by the script's own check")
+            return outcome
+
+        return run
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        run = CompiledProgram.__call__
+        checks = [(torch.testing, "assert_close"), (torch, "allclose"), (tilelang.profiler, "torch_assert_close")]
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(routed(target=self.job.chip))
+            stack.enter_context(mock.patch.object(JIT, "cached", self.compile))
+            stack.enter_context(mock.patch.object(CompiledProgram, "__call__", lambda *given: self.call(run, *given)))
+            for owner, name in checks:
+                stack.enter_context(mock.patch.object(owner, name, self.checked(getattr(owner, name))))
+            if self.is_simulated:
+                for owner in (tilelang.profiler, tilelang.profiler.bench):
+                    stack.enter_context(mock.patch.object(owner, "do_bench", lambda *_, **__: 1.0))
+            yield
+
+
+def run_script(job: Job, log: Path) -> None:
+    """In a process of its own."""
+    with log.open("w") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    os.chdir(log.parent)
+    path = job.root / job.script
+    sys.argv, sys.path[0:0] = [str(path)], [str(path.parent)]
+    watcher = Watcher(job, is_simulated=target_of_gpu() != job.chip)
+    tree = ast.parse(path.read_text())
+    code = builtins.compile(shrunk(tree) if watcher.is_simulated and job.mode != "compile-time" else tree, str(path), "exec")
+    ending = ""
+    try:
+        with watcher.watching():
+            exec(code, {"__name__": "__main__", "__file__": str(path)})
+    except TooLarge:
+        ending = "too large for the simulator"
+    except (Exception, SystemExit) as error:
+        traceback.print_exc()
+        ending = f"{type(error).__name__}: {first_line(error)}"
+    watcher.report(Record("", "ended", ending))

@@ -1,0 +1,104 @@
+"""One program, compiled by tile-opt and by TileLang, and what is found out at its first call."""
+
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import tilelang
+import torch
+from measure import FLUSH_BYTES, Contender, time_in_turns
+from tilelang import ir as spans
+
+import tile_opt
+from tile_opt.tilelang import CompiledProgram, compile
+
+TIMED_RUNS = 30
+# Of the largest element. The two differ in the order of their sums and in their approximate functions.
+TOLERANCES = {1: 0.13, 2: 0.02, 4: 0.005, 8: 1e-9}
+
+
+@dataclass
+class Record:
+    program: str
+    # not-tilelang, refused, compiled, faulted, differs, ran or right
+    verdict: str = "compiled"
+    cause: str = ""
+    figures: dict[str, float] = field(default_factory=dict)
+
+
+def first_line(error: BaseException) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0][:300]
+
+
+def name_of(func: Any, root: str) -> str:
+    span = spans.get_prim_func_span(func)
+    return f"{os.path.relpath(span.source_name.name, root)}:{span.line}" if span else "unknown"
+
+
+def without_outputs(func: Any) -> Any:
+    return func.without_attr("tilelang_out_idx") if "tilelang_out_idx" in (func.attrs or {}) else func
+
+
+def difference(ours: Any, theirs: Any) -> str | None:
+    if not ours.is_floating_point():
+        return None if torch.equal(ours, theirs) else f"{int((ours != theirs).sum())} integers differ"
+    a, b = ours.double(), theirs.double()
+    finite = b.isfinite()
+    if not torch.equal(a.isfinite(), finite):
+        return "infinities or NaNs differ"
+    error, scale = ((x[finite].abs().max().item() if finite.any() else 0.0) for x in (a - b, b))
+    return None if error <= TOLERANCES[ours.element_size()] * scale else f"off by {error:.3g} of {scale:.3g}"
+
+
+def _copy(value: Any) -> Any:
+    if not isinstance(value, torch.Tensor):
+        return value
+    return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device=value.device).copy_(value)
+
+
+def compare(
+    record: Record, kernels: Sequence[Callable[..., Any]], values: Sequence[Any], *, is_timed: bool
+) -> None:
+    """Runs ours and TileLang's, each on its own copies of all the parameters."""
+    copies = [[_copy(value) for value in values] for _ in kernels]
+    for kernel, own in zip(kernels, copies, strict=True):
+        kernel(*own)
+    pairs = [pair for pair in zip(*copies, strict=True) if isinstance(pair[0], torch.Tensor)]
+    problem = next(filter(None, (difference(*pair) for pair in pairs)), None)
+    record.verdict, record.cause = ("differs", problem) if problem else ("right", "beside TileLang")
+    if is_timed and not problem:
+        runs = [lambda kernel=kernel, own=own: kernel(*own) for kernel, own in zip(kernels, copies, strict=True)]
+        contenders = [Contender("", "", run) for run in runs]
+        time_in_turns(contenders, TIMED_RUNS, torch.empty(FLUSH_BYTES, dtype=torch.uint8, device="cuda"))
+        record.figures |= {"ours_ms": contenders[0].ms or 0.0, "tilelang_ms": contenders[1].ms or 0.0}
+
+
+def _cpu_seconds() -> float:
+    """Of this process, of the children that have ended, and of those that still run, with theirs."""
+    total = sum(os.times()[:4])
+    for task in os.listdir("/proc/self/task"):
+        with open(f"/proc/self/task/{task}/children") as children:
+            for child in children.read().split():
+                with open(f"/proc/{child}/stat") as status:
+                    total += sum(map(int, status.read().rpartition(")")[2].split()[11:15])) / os.sysconf("SC_CLK_TCK")
+    return total
+
+
+def time_compilers(record: Record, func: Any, settings: Mapping[str, Any], chip: str) -> None:
+    """From the parsed program to a cubin, with no cache. The first program of a script also starts our compiler."""
+
+    def ours() -> None:
+        compile(func, target=chip, **settings).prepare()
+
+    def theirs() -> None:
+        target = tilelang.tvm.target.Target({"kind": "cuda", "arch": chip})
+        configs = tilelang.transform.pass_config.normalize_pass_configs(settings.get("pass_configs"))
+        with tilelang.tvm.transform.PassContext(opt_level=3, config=configs), target:
+            tilelang.lower(func, target=target, enable_device_compile=True)
+
+    for side, build in (("ours", ours), ("tilelang", theirs)):
+        wall, cpu = time.perf_counter(), _cpu_seconds()
+        build()
+        record.figures |= {f"{side}_wall": time.perf_counter() - wall, f"{side}_cpu": _cpu_seconds() - cpu}
