@@ -74,7 +74,7 @@ def main() -> None:
     parser.add_argument("mode", choices=["coverage", "speed", "compile-time"])
     parser.add_argument("--only", default="", help="a regular expression for the examples' paths")
     parser.add_argument("--oracle", action="store_true", help="on the simulator, compare with TileLang's code too")
-    parser.add_argument("--timeout", type=float, default=600, help="seconds for each example")
+    parser.add_argument("--timeout", type=int, default=600, help="seconds for each example")
     parser.add_argument("--out", type=Path, help="a folder for the logs and results, which are added to")
     given = parser.parse_args()
     root = given.checkout.resolve() / "examples"
@@ -92,18 +92,21 @@ def main() -> None:
 
     if given.mode == "speed" and not torch.cuda.is_available():
         parser.error("speed needs a GPU")
-    # A fork saves importing TileLang for each example, but CUDA does not survive one.
-    processes: Any = multiprocessing.get_context("spawn" if torch.cuda.is_available() else "fork")
     for script in filter(re.compile(given.only).search, scripts_in(root) if given.mode == "coverage" else TIMED):
         print(script, file=sys.stderr, flush=True)
         if given.mode == "compile-time":
             os.environ |= {"TILE_CACHE_DIR": tempfile.mkdtemp(dir=out), "TILELANG_DISABLE_CACHE": "1"}
         job = Job(root, script, given.mode, given.oracle, results)
-        process = processes.Process(target=run_script, args=(job, out / f"{script.replace('/', '.')}.log"))
+        arguments = job, out / f"{script.replace('/', '.')}.log", given.timeout
+        if not torch.cuda.is_available() and given.mode == "coverage":
+            run_script(*arguments)
+            continue
+        # A fault on a GPU spoils its process, and a compiler that is timed must start cold.
+        process = multiprocessing.get_context("spawn" if torch.cuda.is_available() else "fork").Process(target=run_script, args=arguments)
         process.start()
-        process.join(given.timeout)
+        process.join(given.timeout + 10)
         if process.exitcode != 0:
-            cause = "timed out" if process.is_alive() else f"exit status {process.exitcode}"
+            cause = "hung" if process.is_alive() else f"exit status {process.exitcode}"
             process.kill()
             with results.open("a") as file:
                 print(json.dumps({"script": script, "program": "", "cause": cause}), file=file)

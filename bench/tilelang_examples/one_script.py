@@ -8,6 +8,7 @@ import importlib
 import json
 import os
 import re
+import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -46,8 +47,8 @@ class Job:
         return "sm_100a" if re.search("sm100|tcgen0?5|aws/", self.script) else "sm_90a"
 
 
-class TooLarge(BaseException):
-    """Ends a script that the simulator would take too long for."""
+class Ended(BaseException):
+    """Ends a script from outside, whatever it catches."""
 
 
 class Watcher:
@@ -55,7 +56,7 @@ class Watcher:
         self.job, self.is_simulated = job, is_simulated
         self.records: dict[str, Record] = {}
         self._their_compile = JIT.cached
-        self._twins: dict[int, tuple[Record, dict[str, Any]]] = {}
+        self._twins: dict[CompiledProgram, tuple[Record, dict[str, Any]]] = {}
 
     def report(self, record: Record, **changes: str) -> None:
         vars(record).update(changes)
@@ -85,6 +86,20 @@ class Watcher:
             return first_line(error)
         return None
 
+    def _refused(self, record: Record, func: Any, settings: dict[str, Any], error: Exception) -> None:
+        theirs = self._tilelang_refuses(func, settings)
+        self.report(record, verdict="not-tilelang" if theirs else "refused", cause=theirs or first_line(error))
+
+    def compile_the_rest(self) -> None:
+        """The simulator compiles a program at its first call, which some never get."""
+        for record, (kernel, settings) in {id(r): (r, (k, s)) for k, (r, s) in self._twins.items()}.values():
+            try:
+                if record.verdict == "imported":
+                    kernel.prepare()
+                    self.report(record, verdict="compiled")
+            except tile_opt.Error as error:
+                self._refused(record, kernel.prim_func, settings, error)
+
     def compile(self, func: Any, **given: Any) -> CompiledProgram:
         name = name_of(func, str(self.job.root))
         is_new = name not in self.records
@@ -94,30 +109,32 @@ class Watcher:
             if is_new and self.job.mode == "compile-time":
                 time_compilers(record, func, settings, self.job.chip)
             kernel = compile(func, **given)
-            if is_new:
+            if is_new and not self.is_simulated:
                 kernel.prepare()
         except tile_opt.Error as error:
-            theirs = self._tilelang_refuses(func, settings)
-            self.report(record, verdict="not-tilelang" if theirs else "refused", cause=theirs or first_line(error))
+            self._refused(record, func, settings, error)
             raise
-        self._twins[id(kernel)] = record, settings
+        self._twins[kernel] = record, settings
         self.report(record)
         return kernel
 
     def call(self, run: Callable[..., Any], kernel: CompiledProgram, *values: Any) -> Any:
-        if id(kernel) not in self._twins:
+        if kernel not in self._twins:
             return run(kernel, *values)
-        record, settings = self._twins[id(kernel)]
+        record, settings = self._twins[kernel]
         size = sum(value.nbytes for value in values if isinstance(value, torch.Tensor))
         if self.is_simulated and (size > MOST_SIMULATED_BYTES or self.job.mode == "compile-time"):
-            raise TooLarge
+            raise Ended("too large for the simulator")
         inputs = [value.clone() if isinstance(value, torch.Tensor) else value for value in values]
         try:
             results = run(kernel, *values)
+        except tile_opt.CompileError as error:
+            self._refused(record, kernel.prim_func, settings, error)
+            raise
         except tile_opt.Error as error:
             self.report(record, verdict="faulted", cause=first_line(error))
             raise
-        if record.verdict != "compiled":
+        if record.verdict != "imported":
             return results
         self.report(record, verdict="ran")
         if self.job.oracle or not self.is_simulated:
@@ -163,27 +180,54 @@ class Watcher:
             if self.is_simulated:
                 for owner in (tilelang.profiler, tilelang.profiler.bench):
                     stack.enter_context(mock.patch.object(owner, "do_bench", lambda *_, **__: 1.0))
+            try:
+                yield
+            finally:
+                self.compile_the_rest()
+
+
+def _give_up(*_: object) -> None:
+    raise Ended("timed out")
+
+
+@contextlib.contextmanager
+def _as_main(path: Path, log: Path, timeout: int) -> Iterator[None]:
+    """Examples share a process, and so a warm compiler, but their helper modules have the same names."""
+    signal.signal(signal.SIGALRM, _give_up)
+    signal.alarm(timeout)
+    with (
+        log.open("w") as file,
+        contextlib.redirect_stdout(file),
+        contextlib.redirect_stderr(file),
+        contextlib.chdir(log.parent),
+        mock.patch.multiple(sys, argv=[str(path)], path=[str(path.parent), *sys.path]),
+    ):
+        try:
             yield
+        finally:
+            signal.alarm(0)
+            torch.set_default_device(None)
+            torch.set_default_dtype(torch.float32)
+            torch.set_grad_enabled(True)
+            for name, module in list(sys.modules.items()):
+                if "/examples/" in str(vars(module).get("__file__")):
+                    del sys.modules[name]
 
 
-def run_script(job: Job, log: Path) -> None:
-    """In a process of its own."""
-    with log.open("w") as file:
-        os.dup2(file.fileno(), 1)
-        os.dup2(file.fileno(), 2)
-    os.chdir(log.parent)
+def run_script(job: Job, log: Path, timeout: int) -> None:
     path = job.root / job.script
-    sys.argv, sys.path[0:0] = [str(path)], [str(path.parent)]
     watcher = Watcher(job, is_simulated=target_of_gpu() != job.chip)
     tree = ast.parse(path.read_text())
-    code = builtins.compile(shrunk(tree) if watcher.is_simulated and job.mode != "compile-time" else tree, str(path), "exec")
+    is_shrunk = watcher.is_simulated and job.mode != "compile-time"
+    code = builtins.compile(shrunk(tree) if is_shrunk else tree, str(path), "exec")
     ending = ""
-    try:
-        with watcher.watching():
-            exec(code, {"__name__": "__main__", "__file__": str(path)})
-    except TooLarge:
-        ending = "too large for the simulator"
-    except (Exception, SystemExit) as error:
-        traceback.print_exc()
-        ending = f"{type(error).__name__}: {first_line(error)}"
+    with _as_main(path, log, timeout):
+        try:
+            with watcher.watching():
+                exec(code, {"__name__": "__main__", "__file__": str(path)})
+        except Ended as ended:
+            ending = str(ended)
+        except (Exception, SystemExit) as error:
+            traceback.print_exc()
+            ending = f"{type(error).__name__}: {first_line(error)}"
     watcher.report(Record("", "ended", ending))

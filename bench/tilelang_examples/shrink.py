@@ -5,7 +5,7 @@ import re
 
 _LIMITS = {
     r"b|bs|batch(_size)?": 1,
-    r"h|heads|[qh]_(heads|q)|head_query|n_?heads|num_heads": 2,
+    r"h|heads|[qh]_(heads|q)|head_query|n_?heads|num_heads": 1,
     r"groups|kv_heads|heads_kv|h_kv": 1,
     r"[mnk](_dim)?|m_max": 256,
     r"s|skv|s_kv|seq(_?len)?(_q|_kv)?|([qk]|kv|cache|max_cache)_seqlen|(n|q|kv)_ctx|sequence_length|max_length": 256,

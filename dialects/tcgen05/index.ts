@@ -17,6 +17,7 @@ import {
   type VerifyContext,
   type ViewOf,
 } from "../../ir/index.ts";
+import { IntegerType } from "../../ir/types.ts";
 import {
   BARRIER_FORMAT,
   barrierOperands,
@@ -195,10 +196,12 @@ export const Tcgen05CpOp = defineOp({
   verify(view, context) {
     const { source, destination } = checked(resolveTmemCopy(view), context);
     const [from, to] = [source.element, destination.element];
-    if (holdsScales(destination) ? bitWidth(from) !== 8 : from !== to) {
+    if (holdsScales(destination) ? bitWidth(from) !== 8 && !IntegerType.is(from) : from !== to) {
       context.error(`cannot convert, but copies ${from} to ${to}`);
     }
-    const [has, needs] = [staticCount(source, context), staticCount(destination, context)];
+    const [has, needs] = [source, destination].map(
+      (region) => (staticCount(region, context) * bitWidth(region.element)) / 8,
+    );
     if (has !== needs) context.error(`copies ${has} bytes to ${needs} scales`);
     if (view.pair) verifyPair(context);
   },

@@ -9,6 +9,7 @@ import * as nvgpu from "../../dialects/nvgpu/index.ts";
 import * as tcgen05 from "../../dialects/tcgen05/index.ts";
 import { type Index, keptSizes, type RegionPair, resolved } from "../../dialects/tile/index.ts";
 import type { OpDefinition, Operation } from "../../ir/index.ts";
+import { bitWidth } from "../../ir/types.ts";
 import { countElements, elementBytes } from "../../numerics/index.ts";
 import { limits } from "../../targets/index.ts";
 import { type Agent, defineRule } from "../agent.ts";
@@ -139,7 +140,11 @@ defineRule(tcgen05.Tcgen05CommitOp, function* (view, agent) {
 
 /** Scales lie in shared memory in blocks of 128 rows by 4, each with its rows interleaved in quarters. */
 function copyScales(agent: Agent, { source, destination }: RegionPair): void {
-  const packed = wholeWindow(agent, source).read();
+  const words = wholeWindow(agent, source).read();
+  const perWord = bitWidth(source.element) / 8;
+  const bytesOf = (word: number | bigint): bigint[] =>
+    Array.from({ length: perWord }, (_, at) => BigInt.asIntN(8, BigInt(word) >> BigInt(8 * at)));
+  const packed = perWord === 1 ? words : [...words].flatMap(bytesOf);
   const window = wholeWindow(agent, destination);
   const groups = window.extents[window.extents.length - 1];
   const scales = zeros(typeof packed[0] === "bigint", packed.length);

@@ -39,6 +39,9 @@ export type Place = Pick<ViewOf<typeof LoadOp>, "buffer" | "indices">;
 const isNode = (op: Operation): boolean =>
   ConstantOp.is(op) || ExprOp.is(op) || LoadOp.is(op) || CallOp.is(op);
 
+/** A pointer or a region. It has no value of its own, so its name stands for its expression. */
+export const isHandle = ({ type }: Value): boolean => type.text === "none";
+
 export function statementsOf(block: Block | undefined): Operation[] {
   return block?.operations.filter((op) => !isNode(op)) ?? [];
 }
@@ -73,7 +76,8 @@ export class Tree {
   }
 
   call(value: Value): Call | undefined {
-    return callOf(this.uses.definingOp(value));
+    const op = this.uses.definingOp(value);
+    return op && BindOp.is(op) && isHandle(value) ? this.call(op.operands[0]) : callOf(op);
   }
 
   /** The call that a statement makes for its effects. */

@@ -10,7 +10,7 @@ from tvm import tirx
 
 from tile_opt._errors import LaunchError
 from tile_opt._runtime.arguments import refuse
-from tile_opt.tilelang._printer import is_row_major, symbols_in
+from tile_opt.tilelang._printer import is_row_major, symbols_in, unit_axes
 from tile_opt.tilelang._types import packing
 
 _OPERATORS: dict[str, Callable[[int, int], int]] = {
@@ -119,6 +119,9 @@ def output_shape(symbols: Symbols, buffer: Any) -> list[int]:
 
 def as_passed(buffer: Any) -> Callable[[Any], Any] | None:
     """How a tensor for this buffer must be viewed, if it must."""
-    if packing(buffer.dtype) > 1:
-        return lambda tensor: tensor.view(torch.uint8)
-    return None if buffer.shape else lambda tensor: tensor.view(1)
+    is_packed, dropped = packing(buffer.dtype) > 1, tuple(range(-1 - unit_axes(buffer), -1))
+    if not buffer.shape:
+        return lambda tensor: tensor.view(1)
+    if is_packed:
+        return lambda tensor: tensor.view(torch.uint8).squeeze(dropped)
+    return (lambda tensor: tensor.squeeze(dropped)) if dropped else None

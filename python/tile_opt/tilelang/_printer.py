@@ -169,6 +169,7 @@ class _Printer:
         last = len(buffer.shape) - 1
         shape = [spell(size, packed if axis == last else 1) for axis, size in enumerate(buffer.shape)]
         strides = [spell(size, 1 if axis == last else packed) for axis, size in enumerate(buffer.strides)]
+        del shape[len(shape) - 1 - unit_axes(buffer) : -1]
         layout = "" if is_row_major(buffer) else f", strided<[{', '.join(strides)}]>"
         memref = f"memref<{'x'.join([*(shape or ['1']), element])}{layout}>"
         return self._argument(buffer.data, buffer.name, memref, position)
@@ -375,6 +376,13 @@ def is_row_major(buffer: Any) -> bool:
             return False
         expected = size * expected
     return True
+
+
+def unit_axes(buffer: Any) -> int:
+    """How many axes of one element stand before the last. Without them, the compiler can gather rows ahead."""
+    sizes = [*reversed(buffer.shape)][1:-1] if is_row_major(buffer) else []
+    others = (at for at, size in enumerate(sizes) if not isinstance(size, tirx.IntImm) or size.value != 1)
+    return next(others, len(sizes))
 
 
 def print_program(func: Any, fast_math: bool, aliases: Mapping[int, int]) -> Printed:

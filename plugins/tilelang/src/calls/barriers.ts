@@ -1,5 +1,5 @@
 /** Barriers of every kind, and the TMA copies that signal them. */
-import { elementCount, findOp, i32, index, type Value } from "tile-opt";
+import { elementCount, findOp, i32, index, type Operation, type Value } from "tile-opt";
 import { mbarrier, named_barrier, nvgpu, tile } from "tile-opt/dialects";
 import type { Index } from "tile-opt/memory";
 import { type BarrierGroup, type Context, Restart } from "../context.ts";
@@ -15,6 +15,7 @@ import { all, compareIndices, either, formOf, TRUE } from "../values/arithmetic.
 import { cast } from "../values/casts.ts";
 import type { AnyOp } from "../values/emitter.ts";
 import { bitwise, integerDatum } from "../values/integers.ts";
+import { anywhere } from "../values/reductions.ts";
 import { bitsInMemory } from "../values/types.ts";
 import { overRegions, pairOf } from "./copies.ts";
 import type { CallRule, CallRules } from "./rule.ts";
@@ -56,6 +57,10 @@ export interface Barrier {
 }
 
 export function onBarrier(c: Context, pointer: Value, use: (barrier: Barrier) => void): void {
+  if (c.position.mask.length > 0 && c.position.threads.length === 1 && !c.position.parallel) {
+    when(c, anywhere(c, all(c, c.mask)), () => c.moved({ mask: [] }, () => onBarrier(c, pointer, use)));
+    return;
+  }
   c.requireCollective("an operation on an mbarrier");
   const target = targetOf(c, pointer);
   const owner = c.tree.owner(target.buffer);
@@ -221,13 +226,29 @@ function ofAllWarps(definition: AnyOp, fields: object = {}): CallRule {
   };
 }
 
+const zero: CallRule = (_, { result }) => integerDatum(Affine.of(0), result.type);
+
+/** No answer comes to an attempt at cancelling a cluster, so its barrier must not wait for those bytes. */
+function awaitsCancel(c: Context, pointer: Value): boolean {
+  const answers = (op: Operation): boolean => {
+    const call = callOf(op);
+    return (
+      call?.name.startsWith("clc_try_cancel") === true &&
+      targetOf(c, call.args[1]).buffer === targetOf(c, pointer).buffer
+    );
+  };
+  return findOp(c.kernel.root, answers) !== undefined;
+}
+
 export const barrierRules: CallRules = {
   mbarrier_wait_parity: wait,
   ptx_arrive_barrier: (c, { args }) => arrive(c, args[0]),
   ptx_cp_async_barrier_noinc: (c, { args }) => arrive(c, args[0]),
   ptx_arrive_cluster_barrier: (c, { args }) => arrive(c, args[0], { remote: args[1] }),
-  ptx_arrive_barrier_expect_tx: (c, { args }) => arrive(c, args[0], { expect: args[1] }),
+  ptx_arrive_barrier_expect_tx: (c, { args }) =>
+    arrive(c, args[0], { expect: awaitsCancel(c, args[0]) ? undefined : args[1] }),
   mbarrier_expect_tx(c, { args }) {
+    if (awaitsCancel(c, args[0])) return;
     const bytes = c.index(c.form(args[1]).times(c.position.threads.length));
     onBarrier(c, args[0], ({ group, slot }) => c.emit(mbarrier.MbarrierExpectOp, { group, slot, bytes }));
   },
@@ -245,6 +266,17 @@ export const barrierRules: CallRules = {
       threads: c.index(c.form(args[1])),
     });
   },
+  sync_grid(c) {
+    c.requireCollective("T.sync_grid");
+    c.emit(tile.GridSyncOp, {});
+  },
+  // An attempt to take over another cluster's tile may always fail, and here it does: each runs its own.
+  clc_try_cancel: () => undefined,
+  clc_try_cancel_multicast: () => undefined,
+  clc_is_canceled: zero,
+  clc_get_first_ctaid_x: zero,
+  clc_get_first_ctaid_y: zero,
+  clc_get_first_ctaid_z: zero,
   cluster_sync: ofAllWarps(nvgpu.ClusterSyncOp),
   cluster_arrive: ofAllWarps(nvgpu.ClusterArriveOp),
   cluster_arrive_relaxed: ofAllWarps(nvgpu.ClusterArriveOp, { relaxed: true }),

@@ -7,6 +7,8 @@ import { mmaRules } from "./mmas.ts";
 import { programRules } from "./program.ts";
 import { reductionRules } from "./reductions.ts";
 import type { CallRule } from "./rule.ts";
+import { scaledMmaRules } from "./scaled-mmas.ts";
+import { warpMmaRules } from "./warp-mmas.ts";
 import { warpRules } from "./warps.ts";
 
 export const callRules: ReadonlyMap<string, CallRule> = new Map(
@@ -18,6 +20,8 @@ export const callRules: ReadonlyMap<string, CallRule> = new Map(
     mmaRules,
     programRules,
     reductionRules,
+    scaledMmaRules,
+    warpMmaRules,
     warpRules,
   ].flatMap(Object.entries),
 );

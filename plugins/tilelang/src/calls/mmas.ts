@@ -1,5 +1,18 @@
 /** Matrix products: the portable one, wgmma in flight, and tcgen05 into tensor memory. */
-import { bitWidth, FloatType, f8E4M3FN, f16, f32, i1, i8, i32, type Type, type Value } from "tile-opt";
+import {
+  bitWidth,
+  FloatType,
+  f8E4M3FN,
+  f16,
+  f32,
+  i1,
+  i8,
+  i16,
+  i32,
+  type Type,
+  tensorType,
+  type Value,
+} from "tile-opt";
 import { mbarrier, nvgpu, tcgen05, tile, tmem } from "tile-opt/dialects";
 import type { RegionOperand } from "tile-opt/memory";
 import type { Context } from "../context.ts";
@@ -14,14 +27,14 @@ import { Axis, extentsOf } from "../values/affine.ts";
 import { constantOf, datumOf, not, select } from "../values/arithmetic.ts";
 import { cast } from "../values/casts.ts";
 import type { Datum } from "../values/emitter.ts";
-import { heldAs, isFp4, isInteger } from "../values/types.ts";
+import { heldAs, isFp4, isInteger, isUnsigned } from "../values/types.ts";
 import { onBarrier } from "./barriers.ts";
 import type { CallRules } from "./rule.ts";
 
 const BOTH_BLOCKS = 0b11;
 
 /** A region's last two dimensions, on axes of their own. */
-interface Matrix extends Element {
+export interface Matrix extends Element {
   readonly region: Region;
   readonly axes: readonly Axis[];
 }
@@ -38,7 +51,7 @@ function matrixOf(c: Context, value: Value): Matrix {
   return { buffer: region.buffer, indices, region, axes };
 }
 
-function regionOperand(c: Context, matrix: Matrix): RegionOperand | undefined {
+export function regionOperand(c: Context, matrix: Matrix): RegionOperand | undefined {
   const access = matrix.buffer.storage.space === "global" ? undefined : inMemory(c, matrix);
   const window = access && !access.part ? windowOf(c, access) : undefined;
   const isMatrix =
@@ -62,7 +75,7 @@ function operand(c: Context, matrix: Matrix, type: Type): RegionOperand {
 }
 
 /** The types in which the tile ops multiply these two without loss. */
-function factorTypes(a: Type, b: Type): Type[] {
+export function factorTypes(a: Type, b: Type): Type[] {
   if (isInteger(a) && isInteger(b)) {
     const fitsByte = (type: Type): boolean => bitWidth(type) < 8 || type === i8;
     return Array(2).fill(fitsByte(a) && fitsByte(b) ? i8 : i32);
@@ -80,7 +93,7 @@ interface Product {
   readonly barrier: Value | undefined;
 }
 
-function productOf(c: Context, { args, name }: Call): Product {
+export function productOf(c: Context, { args, name }: Call): Product {
   c.requireCollective(`T.${name}`);
   const [a, b, d] = args.slice(0, 3).map((region) => matrixOf(c, region));
   const transposes = { transposeA: c.flag(args[3]), transposeB: c.flag(args[4]) };
@@ -95,9 +108,9 @@ function productOf(c: Context, { args, name }: Call): Product {
 }
 
 /** The whole team works on a tile, whichever of its threads stand in the branch. */
-const together = (c: Context, run: () => void): void => c.moved({ parallel: [] }, run);
+export const together = (c: Context, run: () => void): void => c.moved({ parallel: [] }, run);
 
-function inRegisters(c: Context, { a, b, d, transposes, clears }: Product): void {
+function inRegisters(c: Context, { a, b, d, transposes, clears }: Product, metadata?: Value): void {
   const [typeA, typeB] = factorTypes(a.buffer.type, b.buffer.type);
   const own = d.buffer.type;
   const sumType = isInteger(typeA)
@@ -117,12 +130,13 @@ function inRegisters(c: Context, { a, b, d, transposes, clears }: Product): void
     c: c.held(start, d.axes),
     ...transposes,
     precision,
+    metadata: metadata && { buffer: metadata, offsets: [] },
   } as const;
   const { result } = c.create(tile.GemmOp, fields as never, { name: d.buffer.storage.name });
   write(c, d, datumOf(result, d.axes, sumType));
 }
 
-function commit(c: Context, pointer: Value, pair: boolean): void {
+export function commit(c: Context, pointer: Value, pair: boolean): void {
   onBarrier(c, pointer, ({ group, slot, countThreads }) => {
     countThreads();
     c.emit(tcgen05.Tcgen05CommitOp, { group, slot, pair, multicast: pair ? BOTH_BLOCKS : undefined });
@@ -171,6 +185,44 @@ function gemm(c: Context, call: Call): void {
   else together(c, () => inRegisters(c, product));
 }
 
+/** Its arguments are A, its metadata, B and C, a transposition for each of the first three, and `clear_accum` at 11. */
+function sparseGemm(c: Context, { args, name }: Call): void {
+  c.requireCollective(`T.${name}`);
+  const [a, e, b, d] = args.slice(0, 4).map((region) => matrixOf(c, region));
+  if (
+    ![8, 16].includes(bitWidth(a.buffer.type)) ||
+    a.buffer.type !== b.buffer.type ||
+    d.buffer.storage.space === "tmem" ||
+    isUnsigned(a.buffer.type)
+  )
+    c.refuse(
+      `T.${name} has a counterpart only for signed operands of 8 or 16 bits, and a result in registers`,
+    );
+  const rowsFirst = (matrix: Matrix, isTurned: Value): Matrix =>
+    c.flag(isTurned) ? { ...matrix, axes: matrix.axes.toReversed() } : matrix;
+  together(c, () => {
+    const { axes } = rowsFirst(e, args[5]);
+    const shape = [axes[0].extent, (axes[1].extent * bitWidth(e.buffer.type)) / 16];
+    const metadata = c.emit(tile.BitcastOp, {
+      source: c.held(read(c, e), axes),
+      result: tensorType(shape, i16),
+    });
+    const transposes = { transposeA: false, transposeB: c.flag(args[6]) };
+    inRegisters(
+      c,
+      {
+        a: rowsFirst(a, args[4]),
+        b,
+        d,
+        transposes,
+        clears: cast(c, c.evaluate(args[11]), i1),
+        barrier: undefined,
+      },
+      metadata,
+    );
+  });
+}
+
 /** It stays in flight until `T.wait_wgmma`, the next use of its result, or the next branch or loop. */
 function wgmma(c: Context, call: Call): void {
   const product = productOf(c, call);
@@ -213,6 +265,8 @@ export function awaitWgmmas(c: Context, pending: number): void {
 
 export const mmaRules: CallRules = {
   gemm,
+  gemm_sp: sparseGemm,
+  wgmma_gemm_sp: sparseGemm,
   tcgen05_gemm: gemm,
   wgmma_gemm: wgmma,
   wait_wgmma: (c, { args }) => c.awaitMmas(c.number(args[0], "the count")),

@@ -34,7 +34,7 @@ function threadAxes(c: Context, name: string): readonly Axis[] {
 }
 
 /** The same threads' data under another way to number them. */
-function renumbered(c: Context, datum: Datum, from: readonly Axis[], to: readonly Axis[]): Datum {
+export function renumbered(c: Context, datum: Datum, from: readonly Axis[], to: readonly Axis[]): Datum {
   const rest = datum.axes.filter((axis) => !from.includes(axis));
   if (rest.length === datum.axes.length) return datum;
   const axes = [...to, ...rest];
@@ -69,7 +69,7 @@ function inWarps(
   );
 }
 
-const laneNumber = (c: Context): Affine => floorMod(c, c.threadNumber, Affine.of(WARP), i32);
+export const laneNumber = (c: Context): Affine => floorMod(c, c.threadNumber, Affine.of(WARP), i32);
 
 type Source = (c: Context, lane: Affine, operand: Affine, width: number) => Datum;
 
@@ -99,20 +99,29 @@ const SOURCES: Readonly<Record<"index" | "xor" | "down" | "up", Source>> = {
     orOwn(c, lane, lane.minus(by), compareIndices(c, "ge", lane.minus(by), groupStart(c, lane, width))),
 };
 
+/** Gives each thread the value of the lane of its warp that it names. */
+export function fromLane(c: Context, name: string, value: Datum, from: Datum): Datum {
+  return inWarps(c, name, [value, from], ([datum, indices], lane) => {
+    if (!datum.axes.includes(lane)) return datum;
+    const axes = unionOf(datum.axes, indices.axes);
+    const taken = c.emit(tile.TakeOp, {
+      source: c.held(datum, axes),
+      indices: c.held(indices, axes),
+      dim: axes.indexOf(lane),
+    });
+    return datumOf(taken, axes, datum.type, datum.form?.range);
+  });
+}
+
 function shuffle(source: Source): CallRule {
   return (c, { name, args }) => {
     const [value, operand] = [c.evaluate(args[1]), cast(c, c.evaluate(args[2]), i32)];
-    const from = source(c, laneNumber(c), formOf(c, operand), c.number(args[3], "the width"));
-    return inWarps(c, name, [value, from], ([datum, indices], lane) => {
-      if (!datum.axes.includes(lane)) return datum;
-      const axes = unionOf(datum.axes, indices.axes);
-      const taken = c.emit(tile.TakeOp, {
-        source: c.held(datum, axes),
-        indices: c.held(indices, axes),
-        dim: axes.indexOf(lane),
-      });
-      return datumOf(taken, axes, datum.type, datum.form?.range);
-    });
+    return fromLane(
+      c,
+      name,
+      value,
+      source(c, laneNumber(c), formOf(c, operand), c.number(args[3], "the width")),
+    );
   };
 }
 

@@ -15,6 +15,7 @@ import {
   BindOp,
   BlockOp,
   BufferOp,
+  ConstantOp,
   EvaluateOp,
   ExprOp,
   ForOp,
@@ -27,10 +28,10 @@ import { conjunction } from "../expressions.ts";
 import { copyElements, write } from "../memory/access.ts";
 import { allocate, bufferOf, isFragmentScope, isLocalScope } from "../memory/buffers.ts";
 import { elementAt } from "../memory/regions.ts";
-import { findCall, type Loop, statementsOf } from "../tree.ts";
+import { findCall, isHandle, type Loop, statementsOf } from "../tree.ts";
 import { Affine } from "../values/affine.ts";
 import { not } from "../values/arithmetic.ts";
-import { floorQuotient, integerDatum, product } from "../values/integers.ts";
+import { extreme, floorQuotient, integerDatum, product } from "../values/integers.ts";
 import { masked, when } from "./branches.ts";
 import { isBlockLoop, launch } from "./launch.ts";
 import { repeatInLanes, repeatUntilBreak, repeatWhile } from "./loops.ts";
@@ -64,9 +65,23 @@ function parallelNest(c: Context, outer: Loop, counters = new Set<Value>()): Loo
   return joins ? [outer, ...parallelNest(c, inner, counters)] : [outer];
 }
 
-function dimensionOfLoop(c: Context, loop: Loop): Dimension {
+/** A body that is all under `if i < 16` needs only that many lanes. */
+function guardedCount(c: Context, loop: Loop, innermost: Block): Affine {
+  const [count, [only, other]] = [tripCount(c, loop), statementsOf(innermost)];
+  const guard = other ? undefined : IfOp.match(only);
+  const test = guard && !guard.elseBlock ? c.tree.uses.producer(guard.condition, ExprOp) : undefined;
+  const isBound =
+    test?.kind === "lt" &&
+    test.inputs[0] === loop.body.arguments[0] &&
+    c.tree.uses.producer(test.inputs[1], ConstantOp);
+  return isBound && !loop.step && count.constant !== undefined
+    ? extreme(c, "min", count, c.form(test.inputs[1]).minus(c.form(loop.start)), loop.extent.type)
+    : count;
+}
+
+function dimensionOfLoop(c: Context, loop: Loop, innermost: Block): Dimension {
   const [counter] = loop.body.arguments;
-  const extent = tripCount(c, loop);
+  const extent = guardedCount(c, loop, innermost);
   if (extent.constant !== undefined || !c.form(loop.start).equals(0)) return { extent };
   const limits = c.tree.placesIn(loop.body).flatMap(({ buffer, indices }) => {
     const dim = indices.indexOf(counter);
@@ -93,7 +108,7 @@ function parallelLoop(c: Context, outer: Loop): void {
   const isWhole =
     isPlainCopy(c, body) ||
     c.tree.placesIn(body).some(({ buffer }) => isFragmentScope(c.tree.scopeOf(buffer)));
-  inParallel(c, { dimensions: nest.map((loop) => dimensionOfLoop(c, loop)), isWhole }, (position) => {
+  inParallel(c, { dimensions: nest.map((loop) => dimensionOfLoop(c, loop, body)), isWhole }, (position) => {
     for (const [at, loop] of nest.entries()) bindCounter(c, loop, position[at]);
     c.moved({ jumps: undefined }, () => c.execute(body));
   });
@@ -247,7 +262,7 @@ export const statementRules: ReadonlyMap<string, Rule> = new Map([
     ),
   ),
   rule(EvaluateOp, (c, { value }) => c.evaluate(value)),
-  rule(BindOp, (c, { value, result }) => c.names.set(result, c.evaluate(value))),
+  rule(BindOp, (c, { value, result }) => isHandle(value) || c.names.set(result, c.evaluate(value))),
   rule(BlockOp, (c, { body }) => c.execute(body)),
   // Swizzles, pipeline depths and the like are hints to TileLang's own passes.
   rule(AttrOp, (c, { body }) => c.execute(body)),

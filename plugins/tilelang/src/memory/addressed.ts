@@ -202,6 +202,37 @@ export function areAlike(a: readonly Side[], b: readonly Side[]): boolean {
   return keys[0].length > 0 && keys[0].join(";") === keys[1].join(";");
 }
 
+function copyRows(
+  c: Context,
+  { storage, indices, mask }: Access,
+  to: Access,
+  { region, sides }: Window,
+): boolean {
+  const [rowAxis, columnAxis, other] = axesOf(sides);
+  const [rows, columns] = [indices.at(-2), sideOf(indices[indices.length - 1])];
+  const isGather =
+    storage.space === "global" &&
+    to.storage.space === "shared" &&
+    mask.length === 0 &&
+    !other &&
+    tileShapeOf(sides).length === 2 &&
+    indices.slice(0, -2).every(({ axes }) => axes.length === 0);
+  if (
+    !isGather ||
+    !rows ||
+    `${rows.axes.map(({ id }) => id)};${columns?.digits.map(({ id }) => id)}` !==
+      `${rowAxis.id};${columnAxis.id}`
+  )
+    return false;
+  const offsets = indices.map((form) => (form === rows ? 0 : c.index(form.uniform)));
+  c.emit(tile.CopyRowsOp, {
+    source: { buffer: storage.value, offsets },
+    rows: c.integer(rows, indexDatum(rows).type, [rowAxis]),
+    destination: region,
+  });
+  return true;
+}
+
 /** Moves elements between memories without registers, which is the form that the scheduler runs ahead. */
 export function copyDirectly(c: Context, from: Access, to: Access): boolean {
   const [source, destination] = [from, to].map(({ storage }) => storage);
@@ -214,7 +245,8 @@ export function copyDirectly(c: Context, from: Access, to: Access): boolean {
     return false;
   const [written, read] = [windowOf(c, to), windowOf(c, from)];
   if (!written || from.mask.length > to.mask.length) return false;
-  if (!read || !areAlike(read.sides, written.sides)) return false;
+  if (!read) return written.isWhole && copyRows(c, from, to, written);
+  if (!areAlike(read.sides, written.sides)) return false;
   c.emit(tile.CopyOp, { source: read.region, destination: written.region });
   return true;
 }

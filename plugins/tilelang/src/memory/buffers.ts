@@ -8,6 +8,7 @@ import {
   FloatType,
   f64,
   IntegerAttr,
+  i8,
   i32,
   i64,
   index,
@@ -22,6 +23,7 @@ import {
 import { memref, tile, tmem } from "tile-opt/dialects";
 import type { Context, Storage } from "../context.ts";
 import { BufferOp } from "../dialect.ts";
+import { callOf } from "../tree.ts";
 import { Affine, Axis } from "../values/affine.ts";
 import { constantOf } from "../values/arithmetic.ts";
 import { cast } from "../values/casts.ts";
@@ -43,6 +45,7 @@ export interface Buffer {
   readonly offset: Affine;
 }
 
+export const SCALE_BLOCK = { rows: 128, columns: 4 } as const;
 const MOST_LOCAL_ELEMENTS = 4096;
 const REDUCERS: Readonly<Record<string, Combiner>> = {
   sum: "add",
@@ -155,7 +158,13 @@ function newStorage(c: Context, declaration: Declaration): Storage {
   if (!c.position.kernel) c.refuse(`'${name}' must be allocated inside a T.Kernel`);
   const extents = staticShape(c, shape, name);
   if (scope === "shared.tmem") {
-    const buffer = tmem.TmemBufferType.get({ shape: extents, element, scales: false });
+    const scales = c.tree.uses.users(result).some((user) => callOf(user)?.name === "ptx_tcgen05_cp_warpx4");
+    const rows = (extents[extents.length - 1] / SCALE_BLOCK.columns) * SCALE_BLOCK.rows;
+    const buffer = tmem.TmemBufferType.get(
+      scales
+        ? { shape: [rows, SCALE_BLOCK.columns], element: i8, scales }
+        : { shape: extents, element, scales },
+    );
     return {
       space: "tmem",
       name,
@@ -188,6 +197,8 @@ function storageOf(c: Context, owner: Declaration): Storage {
   if (!data || !MemRefType.is(data.type))
     return c.storages.get(owner.result) ?? c.refuse(`'${name}' cannot be accessed like a buffer`);
   const { type, shape } = packed(c, owner);
+  // The argument may leave out axes of one element before the last, so that its rows can be gathered.
+  while (shape.length > data.type.shape.length) shape.splice(-2, 1);
   return {
     space: "global",
     name,
