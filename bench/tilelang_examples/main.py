@@ -4,6 +4,7 @@ coverage      Every example. With a GPU, each program's first call is compared w
               one, and for another chip, sizes are lowered and the script's own checks judge the simulator's result.
 speed         The examples of chosen.py, each program timed in turns with TileLang's. It needs a GPU.
 compile-time  Those examples, from the parsed program to a cubin.
+tests         TileLang's own tests of some features, or the files that --only names.
 """
 
 import argparse
@@ -71,7 +72,7 @@ def report_ratios(programs: dict[str, Any], unit: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("checkout", type=Path, help="TileLang 0.1.16's source: a clone, or its unpacked sdist")
-    parser.add_argument("mode", choices=["coverage", "speed", "compile-time"])
+    parser.add_argument("mode", choices=["coverage", "speed", "compile-time", "tests"])
     parser.add_argument("--only", default="", help="a regular expression for the examples' paths")
     parser.add_argument("--oracle", action="store_true", help="on the simulator, compare with TileLang's code too")
     parser.add_argument("--timeout", type=int, default=600, help="seconds for each example")
@@ -90,6 +91,11 @@ def main() -> None:
     from tilelang_examples.chosen import TIMED
     from tilelang_examples.one_script import Job, run_script
 
+    if given.mode == "tests":
+        from tilelang_examples.their_tests import run_tests
+
+        run_tests(root.parent, given.only, out)
+        return
     if given.mode == "speed" and not torch.cuda.is_available():
         parser.error("speed needs a GPU")
     for script in filter(re.compile(given.only).search, scripts_in(root) if given.mode == "coverage" else TIMED):

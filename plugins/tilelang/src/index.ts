@@ -2,18 +2,27 @@ import { canonicalizePass, csePass, definePipeline, definePlugin } from "tile-op
 import { tilelangToTile } from "./convert.ts";
 import { tilelangDialect } from "./dialect.ts";
 import { narrowBuffersPass } from "./narrow-buffers.ts";
+import { chooseOccupancyPass } from "./occupancy.ts";
+import { rereadTablesPass } from "./reread-tables.ts";
 
 export * from "./dialect.ts";
 
 export const importPipeline = definePipeline({
   name: "tilelang-import",
-  summary: "Converts TileLang programs to the tile language, and drops what the conversion computed in vain.",
-  steps: () => [tilelangToTile, canonicalizePass, csePass, narrowBuffersPass],
+  summary: "Converts TileLang programs to the tile language, in the form that the scheduler does best with.",
+  steps: () => [
+    tilelangToTile,
+    canonicalizePass,
+    csePass,
+    rereadTablesPass,
+    narrowBuffersPass,
+    chooseOccupancyPass,
+  ],
 });
 
 export default definePlugin({
   name: "tilelang",
   dialects: [tilelangDialect],
-  passes: [tilelangToTile, narrowBuffersPass, importPipeline],
-  extensions: { portable: [importPipeline] },
+  passes: [tilelangToTile, rereadTablesPass, narrowBuffersPass, chooseOccupancyPass, importPipeline],
+  extensions: { portable: [tilelangToTile] },
 });

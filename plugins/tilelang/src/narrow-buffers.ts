@@ -5,11 +5,9 @@
  */
 import {
   type Block,
-  bitWidth,
   blocksOf,
   collect,
   definePass,
-  elementCount,
   findOp,
   mapOps,
   type Operation,
@@ -20,7 +18,7 @@ import {
 } from "tile-opt";
 import { func, tile } from "tile-opt/dialects";
 import type { RegionOperand } from "tile-opt/memory";
-import { isExplicit } from "./control/warps.ts";
+import { bytesOf, isExplicit, MOST_SHARED_BYTES } from "./occupancy.ts";
 
 /** What some ops do first with the content that a buffer has before them. */
 type Fate = "read" | "overwritten" | "kept";
@@ -78,16 +76,10 @@ function narrow(operations: readonly Operation[], alloc: Operation): Operation[]
   });
 }
 
-/** No chip has more for a block. */
-const MOST_SHARED_BYTES = 227 * 1024;
-
 /** Where roles keep their rings to the end, a result that only passes through shared memory may not fit beside them. */
 function withoutStaging(grid: Operation): Operation {
   const allocs = collect(grid, tile.AllocOp);
-  const bytes = allocs.reduce(
-    (sum, { result: { type } }) => sum + (elementCount(type.shape) * bitWidth(type.element)) / 8,
-    0,
-  );
+  const bytes = allocs.reduce((sum, { result }) => sum + bytesOf(result.type), 0);
   if (bytes <= MOST_SHARED_BYTES) return grid;
   const index = UseIndex.of(grid);
   const forwarded = new Map<Operation, Operation[]>();

@@ -9,7 +9,6 @@ import { integersOf, type Loop, statementsOf } from "../tree.ts";
 import { Affine, Axis, most, Unknown } from "../values/affine.ts";
 import { floorMod, floorQuotient, integerDatum } from "../values/integers.ts";
 import { dimensionOf, numbers, WARP } from "./threads.ts";
-import { warpsFor } from "./warps.ts";
 
 const DEFAULT_THREADS = 128;
 
@@ -98,7 +97,7 @@ export function launch(c: Context, outer: Loop): void {
       bounds.map(() => index),
       (origins) => body(origins, decisions),
     );
-    const warps = warpsFor(block, Math.ceil(count / WARP));
+    const warps = Math.ceil(count / WARP);
     c.create(tile.GridOp, {
       bounds: limits,
       steps: bounds.map(() => 1),
