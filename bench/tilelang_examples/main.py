@@ -1,7 +1,7 @@
 """Runs TileLang's examples through tile-opt.
 
-coverage      Every example. With a GPU, each program's first call is compared with TileLang's own result. Without
-              one, and for another chip, sizes are lowered and the script's own checks judge the simulator's result.
+coverage      Every example. On a GPU, each program's first call is compared with TileLang's own result.
+              For any other chip, sizes are lowered, and the script's own checks judge the simulator's.
 speed         The examples of chosen.py, each program timed in turns with TileLang's. It needs a GPU.
 compile-time  Those examples, from the parsed program to a cubin.
 tests         TileLang's own tests of some features, or the files that --only names.
@@ -23,13 +23,17 @@ BENCH = Path(__file__).resolve().parents[1]
 sys.path[:1] = [str(BENCH), str(BENCH.parent / "python")]
 
 # For other vendors' chips, or tools that hold no kernel to run.
-OTHERS = re.compile(r"^(amd|ascend|analyze|autodd|iket|plot_layout)/|_amd|cdna|sm120|(^|/)(test_|regression_)")
+OTHERS = re.compile(
+    r"^(amd|ascend|analyze|autodd|iket|plot_layout)/|_amd|cdna|sm120|(^|/)(test_|regression_)"
+)
 
 
 def scripts_in(root: Path) -> list[str]:
     texts = {str(path.relative_to(root)): path.read_text() for path in sorted(root.rglob("*.py"))}
     runs = {name: "__main__" in text or not name.count("/") for name, text in texts.items()}
-    return [name for name, text in texts.items() if "Kernel(" in text and runs[name] and not OTHERS.search(name)]
+    return [
+        name for name, text in texts.items() if "Kernel(" in text and runs[name] and not OTHERS.search(name)
+    ]
 
 
 def read_results(path: Path) -> tuple[dict[str, Any], dict[str, str]]:
@@ -49,10 +53,17 @@ def report_coverage(programs: dict[str, Any], endings: dict[str, str]) -> None:
             cause = line["cause"] or endings.get(line["script"], "") or "the script makes no check"
             causes[re.sub(r"^\S+ error: ", "", cause)[:110]].append(line["program"])
         for cause, names in sorted(causes.items(), key=lambda item: -len(item[1])):
-            print(f"  {len(names):3} {cause}" + "".join(f"\n        {name}" for name in names if verdict != "right"))
+            print(
+                f"  {len(names):3} {cause}"
+                + "".join(f"\n        {name}" for name in names if verdict != "right")
+            )
     reached = {line["script"] for line in programs.values()}
     print("\nScripts that reached no program:")
-    print("".join(f"  {script}: {ending[:110]}\n" for script, ending in endings.items() if script not in reached))
+    print(
+        "".join(
+            f"  {script}: {ending[:110]}\n" for script, ending in endings.items() if script not in reached
+        )
+    )
 
 
 def report_ratios(programs: dict[str, Any], unit: str) -> None:
@@ -66,15 +77,22 @@ def report_ratios(programs: dict[str, Any], unit: str) -> None:
         print(f"{script:66}{ours:10.3f}{theirs:10.3f}{theirs / ours:7.2f}")
     ratios = [theirs / ours for ours, theirs in sums.values() if theirs / ours > 0]
     if ratios:
-        print(f"{len(ratios)} of {len(sums)} measured: geometric mean {statistics.geometric_mean(ratios):.2f}, least {min(ratios):.2f}")
+        mean = statistics.geometric_mean(ratios)
+        print(f"{len(ratios)} of {len(sums)} measured: geometric mean {mean:.2f}, least {min(ratios):.2f}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("checkout", type=Path, help="TileLang 0.1.16's source: a clone, or its unpacked sdist")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "checkout", type=Path, help="TileLang 0.1.16's source: a clone, or its unpacked sdist"
+    )
     parser.add_argument("mode", choices=["coverage", "speed", "compile-time", "tests"])
     parser.add_argument("--only", default="", help="a regular expression for the examples' paths")
-    parser.add_argument("--oracle", action="store_true", help="on the simulator, compare with TileLang's code too")
+    parser.add_argument(
+        "--oracle", action="store_true", help="on the simulator, compare with TileLang's code too"
+    )
     parser.add_argument("--timeout", type=int, default=600, help="seconds for each example")
     parser.add_argument("--out", type=Path, help="a folder for the logs and results, which are added to")
     given = parser.parse_args()
@@ -87,7 +105,6 @@ def main() -> None:
     results.touch()
 
     import torch
-
     from tilelang_examples.chosen import TIMED
     from tilelang_examples.one_script import Job, run_script
 
@@ -98,7 +115,9 @@ def main() -> None:
         return
     if given.mode == "speed" and not torch.cuda.is_available():
         parser.error("speed needs a GPU")
-    for script in filter(re.compile(given.only).search, scripts_in(root) if given.mode == "coverage" else TIMED):
+    for script in filter(
+        re.compile(given.only).search, scripts_in(root) if given.mode == "coverage" else TIMED
+    ):
         print(script, file=sys.stderr, flush=True)
         if given.mode == "compile-time":
             os.environ |= {"TILE_CACHE_DIR": tempfile.mkdtemp(dir=out), "TILELANG_DISABLE_CACHE": "1"}
@@ -108,7 +127,8 @@ def main() -> None:
             run_script(*arguments)
             continue
         # A fault on a GPU spoils its process, and a compiler that is timed must start cold.
-        process = multiprocessing.get_context("spawn" if torch.cuda.is_available() else "fork").Process(target=run_script, args=arguments)
+        context: Any = multiprocessing.get_context("spawn" if torch.cuda.is_available() else "fork")
+        process = context.Process(target=run_script, args=arguments)
         process.start()
         process.join(given.timeout + 10)
         if process.exitcode != 0:

@@ -1,4 +1,4 @@
-"""Runs one example with its programs routed to tile-opt, and writes a line of JSON whenever a verdict changes."""
+"""Runs one example through tile-opt, and writes a line of JSON whenever a program's verdict changes."""
 
 import ast
 import builtins
@@ -6,7 +6,6 @@ import contextlib
 import dataclasses
 import importlib
 import json
-import os
 import re
 import signal
 import sys
@@ -19,14 +18,14 @@ from unittest import mock
 
 import tilelang
 import torch
+from tilelang_examples.shrink import shrunk
+from tilelang_examples.twins import Record, compare, first_line, name_of, time_compilers, without_outputs
 
 import tile_opt
 from tile_opt._foreign import tilelang_kernel
 from tile_opt._foreign.device import Device
 from tile_opt.tilelang import CompiledProgram, compile, routed
 from tile_opt.tilelang._kernel import target_of_gpu
-from tilelang_examples.shrink import shrunk
-from tilelang_examples.twins import Record, compare, first_line, name_of, time_compilers, without_outputs
 
 # The simulator is given no call whose tensors are larger.
 MOST_SIMULATED_BYTES = 6 << 20
@@ -88,7 +87,9 @@ class Watcher:
 
     def _refused(self, record: Record, func: Any, settings: dict[str, Any], error: Exception) -> None:
         theirs = self._tilelang_refuses(func, settings)
-        self.report(record, verdict="not-tilelang" if theirs else "refused", cause=theirs or first_line(error))
+        self.report(
+            record, verdict="not-tilelang" if theirs else "refused", cause=theirs or first_line(error)
+        )
 
     def compile_the_rest(self) -> None:
         """The simulator compiles a program at its first call, which some never get."""
@@ -154,14 +155,14 @@ class Watcher:
         """A comparison that the script makes vouches for the programs that have run before it."""
 
         def run(*arguments: Any, **keywords: Any) -> Any:
-            ran = lambda: [record for record in self.records.values() if record.verdict == "ran"]  # noqa: E731
+            ran = [record for record in self.records.values() if record.verdict == "ran"]
             try:
                 outcome = check(*arguments, **keywords)
             except AssertionError as error:
-                for record in ran():
+                for record in ran:
                     self.report(record, verdict="differs", cause=" ".join(str(error).split())[:300])
                 raise
-            for record in ran() if outcome is not False else ():
+            for record in ran if outcome is not False else ():
                 self.report(record, verdict="right", cause="by the script's own check")
             return outcome
 
@@ -170,11 +171,17 @@ class Watcher:
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         run = CompiledProgram.__call__
-        checks = [(torch.testing, "assert_close"), (torch, "allclose"), (tilelang.profiler, "torch_assert_close")]
+        checks = [
+            (torch.testing, "assert_close"),
+            (torch, "allclose"),
+            (tilelang.profiler, "torch_assert_close"),
+        ]
         with contextlib.ExitStack() as stack:
             stack.enter_context(routed(target=self.job.chip))
             stack.enter_context(mock.patch.object(JIT, "cached", self.compile))
-            stack.enter_context(mock.patch.object(CompiledProgram, "__call__", lambda *given: self.call(run, *given)))
+            stack.enter_context(
+                mock.patch.object(CompiledProgram, "__call__", lambda *given: self.call(run, *given))
+            )
             for owner, name in checks:
                 stack.enter_context(mock.patch.object(owner, name, self.checked(getattr(owner, name))))
             if self.is_simulated:
@@ -219,7 +226,7 @@ def run_script(job: Job, log: Path, timeout: int) -> None:
     watcher = Watcher(job, is_simulated=target_of_gpu() != job.chip)
     tree = ast.parse(path.read_text())
     is_shrunk = watcher.is_simulated and job.mode != "compile-time"
-    code = builtins.compile(shrunk(tree) if is_shrunk else tree, str(path), "exec")
+    code = builtins.compile(shrunk(tree, job.chip) if is_shrunk else tree, str(path), "exec")
     ending = ""
     with _as_main(path, log, timeout):
         try:

@@ -1,4 +1,4 @@
-"""Makes an example small enough for the simulator, by lowering the literals that it gives to well-known sizes."""
+"""Makes an example small enough for the simulator, by lowering the literals of well-known sizes."""
 
 import ast
 import re
@@ -8,43 +8,48 @@ _LIMITS = {
     r"h|heads|[qh]_(heads|q)|head_query|n_?heads|num_heads": 1,
     r"groups|kv_heads|heads_kv|h_kv": 1,
     r"[mnk](_dim)?|m_max": 256,
-    r"s|skv|s_kv|seq(_?len)?(_q|_kv)?|([qk]|kv|cache|max_cache)_seqlen|(n|q|kv)_ctx|sequence_length|max_length": 256,
-    r"seq_len_kv|num_tokens|n_tokens|hidden_size": 256,
+    r"s|skv|s_kv|seq(_?len)?(_q|_kv)?|([qk]|kv|cache|max_cache)_seqlen|(n|q|kv)_ctx": 256,
+    r"sequence_length|max_length|seq_len_kv|num_tokens|n_tokens|hidden_size": 256,
 }
+# Pairs of blocks need two tiles of 256 columns for each group of tiles.
+_ON_BLACKWELL = {"[mn]": 512, "group_size": 1}
 
 
-def _lowered(name: str, node: ast.expr | None) -> None:
-    limit = next((n for names, n in _LIMITS.items() if re.fullmatch(names, name.strip("-").lower())), None)
+def _lowered(limits: dict[str, int], name: str, node: ast.expr | None) -> None:
+    limit = next((n for names, n in limits.items() if re.fullmatch(names, name.strip("-").lower())), None)
     if limit and isinstance(node, ast.Constant) and type(node.value) is int:
         node.value = min(node.value, limit)
 
 
-def _assigned(target: ast.expr, value: ast.expr | None) -> None:
+def _assigned(limits: dict[str, int], target: ast.expr, value: ast.expr | None) -> None:
     if isinstance(target, ast.Name):
-        _lowered(target.id, value)
+        _lowered(limits, target.id, value)
     elif isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
         for part, item in zip(target.elts, value.elts, strict=False):
-            _assigned(part, item)
+            _assigned(limits, part, item)
 
 
-def shrunk(tree: ast.Module) -> ast.Module:
+def shrunk(tree: ast.Module, chip: str) -> ast.Module:
+    limits = _ON_BLACKWELL | _LIMITS if chip == "sm_100a" else _LIMITS
     functions = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
     for node in ast.walk(tree):
         if isinstance(node, ast.Assign):
             for target in node.targets:
-                _assigned(target, node.value)
+                _assigned(limits, target, node.value)
         elif isinstance(node, ast.arguments):
             for parameter, default in zip(reversed(node.args), reversed(node.defaults), strict=False):
-                _lowered(parameter.arg, default)
+                _lowered(limits, parameter.arg, default)
         elif isinstance(node, ast.Call):
             first = node.args[0] if node.args else None
             option = str(first.value) if isinstance(first, ast.Constant) else ""
             for keyword in node.keywords:
-                _lowered(option if keyword.arg == "default" else keyword.arg or "", keyword.value)
-            for argument in node.args if re.match(r"torch\.(randn?|empty|zeros|ones)$", ast.unparse(node.func)) else ():
+                _lowered(limits, option if keyword.arg == "default" else keyword.arg or "", keyword.value)
+            for argument in (
+                node.args if re.match(r"torch\.(randn?|empty|zeros|ones)$", ast.unparse(node.func)) else ()
+            ):
                 if isinstance(argument, ast.Constant):
-                    _lowered("m", argument)
+                    _lowered(limits, "m", argument)
             callee = functions.get(node.func.id) if isinstance(node.func, ast.Name) else None
             for parameter, argument in zip(callee.args.args if callee else (), node.args, strict=False):
-                _lowered(parameter.arg, argument)
+                _lowered(limits, parameter.arg, argument)
     return tree

@@ -11,8 +11,7 @@ import torch
 from measure import FLUSH_BYTES, Contender, time_in_turns
 from tilelang import ir as spans
 
-import tile_opt
-from tile_opt.tilelang import CompiledProgram, compile
+from tile_opt.tilelang import compile
 
 TIMED_RUNS = 30
 # Of the largest element. The two differ in the order of their sums and in their approximate functions.
@@ -55,7 +54,9 @@ def difference(ours: Any, theirs: Any) -> str | None:
 def _copy(value: Any) -> Any:
     if not isinstance(value, torch.Tensor):
         return value
-    return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device=value.device).copy_(value)
+    return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device=value.device).copy_(
+        value
+    )
 
 
 def compare(
@@ -69,7 +70,9 @@ def compare(
     problem = next(filter(None, (difference(*pair) for pair in pairs)), None)
     record.verdict, record.cause = ("differs", problem) if problem else ("right", "beside TileLang")
     if is_timed and not problem:
-        runs = [lambda kernel=kernel, own=own: kernel(*own) for kernel, own in zip(kernels, copies, strict=True)]
+        runs = [
+            lambda kernel=kernel, own=own: kernel(*own) for kernel, own in zip(kernels, copies, strict=True)
+        ]
         contenders = [Contender("", "", run) for run in runs]
         time_in_turns(contenders, TIMED_RUNS, torch.empty(FLUSH_BYTES, dtype=torch.uint8, device="cuda"))
         record.figures |= {"ours_ms": contenders[0].ms or 0.0, "tilelang_ms": contenders[1].ms or 0.0}
@@ -82,12 +85,14 @@ def _cpu_seconds() -> float:
         with open(f"/proc/self/task/{task}/children") as children:
             for child in children.read().split():
                 with open(f"/proc/{child}/stat") as status:
-                    total += sum(map(int, status.read().rpartition(")")[2].split()[11:15])) / os.sysconf("SC_CLK_TCK")
+                    total += sum(map(int, status.read().rpartition(")")[2].split()[11:15])) / os.sysconf(
+                        "SC_CLK_TCK"
+                    )
     return total
 
 
 def time_compilers(record: Record, func: Any, settings: Mapping[str, Any], chip: str) -> None:
-    """From the parsed program to a cubin, with no cache. The first program of a script also starts our compiler."""
+    """From the parsed program to a cubin, with no cache. A script's first also starts our compiler."""
 
     def ours() -> None:
         compile(func, target=chip, **settings).prepare()

@@ -329,6 +329,32 @@ def test_two_cta_gemm_and_the_report_of_its_race():
         pair_gemm(waits=False)(a, b)
 
 
+def test_layouts_of_tensors_safe_values_and_narrow_types():
+    @T.prim_func
+    def convert(
+        X: T.Tensor((4, 8), "float32"),
+        Turned: T.Tensor((4, 8), "float32"),
+        Packed: T.Tensor((4, 8), "float4_e2m1fn"),
+        Scales: T.Tensor((4, 8), "float8_e8m0fnu"),
+        Back: T.Tensor((4, 9), "float32"),
+    ):
+        with T.Kernel(1, threads=32):
+            T.annotate_layout({Turned: T.Layout((4, 8), lambda i, j: [j, i])})
+            T.copy(X, Turned)
+            T.copy(X, Packed)
+            T.copy(X, Scales)
+        with T.Kernel(1, threads=32):
+            T.annotate_safe_value({X: -1.0})
+            for i, j in T.Parallel(4, 9):
+                Back[i, j] = T.if_then_else(j < 8, T.cast(Packed[i, j], "float32"), X[i, j])
+
+    x = torch.tensor([0.2, 0.75, -1.25, 1.8, 2.5, -3.6, 5.1, 100]).repeat(4, 1)
+    turned, _, scales, back = compile(convert, out_idx=[1, 2, 3, 4])(x)
+    assert turned.view(8, 4).T.tolist() == x.tolist()
+    assert back[3].tolist() == [0, 1, -1, 2, 2, -4, 6, 6, -1]
+    assert scales[0].float().tolist() == [0.25, 1, 2, 2, 4, 4, 8, 128]
+
+
 def test_one_tensor_may_be_both_input_and_output():
     @T.prim_func
     def scale(

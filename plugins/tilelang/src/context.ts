@@ -106,6 +106,8 @@ export interface Position {
   readonly parallel?: readonly Axis[];
   /** Of vectorized loops. */
   readonly vector: readonly Axis[];
+  /** Of the element that a layout is being applied to. */
+  readonly coordinates?: readonly Affine[];
   /** Of the innermost loop: true once it is left, and once the rest of its iteration is skipped. */
   readonly jumps?: { readonly stop: Cell; readonly skip: Cell };
 }

@@ -53,7 +53,7 @@ export const ConstantOp = defineOp({
   },
 });
 
-const UNARY = ["not", "cast", "extent", "broadcast"] as const;
+const UNARY = ["not", "cast", "extent", "broadcast", "coordinate"] as const;
 const ARITHMETIC = ["add", "sub", "mul", "div", "mod", "floordiv", "floormod", "min", "max"] as const;
 const BINARY = [...ARITHMETIC, "eq", "ne", "lt", "le", "gt", "ge", "and", "or", "ramp"] as const;
 
@@ -98,16 +98,19 @@ export const CallOp = defineOp({
 export const BufferOp = defineOp({
   name: "tilelang.buffer",
   summary: "Allocates a buffer in a scope; with `of`, declares one over an argument or over another buffer.",
+  description:
+    "`position` is where a layout puts an element, as an expression of its `coordinate`s along the axes.",
   operands: {
     shape: variadic(IntegerType),
     data: optional(anyOf(MemRefType, BufferType)),
     strides: variadic(IntegerType),
     offset: optional(IntegerType),
+    position: optional(IntegerType),
   },
   attributes: { scope: attr.string, name: attr.string.default("buffer") },
   results: { result: BufferType },
   format:
-    "$scope ` ` `[` $shape `]` (`of` $data^)? (`strides` ` ` `[` $strides^ `]`)? (`offset` $offset^)? " +
+    "$scope ` ` `[` $shape `]` (`of` $data^)? (`strides` ` ` `[` $strides^ `]`)? (`offset` $offset^)? (`position` $position^)? " +
     TYPED,
   verify({ shape, strides }, context) {
     if (strides.length > 0 && strides.length !== shape.length)

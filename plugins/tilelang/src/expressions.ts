@@ -100,6 +100,11 @@ export function evaluateExpr(c: Context, expr: ViewOf<typeof ExprOp>): Datum {
   switch (kind) {
     case "extent":
       return c.once(`extent ${a.id}`, () => datumOf(a, [], type, { min: 0n, max: rangeOfType(type).max }));
+    case "coordinate":
+      return integerDatum(
+        c.position.coordinates?.[c.number(a, "an axis")] ?? c.refuse("a coordinate belongs in a layout"),
+        type,
+      );
     case "cast":
     case "broadcast":
       return cast(c, c.evaluate(a), type);

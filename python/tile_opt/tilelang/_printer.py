@@ -99,6 +99,8 @@ class _Printer:
         self._deferred: dict[int, Any] = {}
         self._owners: dict[int, Any] = {_key(buffer.data): buffer for buffer in func.buffer_map.values()}
         self._about: dict[int, dict[str, Any]] = {}
+        # Those of global tensors. On the chip, a layout changes nothing that a program can see.
+        self._layouts: dict[int, Any] = {}
         self._arguments: dict[int, tuple[str, Any]] = {}
         self._span = spans.get_prim_func_span(func)
 
@@ -174,8 +176,18 @@ class _Printer:
         memref = f"memref<{'x'.join([*(shape or ['1']), element])}{layout}>"
         return self._argument(buffer.data, buffer.name, memref, position)
 
+    def _position(self, layout: Any, buffer: Any) -> str:
+        coordinates = layout.get_forward_vars()
+        if len(coordinates) != len(buffer.shape):
+            raise self._refuse(f"the layout of '{buffer.name}' has another number of axes than the tensor")
+        for axis, variable in enumerate(coordinates):
+            self._names[_key(variable)] = self._define(f"expr coordinate({self._expression(axis)}) : i32")
+        return self._expression(layout.get_linearized_forward_index())
+
     def _buffer(self, buffer: Any) -> str:
-        if name := self._names.get(_key(buffer)):
+        # A block may annotate a tensor that the code around it has already declared.
+        key = _key(buffer), _key(buffer.data) in self._layouts, len(self._about.get(_key(buffer.data), ()))
+        if name := self._names.get(key):
             return name
         owner = self._owners.get(_key(buffer.data))
         if owner is None:
@@ -192,9 +204,11 @@ class _Printer:
         for position, parameter in enumerate(self._func.params):
             if buffer.same_as(self._func.buffer_map.get(parameter)):
                 text += f" of {self._tensor_argument(position)}"
+        if layout := self._layouts.get(_key(buffer.data)):
+            text += f" position {self._position(layout, buffer)}"
         text += _dictionary({"name": buffer.name, **self._about.get(_key(buffer.data), {})})
         name = self._define(f"{text} : !tilelang.buffer<{self._type(buffer.dtype)}>", buffer.name)
-        self._names[_key(buffer)] = name
+        self._names[key] = name
         return name
 
     def _variable(self, variable: Any) -> str:
@@ -266,7 +280,12 @@ class _Printer:
     def _block(self, block: Any) -> None:
         if block.iter_vars or block.match_buffers or block.init is not None:
             raise self._refuse("a block with axes or matched buffers has no counterpart in tile-opt")
-        annotations = dict(block.annotations)
+        annotations, outer = dict(block.annotations), (self._about, self._layouts)
+        self._about, self._layouts = {key: {**about} for key, about in outer[0].items()}, {**outer[1]}
+        for data, layout in annotations.pop("layout_map", {}).items():
+            owner = self._owners.get(_key(getattr(data, "data", data)))
+            if owner is not None and owner.scope() == "global":
+                self._layouts[_key(owner.data)] = layout
         for annotation, name in _ABOUT_BUFFERS.items():
             for data, value in annotations.pop(annotation, {}).items():
                 if _attribute(value) is None:
@@ -276,6 +295,7 @@ class _Printer:
             for buffer in block.alloc_buffers:
                 self._allocate(buffer)
             self._statement(block.body)
+        self._about, self._layouts = outer
 
     def _loop(self, kind: str, variable: Any, bounds: Sequence[Any], attributes: Any, body: Any) -> None:
         with self._region(
@@ -379,7 +399,7 @@ def is_row_major(buffer: Any) -> bool:
 
 
 def unit_axes(buffer: Any) -> int:
-    """How many axes of one element stand before the last. Without them, the compiler can gather rows ahead."""
+    """How many axes of one element stand before the last. Without them, rows can be gathered ahead."""
     sizes = [*reversed(buffer.shape)][1:-1] if is_row_major(buffer) else []
     others = (at for at, size in enumerate(sizes) if not isinstance(size, tirx.IntImm) or size.value != 1)
     return next(others, len(sizes))

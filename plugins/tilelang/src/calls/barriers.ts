@@ -1,6 +1,6 @@
 /** Barriers of every kind, and the TMA copies that signal them. */
 import { elementCount, findOp, i32, index, type Operation, type Value } from "tile-opt";
-import { mbarrier, named_barrier, nvgpu, tile } from "tile-opt/dialects";
+import { cf, mbarrier, named_barrier, nvgpu, tile } from "tile-opt/dialects";
 import type { Index } from "tile-opt/memory";
 import { type BarrierGroup, type Context, Restart } from "../context.ts";
 import { when } from "../control/branches.ts";
@@ -8,13 +8,13 @@ import { WARP } from "../control/threads.ts";
 import { inMemory } from "../memory/access.ts";
 import { areAlike, windowOf } from "../memory/addressed.ts";
 import type { Declaration } from "../memory/buffers.ts";
-import { describe, targetOf, within } from "../memory/regions.ts";
+import { describe, type Region, targetOf, within } from "../memory/regions.ts";
 import { type Call, callOf, findCall, integersOf } from "../tree.ts";
 import { Affine, Unknown } from "../values/affine.ts";
 import { all, compareIndices, either, formOf, TRUE } from "../values/arithmetic.ts";
 import { cast } from "../values/casts.ts";
 import type { AnyOp } from "../values/emitter.ts";
-import { bitwise, integerDatum } from "../values/integers.ts";
+import { bitwise, floorMod, floorQuotient, integerDatum } from "../values/integers.ts";
 import { anywhere } from "../values/reductions.ts";
 import { bitsInMemory } from "../values/types.ts";
 import { overRegions, pairOf } from "./copies.ts";
@@ -144,10 +144,29 @@ const hasKeyword = (c: Context, name: string): boolean =>
 const usesPairs = (c: Context): boolean => hasKeyword(c, "use_2cta");
 const signalsOthers = (c: Context): boolean => usesPairs(c) || hasKeyword(c, "cluster_mask");
 
+const TMA_ALIGNMENT = 16;
+
+/** TMA faults on rows that start anywhere else, so where the compiler could not prove it, the kernel checks it. */
+function withAlignedRows(c: Context, region: Region): Region {
+  const { buffer, indices } = region;
+  const [start, unit] = [
+    indices[indices.length - 1],
+    Affine.of((8 * TMA_ALIGNMENT) / bitsInMemory(buffer.type)),
+  ];
+  const rest = floorMod(c, start, unit, i32);
+  if (buffer.storage.space !== "global" || rest.constant !== undefined) return region;
+  c.emit(cf.AssertOp, {
+    arg: c.condition(compareIndices(c, "eq", rest, 0)),
+    msg: "the rows of a T.tma_copy must start at a multiple of 16 bytes",
+  });
+  return { ...region, indices: indices.with(-1, floorQuotient(c, start, unit, i32).times(unit.offset)) };
+}
+
 function tmaCopy(c: Context, call: Call): void {
-  const { source, destination, leading } = pairOf(c, call);
+  const pair = pairOf(c, call);
+  const [source, destination] = [pair.source, pair.destination].map((region) => withAlignedRows(c, region));
   const [barrier, mask] = ["barrier", "cluster_mask"].map((name) => call.keywords.get(name));
-  overRegions(c, [leading, source, destination], (position) => {
+  overRegions(c, [pair.leading, source, destination], (position) => {
     const [from, to] = [source, destination].map((region) => {
       const access = inMemory(c, within(region, position));
       return access && windowOf(c, access);
@@ -207,7 +226,7 @@ function syncThreads(c: Context, { args, result }: Call): void {
   const [id, count] = [args[1], args[2]].map((arg) => arg && c.form(arg));
   const others = count ?? Affine.of(id ? elementCount(c.kernel.threads) : reaching);
   const meetsArrivals = id && findCall(c.kernel.root, (name) => name === "named_barrier_arrive");
-  if (!meetsArrivals && (!team.reaching || others.range.max <= team.count)) return;
+  if (!meetsArrivals && (!team.reaching || others.range.max <= threads.length)) return;
   if (threads.length < team.count || mask.length > 0 || parallel)
     c.refuse("only a part of a group of warps reaches this barrier");
   c.emit(named_barrier.NamedBarrierSyncOp, {
@@ -228,17 +247,20 @@ function ofAllWarps(definition: AnyOp, fields: object = {}): CallRule {
 
 const zero: CallRule = (_, { result }) => integerDatum(Affine.of(0), result.type);
 
-/** No answer comes to an attempt at cancelling a cluster, so its barrier must not wait for those bytes. */
-function awaitsCancel(c: Context, pointer: Value): boolean {
-  const answers = (op: Operation): boolean => {
+/** Whether the kernel has a call whose name starts so, with the same barriers as that argument. */
+export function isUsedBy(c: Context, pointer: Value, name: string, argument: number): boolean {
+  const uses = (op: Operation): boolean => {
     const call = callOf(op);
     return (
-      call?.name.startsWith("clc_try_cancel") === true &&
-      targetOf(c, call.args[1]).buffer === targetOf(c, pointer).buffer
+      call?.name.startsWith(name) === true &&
+      targetOf(c, call.args[argument]).buffer === targetOf(c, pointer).buffer
     );
   };
-  return findOp(c.kernel.root, answers) !== undefined;
+  return findOp(c.kernel.root, uses) !== undefined;
 }
+
+/** No answer comes to an attempt at cancelling a cluster, so its barrier must not wait for those bytes. */
+const awaitsCancel = (c: Context, pointer: Value): boolean => isUsedBy(c, pointer, "clc_try_cancel", 1);
 
 export const barrierRules: CallRules = {
   mbarrier_wait_parity: wait,

@@ -5,16 +5,7 @@ import { choose, when } from "../control/branches.ts";
 import { inParallel } from "../control/parallel.ts";
 import { copyElements, type Element, read, write } from "../memory/access.ts";
 import { insideOf } from "../memory/addressed.ts";
-import {
-  advanced,
-  describe,
-  isPrivate,
-  pointee,
-  type Region,
-  regionOf,
-  spanned,
-  within,
-} from "../memory/regions.ts";
+import { advanced, describe, pointee, type Region, regionOf, spanned, within } from "../memory/regions.ts";
 import type { Call } from "../tree.ts";
 import { Affine } from "../values/affine.ts";
 import { all, constantOf, TRUE } from "../values/arithmetic.ts";
@@ -42,10 +33,11 @@ export function overRegions(
       limit: extent.constant === undefined && limits.length > 0 ? Math.max(...limits) : undefined,
     };
   });
+  const spaces = regions.map(({ buffer }) => buffer.storage.space);
+  const diverges =
+    c.position.mask.length > 0 || regions.some(({ indices }) => indices.some(({ axes }) => axes.length > 0));
   const isPerThread =
-    regions.some(({ buffer }) => isPrivate(buffer)) ||
-    regions.some(({ indices }) => indices.some(({ axes }) => axes.length > 0)) ||
-    c.position.mask.length > 0;
+    spaces.includes("local") || (diverges && !spaces.includes("fragment") && !spaces.includes("tmem"));
   const isWhole = isPerThread || regions.some(({ buffer }) => buffer.storage.space !== "global");
   inParallel(c, { dimensions, isWhole, isPerThread }, body);
 }

@@ -28,7 +28,7 @@ import { constantOf, datumOf, not, select } from "../values/arithmetic.ts";
 import { cast } from "../values/casts.ts";
 import type { Datum } from "../values/emitter.ts";
 import { heldAs, isFp4, isInteger, isUnsigned } from "../values/types.ts";
-import { onBarrier } from "./barriers.ts";
+import { isUsedBy, onBarrier } from "./barriers.ts";
 import type { CallRules } from "./rule.ts";
 
 const BOTH_BLOCKS = 0b11;
@@ -162,7 +162,8 @@ function inTensorMemory(
       pair,
     });
   });
-  if (barrier) commit(c, barrier, pair);
+  // `T.gemm` waits by itself, so its barrier matters only if the program waits there too.
+  if (barrier && (!waits || isUsedBy(c, barrier, "mbarrier_wait_parity", 0))) commit(c, barrier, pair);
   if (!waits) return;
   if (pair) c.refuse("a T.gemm of two blocks has no counterpart in tile-opt; use T.tcgen05_gemm");
   const done = {

@@ -43,10 +43,11 @@ const MOST_UNROLLED = { asked: 16, fragment: 32, local: 1024 };
 const MOST_VECTOR_LANES = 64;
 const JUMPS = ["break_loop", "loop_break", "continue_loop"];
 
-function bindCounter(c: Context, { body, start, step }: Loop, iteration: Affine): void {
-  const [counter] = body.arguments;
-  const travelled = step ? product(c, iteration, c.form(step), counter.type) : iteration;
-  c.names.set(counter, integerDatum(c.form(start).plus(travelled), counter.type));
+/** Evaluates a loop's start now, and gives the function that sets its counter for an iteration. */
+function counterOf(c: Context, { body, start, step }: Loop): (iteration: Affine) => void {
+  const [[counter], first, stride] = [body.arguments, c.form(start), step ? c.form(step) : Affine.of(1)];
+  return (iteration) =>
+    c.names.set(counter, integerDatum(first.plus(product(c, iteration, stride, counter.type)), counter.type));
 }
 
 function tripCount(c: Context, { extent, step }: Loop): Affine {
@@ -109,7 +110,7 @@ function parallelLoop(c: Context, outer: Loop): void {
     isPlainCopy(c, body) ||
     c.tree.placesIn(body).some(({ buffer }) => isFragmentScope(c.tree.scopeOf(buffer)));
   inParallel(c, { dimensions: nest.map((loop) => dimensionOfLoop(c, loop, body)), isWhole }, (position) => {
-    for (const [at, loop] of nest.entries()) bindCounter(c, loop, position[at]);
+    for (const [at, loop] of nest.entries()) counterOf(c, loop)(position[at]);
     c.moved({ jumps: undefined }, () => c.execute(body));
   });
 }
@@ -140,8 +141,9 @@ function isVectorizable(c: Context, { body }: Loop): boolean {
 
 function serialLoop(c: Context, loop: Loop, scopes: ReadonlySet<string>): void {
   const count = tripCount(c, loop);
+  const bind = counterOf(c, loop);
   const iteration = (counter: Affine): void => {
-    bindCounter(c, loop, counter);
+    bind(counter);
     c.execute(loop.body);
   };
   if (c.tree.jumps(loop.body, JUMPS)) {
@@ -183,7 +185,7 @@ function forLoop(c: Context, loop: Loop): void {
     const digit = threadDigit(c.kernel, dimensionOf(thread));
     if (!c.form(loop.extent).equals(digit.modulus))
       c.refuse(`this binds ${thread} to another extent than the kernel's ${digit.modulus}`);
-    bindCounter(c, loop, digitForm(c, digit));
+    counterOf(c, loop)(digitForm(c, digit));
     c.execute(body);
     return;
   }
@@ -204,7 +206,7 @@ function forLoop(c: Context, loop: Loop): void {
     isVectorizable(c, loop)
   )
     inParallel(c, { dimensions: [{ extent }], isWhole: true, isPerThread: true }, ([lane]) => {
-      bindCounter(c, loop, lane);
+      counterOf(c, loop)(lane);
       c.execute(body);
     });
   else serialLoop(c, loop, scopes);

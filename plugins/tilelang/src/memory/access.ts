@@ -68,7 +68,7 @@ interface Located extends Access<Storage> {
 }
 
 function locate(c: Context, { buffer, indices: given }: Element): Located {
-  const { storage, strides, offset } = buffer;
+  const { storage, strides, offset, position } = buffer;
   if (given.length !== buffer.shape.length)
     c.refuse(`'${storage.name}' has ${buffer.shape.length} axes, but gets ${given.length} indices`);
   let shape = given.length > 0 ? buffer.shape : [Affine.of(1)];
@@ -80,7 +80,10 @@ function locate(c: Context, { buffer, indices: given }: Element): Located {
   const guards: Datum[] = [];
   const ratio = bitsInMemory(buffer.type) / bitsInMemory(storage.type);
   const splitsElements = ratio < 1 && !Number.isInteger((shape[shape.length - 1].number ?? 0) * ratio);
-  if (strides.length > 0 || !offset.equals(0) || splitsElements) {
+  if (position) {
+    guards.push(...insideOf(c, indices, shape));
+    [indices, shape] = [[c.moved({ coordinates: indices }, () => c.form(position))], [Affine.of(0)]];
+  } else if (strides.length > 0 || !offset.equals(0) || splitsElements) {
     guards.push(...insideOf(c, indices, shape));
     const terms =
       strides.length > 0

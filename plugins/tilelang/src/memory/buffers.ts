@@ -43,6 +43,8 @@ export interface Buffer {
   readonly shape: readonly Affine[];
   readonly strides: readonly Affine[];
   readonly offset: Affine;
+  /** Of a global tensor with a layout: the expression that places an element. */
+  readonly position?: Value;
 }
 
 export const SCALE_BLOCK = { rows: 128, columns: 4 } as const;
@@ -216,5 +218,12 @@ export function bufferOf(c: Context, value: Value): Buffer {
     sizes.map((size) => c.form(size)),
   );
   const offset = declaration.offset ? c.form(declaration.offset) : Affine.of(0);
-  return { storage: storageOf(c, owner), type: elementOf(c, declaration), shape, strides, offset };
+  return {
+    storage: storageOf(c, owner),
+    type: elementOf(c, declaration),
+    shape,
+    strides,
+    offset,
+    position: declaration.position,
+  };
 }

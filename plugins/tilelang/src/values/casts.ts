@@ -3,6 +3,7 @@ import {
   bitWidth,
   elementTypeOf,
   FloatType,
+  f8E8M0FNU,
   f16,
   f32,
   i1,
@@ -73,7 +74,22 @@ function toFp4(e: Emitter, datum: Datum, type: Type): Datum {
   return reinterpret(e, cast(e, code, unsigned(4)), type);
 }
 
+/** A scale is rounded up to a power of two, so that nothing overflows when it is divided by it. */
+function toScale(e: Emitter, datum: Datum): Datum {
+  const size = floatOp(e, math.AbsFOp, [cast(e, datum, f32)]);
+  const word = (value: number): Datum => constantOf(value, unsigned(32));
+  const exponent = bits(
+    e,
+    "shr",
+    binary(e, "add", reinterpret(e, size, unsigned(32)), word(2 ** 23 - 1)),
+    word(23),
+  );
+  const code = select(e, compare(e, "eq", size, size), binary(e, "min", exponent, word(254)), word(255));
+  return reinterpret(e, cast(e, code, unsigned(8)), f8E8M0FNU);
+}
+
 function betweenFloats(e: Emitter, datum: Datum, type: Type): Datum {
+  if (type === f8E8M0FNU) return toScale(e, datum);
   const [from, to] = [datum.type, type].map((side) => bitWidth(heldAs(side)));
   if (from === to && heldAs(datum.type) !== heldAs(type)) return cast(e, cast(e, datum, f32), type);
   return convert(e, from < to ? arith.ExtFOp : arith.TruncFOp, datum, type);
@@ -99,6 +115,7 @@ export function cast(e: Emitter, datum: Datum, type: Type): Datum {
     [0, 1, Infinity].includes(Math.abs(exact))
   )
     return constantOf(exact, type);
+  if (datum.form && type === f8E8M0FNU) return toScale(e, datum);
   if (datum.form) return convert(e, isUnsigned(from) ? arith.UIToFPOp : arith.SIToFPOp, datum, type);
   if (FloatType.is(type)) return betweenFloats(e, datum, type);
   // CUDA converts to 32 bits, and then drops the upper ones.
