@@ -1,4 +1,4 @@
-/** All that the cost model knows besides targets/rates.ts. `bench/ops/refit.py` fits them to a GPU. */
+/** All that the cost model knows besides targets/rates.ts. `bench/ops_refit.py` fits them to a GPU. */
 export const constants = {
   /** Microseconds from a launch to the first data in an SM. */
   launch: 4,
@@ -9,7 +9,7 @@ export const constants = {
   /** Microseconds for one load from DRAM, while the others are busy too. */
   latency: 1,
   /** The share of a less busy unit's time that is not hidden under the busiest one's. */
-  interference: 0.17,
+  interference: 0.1,
   /** Cycles of an epilogue, for each accumulator. */
   epilogue: 0.08,
   /** How much longer than at its nominal rate a transfer takes. */

@@ -52,8 +52,14 @@ export class Chip {
     return product(bytes, 1 / this.rates.l2Bytes, constant("l2Slowdown"));
   }
 
-  /** For one iteration of a loop that loads so many bytes and feeds them to these MMAs. */
-  iterationCycles(mmas: readonly Mma[], loadedBytes: number, otherCycles = 0): Formula {
+  /** For one iteration of a loop that loads so many bytes and feeds them to these MMAs. Under multicast, the CTA
+   * asks L2 only for `ownBytes` of them. */
+  iterationCycles(
+    mmas: readonly Mma[],
+    loadedBytes: number,
+    otherCycles = 0,
+    ownBytes = loadedBytes,
+  ): Formula {
     const { tensorFlops, sharedBytes } = this.rates;
     // Each group of this many rows reads all of B.
     const rows = this.has("tcgen05") ? 128 : 64;
@@ -63,7 +69,7 @@ export class Chip {
       tensor += (groups * rows * n * k * bytes) / tensorFlops;
       shared += (((fromRegisters ? 0 : m) + groups * n) * k * bytes) / sharedBytes;
     }
-    return max(overlapped(overlapped(tensor, shared), otherCycles), this.transferCycles(loadedBytes));
+    return max(overlapped(overlapped(tensor, shared), otherCycles), this.transferCycles(ownBytes));
   }
 
   /** Of one load from DRAM. */

@@ -1,4 +1,5 @@
 /** Products in which each group of A's rows has a matrix of its own. `ends` says where each group ends. */
+
 import * as t from "../../frontend/index.ts";
 import { ceilDiv, type Formula, max, min, product, sum } from "../cost/formula.ts";
 import { elementTypes, flag, halfType } from "../definition.ts";
@@ -9,6 +10,7 @@ import {
   matrixTime,
   multiply,
   multiplyAll,
+  stepCycles,
   unclustered,
   upright,
 } from "./matrix-tiles.ts";
@@ -59,9 +61,7 @@ export const groupedMatmul = defineOperator({
 
   cost(p, chip, pins) {
     const step = stepAlongK(p, elementTypes[p.type]);
-    const columns = p.gated ? 2 * p.tileN : p.tileN;
-    const [m, n] = p.swap ? [columns, p.tileM] : [p.tileM, columns];
-    const cycles = chip.iterationCycles([{ m, n, k: step, bytes: 2 }], (m + n) * step * 2);
+    const cycles = stepCycles({ ...p, tileN: p.gated ? 2 * p.tileN : p.tileN }, chip, pins, step, 2);
     // Groups count as equally long, but for half a tile that each wastes.
     const batch = max(1, min("groups", "M"));
     const M: Formula = max(p.tileM, sum(ceilDiv("M", batch), p.tileM / 2));

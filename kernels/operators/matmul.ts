@@ -2,6 +2,7 @@ import * as t from "../../frontend/index.ts";
 import { align, elementTypes, flag, floatType, oneOf } from "../definition.ts";
 import { stepAlongK } from "../product.ts";
 import {
+  addBias,
   factor,
   type MatrixVariant,
   matrixSettings,
@@ -66,7 +67,7 @@ export const matmul = defineOperator({
       {},
       { tileN: 192 },
       // A B that is not transposed is copied in boxes of 64 columns.
-      ...(p.transposeB && chip.has("wgmma") ? [{ tileN: 160 }] : []),
+      ...(p.transposeB && chip.has("wgmma") ? [{ tileN: 224 }, { tileN: 160 }] : []),
       { ...square, pins: chip.has("wgmma") ? { multicast: 2, "multicast-axis": 1 } : undefined },
       { ...half, pins: alone },
       { ...small, pins: alone },
@@ -100,14 +101,7 @@ export const matmul = defineOperator({
         b: factor(B, n, p.transposeB, ...leading),
         precision: p.precision === "tf32" ? p.precision : undefined,
       });
-      if (p.bias)
-        tile = tile.add(
-          bias
-            .at(n)
-            .load([p.tileN])
-            .to(t.f32)
-            .broadcast(p.swap ? 1 : 0, p.tileM),
-        );
+      tile = addBias(p, tile, bias, n);
       const corner = C.at(...leading, m, n);
       if (p.accumulate) corner.atomicAdd(upright(p, tile, t.f32));
       else corner.store(upright(p, tile, C.element));

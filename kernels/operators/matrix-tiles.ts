@@ -86,8 +86,26 @@ export function multiply(tiles: MatrixTiles, problem: MatrixProduct): t.Expr {
   return multiplyAll(tiles, problem, [problem.b])[0];
 }
 
+/** Adds a value for each column from `n` on to a result of `multiply`, if there is a bias. */
+export function addBias(
+  { tileM, tileN, swap }: Pick<MatrixTiles, "tileM" | "tileN" | "swap">,
+  tile: t.Expr,
+  bias: t.Buffer | undefined,
+  n: t.Expr,
+): t.Expr {
+  return bias
+    ? tile.add(
+        bias
+          .at(n)
+          .load([tileN])
+          .to(t.f32)
+          .broadcast(swap ? 1 : 0, tileM),
+      )
+    : tile;
+}
+
 /** A result of `multiply` in the type and the order of axes in which it is stored. */
-export function upright({ swap }: MatrixTiles, tile: t.Expr, element: t.Type): t.Expr {
+export function upright({ swap }: Pick<MatrixTiles, "swap">, tile: t.Expr, element: t.Type): t.Expr {
   return swap ? tile.to(element).permute([1, 0]) : tile.to(element);
 }
 
@@ -115,6 +133,28 @@ export interface MatrixWork extends MatrixSizes {
 /** The fewest iterations that the compiler gives a part of a split loop. */
 const LEAST_SPLIT_ITERATIONS = 16;
 
+/** CTAs that share loads, along M and along N. */
+function clusterShape(chip: Chip, pins: Pins): [number, number] {
+  const ctas = chip.has("multicast") ? Number(pins.multicast ?? 2) : 1;
+  return pins["multicast-axis"] === 1 ? [1, ctas] : [ctas, 1];
+}
+
+/** For one step along K, with elements of so many bytes in both factors. */
+export function stepCycles(
+  tiles: MatrixTiles,
+  chip: Chip,
+  pins: Pins,
+  step: number,
+  bytes: number,
+  otherCycles = 0,
+): Formula {
+  const { tileM, tileN } = tiles;
+  const [m, n] = tiles.swap ? [tileN, tileM] : [tileM, tileN];
+  const [alongM, alongN] = clusterShape(chip, pins);
+  const ownBytes = (tileM / alongN + tileN / alongM) * step * bytes;
+  return chip.iterationCycles([{ m, n, k: step, bytes }], (m + n) * step * bytes, otherCycles, ownBytes);
+}
+
 export function matrixTime(
   tiles: Pick<MatrixTiles, "tileM" | "tileN">,
   chip: Chip,
@@ -123,10 +163,14 @@ export function matrixTime(
 ): Formula {
   const { batch = 1, M = "M", N = "N", K = "K", bytes, cycles } = work;
   const area = tiles.tileM * tiles.tileN;
-  // A cluster's CTAs lie along M unless pinned, and one without a tile still takes its SM.
-  const cluster = chip.has("multicast") ? Number(pins.multicast ?? 2) : 1;
-  const [alongM, alongN] = pins["multicast-axis"] === 1 ? [1, cluster] : [cluster, 1];
-  const points = product(batch, cluster, ceilDiv(M, tiles.tileM * alongM), ceilDiv(N, tiles.tileN * alongN));
+  // A cluster's CTA without a tile still takes its SM.
+  const [alongM, alongN] = clusterShape(chip, pins);
+  const points = product(
+    batch,
+    alongM * alongN,
+    ceilDiv(M, tiles.tileM * alongM),
+    ceilDiv(N, tiles.tileN * alongN),
+  );
   const iterations = ceilDiv(K, work.step);
   const dramBytes = product(
     batch,
@@ -134,8 +178,10 @@ export function matrixTime(
   );
   const tile = (count: Formula): Formula => sum(product(count, cycles), product(area, constant("epilogue")));
 
-  if (pins["split-k"] === 0) {
-    const parts = max(1, min(floorDiv(SMS, max(points, 1)), floorDiv(iterations, LEAST_SPLIT_ITERATIONS)));
+  if (pins["split-k"] !== undefined) {
+    const parts =
+      Number(pins["split-k"]) ||
+      max(1, min(floorDiv(SMS, max(points, 1)), floorDiv(iterations, LEAST_SPLIT_ITERATIONS)));
     return chip.time(
       { ctas: product(points, parts), cycles: tile(ceilDiv(iterations, parts)), dramBytes },
       { ctas: points, cycles: chip.transferCycles(product(parts, 4 * area)), dramBytes: 0 },
@@ -159,7 +205,6 @@ export function plainMatrixTime(
   sizes: MatrixSizes = {},
 ): Formula {
   const [step, bytes] = [stepAlongK(tiles, element), element.width / 8];
-  const [m, n] = tiles.swap ? [tiles.tileN, tiles.tileM] : [tiles.tileM, tiles.tileN];
-  const cycles = chip.iterationCycles([{ m, n, k: step, bytes }], (m + n) * step * bytes);
+  const cycles = stepCycles(tiles, chip, pins, step, bytes);
   return matrixTime(tiles, chip, pins, { ...sizes, bytes: [bytes, bytes, bytes], cycles, step });
 }

@@ -87,7 +87,7 @@ interface Definition<P extends ParameterTable, S extends ParameterTable> {
   readonly summary: string;
   readonly parameters: P;
   readonly settings: S;
-  check?(values: ValuesOf<P>): string | undefined;
+  check?(values: ValuesOf<P> & ValuesOf<S>): string | undefined;
   signature(values: ValuesOf<P>): Signature;
   variants(values: ValuesOf<P>, chip: Chip): readonly (Partial<ValuesOf<S>> & { readonly pins?: Pins })[];
   /** In microseconds. */

@@ -24,6 +24,7 @@ import {
   UseIndex,
   type Value,
 } from "../../ir/index.ts";
+import { mapOps } from "../../ir/transform.ts";
 import { dcePass } from "../../pass-manager/generic-passes.ts";
 import { defineKernelPass } from "../kernel-pass.ts";
 import { Integers } from "../schedule/loops/integers.ts";
@@ -32,6 +33,7 @@ const WORD_BITS = 32;
 const FRACTION_BITS = 23;
 const EXPONENT_BIAS = 127;
 const WIDEST_FIELD = 16;
+const A_AND_B_OR_C = (0xf0 & 0xcc) | 0xaa;
 const A_AND_B_XOR_C = (0xf0 & 0xcc) ^ 0xaa;
 
 /** A value that is some bits of `word`, extended. */
@@ -143,6 +145,25 @@ function convertBitFields(func: Operation): Operation {
   return substitute(convert(func)[0], replacements);
 }
 
+/** A program that does the same by hand, for several floats in a word, gets its two constants into one instruction too. */
+function fuseMasks(func: Operation): Operation {
+  const uses = UseIndex.of(func);
+  const isConstant = (value: Value): boolean => arith.uniformConstant(value, uses) !== undefined;
+  const replacements = new Map<Value, Value>();
+  const fused = mapOps(func, (op) => {
+    const merge = arith.OrIOp.match(op);
+    const mask = merge && uses.producer(merge.lhs, arith.AndIOp);
+    if (!merge || !mask || merge.result.type !== i32 || !isConstant(merge.rhs) || !isConstant(mask.rhs))
+      return undefined;
+    if (!uses.users(merge.result).every((user) => ptx.UnpackOp.is(user))) return undefined;
+    const builder = new Builder(op.location);
+    const fields = { a: mask.lhs, b: mask.rhs, c: merge.rhs, table: A_AND_B_OR_C };
+    replacements.set(merge.result, builder.create(ptx.Lop3Op, fields).result);
+    return builder.take();
+  });
+  return substitute(fused, replacements);
+}
+
 function isConversion(op: Operation): boolean {
   return arith.SIToFPOp.is(op) || arith.UIToFPOp.is(op);
 }
@@ -152,7 +173,7 @@ export const convertBitFieldsPass = defineKernelPass({
   summary:
     "Converts integers of up to 16 bits to floats with a mask and a subtraction, straight from the word that holds them.",
   run: (func, _, context) => {
-    const converted = findOp(func, isConversion) ? convertBitFields(func) : func;
+    const converted = fuseMasks(findOp(func, isConversion) ? convertBitFields(func) : func);
     return converted === func ? func : dcePass.run(converted, {}, context);
   },
 });

@@ -25,8 +25,8 @@ export function attentionTime(
     step * rowBytes,
     exponentials,
   );
-  // A single warpgroup has no other whose MMAs would run under its softmax.
-  const cycles = sum(iteration, p.warps > 4 ? 0 : exponentials);
+  // The more warpgroups there are, the less often none has an MMA to run under another's softmax.
+  const cycles = sum(iteration, exponentials / (p.warps / 4) ** 2);
   return chip.time({
     ctas: product(sequences, "heads", ceilDiv(length(held), heldRows)),
     cycles: sum(

@@ -1,6 +1,7 @@
 import * as t from "../../../frontend/index.ts";
 import { elementTypes } from "../../definition.ts";
 import { absorb, LOWEST_F32, masked, normalized, startRunning } from "../../online-softmax.ts";
+import { unclustered } from "../matrix-tiles.ts";
 import { defineOperator } from "../operator.ts";
 import { attentionTime } from "./cost.ts";
 import {
@@ -33,7 +34,7 @@ export const attentionForward = defineOperator({
   variants(p, chip) {
     const width = Math.max(...tileWidths(p));
     if (p.type === "f32") return [{ tileM: 32, tileN: width > 128 ? 16 : 32, warps: 4 }];
-    const short = { tileM: 64, tileN: 64, warps: 4 };
+    const short = { tileM: 64, tileN: 64, warps: 4, stages: 2, pins: unclustered(chip) };
     if (width > 128) return chip.isRoomy ? [{ tileN: 64 }, short] : [{ ...short, tileN: 32 }];
     if (!chip.isRoomy) return [{ tileN: 64 }, short];
     return [{}, ...(width <= 64 && chip.has("wgmma") ? [{ tileM: 192, warps: 12 }] : []), short];

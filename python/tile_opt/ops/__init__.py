@@ -11,6 +11,15 @@ from tile_opt.ops._matmul import linear, matmul
 from tile_opt.ops._moe import moe
 from tile_opt.ops._norms import layer_norm, rms_norm
 from tile_opt.ops._pointwise import rope, swiglu
+from tile_opt.ops._quantized import (
+    linear_fp8,
+    linear_int4,
+    linear_mxfp4,
+    pack_int4,
+    quantize_fp8,
+    quantize_int4,
+    quantize_mxfp4,
+)
 from tile_opt.ops._softmax import softmax
 
 __all__ = [
@@ -23,10 +32,17 @@ __all__ = [
     "layer_norm",
     "linear",
     "linear_cross_entropy",
+    "linear_fp8",
+    "linear_int4",
+    "linear_mxfp4",
     "matmul",
     "mla_decode",
     "moe",
+    "pack_int4",
     "paged_decode",
+    "quantize_fp8",
+    "quantize_int4",
+    "quantize_mxfp4",
     "rms_norm",
     "rope",
     "scaled_dot_product_attention",

@@ -38,10 +38,13 @@ def is_aligned(tensor: Tensor) -> bool:
     return has_dense_rows(tensor) and alignment(tensor) == BEST_ALIGNMENT
 
 
-def empty_aligned(like: Tensor, shape: tuple[int, ...]) -> Tensor:
+def empty_aligned(like: Tensor, shape: tuple[int, ...], dtype: torch.dtype | None = None) -> Tensor:
     """Its rows are padded, so that each starts on a boundary that TMA takes."""
-    padding = -shape[-1] % (BEST_ALIGNMENT // like.itemsize)
-    return like.new_empty((*shape[:-1], shape[-1] + padding))[..., : shape[-1]]
+    dtype = dtype or like.dtype
+    step = BEST_ALIGNMENT // dtype.itemsize
+    pitch = (shape[-1] + step - 1) // step * step
+    strides = [pitch * math.prod(shape[axis + 1 : -1]) for axis in range(len(shape) - 1)]
+    return like.new_empty_strided(shape, (*strides, 1), dtype=dtype)
 
 
 def empty_heads(like: Tensor, dim: int) -> Tensor:

@@ -72,3 +72,22 @@ func.func @left_alone_kernel(%X_address: i64, %Y_address: i64) attributes {ptx.k
   ptx.st[%9] space(global) values(%8)
   return
 }
+
+// -----
+
+// Two floats that a program masks out of one word take one instruction.
+// CHECK-LABEL: @pair_kernel(
+// CHECK-NOT:   arith.andi
+// CHECK:       %[[PAIR:.+]] = ptx.lop3
+// CHECK-NEXT:  ptx.unpack word(%[[PAIR]])
+func.func @pair_kernel(%word: i32, %address: i64) attributes {ptx.kernel, ptx.threads = 32 : i64} {
+  %mask = arith.constant 983055 : i32
+  %base = arith.constant 1124090624 : i32
+  %fields = arith.andi %word, %mask : i32
+  %pair = arith.ori %fields, %base : i32
+  %low, %high = ptx.unpack word(%pair) : bf16, bf16
+  %sum = arith.addf %low, %high : bf16
+  %both = ptx.pack parts(%sum, %low) : i32
+  ptx.st[%address] space(global) values(%both)
+  return
+}
