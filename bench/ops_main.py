@@ -57,9 +57,10 @@ def check_every_variant(case: Case) -> list[str]:
         for variant in variants_within(launch, math.inf):
 
             def forced(other: Launch, like: Launch = launch, variant: int = variant) -> None:
-                for argument, written in zip(*_written(other), strict=True):
-                    if written:
-                        argument.fill_(torch.nan)
+                kernel, values = other.bound()
+                for value, is_written in zip(values, kernel.may_write(), strict=True):
+                    if is_written and value.is_floating_point():
+                        value.fill_(torch.nan)
                 other.run(variant if other.operator is like.operator else None)
 
             with intercepted(forced):
@@ -68,11 +69,6 @@ def check_every_variant(case: Case) -> list[str]:
                         f"{launch.operator.name} {launch.operator.variants[variant]['settings']}: {wrong}"
                     )
     return problems
-
-
-def _written(launch: Launch) -> tuple[list[Any], list[bool]]:
-    kernel, values = launch.bound()
-    return values, kernel.may_write()
 
 
 def summary(results: Sequence[Result]) -> str:

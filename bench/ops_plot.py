@@ -30,5 +30,6 @@ def ratio_against_m(points: Sequence[tuple[int, float]], title: str) -> str:
         text(x(1 << power), HEIGHT - MARGIN / 2, 1 << power) for power in range(0, LARGEST_POWER + 1, 2)
     ]
     shapes += [f'<circle cx="{x(m)}" cy="{y(ratio)}" r="4" fill="steelblue"/>' for m, ratio in points]
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" font-family="sans-serif" font-size="12">'
+    font = 'font-family="sans-serif" font-size="12"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" {font}>'
     return "\n".join([head, *shapes, "</svg>\n"])

@@ -75,7 +75,7 @@ def error(samples: Sequence[Sample], constants: Constants) -> float:
 
 
 def fit(samples: Sequence[Sample], start: Constants) -> dict[str, float]:
-    """Moves one constant at a time, by ever smaller factors, since the model's floors and maxima have no gradient."""
+    """Moves one constant at a time, by ever smaller factors: floors and maxima have no gradient."""
     best, least = dict(start), error(samples, start)
     for factor in (1.5, 1.5, 1.2, 1.2, 1.05, 1.05, 1.02):
         for name in start:
@@ -121,9 +121,8 @@ def main() -> None:
     after = fit(samples, before)
     for label, constants in (("Before", before), ("After", after)):
         lost = losses(samples, constants)
-        print(
-            f"{label}: the choice takes {statistics.geometric_mean(lost):.3f}x the best variant's time, at worst {max(lost):.2f}x"
-        )
+        mean = statistics.geometric_mean(lost)
+        print(f"{label}: the choice takes {mean:.3f}x the best variant's time, at worst {max(lost):.2f}x")
         print(" ", ", ".join(f"{name} {value:.3g}" for name, value in constants.items()))
     if arguments.write:
         CONSTANTS_FILE.write_text(with_constants(source, after))

@@ -74,7 +74,7 @@ def launches_of(call: Call) -> list[Launch]:
 
 
 def variants_within(launch: Launch, factor: float) -> list[int]:
-    """Those that can take the call, and that the model expects to take at most so many times as long as the best."""
+    """Those that can take the call, at a cost of at most so many times the least."""
     costs = launch.operator.costs(launch.sizes)
     least = min((cost for cost in costs if cost > 0), default=0)
     return [
@@ -95,7 +95,7 @@ def _warm(case: Case, factor: float | None) -> None:
 
 
 def compile_in_parallel(cases: Sequence[Case], factor: float | None = None) -> None:
-    """Fills our cache and torch.compile's. With a `factor`, it takes further variants in place of the peers."""
+    """Fills our cache and torch.compile's. With a `factor`, further variants take the place of the peers."""
     workers = min(_MOST_WORKERS, os.cpu_count() or 1, len(cases))
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
         list(pool.map(_warm, cases, [factor] * len(cases)))

@@ -1,4 +1,4 @@
-"""What ops_main.py compares: for each suite, how its sizes are drawn, our call, its peers and its reference."""
+"""For each suite of ops_main.py: how its sizes are drawn, our call, its peers and its reference."""
 
 import math
 import random
@@ -41,7 +41,7 @@ class Suite:
         return [self.draw(rng, position) for position in range(self.count)]
 
 
-# Of Llama, Qwen, Mistral, Gemma and GPT-2: the model's width, the MLP's, that of Q, K and V together, and the vocabulary.
+# Of Llama, Qwen, Gemma and GPT-2: the widths of the model, the MLP, Q, K and V together, and the vocabulary.
 MODELS = [
     (2048, 8192, 3072, 128256),
     (4096, 14336, 6144, 128256),
@@ -116,8 +116,8 @@ def attention(
     inputs = [normal(batch, count, length, dim) for count in (heads, key_heads, key_heads)]
     gradient = normal(batch, heads, length, dim) if backward else None
 
-    def ours(*qkv: Tensor) -> Tensor:
-        return ops.scaled_dot_product_attention(*qkv, is_causal=causal, enable_gqa=True)
+    def ours(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        return ops.scaled_dot_product_attention(q, k, v, is_causal=causal, enable_gqa=True)
 
     return Problem(
         differentiated(ours, inputs, gradient),

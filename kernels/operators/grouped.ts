@@ -11,7 +11,7 @@ import {
   multiply,
   multiplyAll,
   stepCycles,
-  unclustered,
+  streamingWeights,
   upright,
 } from "./matrix-tiles.ts";
 import { defineOperator } from "./operator.ts";
@@ -51,7 +51,7 @@ export const groupedMatmul = defineOperator({
         ? { multicast: 1 }
         : { multicast: 2, "multicast-axis": 1 }
       : {};
-    const pins = unclustered(chip);
+    const pins = streamingWeights(chip);
     return [
       { tileN: 256 / share, pins: wide },
       { tileM: 64, tileN: 128, warps: 4, pins: chip.has("multicast") ? { multicast: 1 } : {} },

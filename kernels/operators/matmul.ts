@@ -1,4 +1,5 @@
 import * as t from "../../frontend/index.ts";
+import { overlapped } from "../cost/model.ts";
 import { align, elementTypes, flag, floatType, oneOf } from "../definition.ts";
 import { stepAlongK } from "../product.ts";
 import {
@@ -9,7 +10,7 @@ import {
   matrixTime,
   multiply,
   plainMatrixTime,
-  unclustered,
+  streamingWeights,
   upright,
 } from "./matrix-tiles.ts";
 import { defineOperator } from "./operator.ts";
@@ -48,7 +49,7 @@ export const matmul = defineOperator({
     !accumulate && { kernel: "gemm", parameters: { type, precision } },
 
   variants(p, chip) {
-    const alone = unclustered(chip);
+    const alone = streamingWeights(chip);
     const split = { ...alone, "split-k": 0 };
     const small = { tileM: 64, tileN: 64, warps: 4 };
     if (p.type === "f32") {
@@ -83,7 +84,8 @@ export const matmul = defineOperator({
     const batch = p.batched ? "batch" : 1;
     if (p.type !== "f32" || p.precision === "tf32") return plainMatrixTime(p, chip, pins, element, { batch });
     const step = stepAlongK(p, element);
-    const cycles = (p.tileM * p.tileN * step) / chip.rates.aluLanes;
+    const fmas = (p.tileM * p.tileN * step) / chip.rates.aluLanes;
+    const cycles = overlapped(fmas, chip.transferCycles((p.tileM + p.tileN) * step * 4));
     return matrixTime(p, chip, pins, { batch, bytes: [4, 4, 4], cycles, step });
   },
 

@@ -114,6 +114,11 @@ export function unclustered(chip: Chip): Pins {
   return chip.has("tma") ? { multicast: 1, persistent: false, "store-warp": false } : {};
 }
 
+/** For weights that a call reads about once, as the second argument: they should not push anything else out of L2. */
+export function streamingWeights(chip: Chip): Pins {
+  return chip.has("tma") ? { ...unclustered(chip), "evict-first": "1" } : {};
+}
+
 /** The extents of a product: `batch` times MxK by KxN. */
 export interface MatrixSizes {
   readonly batch?: Formula;

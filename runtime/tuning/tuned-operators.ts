@@ -59,9 +59,12 @@ export function tunedChoice(name: string, parameters: Settings, winners: readonl
     (winner, i) =>
       tuned.findIndex(({ shapes }) => JSON.stringify(shapes) === JSON.stringify(winner.shapes)) === i,
   );
+  // The tuner ran such a result on the operator as a whole, and found nothing better than the model's choice.
+  const isModelled = ({ kernel, parameters, tuned }: Winner): boolean =>
+    kernel === name && !operator.settings.some((setting) => setting in parameters || setting in tuned);
   return operator.choice(
     parameters,
-    distinct.map((winner) => variantOf(winner, operator)),
+    distinct.filter((winner) => !isModelled(winner)).map((winner) => variantOf(winner, operator)),
   );
 }
 

@@ -87,6 +87,17 @@ test.each([true, false])(
   },
 );
 
+test.each([
+  ["the other side of a branch", "} else {", true],
+  ["the same side", "", false],
+])("a store is staged, or not, beside another to its destination on %s", (_, between, isStaged) => {
+  const stores = `%first = arith.cmpi eq, %m, %c0 : index
+    scf.if %first { tile.store %sum to %C[%m, %n] ${between} \n tile.store %sum to %C[%m, %n][%M, 128] }`;
+  const source = gemm({ n: 128, k: 16 }).replace("tile.store %sum to %C[%m, %n]", stores);
+  const { ptx } = checkKernel(source, { target: "sm_90a", args: gemmArgs(136, 16, 16) });
+  expect(ptx.includes("cp.async.bulk.tensor.2d.global")).toBe(isStaged);
+});
+
 test("two stores share a storer, a few buffers each", () => {
   const source = gemm({ n: 128, k: 16 })
     .replace("%C: memref", "%D: memref<?x?xf32> {tile.align = 16}, %C: memref")

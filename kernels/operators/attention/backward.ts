@@ -3,11 +3,14 @@
  * queries that see it, and the third converts the sums for dQ, which the second adds up atomically.
  */
 import * as t from "../../../frontend/index.ts";
+import { product } from "../../cost/formula.ts";
+import type { Chip, GridWork } from "../../cost/model.ts";
 import { elementTypes, flag } from "../../definition.ts";
-import { defineOperator } from "../operator.ts";
+import { type Call, defineOperator } from "../operator.ts";
 import { demand } from "../signature.ts";
-import { attentionTime } from "./cost.ts";
+import { attentionWork } from "./cost.ts";
 import {
+  type Attention,
   attentionOptions,
   attentionParameters,
   attentionSettings,
@@ -18,15 +21,48 @@ import {
   packedTiles,
   type Sequence,
   scoring,
+  type TiledAttention,
   tileWidths,
 } from "./problem.ts";
+
+function tilings(p: Attention, chip: Chip): Partial<TiledAttention>[] {
+  const width = Math.max(...tileWidths(p));
+  if (p.type === "f32") return [{ tileM: 16, tileN: width > 128 ? 16 : 32, warps: 8 }];
+  if (width > 128) return [chip.isRoomy ? { tileN: 64 } : { tileM: 32, tileN: 32 }];
+  if (!chip.has("wgmma") && !chip.has("tcgen05")) return [{ tileN: width > 64 ? 64 : 128 }];
+  return [{ tileM: width > 64 ? 64 : 128 }, { tileN: 64, warps: 4 }];
+}
+
+/** Adds up each group's heads. */
+function sumGroups(
+  { sizes: { batch, keyHeads, keys } }: Call,
+  group: t.Expr,
+  pairs: readonly (readonly [t.Buffer, t.Buffer, number])[],
+): void {
+  const rows = 16;
+  t.grid({ to: [keys, keyHeads, batch], step: [rows, 1, 1], warps: 4 }, (n, keyHead, b) => {
+    for (const [parts, whole, width] of pairs) {
+      const { total } = t.loop(
+        { to: group, carry: { total: t.zeros([rows, width], t.f32) } },
+        (member, { total }) => ({
+          total: total.add(parts.at(b, keyHead.fma(group, member), n, 0).load([rows, width]).to(t.f32)),
+        }),
+      );
+      whole.at(b, keyHead, n, 0).store(total);
+    }
+  });
+}
 
 export const attentionBackward = defineOperator({
   name: "attention_backward",
   summary: "The gradients of attention_forward's Q, K and V. The last bits of dQ differ from run to run.",
   parameters: { ...attentionParameters, grouped: flag(false, "K and V may have fewer heads than Q") },
-  settings: { ...attentionSettings, tileM: { ...attentionSettings.tileM, default: 64 } },
-  check: checkHeads,
+  settings: {
+    ...attentionSettings,
+    tileM: { ...attentionSettings.tileM, default: 64 },
+    split: flag(false, "each query head has tiles of its own, and a further grid adds up their dK and dV"),
+  },
+  check: (p) => (p.split && p.packed ? "packed sequences cannot be split" : checkHeads(p)),
   signature(p) {
     const tensors = attentionTensors(p);
     const { Q, K, V, O } = tensors;
@@ -34,26 +70,35 @@ export const attentionBackward = defineOperator({
   },
 
   variants(p, chip) {
-    const width = Math.max(...tileWidths(p));
-    if (p.type === "f32") return [{ tileM: 16, tileN: width > 128 ? 16 : 32, warps: 8 }];
-    if (width > 128) return [chip.isRoomy ? { tileN: 64 } : { tileM: 32, tileN: 32 }];
-    if (!chip.has("wgmma") && !chip.has("tcgen05")) return [{ tileN: width > 64 ? 64 : 128 }];
-    return [{ tileM: width > 64 ? 64 : 128 }, { tileN: 64, warps: 4 }];
+    const [large, ...small] = tilings(p, chip);
+    return [large, ...small, ...(p.grouped && !p.packed ? [{ ...large, split: true }] : [])];
   },
 
   cost(p, chip) {
     const [keyWidth, valueWidth] = tileWidths(p);
     const { tileM, tileN } = p;
-    return attentionTime(p, chip, "keys", [
+    const main = attentionWork(p, chip, "keys", p.split ? "heads" : "keyHeads", [
       { m: tileN, n: tileM, k: keyWidth + valueWidth },
       { m: tileN, n: keyWidth + valueWidth, k: tileM, fromRegisters: true },
       { m: tileM, n: keyWidth, k: tileN },
     ]);
+    const pass = (rows: string, bytes: number): GridWork => ({
+      ctas: 0,
+      cycles: 0,
+      dramBytes: product(p.packed ? 1 : "batch", "heads", rows, bytes),
+    });
+    const merge = p.split ? [pass("keys", 4 * (keyWidth + valueWidth))] : [];
+    return chip.time(
+      pass("queries", 4 * (keyWidth + valueWidth)),
+      main,
+      pass("queries", 6 * keyWidth),
+      ...merge,
+    );
   },
 
   body(p, call) {
     const { Q, K, V, O, logSumExp, dO, dQ, dK, dV } = call.tensors;
-    const { batch, heads, keyHeads, queries, offsets } = call.sizes;
+    const { batch, heads, keyHeads, queries, keys, offsets } = call.sizes;
     const { scale } = call.scalars;
     const { tileM, tileN } = p;
     const [keyWidth, valueWidth] = tileWidths(p);
@@ -111,11 +156,15 @@ export const attentionBackward = defineOperator({
     const overKeys = {
       side: "keys",
       rows: tileN,
-      heads: keyHeads,
+      heads: p.split ? heads : keyHeads,
       warps: p.warps,
       attributes: call.attributes,
     } as const;
-    forEachTile(p, call, overKeys, (sequence, keyHead, n) => {
+    const [keyParts, valueParts] = p.split
+      ? [keyWidth, valueWidth].map((width) => t.workspace([batch, heads, keys, width], element))
+      : [dK, dV];
+    forEachTile(p, call, overKeys, (sequence, ownHead, n) => {
+      const keyHead = p.split ? ownHead.div(group) : ownHead;
       const { lowest, highest } = sequence;
       const [k, v] = [keyWidth, valueWidth].map((width) => t.shared([tileN, width], element));
       const [q, gradient] = [keyWidth, valueWidth].map((width) => t.shared([tileM, width], element));
@@ -148,12 +197,18 @@ export const attentionBackward = defineOperator({
           return next;
         });
       const carry = { dk: t.zeros([tileN, keyWidth], t.f32), dv: t.zeros([tileN, valueWidth], t.f32) };
-      const { dk, dv } = p.grouped
-        ? t.loop({ from: keyHead.mul(group), to: keyHead.add(1).mul(group).min(heads), carry }, overHead)
-        : overHead(keyHead, carry);
-      sequence.store(dK, "keys", keyHead, n, dk.mul(scale));
-      sequence.store(dV, "keys", keyHead, n, dv);
+      const { dk, dv } =
+        p.grouped && !p.split
+          ? t.loop({ from: keyHead.mul(group), to: keyHead.add(1).mul(group).min(heads), carry }, overHead)
+          : overHead(ownHead, carry);
+      sequence.store(keyParts, "keys", ownHead, n, dk.mul(scale));
+      sequence.store(valueParts, "keys", ownHead, n, dv);
     });
+    if (p.split)
+      sumGroups(call, group, [
+        [keyParts, dK, keyWidth],
+        [valueParts, dV, valueWidth],
+      ]);
 
     forEachQueryTile((sequence, head, m) => {
       const total = sums.at(...slot(sequence, head, m), 0).load([tileM, keyWidth]);

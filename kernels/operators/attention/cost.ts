@@ -1,42 +1,48 @@
 import { ceilDiv, type Formula, max, product, quotient, sum } from "../../cost/formula.ts";
-import { type Chip, constant, type Mma } from "../../cost/model.ts";
+import { type Chip, constant, type GridWork, type Mma, SMS } from "../../cost/model.ts";
 import { elementTypes } from "../../definition.ts";
 import { type TiledAttention, tileWidths } from "./problem.ts";
 
-/** A grid that holds tiles of one side, and loops over the other. */
-export function attentionTime(
+/** A grid that holds tiles of one side for each of `heads`, and loops over the other side. */
+export function attentionWork(
   p: TiledAttention,
   chip: Chip,
   held: "queries" | "keys",
+  heads: "heads" | "keyHeads",
   mmas: readonly Omit<Mma, "bytes">[],
-): Formula {
+): GridWork {
   const bytes = elementTypes[p.type].width / 8;
   const [keyWidth, valueWidth] = tileWidths(p);
   const rowBytes = (keyWidth + valueWidth) * bytes;
   const [other, heldRows, step] =
     held === "queries" ? ["keys", p.tileM, p.tileN] : ["queries", p.tileN, p.tileM];
-  // Packed sequences count as equally long.
-  const sequences = p.packed ? max(sum("offsets", -1), 1) : "batch";
-  const length = (side: string): Formula => (p.packed ? ceilDiv(side, sequences) : side);
-  const seen = p.causal ? quotient(sum(length(other), heldRows), 2) : length(other);
   const exponentials = (p.tileM * p.tileN) / chip.rates.sfuLanes;
-  const iteration = chip.iterationCycles(
+  const busy = chip.iterationCycles(
     mmas.map((mma) => ({ ...mma, bytes })),
     step * rowBytes,
     exponentials,
   );
   // The more warpgroups there are, the less often none has an MMA to run under another's softmax.
-  const cycles = sum(iteration, exponentials / (p.warps / 4) ** 2);
-  return chip.time({
-    ctas: product(sequences, "heads", ceilDiv(length(held), heldRows)),
-    cycles: sum(
-      product(sum(ceilDiv(seen, step), 1), cycles),
+  const iteration = sum(busy, exponentials / (p.warps / 4) ** 2);
+  const group = quotient("heads", max(heads, 1));
+  const tile = (seen: Formula): Formula =>
+    sum(
+      product(sum(product(group, ceilDiv(seen, step)), 1), iteration),
       product(heldRows * valueWidth, constant("epilogue")),
-    ),
-    dramBytes: product(
-      p.packed ? 1 : "batch",
-      sum(product("heads", "queries"), product("keyHeads", "keys")),
-      rowBytes,
-    ),
-  });
+    );
+
+  // Packed sequences count as equally long.
+  const sequences = p.packed ? max(sum("offsets", -1), 1) : "batch";
+  const length = (side: string): Formula => (p.packed ? ceilDiv(side, sequences) : side);
+  const tiles = product(sequences, heads, ceilDiv(length(held), heldRows));
+  const longest = tile(length(other));
+  const dramBytes = product(
+    p.packed ? 1 : "batch",
+    sum(product("heads", "queries"), product("keyHeads", "keys")),
+    rowBytes,
+  );
+  if (!p.causal) return { ctas: tiles, cycles: longest, dramBytes };
+  // Long and short tiles even each other out, so there are no whole waves.
+  const typical = tile(quotient(sum(length(other), heldRows), 2));
+  return { ctas: 1, cycles: max(longest, product(sum(quotient(tiles, SMS), 0.25), typical)), dramBytes };
 }

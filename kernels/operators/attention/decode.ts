@@ -86,7 +86,9 @@ export const decode = defineOperator({
     const few = { tileN: isWide ? 32 : 64, warps: (p.valueDim || p.dim) > 256 ? 4 : 1, stages: 2 };
     const many = { tileHeads: 64, warps: p.valueDim > 256 ? 8 : 4 };
     const tilings = p.latent && (chip.has("wgmma") || chip.has("tcgen05")) ? [few, many] : [few];
-    return tilings.flatMap((tiling) => [tiling, { ...tiling, split: true }]);
+    // Under MLA, the CTAs of several tiles of heads read the same pages.
+    const pins = p.latent || !chip.has("tma") ? {} : { "evict-first": "1,2" };
+    return tilings.flatMap((tiling) => [false, true].map((split) => ({ ...tiling, split, pins })));
   },
 
   cost(p, chip) {

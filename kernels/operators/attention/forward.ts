@@ -3,7 +3,7 @@ import { elementTypes } from "../../definition.ts";
 import { absorb, LOWEST_F32, masked, normalized, startRunning } from "../../online-softmax.ts";
 import { unclustered } from "../matrix-tiles.ts";
 import { defineOperator } from "../operator.ts";
-import { attentionTime } from "./cost.ts";
+import { attentionWork } from "./cost.ts";
 import {
   attentionOptions,
   attentionParameters,
@@ -42,10 +42,12 @@ export const attentionForward = defineOperator({
 
   cost(p, chip) {
     const [keyWidth, valueWidth] = tileWidths(p);
-    return attentionTime(p, chip, "queries", [
-      { m: p.tileM, n: p.tileN, k: keyWidth },
-      { m: p.tileM, n: valueWidth, k: p.tileN, fromRegisters: true },
-    ]);
+    return chip.time(
+      attentionWork(p, chip, "queries", "heads", [
+        { m: p.tileM, n: p.tileN, k: keyWidth },
+        { m: p.tileM, n: valueWidth, k: p.tileN, fromRegisters: true },
+      ]),
+    );
   },
 
   body(p, call) {

@@ -1,7 +1,15 @@
 /** fp8 with an f32 scale for each 128 values of a row of activations, and for each 128x128 weights. */
+
 import * as t from "../../../frontend/index.ts";
 import { count, elementTypes, flag, floatType } from "../../definition.ts";
-import { addBias, matrixSettings, matrixTime, stepCycles, unclustered, upright } from "../matrix-tiles.ts";
+import {
+  addBias,
+  matrixSettings,
+  matrixTime,
+  stepCycles,
+  streamingWeights,
+  upright,
+} from "../matrix-tiles.ts";
 import { defineOperator } from "../operator.ts";
 import { demand, dense, strided } from "../signature.ts";
 import { linearParameters, linearResults } from "./linear.ts";
@@ -60,7 +68,7 @@ export const linearFp8 = defineOperator({
   }),
 
   variants(_, chip) {
-    const pins = unclustered(chip);
+    const pins = streamingWeights(chip);
     const skinny = { tileM: 16, tileN: 64, warps: 4, swap: true };
     return [
       ...(chip.has("wgmma") ? [{ tileM: 192, warps: 12 }] : []),

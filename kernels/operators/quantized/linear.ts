@@ -1,10 +1,11 @@
 /** What the linear layers on quantised weights share. */
+
 import * as t from "../../../frontend/index.ts";
 import { type Formula, sum } from "../../cost/formula.ts";
 import type { Chip } from "../../cost/model.ts";
 import { align, count, elementTypes, flag, halfType, type ValuesOf } from "../../definition.ts";
 import { type Tiling, tiling } from "../../product.ts";
-import { addBias, type MatrixVariant, matrixTime, unclustered, upright } from "../matrix-tiles.ts";
+import { addBias, type MatrixVariant, matrixTime, streamingWeights, upright } from "../matrix-tiles.ts";
 import type { Call, Pins } from "../operator.ts";
 import { dense, type Signature } from "../signature.ts";
 
@@ -26,7 +27,7 @@ export const nibbleSettings = {
 
 /** For weights of 4 bits that are widened in registers. */
 export function nibbleVariants(chip: Chip): MatrixVariant[] {
-  const pins = unclustered(chip);
+  const pins = streamingWeights(chip);
   const split = { ...pins, "split-k": 4 };
   const skinny = { tileM: 16, tileN: 64, tileK: 256, warps: 4, stages: 4 };
   const middle = { tileM: 64, tileN: 64, warps: 4, stages: 4 };

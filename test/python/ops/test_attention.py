@@ -31,13 +31,14 @@ def check(ops, reference, compare):
     return run
 
 
-def test_causal_grouped_and_strided(ops, torch, device, normal, compare):
+def test_causal_grouped_and_strided(ops, torch, device, normal, compare, forced):
     q, k, v = normal(1, 70, 4, 40).transpose(1, 2).split([2, 1, 1], 1)
     pair = (
         functools.partial(module.scaled_dot_product_attention, is_causal=True, enable_gqa=True)
         for module in (ops, torch.nn.functional)
     )
-    assert compare(*pair, q, k, v, slack=3).transpose(1, 2).is_contiguous()
+    with forced("attention_backward", split=device == "sm_80"):
+        assert compare(*pair, q, k, v, slack=3).transpose(1, 2).is_contiguous()
 
 
 def test_the_largest_tiles(normal, check, forced):
