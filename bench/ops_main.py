@@ -136,7 +136,7 @@ def main() -> bool:
         if it["suite"] == "linear" and it.get("tuned") is False
     ]
     if arguments.plot:
-        arguments.plot.write_text(ratio_against_m(points, title))
+        arguments.plot.write_text(ratio_against_m(points, f"linear beside cuBLAS, against M. {title}"))
     return not any("problem" in result for result in results)
 
 

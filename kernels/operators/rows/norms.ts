@@ -50,7 +50,7 @@ function centeredSums(X: t.Buffer): RowSums<"count" | "mean" | "squares"> {
   };
 }
 
-const forward = { reads: 1, writes: 1, sumsRows: true };
+const forward = { reads: 1, writes: 1, sumsRows: true, hasVectors: true };
 
 export const normForward = defineOperator({
   name: "norm_forward",

@@ -53,6 +53,8 @@ export interface RowTraffic {
   /** Whether anything is summed along a row, and along a column. */
   readonly sumsRows: boolean;
   readonly sumsColumns?: boolean;
+  /** Vectors with a value for each column take about the registers of a second matrix. */
+  readonly hasVectors?: boolean;
 }
 
 const CAPACITIES = [
@@ -75,7 +77,7 @@ export function rowVariants({ flat }: RowParameters, chip: Chip, traffic: RowTra
       flat || split !== "none" ? 1 : Math.max(1, floorPowerOfTwo((warps * perWarp) / tileColumns));
     return { tileRows, tileColumns, warps, split };
   }
-  const widest = traffic.sumsRows ? 32768 / traffic.reads : 3072;
+  const widest = traffic.sumsRows ? 32768 / (traffic.hasVectors ? 2 : traffic.reads) : 3072;
   const capacities = CAPACITIES.filter((columns) => columns <= widest && (!flat || columns >= 512));
   // Without a matrix to write, a second grid reads nothing again.
   const isClustered = chip.has("clusters") && traffic.sumsRows && traffic.writes > 0;

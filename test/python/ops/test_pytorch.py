@@ -2,6 +2,7 @@
 
 import datetime
 import inspect
+import re
 import runpy
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -243,6 +244,11 @@ def test_distributed_data_parallel(ops, torch, normal, assert_near, monkeypatch)
         torch.distributed.destroy_process_group()
     assert torch.equal(layers[0].weight.grad, layers[1].weight.grad)
     assert_near(layers[0].weight.grad, (gradients.double().mT @ inputs.double()).mean(0), slack=2)
+
+
+def test_the_manual(ops, root):
+    [block] = re.findall(r"^```python\n(.*?)^```", (root / "docs/ops.md").read_text(), re.S | re.M)
+    exec(block, {})
 
 
 @pytest.fixture

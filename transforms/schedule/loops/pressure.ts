@@ -5,6 +5,7 @@ import * as arith from "../../../dialects/arith/index.ts";
 import { AccumulatorType } from "../../../dialects/nvgpu/accumulator.ts";
 import { WgmmaOp, WgmmaWaitOp } from "../../../dialects/nvgpu/index.ts";
 import { BroadcastOp, IotaOp, ReduceOp, SplatOp } from "../../../dialects/tile/index.ts";
+import { ReduceAllOp } from "../../../dialects/tile/ops/picking.ts";
 import {
   type Block,
   freeValues,
@@ -64,7 +65,7 @@ export function peakRegisters(
     );
   };
   for (const op of operations.toReversed()) {
-    if (multiplies ? WgmmaOp.is(op) : ReduceOp.is(op)) measure();
+    if (multiplies ? WgmmaOp.is(op) : ReduceOp.is(op) || ReduceAllOp.is(op)) measure();
     for (const result of op.results) live.delete(result);
     for (const value of [...freeValues(op), ...(heldUntil.get(op) ?? [])]) live.add(value);
     if (WgmmaWaitOp.is(op)) measure();
