@@ -20,7 +20,7 @@ def ratio_against_m(points: Sequence[tuple[int, float]], title: str) -> str:
     def text(left: float, top: float, words: object) -> str:
         return f'<text x="{left}" y="{top}" text-anchor="middle">{escape(str(words))}</text>'
 
-    shapes = [f'<rect width="{WIDTH}" height="{HEIGHT}" fill="white"/>']
+    shapes = [f"<title>{escape(title)}</title>", f'<rect width="{WIDTH}" height="{HEIGHT}" fill="white"/>']
     shapes.append(text(WIDTH / 2, MARGIN / 2, title))
     for tenths in range(low, high + 1):
         level, colour = y(tenths / 10), "black" if tenths == 10 else "lightgray"

@@ -4,8 +4,7 @@ import { registersFor } from "../../../analysis/register-pressure.ts";
 import * as arith from "../../../dialects/arith/index.ts";
 import { AccumulatorType } from "../../../dialects/nvgpu/accumulator.ts";
 import { WgmmaOp, WgmmaWaitOp } from "../../../dialects/nvgpu/index.ts";
-import { BroadcastOp, IotaOp, ReduceOp, SplatOp } from "../../../dialects/tile/index.ts";
-import { ReduceAllOp } from "../../../dialects/tile/ops/picking.ts";
+import { BroadcastOp, IotaOp, ReduceAllOp, ReduceOp, SplatOp } from "../../../dialects/tile/index.ts";
 import {
   type Block,
   freeValues,
