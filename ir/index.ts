@@ -30,6 +30,7 @@ export * from "./traits.ts";
 export * from "./transform.ts";
 export * from "./types.ts";
 export * from "./use-index.ts";
+export * from "./value-table.ts";
 export * from "./verifier.ts";
 export { checkStructure, opError, type VerifyContext } from "./verify-op.ts";
 export * from "./walk.ts";

@@ -35,7 +35,9 @@ export class KnownForms {
 
   has(op: Operation): boolean {
     if (op.regions.length > 0 || op.successors.length > 0) return false;
-    for (const other of this.#passed) {
+    const passed = this.#passed;
+    for (let i = 0; i < passed.length; i++) {
+      const other = passed[i];
       const sameTypes = sameTypeList(op.results, other.results) && sameTypeList(op.operands, other.operands);
       if (sameTypes && sameAttributes(op.attributes, other.attributes)) return true;
     }

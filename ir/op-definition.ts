@@ -16,7 +16,7 @@ import type {
   SuccessorSpec,
   View,
 } from "./op-specs.ts";
-import { Block, type BlockLabel, NOTHING, Operation, Region, Value } from "./operation.ts";
+import { Block, type BlockLabel, blankList, NOTHING, Operation, Region, Value } from "./operation.ts";
 import type { FoldContext, FoldResult, RewriteResult, Rewriter } from "./pattern.ts";
 import { Terminator, type Trait } from "./traits.ts";
 import { checkInputs, type VerifyContext } from "./verify-op.ts";
@@ -143,7 +143,7 @@ export class OpDefinition<V extends OpView = OpView, F extends object = object> 
     }
     const resultFields = this.#withInferredResults(fields, operands, stored, location);
     const given = layout.results.encode<Type>(this.name, resultFields, stored);
-    const results = new Array<Value>(given.length);
+    const results = blankList<Value>(given.length);
     for (let i = 0; i < given.length; i++) {
       const model = given[i];
       const type = model instanceof Value ? model.type : model;

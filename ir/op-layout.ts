@@ -1,9 +1,10 @@
 /** Maps between an op's flat lists and the named fields of its definition. */
+
 import type { AttributeSpec } from "./attribute-specs.ts";
 import { type Attributes, DenseArrayAttr, denseArrayAttr } from "./attributes.ts";
 import type { Attribute, TypeConstraint } from "./interned.ts";
 import type { CompositeSpec, OperandSpec, RegionSpec, Specs, SuccessorSpec } from "./op-specs.ts";
-import { NO_ATTRIBUTES, type Operation, sliceOf, type Value } from "./operation.ts";
+import { blankList, NO_ATTRIBUTES, type Operation, sliceOf, type Value } from "./operation.ts";
 import { i32 } from "./types.ts";
 
 /** Untyped fields, as the framework handles them on behalf of any definition. */
@@ -95,7 +96,7 @@ export class ValueSlots {
   /** Flattens the slots' fields, which are values, or for results may be types. */
   encode<Item>(opName: string, fields: FieldValues, attributes: Record<string, Attribute>): (Item | Value)[] {
     if (this.singles === this.slots.length) {
-      const fixed = new Array<Item>(this.singles);
+      const fixed = blankList<Item>(this.singles);
       for (let i = 0; i < fixed.length; i++)
         fixed[i] = (fields[this.slots[i].name] ?? missing(opName, this.slots[i])) as Item;
       return fixed;
@@ -141,6 +142,9 @@ export interface LayoutSpecs {
   readonly successors?: Specs<SuccessorSpec>;
 }
 
+/** A definition gets a decoder of its own once it has been used this often. */
+const HOT_DECODES = 200;
+
 export class OpLayout {
   readonly operands: ValueSlots;
   readonly results: ValueSlots;
@@ -151,6 +155,10 @@ export class OpLayout {
   readonly properties: ReadonlySet<string>;
   /** Every default, in one record that ops with nothing else to store can share. */
   readonly presets: Attributes;
+  /** Whether it has just a fixed number of operands and results, besides attributes. */
+  readonly isFixed: boolean;
+  #plainDecodes = 0;
+  #decodePlain: ((op: Operation) => FieldValues) | undefined = undefined;
 
   constructor(specs: LayoutSpecs) {
     this.operands = new ValueSlots(specs.operands ?? {}, "operandSegmentSizes");
@@ -167,6 +175,26 @@ export class OpLayout {
     this.properties = new Set([...[...this.attributes, ...composites].map(({ name }) => name), ...sizes]);
     const presets = this.attributes.flatMap(({ name, preset }) => (preset ? [[name, preset]] : []));
     this.presets = presets.length === 0 ? NO_ATTRIBUTES : Object.freeze(Object.fromEntries(presets));
+    this.isFixed =
+      this.regions.length + this.successors.length === 0 &&
+      [this.operands, this.results].every(({ slots, singles }) => singles === slots.length);
+  }
+
+  /**
+   * For ops whose attributes are all at their defaults. An object literal is ten times as fast as stores
+   * under names that vary, and only generated code can have one for each definition.
+   */
+  #plainDecoder(): ((op: Operation) => FieldValues) | undefined {
+    if (!this.isFixed) return undefined;
+    const entries = (slots: readonly { readonly name: string }[], list: string): string[] =>
+      slots.map(({ name }, i) => `${JSON.stringify(name)}: ${list}[${i}]`);
+    const fields = [
+      ...entries(this.operands.slots, "op.operands"),
+      ...entries(this.attributes, "defaults"),
+      ...entries(this.results.slots, "op.results"),
+    ];
+    const defaults = this.attributes.map(({ spec }) => spec.fallback);
+    return new Function("defaults", `return (op) => ({ op, ${fields.join(", ")} });`)(defaults);
   }
 
   /** Operands and attributes: what result types are inferred from. */
@@ -182,6 +210,10 @@ export class OpLayout {
   }
 
   decode(op: Operation): FieldValues {
+    if (op.attributes === this.presets) {
+      if (this.#decodePlain) return this.#decodePlain(op);
+      if (++this.#plainDecodes === HOT_DECODES) this.#decodePlain = this.#plainDecoder();
+    }
     const view = this.decodeInputs(op.operands, op.attributes, { op });
     this.results.decode(op.results, op.attributes, view);
     for (let i = 0; i < this.regions.length; i++) {

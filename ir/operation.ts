@@ -9,7 +9,7 @@ import type { Location } from "./location.ts";
 import type { OpDefinition } from "./op-definition.ts";
 import type { Trait } from "./traits.ts";
 
-export const NOTHING: readonly never[] = Object.freeze([]);
+export const NOTHING: readonly never[] = Object.freeze(blankList<never>(0));
 export const NO_ATTRIBUTES: Attributes = Object.freeze({});
 
 let freezes = true;
@@ -46,9 +46,22 @@ export function freezingOnlyResult(work: () => Operation): Operation {
   }
 }
 
+/**
+ * A list to fill in. V8 gives lists with holes, and empty ones, kinds of their own, and code that meets several
+ * kinds is compiled again and runs slower. So an op's lists are all of the kind that this makes.
+ */
+export function blankList<T>(length: number): T[] {
+  if (length === 1) return [undefined] as T[];
+  if (length === 2) return [undefined, undefined] as T[];
+  const list = [undefined, undefined, undefined];
+  while (list.length < length) list.push(undefined);
+  if (length === 0) list.length = 0;
+  return list as T[];
+}
+
 /** `items.slice(start, end)`. On a frozen array, V8's own is some thirty times slower than this loop. */
 export function sliceOf<T>(items: readonly T[], start: number, end: number = items.length): T[] {
-  const part = new Array<T>(Math.max(0, Math.min(end, items.length) - start));
+  const part = blankList<T>(Math.max(0, Math.min(end, items.length) - start));
   for (let i = 0; i < part.length; i++) part[i] = items[start + i];
   return part;
 }

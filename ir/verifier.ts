@@ -8,6 +8,7 @@ import type { Block, BlockLabel, Operation, Region, Value } from "./operation.ts
 import { constantOf } from "./pattern.ts";
 import { symbolNameOf, symbolsOf } from "./symbols.ts";
 import { hasGraphRegions, IsolatedFromAbove, NoTerminator, SymbolTable, Terminator } from "./traits.ts";
+import { ValueTable } from "./value-table.ts";
 import { checkInferredResults, checkStructure, opError, type VerifyContext } from "./verify-op.ts";
 import { blocksOf, findOp } from "./walk.ts";
 
@@ -26,8 +27,8 @@ class Verifier implements VerifyContext {
   readonly errors: DiagnosticError[] = [];
   /** Outermost first. */
   readonly #path: Operation[];
-  /** The values of the innermost isolated op, by id. */
-  #definitions = new Map<number, Definition>();
+  /** The values of the innermost isolated op. */
+  #definitions = new ValueTable<Definition>();
   #current: Operation;
 
   constructor(
@@ -55,7 +56,7 @@ class Verifier implements VerifyContext {
   }
 
   parentOf(value: Value): Operation | undefined {
-    return this.#definitions.get(value.id)?.scope.parent;
+    return this.#definitions.get(value)?.scope.parent;
   }
 
   lookupSymbol(name: string): Operation | undefined {
@@ -66,7 +67,7 @@ class Verifier implements VerifyContext {
   }
 
   definingOp(value: Value): Operation | undefined {
-    return this.#definitions.get(value.id)?.producer;
+    return this.#definitions.get(value)?.producer;
   }
 
   producer<V extends OpView, F extends object>(value: Value, definition: OpDefinition<V, F>): V | undefined {
@@ -97,7 +98,8 @@ class Verifier implements VerifyContext {
     this.#current = op;
     const forms = knownFormsOf(definition);
     if (forms.has(op)) {
-      for (const trait of forms.contextualTraits) trait.verify?.(op, this);
+      const { contextualTraits } = forms;
+      for (let i = 0; i < contextualTraits.length; i++) contextualTraits[i].verify?.(op, this);
       spec.verify?.(definition.view(op), this);
       return;
     }
@@ -111,7 +113,7 @@ class Verifier implements VerifyContext {
     forms.add(op);
     if (op.regions.length === 0) return;
     if (op.hasTrait(SymbolTable)) checkSymbols(op);
-    if (op.hasTrait(IsolatedFromAbove)) this.#definitions = new Map();
+    if (op.hasTrait(IsolatedFromAbove)) this.#definitions = new ValueTable();
     this.#path.push(op);
     for (const region of op.regions) this.#checkRegion(region, op);
     this.#path.pop();
@@ -174,7 +176,7 @@ class Verifier implements VerifyContext {
   #checkNested(op: Operation): void {
     const { operands } = op;
     for (let i = 0; i < operands.length; i++) {
-      if (!this.#definitions.get(operands[i].id)?.scope.open) throw this.#invisibleOperand(op, i);
+      if (!this.#definitions.get(operands[i])?.scope.open) throw this.#invisibleOperand(op, i);
     }
     if (op.regions.length > 0 && op.hasTrait(IsolatedFromAbove)) this.checkIsolated(op);
     else this.#checkOp(op);
@@ -183,8 +185,7 @@ class Verifier implements VerifyContext {
   #define(values: readonly Value[], producer: Operation | undefined, scope: Scope): void {
     const definitions = this.#definitions;
     for (let i = 0; i < values.length; i++) {
-      const before = definitions.size;
-      if (definitions.set(values[i].id, { producer, scope }).size === before) {
+      if (definitions.set(values[i], { producer, scope })) {
         throw opError(
           producer ?? scope.parent,
           "defines a value that is already defined; copies need fresh values",

@@ -1,5 +1,5 @@
 import { blocksOf, CarriesValues, findOp, type Operation, type Pattern } from "../ir/index.ts";
-import { eliminateDeadCode } from "./dce.ts";
+import { eliminateDeadCode, withoutDeadCode } from "./dce.ts";
 import { applyGreedily } from "./greedy.ts";
 
 export interface CanonicalizeOptions {
@@ -29,7 +29,8 @@ export function canonicalize(
       maxRewrites,
       enables,
     });
-    if (!simplifyRegions || !findOp(rewritten, hasControlFlow)) return rewritten;
+    if (!simplifyRegions || withoutDeadCode.has(rewritten) || !findOp(rewritten, hasControlFlow))
+      return rewritten;
     current = eliminateDeadCode(rewritten);
     if (current === rewritten) return current;
   }

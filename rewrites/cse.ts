@@ -8,12 +8,13 @@ import {
   NoMemoryEffect,
   type Operation,
   Region,
-  substitute,
   Terminator,
   type Value,
 } from "../ir/index.ts";
+import { mapOps } from "../ir/transform.ts";
+import { ValueTable } from "../ir/value-table.ts";
 import { isUnordered, mapBlocksInDominanceOrder } from "./block-order.ts";
-import { eliminateDeadCode } from "./dce.ts";
+import { eliminateDeadCode, withoutDeadCode } from "./dce.ts";
 import { areEquivalent, hashOp } from "./equivalence.ts";
 import { countStatistic } from "./statistics.ts";
 
@@ -26,7 +27,7 @@ interface Available {
 }
 
 class Eliminator {
-  readonly replacements = new Map<Value, Value>();
+  readonly #replacements = new ValueTable<Value>();
   /** Some use may have been passed before its value was replaced. */
   sawUnorderedRegion = false;
   #available = new Map<number, Available | undefined>();
@@ -35,7 +36,7 @@ class Eliminator {
   /** Advances wherever memory may change: at block boundaries, and at all ops but pure ones and plain reads. */
   #epoch = 0;
 
-  readonly #current = (value: Value): Value => this.replacements.get(value) ?? value;
+  readonly current = (value: Value): Value => this.#replacements.get(value) ?? value;
 
   visitRegions(op: Operation): Operation {
     const outer = this.#available;
@@ -50,8 +51,10 @@ class Eliminator {
         return this.#visitBlock(block);
       };
       const leave = (): void => {
-        for (const { hash, sameHash } of this.#added.splice(marks.pop() ?? 0).reverse())
-          this.#available.set(hash, sameHash);
+        const added = this.#added.splice(marks.pop() ?? 0);
+        // A table that began with this op's only block ends with it.
+        if (startsAfresh && op.regions.length === 1 && region.blocks.length === 1) return;
+        for (const { hash, sameHash } of added.reverse()) this.#available.set(hash, sameHash);
       };
       const blocks = mapBlocksInDominanceOrder(region, enter, leave);
       return blocks === region.blocks ? region : new Region(blocks);
@@ -66,7 +69,7 @@ class Eliminator {
     let changed = false;
     this.#epoch++;
     for (const original of block.operations) {
-      let op = mapOperands(original, this.#current);
+      let op = mapOperands(original, this.current);
       if (op.regions.length > 0) op = this.visitRegions(op);
       const redundant = op.regions.length === 0 && this.#merge(op);
       if (!redundant) operations.push(op);
@@ -92,7 +95,7 @@ class Eliminator {
     for (let other = sameHash; other; other = other.sameHash) {
       if (!areEquivalent(other.op, op)) continue;
       if (other.epoch !== epoch) break;
-      for (let i = 0; i < op.results.length; i++) this.replacements.set(op.results[i], other.op.results[i]);
+      for (let i = 0; i < op.results.length; i++) this.#replacements.set(op.results[i], other.op.results[i]);
       countStatistic("merged ops");
       return true;
     }
@@ -111,7 +114,9 @@ function hasResults(op: Operation): boolean {
 export function eliminateCommonSubexpressions(root: Operation): Operation {
   const eliminator = new Eliminator();
   const merged = eliminator.visitRegions(root);
-  return eliminateDeadCode(
-    eliminator.sawUnorderedRegion ? substitute(merged, eliminator.replacements) : merged,
-  );
+  const result = eliminator.sawUnorderedRegion
+    ? mapOps(merged, (op) => mapOperands(op, eliminator.current))
+    : merged;
+  // A merged op's operands are still used by its twin, so merging makes nothing dead.
+  return withoutDeadCode.has(root) ? result : eliminateDeadCode(result);
 }

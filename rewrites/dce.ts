@@ -57,6 +57,9 @@ function sweepRegions(op: Operation, liveness: Liveness): Operation {
   return regions === op.regions ? op : op.with({ regions });
 }
 
+/** Snapshots that are known to hold no dead code, so that the next pass need not look again. */
+export const withoutDeadCode = new WeakSet<Operation>();
+
 export function eliminateDeadCode(root: Operation): Operation {
-  return sweepRegions(root, livenessIn(root));
+  return withoutDeadCode.has(root) ? root : sweepRegions(root, livenessIn(root));
 }

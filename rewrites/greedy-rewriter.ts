@@ -32,7 +32,7 @@ export class GreedyRewriter extends Builder implements Rewriter {
     if (this.#nodes.size > 0) this.#nodes.clear();
     if (this.#created.size > 0) this.#created.clear();
     if (this.#edits.length > 0) this.#edits.length = 0;
-    this.take();
+    if (!this.isEmpty) this.take();
   }
 
   /** Replaces the root by the created ops and `replacement`, then makes the other edits. */
@@ -73,7 +73,8 @@ export class GreedyRewriter extends Builder implements Rewriter {
   }
 
   constant(value: Value): Attribute | undefined {
-    return constantOf(this.copy.producer(value)?.op ?? this.#created.get(value));
+    const node = this.copy.producer(value);
+    return node ? node.constant : constantOf(this.#created.get(value));
   }
 
   users(value: Value): readonly Operation[] {

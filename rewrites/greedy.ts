@@ -1,9 +1,9 @@
 /** Applies folders and patterns until none matches. */
 
+import { CarriesValues } from "../ir/control-flow.ts";
 import {
   Attribute,
   Commutative,
-  ConstantLike,
   DiagnosticError,
   dialectOf,
   type OpDefinition,
@@ -12,7 +12,9 @@ import {
   type Pattern,
   Value,
 } from "../ir/index.ts";
+import { isUnordered } from "./block-order.ts";
 import { ConstantPools } from "./constant-pool.ts";
+import { withoutDeadCode } from "./dce.ts";
 import { canonicalizerName, currentDebugger, folderName } from "./debugging.ts";
 import { GreedyRewriter } from "./greedy-rewriter.ts";
 import { checkedResult, PatternSet, replacementsOf } from "./pattern-set.ts";
@@ -61,6 +63,7 @@ class GreedyDriver {
   readonly #leaves = new Queue();
   /** Ops with regions cost a rebuild of their blocks to look at, so they wait until the others are done. */
   readonly #containers = new Queue();
+  readonly #everyContainer = new Set<OpNode>();
   readonly #copy: WorkingCopy;
   readonly #rewriter: GreedyRewriter;
   readonly #constants: ConstantPools | undefined;
@@ -93,16 +96,38 @@ class GreedyDriver {
   #enqueue(node: OpNode): void {
     if (node.queued || node.erased) return;
     node.queued = true;
-    (node.op.regions.length > 0 ? this.#containers : this.#leaves).push(node);
+    if (node.op.regions.length > 0) {
+      this.#containers.push(node);
+      this.#everyContainer.add(node);
+    } else this.#leaves.push(node);
   }
 
   run(): Operation {
     for (;;) {
       const node = this.#leaves.shift() ?? this.#containers.shift();
-      if (!node) return this.#copy.current(this.#copy.root);
+      if (!node) break;
       node.queued = false;
       if (!node.erased) this.#visit(node);
     }
+    const result = this.#copy.current(this.#copy.root);
+    if (![this.#copy.root, ...this.#everyContainer].some((node) => this.#mayHideDeadCode(node)))
+      withoutDeadCode.add(result);
+    return result;
+  }
+
+  /**
+   * Every unused op is gone by now. What is dead but used ends in a block that is never reached, in a cycle of a
+   * graph, or in a carried value that no result shows to be needed.
+   */
+  #mayHideDeadCode({ op, erased }: OpNode): boolean {
+    if (erased) return false;
+    if (op.regions.some((region) => region.blocks.length > 1 || isUnordered(op, region))) return true;
+    const flows = CarriesValues.of(op);
+    if (!flows) return false;
+    return (
+      flows.some(({ results }) => results === undefined) ||
+      op.results.some((value) => this.#copy.useCount(value) === 0)
+    );
   }
 
   #isUnused({ results }: Operation): boolean {
@@ -119,12 +144,12 @@ class GreedyDriver {
       copy.splice(node, []);
       return;
     }
-    const isConstant = op.hasTrait(ConstantLike);
+    const isConstant = node.constant !== undefined;
     const patterns = this.#patterns.for(op.definition);
     const folds = this.#folds && !isConstant;
     const view = patterns.length > 0 || (folds && op.definition.spec.fold) ? op.definition.view(op) : { op };
     if (folds && (this.#fold(node, view) || this.#orderOperands(node, op))) return;
-    for (const pattern of patterns) if (this.#apply(pattern, node, view)) return;
+    for (let i = 0; i < patterns.length; i++) if (this.#apply(patterns[i], node, view)) return;
     if (isConstant) this.#constants?.add(node);
     // A pattern at a user may look through this op.
     else if (operandsChanged) this.#revisitUsers(op);

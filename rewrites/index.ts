@@ -2,7 +2,7 @@ export * from "./canonicalize.ts";
 export * from "./conversion.ts";
 export * from "./conversion-types.ts";
 export * from "./cse.ts";
-export * from "./dce.ts";
+export { eliminateDeadCode } from "./dce.ts";
 export * from "./debugging.ts";
 export * from "./greedy.ts";
 export * from "./inline.ts";

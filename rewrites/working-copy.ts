@@ -3,7 +3,11 @@
  * Edits cost what they touch. Ops are rebuilt only when someone asks for them, and `current(root)`
  * gives a snapshot that shares all that did not change.
  */
+
 import { type Block, mapShared, NOTHING, type Operation, Region, type Value } from "../ir/index.ts";
+import type { Attribute } from "../ir/interned.ts";
+import { constantOf } from "../ir/pattern.ts";
+import { ValueTable } from "../ir/value-table.ts";
 
 export class OpNode {
   previous: OpNode | undefined = undefined;
@@ -13,11 +17,15 @@ export class OpNode {
   stale = false;
   erased = false;
   queued = false;
+  /** Folders and patterns ask this of most operands. */
+  readonly constant: Attribute | undefined;
 
   constructor(
     public op: Operation,
     public block: BlockNode | undefined,
-  ) {}
+  ) {
+    this.constant = op.operands.length === 0 ? constantOf(op) : undefined;
+  }
 }
 
 export class BlockNode {
@@ -33,18 +41,29 @@ export class BlockNode {
   ) {}
 }
 
+/** Shared, and never pushed to. */
+const NO_USERS: OpNode[] = [];
+
 class ValueRecord {
   /** Undefined for a value from outside the root. */
   definer: OpNode | BlockNode | undefined = undefined;
   /** One entry for each use; erased ops leave theirs behind. */
-  users: OpNode[] = [];
+  users: OpNode[] = NO_USERS;
   useCount = 0;
   replacement: Value | undefined = undefined;
+
+  addUser(user: OpNode): void {
+    const { users } = this;
+    // Most values have one or two users, and a push would make room for seventeen.
+    if (users.length === 0) this.users = [user];
+    else if (users.length === 1) this.users = [users[0], user];
+    else users.push(user);
+  }
 }
 
 export class WorkingCopy {
   readonly root: OpNode;
-  readonly #records = new Map<Value, ValueRecord>();
+  readonly #records = new ValueTable<ValueRecord>();
 
   /** `revisit` hears of every op that is new, or whose surroundings changed. */
   constructor(
@@ -86,7 +105,8 @@ export class WorkingCopy {
   }
 
   producer(value: Value): OpNode | undefined {
-    const definer = this.definer(value);
+    const record = this.#records.get(value);
+    const definer = record?.replacement ? this.definer(value) : record?.definer;
     return definer instanceof OpNode && !definer.erased ? definer : undefined;
   }
 
@@ -104,13 +124,15 @@ export class WorkingCopy {
     if (!node.stale) return node.op;
     node.stale = false;
     const { op } = node;
-    const regions = op.regions.map((region, i) =>
-      node.regions[i].some((block) => block.stale)
-        ? new Region(node.regions[i].map(this.#currentBlock))
-        : region,
-    );
+    const regions = op.regions.length > 0 ? this.#currentRegions(node) : op.regions;
     node.op = op.with({ operands: mapShared(op.operands, this.resolve), regions });
     return node.op;
+  }
+
+  #currentRegions({ op, regions }: OpNode): Region[] {
+    return op.regions.map((region, i) =>
+      regions[i].some((block) => block.stale) ? new Region(regions[i].map(this.#currentBlock)) : region,
+    );
   }
 
   readonly #currentBlock = (block: BlockNode): Block => {
@@ -152,7 +174,7 @@ export class WorkingCopy {
         node.stale = true;
         this.#markStale(block);
       }
-      record.users.push(node);
+      record.addUser(node);
       record.useCount++;
     }
     for (let i = 0; i < results.length; i++) this.#record(results[i]).definer = node;
@@ -210,11 +232,11 @@ export class WorkingCopy {
       if (user.erased) continue;
       user.stale = true;
       this.#markStale(user.block);
-      record.users.push(user);
+      record.addUser(user);
       this.revisit(user);
     }
     record.useCount += source.useCount;
-    source.users = [];
+    source.users = NO_USERS;
     source.useCount = 0;
     source.replacement = target;
     if (source.definer instanceof OpNode) this.revisit(source.definer);

@@ -14,16 +14,16 @@ import {
   type Format,
   type Literal,
   literal,
+  Spacer,
   type TypeSource,
   type Variable,
   valuesIn,
 } from "./format.ts";
 
-/** One op's text, spaced by MLIR's rules. */
+/** One op's text. */
 class FormatWriter {
   readonly #view: FieldValues;
-  #wantsSpace = true;
-  #afterPunctuation = false;
+  readonly #spacer = new Spacer();
 
   constructor(
     private readonly printer: OpPrinter,
@@ -33,17 +33,12 @@ class FormatWriter {
     this.#view = op.definition.layout.decode(op);
   }
 
-  #literal({ text, spacing }: Literal): void {
-    const clings = this.#afterPunctuation ? spacing.clingsToPunctuation : spacing.clingsToWord;
-    this.printer.write(this.#wantsSpace && !clings ? spacing.spaced : text);
-    this.#wantsSpace = !spacing.opens;
-    this.#afterPunctuation = spacing.isPunctuation;
+  #literal(element: Literal): void {
+    this.printer.write(this.#spacer.literal(element));
   }
 
   #space(): void {
-    if (this.#wantsSpace || !this.#afterPunctuation) this.printer.write(" ");
-    this.#wantsSpace = true;
-    this.#afterPunctuation = false;
+    this.printer.write(this.#spacer.beforeItem());
   }
 
   #item(text: string): void {

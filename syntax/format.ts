@@ -201,3 +201,25 @@ export function valuesIn<T>(slot: ValueSlot, field: unknown): readonly T[] {
   if (slot.arity === "composite") return slot.codec.encode(field).values as readonly T[];
   return slot.arity === "variadic" ? (field as readonly T[]) : [field as T];
 }
+
+/** Spaces the items and literals of one op by MLIR's rules. */
+export class Spacer {
+  #wantsSpace = true;
+  #afterPunctuation = false;
+
+  /** The literal, with the space before it if it takes one. */
+  literal({ text, spacing }: Literal): string {
+    const clings = this.#afterPunctuation ? spacing.clingsToPunctuation : spacing.clingsToWord;
+    const spaced = this.#wantsSpace && !clings ? spacing.spaced : text;
+    this.#wantsSpace = !spacing.opens;
+    this.#afterPunctuation = spacing.isPunctuation;
+    return spaced;
+  }
+
+  beforeItem(): string {
+    const space = this.#wantsSpace || !this.#afterPunctuation ? " " : "";
+    this.#wantsSpace = true;
+    this.#afterPunctuation = false;
+    return space;
+  }
+}

@@ -1,4 +1,5 @@
 /** The parser of ops, blocks and regions. */
+
 import {
   type ArgumentName,
   type Attributes,
@@ -23,6 +24,7 @@ import { parseWithFormat } from "./format-parser.ts";
 import { parseGenericOp } from "./generic-syntax.ts";
 import { MAX_RESULT_GROUP } from "./limits.ts";
 import { parseLocationBody } from "./location-syntax.ts";
+import { parsePlain, plainFormOf } from "./plain-form.ts";
 import { atType } from "./type-syntax.ts";
 import { PENDING_TYPE, ValueScopes } from "./value-scopes.ts";
 
@@ -274,11 +276,13 @@ export class OperationParser extends AttributeParser implements OpParser {
   }
 
   #resultNames(): string[] {
+    if (!this.peek("%")) return [];
+    const first = this.prefixedName();
+    if (this.accept("=")) return [first];
     const names: string[] = [];
-    if (!this.peek("%")) return names;
     do {
-      if (!this.peek("%")) this.failExpected("an SSA name");
-      const name = this.prefixedName();
+      if (names.length > 0 && !this.peek("%")) this.failExpected("an SSA name");
+      const name = names.length > 0 ? this.prefixedName() : first;
       const count = this.accept(":") ? this.decimal() : 1;
       if (count < 1 || count > MAX_RESULT_GROUP)
         this.fail(`a result group holds 1 to ${MAX_RESULT_GROUP} values`);
@@ -340,6 +344,16 @@ export class OperationParser extends AttributeParser implements OpParser {
     const definition = this.#definitionOf(this.keyword(), location);
     const open = this.#op;
     this.beginOp(definition);
+    const plain = plainFormOf(definition);
+    if (plain?.canBeParsed) {
+      const { previousEnd } = this;
+      const start = this.bookmark();
+      const op = parsePlain(this, plain, location, makeResult);
+      if (op) return op;
+      this.#operandCount = 0;
+      this.jumpTo(start);
+      this.previousEnd = previousEnd;
+    }
     const format = formatOf(definition);
     const fields = format ? parseWithFormat(this, format) : definition.spec.parse?.(this);
     if (!fields)

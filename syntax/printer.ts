@@ -21,6 +21,7 @@ import { printWithFormat } from "./format-printer.ts";
 import { printGenericOp } from "./generic-syntax.ts";
 import { locationText } from "./location-syntax.ts";
 import { RESOURCES } from "./parser.ts";
+import { plainFormOf, plainText } from "./plain-form.ts";
 import { ValueNamer } from "./value-namer.ts";
 
 export interface PrintOptions {
@@ -108,7 +109,8 @@ class Printer implements OpPrinter {
   operation(op: Operation): void {
     this.options.onOperation?.(op, this.#chunks.length * LINES_PER_CHUNK + this.#lines.length + 1);
     if (op.results.length > 0) this.write(`${this.#namer.resultList(op)} = `);
-    if (op.regions.length > 0 && op.hasTrait(IsolatedFromAbove)) this.#namer.isolated(() => this.#body(op));
+    if (op.regions.length > 0 && op.hasTrait(IsolatedFromAbove))
+      this.#namer.isolated(op, () => this.#body(op));
     else this.#body(op);
     if (this.options.locations) this.write(` ${locationText(op.location)}`);
   }
@@ -130,6 +132,11 @@ class Printer implements OpPrinter {
         ? name.slice(prefix.length)
         : name,
     );
+    const plain = op.attributes === definition.layout.presets && plainFormOf(definition);
+    if (plain) {
+      this.write(plainText(plain, op, this));
+      return;
+    }
     this.#wroteDictionary = false;
     if (format) printWithFormat(this, format, op);
     else spec.print?.(definition.view(op), this);

@@ -1,5 +1,7 @@
 /** The printer's `%names`: the user's where there is one, made unique among the names in sight. */
+
 import type { Block, Operation, Value } from "../ir/index.ts";
+import { ValueTable } from "../ir/value-table.ts";
 
 const VALID_NAME = /^(?:\d+|[A-Za-z_$.-][\w$.-]*)$/;
 
@@ -26,16 +28,21 @@ interface Counters {
 }
 
 export class ValueNamer {
-  readonly #names = new Map<number, string>();
-  readonly #taken = new Set<string>();
+  #names = new ValueTable<string>();
+  /** Without their `%`, as values hold them, so that their hashes are known already. */
+  #taken = new Set<string>();
+  /** The block that the tables were made for. Its names need not be freed one by one. */
+  #droppedWhole: Block | undefined;
   #counters: Counters = { value: 0, argument: 0, suffixes: new Map() };
 
   /** Numbering starts afresh while `print` runs, so that one function's text does not depend on another's. */
-  isolated(print: () => void): void {
-    const outer = this.#counters;
+  isolated(op: Operation, print: () => void): void {
+    const outer = [this.#counters, this.#taken, this.#names, this.#droppedWhole] as const;
     this.#counters = { value: 0, argument: 0, suffixes: new Map() };
+    if (this.#taken.size === 0 && op.regions.length === 1)
+      [this.#taken, this.#names, this.#droppedWhole] = [new Set(), new ValueTable(), op.regions[0].blocks[0]];
     print();
-    this.#counters = outer;
+    [this.#counters, this.#taken, this.#names, this.#droppedWhole] = outer;
   }
 
   #claim(name: string): boolean {
@@ -45,33 +52,33 @@ export class ValueNamer {
 
   /** A free name with its `%`. */
   #unique(hint: string | undefined, counter: "value" | "argument" = "value"): string {
-    const wanted = hint ? `%${sanitize(hint)}` : undefined;
-    if (wanted && this.#claim(wanted)) return wanted;
+    const wanted = hint ? sanitize(hint) : undefined;
+    if (wanted && this.#claim(wanted)) return `%${wanted}`;
     const counters = this.#counters;
-    const stem = wanted && !/^%\d/.test(wanted) ? wanted : undefined;
+    const stem = wanted && !/^\d/.test(wanted) ? wanted : undefined;
     for (;;) {
       let name: string;
       if (stem) {
         const suffix = counters.suffixes.get(stem) ?? 0;
         counters.suffixes.set(stem, suffix + 1);
         name = `${stem}_${suffix}`;
-      } else name = counter === "value" ? `%${counters.value++}` : `%arg${counters.argument++}`;
-      if (this.#claim(name)) return name;
+      } else name = counter === "value" ? `${counters.value++}` : `arg${counters.argument++}`;
+      if (this.#claim(name)) return `%${name}`;
     }
   }
 
   #assign(value: Value, name: string): string {
-    this.#names.set(value.id, name);
+    this.#names.set(value, name);
     return name;
   }
 
   nameOf(value: Value): string {
-    return this.#names.get(value.id) ?? this.#assign(value, this.#unique(value.name));
+    return this.#names.get(value) ?? this.#assign(value, this.#unique(value.name));
   }
 
   nameEntryArguments(block: Block): void {
     for (const value of block.arguments) {
-      if (!this.#names.has(value.id)) this.#assign(value, this.#unique(value.name, "argument"));
+      if (this.#names.get(value) === undefined) this.#assign(value, this.#unique(value.name, "argument"));
     }
   }
 
@@ -81,13 +88,13 @@ export class ValueNamer {
     if (results.length === 1) {
       const result = results[0];
       const hint = result.name ?? definition.spec.resultName?.(definition.view(op));
-      return this.#names.get(result.id) ?? this.#assign(result, this.#unique(hint));
+      return this.#names.get(result) ?? this.#assign(result, this.#unique(hint));
     }
     const nameless = results.every(({ name }) => name === undefined);
     const parts: string[] = [];
     for (let start = 0; start < results.length; ) {
       const size = nameless ? results.length : groupSize(results, start);
-      const known = this.#names.get(results[start].id);
+      const known = this.#names.get(results[start]);
       const grouped = size > 1 && (known === undefined || known.endsWith("#0"));
       if (grouped) {
         const stem = known?.slice(0, -2) ?? this.#unique(results[start].name?.slice(0, -2));
@@ -101,15 +108,14 @@ export class ValueNamer {
 
   /** Frees the names that a block defines, once it is out of sight. */
   release(block: Block): void {
+    if (block === this.#droppedWhole) return;
     for (const value of block.arguments) this.#forget(value);
     for (const { results } of block.operations)
       for (let i = 0; i < results.length; i++) this.#forget(results[i]);
   }
 
   #forget(value: Value): void {
-    const name = this.#names.get(value.id);
-    if (name === undefined) return;
-    this.#names.delete(value.id);
-    this.#taken.delete(name.endsWith("#0") ? name.slice(0, -2) : name);
+    const name = this.#names.set(value, undefined);
+    if (name !== undefined) this.#taken.delete(name.slice(1, name.endsWith("#0") ? -2 : undefined));
   }
 }

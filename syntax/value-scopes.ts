@@ -13,6 +13,10 @@ interface ForwardUse {
 /** Looking for a suggestion scans every name, so only the first few forward uses get one. */
 const SUGGESTIONS = 8;
 
+export function redefinition(key: string, at: Location): DiagnosticError {
+  return new DiagnosticError(at, `redefinition of SSA value '%${key}'`);
+}
+
 export class ValueScopes {
   readonly #values = new Map<string, Value>();
   /** Keys in order of definition, so that leaving a region can drop its own. */
@@ -59,8 +63,8 @@ export class ValueScopes {
   }
 
   define(key: string, value: Value, at: Location): void {
-    if (this.#values.has(key)) throw new DiagnosticError(at, `redefinition of SSA value '%${key}'`);
-    this.#values.set(key, value);
+    const before = this.#values.size;
+    if (this.#values.set(key, value).size === before) throw redefinition(key, at);
     this.#defined.push(key);
   }
 

@@ -6,6 +6,7 @@
  * Facts outlast the sweeps of an outer loop, so a nest costs the sum of its levels and not their product.
  * Only the nesting of regions uses the stack; a chain of values may be of any length.
  */
+
 import {
   type Attribute,
   type Block,
@@ -24,6 +25,7 @@ import {
   type Region,
   type Value,
 } from "../../ir/index.ts";
+import { ValueTable } from "../../ir/value-table.ts";
 
 export interface Lattice<Fact> {
   /** What holds of a value that no op has said anything about. */
@@ -37,7 +39,7 @@ export interface Lattice<Fact> {
 }
 
 abstract class Solver<Fact> {
-  readonly #facts = new Map<Value, Fact>();
+  readonly #facts = new ValueTable<Fact>();
   #changes = 0;
 
   constructor(private readonly lattice: Lattice<Fact>) {}
@@ -48,7 +50,7 @@ abstract class Solver<Fact> {
   }
 
   has(value: Value): boolean {
-    return this.#facts.has(value);
+    return this.#facts.get(value) !== undefined;
   }
 
   get(value: Value): Fact {

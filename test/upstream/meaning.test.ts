@@ -22,6 +22,9 @@ test("canonicalize and CSE keep every result, and canonicalize ends at a fixed p
     for (const args of lists) expect(run(after, args)).toEqual(run(before, args));
     const canonical = runPasses(after, "canonicalize");
     expect(runPasses(canonical, "canonicalize")).toBe(canonical);
+    // A parsed copy is not known to be free of dead code, so it is really searched.
+    const copy = load(printOp(after));
+    expect(runPasses(copy, "dce")).toBe(copy);
     opsBefore += printOp(before).split("\n").length;
     opsAfter += printOp(after).split("\n").length;
   };

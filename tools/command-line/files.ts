@@ -97,7 +97,7 @@ export function readTextBytes(path: string): Buffer {
 
 /** Every reader takes LF and CRLF as the end of a line; this adds a lone CR. */
 export function withLineFeeds(text: string): string {
-  return text.replace(/\r(?!\n)/g, "\n");
+  return text.includes("\r") ? text.replace(/\r(?!\n)/g, "\n") : text;
 }
 
 const BYTECODE_MAGIC = Buffer.from("ML\xefR", "latin1");

@@ -31,5 +31,8 @@ const LARGE_INPUT_CHARACTERS = 200_000;
  */
 export function tuneOptimiserFor(input: string): void {
   if (input.length < LARGE_INPUT_CHARACTERS || process.env.TILE_WRITE_CODE_CACHE) return;
-  process.getBuiltinModule("node:v8").setFlagsFromString("--no-turbo-inlining");
+  const { setFlagsFromString } = process.getBuiltinModule("node:v8");
+  setFlagsFromString("--no-turbo-inlining");
+  // The young generation will reach its full size anyway, and each step on the way copies what lives.
+  setFlagsFromString("--semi-space-growth-factor=16");
 }

@@ -1,4 +1,5 @@
 /** The parser, made to report each broken statement and go on with the next. */
+
 import {
   type Diagnostic,
   DiagnosticError,
@@ -12,7 +13,7 @@ import {
   Value,
 } from "../../../ir/index.ts";
 import { keyOf, OperationParser, RESULT_LIST } from "../../../syntax/op-parser.ts";
-import { PENDING_TYPE } from "../../../syntax/value-scopes.ts";
+import { PENDING_TYPE, redefinition } from "../../../syntax/value-scopes.ts";
 import { resumePoint } from "./resume.ts";
 
 /** Of a result of a broken op. Errors about it would only repeat that op's. */
@@ -48,6 +49,12 @@ export class TolerantParser extends OperationParser {
 
   override expectType(value: Value, type: Type): void {
     if (value.type !== UNKNOWN_TYPE) super.expectType(value, type);
+  }
+
+  /** The first definition must stay in force, and the table would drop it. */
+  protected override define(key: string, value: Value, at: Location): void {
+    if (this.scopes.lookup(key)) throw redefinition(key, at);
+    super.define(key, value, at);
   }
 
   override checkBlockNames(): void {
