@@ -17,6 +17,7 @@ import {
   type Value,
 } from "../ir/index.ts";
 import type { Scalar } from "../numerics/index.ts";
+import { PoisonedValues } from "./poison.ts";
 import { type Progress, pause, type Rendezvous, type Task, type Wait } from "./scheduling.ts";
 import { Fault, Memory, type RuntimeValue, Tile } from "./values.ts";
 
@@ -119,12 +120,15 @@ export class Agent {
   current: Block | undefined;
   /** The roles of a group that have been met but not yet run. */
   readonly pendingRoles: Task[] = [];
+  readonly poison: PoisonedValues;
 
   constructor(
     readonly machine: Machine,
     readonly place: Place,
     private readonly parent?: Agent,
-  ) {}
+  ) {
+    this.poison = new PoisonedValues(parent?.poison);
+  }
 
   /** An agent that sees this one's values and keeps its own apart. */
   fork(changes: Partial<Place>): Agent {

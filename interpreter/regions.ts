@@ -43,6 +43,15 @@ export class Window {
     this.#forEachRun((first, stride, count) => memory.writeRun(first, stride, count, row, 0));
   }
 
+  /** Of one value for each of the window's elements, those that lie inside the memory. */
+  inside(elements: Elements): Scalar[] {
+    const kept: Scalar[] = [];
+    this.#forEachRun((_first, _stride, count, at) => {
+      for (let i = at; i < at + count; i++) kept.push(elements[i]);
+    });
+    return kept;
+  }
+
   /** Visits the rows that lie inside the memory. `at` is a row's place among the window's elements. */
   #forEachRun(visit: (first: number, stride: number, count: number, at: number) => void): void {
     const { offsets, axes, extents } = this;
@@ -132,6 +141,24 @@ export function loadTile(
   const tile = Tile.zeros(type);
   overlapOf(tile, access, window).write(window.read());
   return tile;
+}
+
+/** The row-major positions of the elements that a store of a tensor does not drop. */
+export function storedPositions(agent: Agent, access: TensorAccess, shape: readonly number[]): Scalar[] {
+  const window = accessWindow(agent, access, shape);
+  const positions = new ArrayMemory(
+    "f64",
+    shape,
+    Float64Array.from({ length: countElements(shape) }, (_, i) => i),
+  );
+  return window.inside(
+    new Window(
+      positions,
+      shape.map(() => 0),
+      access.tensorAxes,
+      window.extents,
+    ).read(),
+  );
 }
 
 export function storeTile(agent: Agent, access: TensorAccess, tile: Tile, combine?: Combine): void {

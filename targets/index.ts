@@ -71,6 +71,8 @@ export const limits = {
   registerStep: 8,
   reservedSharedBytesPerBlock: 1024,
   namedBarriers: 16,
+  /** The most arrivals, and the most bytes, that a phase of an mbarrier can wait for. */
+  mbarrierCount: 2 ** 20 - 1,
   /** The most groups that a wait can leave running. Waiting for more of them is always right. */
   pendingCopyGroups: 63,
   pendingWgmmaGroups: 7,

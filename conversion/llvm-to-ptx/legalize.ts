@@ -34,6 +34,7 @@ import { lowering } from "../llvm-builder/conversion.ts";
 import { floatToOddSingle, integerToOddSingle } from "../llvm-builder/rounding.ts";
 import { Scalars } from "../llvm-builder/scalars.ts";
 import { inlineAssemblyPatterns } from "./inline-assembly.ts";
+import { warnIfLong } from "./long-kernels.ts";
 import { convertMinifloats } from "./minifloats.ts";
 import { floatRemainder } from "./remainder.ts";
 
@@ -220,8 +221,8 @@ export const legalizeForPtxPass = defineKernelPass({
   name: "llvm-legalize-for-ptx",
   summary: "Expands what the chip has no instruction for, and refuses what cannot be expanded.",
   options: { target: targetOption },
-  run: (kernel, { target }) =>
-    applyConversion(kernel, {
+  run(kernel, { target }) {
+    const legal = applyConversion(kernel, {
       patterns: [...integerPatterns, ...floatPatterns, ...instructionPatterns, ...inlineAssemblyPatterns],
       legal(op) {
         if (llvm.InlineAsmOp.is(op) || llvm.ExtractValueOp.is(op)) return false;
@@ -231,5 +232,8 @@ export const legalizeForPtxPass = defineKernelPass({
         requireSupport(op, targets[target], InstructionInterface.of(op)?.requires);
         return true;
       },
-    }),
+    });
+    warnIfLong(legal);
+    return legal;
+  },
 });

@@ -17,7 +17,6 @@ import { Collective, GridOp, type Index, IndexOperand, PerThreadOp, RoleOp } fro
 
 export const MBARRIER_BYTES = 8;
 /** The most arrivals, and the most bytes, that one phase can wait for. */
-const MAX_MBARRIER_COUNT = 2 ** 20 - 1;
 const MAX_GROUP_SIZE = 1024;
 
 export const MbarrierGroupType = defineType<{ size: number }>({
@@ -81,8 +80,8 @@ export const MbarrierAllocOp = defineOp({
   effects: ({ result }) => [{ kind: "allocate", value: result }],
   format: "`count` `(` $count `)` $cluster attr-dict `:` type($result)",
   verify({ count }, context) {
-    if (count < 1 || count > MAX_MBARRIER_COUNT) {
-      context.error(`count must be 1 to ${MAX_MBARRIER_COUNT}, but got ${count}`);
+    if (count < 1 || count > limits.mbarrierCount) {
+      context.error(`count must be 1 to ${limits.mbarrierCount}, but got ${count}`);
     }
   },
 });
@@ -102,8 +101,8 @@ const scope = attr.enum(["cluster"]).optional();
 const SCOPE_FORMAT = "(`scope` `(` $scope^ `)`)?";
 
 function verifyBytes(bytes: Index | undefined, context: VerifyContext): void {
-  if (typeof bytes === "number" && (bytes < 0 || bytes > MAX_MBARRIER_COUNT))
-    context.error(`can expect 0 to ${MAX_MBARRIER_COUNT} bytes, but got ${bytes}`);
+  if (typeof bytes === "number" && (bytes < 0 || bytes > limits.mbarrierCount))
+    context.error(`can expect 0 to ${limits.mbarrierCount} bytes, but got ${bytes}`);
 }
 
 export const MbarrierArriveOp = defineOp({

@@ -94,7 +94,10 @@ defineRule(mbarrier.MbarrierArriveOp, function* (view, agent) {
   const { warps, thread } = agent.place;
   const warpsPerUnit = { warp: 1, warpgroup: limits.warpsPerWarpgroup, role: warps.count }[per ?? "role"];
   const arrivals = thread ? 1 : Math.ceil(warps.count / warpsPerUnit);
-  for (let i = 0; i < arrivals; i++) barrier.arrive(agent.index(expect));
+  const bytes = agent.index(expect);
+  if (bytes < 0 || bytes > limits.mbarrierCount)
+    throw new Fault(`can expect 0 to ${limits.mbarrierCount} bytes, but got ${bytes}`);
+  for (let i = 0; i < arrivals; i++) barrier.arrive(bytes);
 });
 
 defineRule(mbarrier.MbarrierExpectOp, function* (view, agent) {

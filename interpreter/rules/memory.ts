@@ -7,10 +7,11 @@ import * as tile from "../../dialects/tile/index.ts";
 import { keptSizes, resolved, resolveTensorAccess } from "../../dialects/tile/index.ts";
 import * as tmem from "../../dialects/tmem/index.ts";
 import { ScalarType, TensorType, type Type, tensorType, type Value } from "../../ir/index.ts";
+import { countElements } from "../../numerics/elements.ts";
 import { elementCodec } from "../../numerics/index.ts";
 import { type Agent, defineRule } from "../agent.ts";
 import { combiners } from "../combiners.ts";
-import { loadTile, storeTile, transfer, Window, wholeWindow } from "../regions.ts";
+import { loadTile, storedPositions, storeTile, transfer, Window, wholeWindow } from "../regions.ts";
 import { ArrayMemory, elementName, Tile } from "../values.ts";
 
 interface Allocation {
@@ -32,7 +33,9 @@ function store(
   { value, destination }: { value: Value<TensorType>; destination: tile.RegionOperand },
   agent: Agent,
 ): void {
-  storeTile(agent, resolved(tile.resolveTensorAccess(destination, value.type.shape)), agent.tile(value));
+  const access = resolved(tile.resolveTensorAccess(destination, value.type.shape));
+  agent.poison.requireDefined(value, () => storedPositions(agent, access, value.type.shape));
+  storeTile(agent, access, agent.tile(value));
 }
 
 /** Single elements are touched often, and resolving a region costs more than the access. */
@@ -45,7 +48,9 @@ function regionWindow(agent: Agent, operand: tile.RegionOperand): Window {
 }
 
 function fill({ value, destination }: { value: Value; destination: tile.RegionOperand }, agent: Agent): void {
-  regionWindow(agent, destination).fill(agent.scalar(value));
+  const window = regionWindow(agent, destination);
+  agent.poison.requireDefined(value, () => window.inside(new Float64Array(countElements(window.extents))));
+  window.fill(agent.scalar(value));
 }
 
 defineRule(tile.AllocOp, allocateBuffer);

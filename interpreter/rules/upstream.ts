@@ -35,10 +35,10 @@ import {
   ScalarType,
   ShapedType,
   symbolsOf,
-  type Type,
   terminatorOf,
   type Value,
 } from "../../ir/index.ts";
+import { sourcePosition } from "../../ir/location.ts";
 import { isStaticShape, TensorType } from "../../ir/types.ts";
 import type { Scalar } from "../../numerics/index.ts";
 import { Agent, defineRule, type Rule } from "../agent.ts";
@@ -53,24 +53,33 @@ const ROUNDS_PER_TURN = 16;
 export function elementwiseRule(op: Operation): Rule | undefined {
   const single = ScalarSemantics.of(op);
   const parts = (single ? [single] : ResultSemantics.of(op))?.map((compute, i) =>
-    resultOf(op, op.results[i].type, compute),
+    resultOf(op, op.results[i], compute),
   );
   return parts && ((agent) => parts.map((part) => part(agent)));
 }
 
-function resultOf(op: Operation, type: Type, compute: ScalarFunction): (agent: Agent) => RuntimeValue {
-  const undefinedResult = (operands: readonly (Scalar | undefined)[]): Scalar => {
-    // An op that may run speculatively gives poison, which is harmless unless it is used.
-    if (op.hasTrait(Pure)) return FloatType.is(elementTypeOf(type)) ? Number.NaN : 0n;
-    throw new Fault(`is undefined for the operands ${operands.slice(0, op.operands.length).join(" and ")}`);
+function resultOf(op: Operation, value: Value, compute: ScalarFunction): (agent: Agent) => RuntimeValue {
+  const { type } = value;
+  let made: Map<number, string> | undefined;
+  const undefinedResult = (operands: readonly (Scalar | undefined)[], element: number): Scalar => {
+    const problem = `is undefined for the operands ${operands.slice(0, op.operands.length).join(" and ")}`;
+    if (!op.hasTrait(Pure)) throw new Fault(problem);
+    const line = sourcePosition(op.location)?.line;
+    made ??= new Map();
+    made.set(element, `'${op.name}'${line ? ` on line ${line}` : ""}, which ${problem}`);
+    return FloatType.is(elementTypeOf(type)) ? Number.NaN : 0n;
   };
   if (!ShapedType.is(type)) {
     return (agent) => {
+      made = undefined;
       const operands = op.operands.map((operand) => agent.scalar(operand));
-      return compute(...operands) ?? undefinedResult(operands);
+      const result = compute(...operands) ?? undefinedResult(operands, 0);
+      if (made || !agent.poison.isEmpty) agent.poison.follow(op, value, made, 1, () => operands);
+      return result;
     };
   }
   return (agent) => {
+    made = undefined;
     const result = Tile.zeros(type);
     const { elements } = result;
     const operands = op.operands.map((operand): Elements => {
@@ -78,12 +87,13 @@ function resultOf(op: Operation, type: Type, compute: ScalarFunction): (agent: A
       const scalar = agent.scalar(operand);
       return zeros(typeof scalar === "bigint", elements.length).fill(scalar);
     });
+    const operandsAt = (i: number): Scalar[] => operands.map((all) => all[i]);
     const [a, b = a, c = a] = operands;
     for (let i = 0; i < elements.length; i++) {
-      const value =
-        operands.length <= 3 ? compute(a[i], b[i], c[i]) : compute(...operands.map((all) => all[i]));
-      elements[i] = value ?? undefinedResult([a[i], b[i], c[i]]);
+      const computed = operands.length <= 3 ? compute(a[i], b[i], c[i]) : compute(...operandsAt(i));
+      elements[i] = computed ?? undefinedResult([a[i], b[i], c[i]], i);
     }
+    if (made || !agent.poison.isEmpty) agent.poison.follow(op, value, made, elements.length, operandsAt);
     return result;
   };
 }
@@ -103,7 +113,13 @@ defineRule(ForOp, function* ({ lowerBound, upperBound, step, inits, unsignedCmp,
   const [from, to, by] = [lowerBound, upperBound, step].map(read);
   if (by <= 0n) throw new Fault(`has step ${by}, which is not positive`);
   let carried = inits.map((init) => agent.get(init));
-  for (let i = from; i < to; i += by) carried = yield* agent.run(body, [BigInt.asIntN(width, i), ...carried]);
+  // Narrower counters are compiled in more bits, so they cannot wrap.
+  const end = width >= 32 ? 1n << BigInt(unsignedCmp ? width : width - 1) : Infinity;
+  for (let i = from; i < to; i += by) {
+    carried = yield* agent.run(body, [BigInt.asIntN(width, i), ...carried]);
+    if (i + by >= end)
+      throw new Fault(`steps its counter from ${i} to ${i + by}, which ${step.type} cannot hold`);
+  }
   return carried;
 });
 
@@ -156,6 +172,7 @@ defineRule(PoisonOp, ({ result: { type } }) => {
 });
 
 defineRule(IfOp, ({ condition, thenBlock, elseBlock }, agent) => {
+  agent.poison.requireDefined(condition);
   const block = agent.scalar(condition) ? thenBlock : elseBlock;
   if (block === elseBlock) agent.place.thread?.progress.skipBlocks(1);
   return block && agent.run(block);
@@ -256,9 +273,10 @@ function elementAt(agent: Agent, buffer: Value, indices: readonly Value[]): Wind
 }
 
 defineRule(memref.LoadOp, (view, agent) => [elementAt(agent, view.memref, view.indices).read()[0]]);
-defineRule(memref.StoreOp, (view, agent) =>
-  elementAt(agent, view.memref, view.indices).fill(agent.scalar(view.value)),
-);
+defineRule(memref.StoreOp, (view, agent) => {
+  agent.poison.requireDefined(view.value);
+  elementAt(agent, view.memref, view.indices).fill(agent.scalar(view.value));
+});
 
 defineRule(LaunchClearOp, ({ buffer }, agent) => {
   const memory = agent.memory(buffer);

@@ -31,6 +31,15 @@ it.each([
   expect(compile(input(name))).toMatch(message);
 });
 
+it("warns of a kernel that unrolls to very many instructions, at the op that gives most", () => {
+  const body = `%x = tile.load %Out[0] : tensor<12288xi32>
+    %sorted = tile.sort %x dim(0) : tensor<12288xi32>
+    tile.store %sorted to %Out[0]`;
+  expect(compile(grid(body))).toMatch(
+    /k.mlir:8:\d+: warning: this unrolls to \d+ of the kernel's \d+ instructions/,
+  );
+});
+
 it("warns of a sum of all of a mask", () => {
   const body = `%x = tile.load %Out : tensor<128xi32>
     %mask = arith.trunci %x : tensor<128xi32> to tensor<128xi1>
