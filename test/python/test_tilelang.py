@@ -329,6 +329,132 @@ def test_two_cta_gemm_and_the_report_of_its_race():
         pair_gemm(waits=False)(a, b)
 
 
+def _test_the_manual(root, run_python):
+    run_python(
+        re.search(r"^```python\n(.*?)^```", (root / "docs/from-tilelang.md").read_text(), re.S | re.M)[1]
+    )
+
+
+def test_gathered_rows_and_a_sparse_gemm():
+    @T.prim_func
+    def gemm(
+        A: T.Tensor((64, 32), "float16"),
+        E: T.Tensor((64, 2), "int32"),
+        B: T.Tensor((100, 1, 64), "float16"),
+        Rows: T.Tensor((64,), "int32"),
+        C: T.Tensor((64, 64), "float32"),
+    ):
+        with T.Kernel(1, threads=128):
+            a, b = T.alloc_shared((64, 32), "float16"), T.alloc_shared((64, 64), "float16")
+            e, acc = T.alloc_shared((64, 2), "int32"), T.alloc_fragment((64, 64), "float32")
+            T.copy(A, a)
+            T.copy(E, e)
+            for i, j in T.Parallel(64, 64):
+                b[i, j] = B[Rows[i], 0, j]
+            T.gemm_sp(a, e, b, acc, clear_accum=True)
+            T.copy(acc, C)
+
+    dense = (
+        randn(64, 16, 4, dtype=torch.half)
+        .scatter(2, randn(64, 16, 4).topk(2).indices.roll(1, 0), 0)
+        .view(64, 64)
+    )
+    a, e = map(torch.from_numpy, t.compress_sparse(dense.numpy()))
+    b, rows = randn(100, 1, 64, dtype=torch.half), torch.arange(64, dtype=torch.int32) * 7 % 100
+    kernel = compile(gemm, out_idx=-1, target="sm_90a")
+    close(
+        kernel(a, e.view(torch.int32), b, rows),
+        dense.float() @ b[rows.long(), 0].float(),
+        atol=1e-3,
+        rtol=1e-3,
+    )
+    assert "tile.copy_rows" in kernel.ir()
+
+
+def test_ldmatrix_and_mma_written_out():
+    @T.prim_func
+    def gemm(
+        A: T.Tensor((32, 16), "float16"), B: T.Tensor((16, 8), "float16"), C: T.Tensor((32, 8), "float32")
+    ):
+        with T.Kernel(1, threads=64):
+            a, b = T.alloc_shared((32, 16), "float16"), T.alloc_shared((16, 8), "float16")
+            x, y, z = T.alloc_local(8, "float16"), T.alloc_local(4, "float16"), T.alloc_local(4, "float32")
+            top, lane = T.get_warp_idx() * 16, T.get_lane_idx()
+            T.copy(A, a)
+            T.copy(B, b)
+            T.fill(z, 1)
+            T.ptx_ldmatrix(
+                False, 4, T.access_ptr(a[top + lane % 16, lane // 16 * 8]), T.access_ptr(x[0], "w")
+            )
+            T.ptx_ldmatrix(True, 2, T.access_ptr(b[lane % 16, 0]), T.access_ptr(y[0], "w"))
+            T.ptx_mma(
+                "float32",
+                "m16n8k16",
+                "row",
+                "col",
+                "fp16",
+                "fp16",
+                "fp32",
+                x.data,
+                0,
+                y.data,
+                0,
+                z.data,
+                0,
+                False,
+            )
+            for k in T.serial(4):
+                C[top + lane // 4 + k // 2 * 8, lane % 4 * 2 + k % 2] = z[k]
+
+    a, b = randn(32, 16, dtype=torch.half), randn(16, 8, dtype=torch.half)
+    close(compile(gemm, out_idx=-1)(a, b), a.float() @ b.float() + 1, atol=1e-3, rtol=1e-3)
+
+
+def test_block_scales_in_tensor_memory():
+    @T.prim_func
+    def gemm(
+        A: T.Tensor((128, 128), "float8_e4m3fn"),
+        S: T.Tensor((256,), "uint32"),
+        C: T.Tensor((128, 128), "float32"),
+    ):
+        with T.Kernel(1, threads=128):
+            a, words = T.alloc_shared((128, 128), "float8_e4m3fn"), T.alloc_shared((2, 128), "uint32")
+            acc, out = T.alloc_tmem((128, 128), "float32"), T.alloc_fragment((128, 128), "float32")
+            left, right, done = (
+                T.alloc_tmem((128, 4), "uint32"),
+                T.alloc_tmem((128, 4), "uint32"),
+                T.alloc_barrier(1),
+            )
+            T.copy(A, a)
+            T.copy(T.reshape(S, (2, 128)), words)
+            T.tcgen05_sf_warp_transpose(words[0, :])
+            T.tcgen05_sf_warp_transpose(words[1, :])
+            T.tcgen05_cp_warpx4(words[0, :], left)
+            T.tcgen05_cp_warpx4(words[1, :], right)
+            T.tcgen05_gemm_blockscaled(
+                a,
+                a,
+                acc,
+                left,
+                right,
+                False,
+                True,
+                True,
+                mbar=done,
+                k_start=128,
+                sf_a_granularity_k=32,
+                sf_b_granularity_k=128,
+            )
+            T.mbarrier_wait_parity(done, 0)
+            T.copy(acc, out)
+            T.copy(out, C)
+
+    a, powers = randn(128, 128, dtype=torch.float8_e4m3fn), randn(256, 4).round()
+    words = (powers + 127).to(torch.uint8).view(torch.uint32).flatten()
+    wanted = (a.float() * 2 ** powers[:128].repeat_interleave(32, 1)) @ (a.float() * 2 ** powers[128:, 1:2]).T
+    close(compile(gemm, out_idx=-1, target="sm_100a")(a, words), wanted, atol=0.01, rtol=1e-3)
+
+
 def test_layouts_of_tensors_safe_values_and_narrow_types():
     @T.prim_func
     def convert(

@@ -31,7 +31,7 @@ import { elementAt } from "../memory/regions.ts";
 import { findCall, isHandle, type Loop, statementsOf } from "../tree.ts";
 import { Affine } from "../values/affine.ts";
 import { not } from "../values/arithmetic.ts";
-import { extreme, floorQuotient, integerDatum, product } from "../values/integers.ts";
+import { floorQuotient, integerDatum, product } from "../values/integers.ts";
 import { masked, when } from "./branches.ts";
 import { isBlockLoop, launch } from "./launch.ts";
 import { repeatInLanes, repeatUntilBreak, repeatWhile } from "./loops.ts";
@@ -75,8 +75,10 @@ function guardedCount(c: Context, loop: Loop, innermost: Block): Affine {
     test?.kind === "lt" &&
     test.inputs[0] === loop.body.arguments[0] &&
     c.tree.uses.producer(test.inputs[1], ConstantOp);
-  return isBound && !loop.step && count.constant !== undefined
-    ? extreme(c, "min", count, c.form(test.inputs[1]).minus(c.form(loop.start)), loop.extent.type)
+  const wanted = isBound && !loop.step ? c.form(test.inputs[1]).minus(c.form(loop.start)) : count;
+  // Any other part of a fragment would have to be dealt out anew.
+  return (wanted.number ?? 0) > 0 && (count.number ?? Number.NaN) % (wanted.number ?? 0) === 0
+    ? wanted
     : count;
 }
 
