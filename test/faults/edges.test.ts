@@ -32,10 +32,10 @@ it.each([
 });
 
 it("warns of a kernel that unrolls to very many instructions, at the op that gives most", () => {
-  const body = `%x = tile.load %Out[0] : tensor<12288xi32>
-    %sorted = tile.sort %x dim(0) : tensor<12288xi32>
+  const body = `%x = tile.load %Out[0] : tensor<8192xi32>
+    %sorted = tile.sort %x dim(0) : tensor<8192xi32>
     tile.store %sorted to %Out[0]`;
-  expect(compile(grid(body))).toMatch(
+  expect(compile(grid(body).replace("128xi32", "?xi32"))).toMatch(
     /k.mlir:8:\d+: warning: this unrolls to \d+ of the kernel's \d+ instructions/,
   );
 });
