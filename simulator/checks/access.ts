@@ -25,12 +25,10 @@ export const WarpAgent = {
   tmemStore: 37,
   /** Reaches a time at a `fence.mbarrier_init`, which orders nothing but the inits before it. */
   initFenced: 38,
-  /** Reaches a time at a relaxed arrival on the cluster barrier. */
-  clusterArrived: 39,
   /** Reaches the time of a tcgen05.ld once one of its registers is read. */
-  tmemLoadUsed: 40,
+  tmemLoadUsed: 39,
 } as const;
-export const AGENTS_PER_WARP = 41;
+export const AGENTS_PER_WARP = 40;
 
 /** The threads that an operation synchronises with. With one device, `.sys` is `.gpu`. */
 export const Scope = { block: 0, cluster: 1, grid: 2 } as const;

@@ -196,7 +196,9 @@ function excuse(pair: Pair): "ordered" | SwitchName | null {
   const { firstAgent } = prior.actor;
   if (prior.kind === KINDS.barrierInit && order.knows(firstAgent + WarpAgent.initFenced, prior.time))
     return "ordered";
+  const passedRelaxedBarrier = timeOf(order.beforeRelaxedBarrier, prior.agent + priorLane) >= prior.time;
   if (place.space === "tmem") {
+    if (access.kind === KINDS.tmemFree && passedRelaxedBarrier) return "relaxed-cluster-barrier";
     if (prior.kind === KINDS.tmemLoad && order.knows(firstAgent + WarpAgent.tmemLoadUsed, prior.time))
       return "tmem-load-in-flight";
     const rule =
@@ -209,13 +211,11 @@ function excuse(pair: Pair): "ordered" | SwitchName | null {
   const isSameIssue =
     prior.instruction === access.instruction && prior.actor === order.actor && prior.time === access.time;
   if (isSameIssue && prior.kind === KINDS.bulkStoreWrite) return "tma-store-every-lane";
-  if (prior.agent !== firstAgent) return null;
-  if (order.knows(firstAgent + WarpAgent.converged, prior.time)) return "warp-sync";
+  if (prior.agent === firstAgent && order.knows(firstAgent + WarpAgent.converged, prior.time))
+    return "warp-sync";
   const isLocalData =
     prior.actor.block === order.actor.block && !isBarrierKind(prior.kind) && !access.kind.asyncProxy;
-  return isLocalData && order.knows(firstAgent + WarpAgent.clusterArrived, prior.time)
-    ? "relaxed-cluster-barrier"
-    : null;
+  return isLocalData && passedRelaxedBarrier ? "relaxed-cluster-barrier" : null;
 }
 
 function missingSteps({ order, prior, access }: Pair): string[] {

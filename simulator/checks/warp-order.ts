@@ -71,6 +71,8 @@ export class WarpOrder {
   readonly reporter: Reporter;
   /** The times that all lanes know for the agents of `WarpAgent`, indexed like them. */
   readonly reached: number[] = new Array<number>(AGENTS_PER_WARP).fill(0);
+  /** What came before the relaxed arrivals on cluster barriers that the warp has passed. */
+  beforeRelaxedBarrier: Clock = NO_CLOCK;
   /** When the warp last issued a tcgen05.mma. */
   lastMmaTime = 0;
   /** When each tcgen05.ld last ran. */
@@ -241,15 +243,14 @@ export class WarpOrder {
   }
 
   /** What a `.relaxed` arrival tells: that the warp has come this far, and what its fences covered. */
-  releaseRelaxed(mask: number, onClusterBarrier: boolean = false): Knowledge {
+  releaseRelaxed(mask: number): Knowledge {
     const { firstAgent } = this.actor;
     const time = this.now++;
-    const known = learn(
+    return learn(
       join(this.initial, joinLanes(this.fenced[Scope.block], mask)),
       firstAgent + WarpAgent.passed,
       time,
     );
-    return onClusterBarrier ? learn(known, firstAgent + WarpAgent.clusterArrived, time) : known;
   }
 
   /** Changes the knowledge of some lanes, once for each set of them that shares it. */

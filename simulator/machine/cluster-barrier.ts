@@ -1,13 +1,22 @@
-import { join, type Knowledge, NO_KNOWLEDGE } from "../checks/knowledge.ts";
+import type { Clock } from "../checks/knowledge.ts";
+import { join, joinClocks, type Knowledge, NO_CLOCK, NO_KNOWLEDGE } from "../checks/knowledge.ts";
 import { countBits, firstLane } from "../lanes.ts";
 import type { Cluster } from "./cluster.ts";
 import type { Wait, Warp } from "./warp.ts";
 
 interface Round {
   knowledge: Knowledge;
+  /** What the relaxed arrivals follow, and do not release. */
+  unreleased: Clock;
   /** The lanes of each warp that have yet to arrive. */
   readonly absent: Map<Warp, number>;
   readonly waiting: [Warp, number][];
+}
+
+function pass({ order }: Warp, lanes: number, { knowledge, unreleased }: Round): void {
+  if (!order) return;
+  order.acquire(lanes, knowledge);
+  order.beforeRelaxedBarrier = joinClocks(order.beforeRelaxedBarrier, unreleased);
 }
 
 /** `barrier.cluster`: every live thread of the cluster arrives once a round, and later waits for that round. */
@@ -25,6 +34,7 @@ export class ClusterBarrier {
     const live = (): Warp[] => this.cluster.warps.filter((member) => member.live !== 0);
     this.open ??= {
       knowledge: NO_KNOWLEDGE,
+      unreleased: NO_CLOCK,
       absent: new Map(live().map((member) => [member, member.live])),
       waiting: [],
     };
@@ -42,11 +52,11 @@ export class ClusterBarrier {
       joined[lane] = round;
     }
     const { order } = warp;
-    if (order)
-      round.knowledge = join(
-        round.knowledge,
-        relaxed ? order.releaseRelaxed(mask, true) : order.release(mask, true),
-      );
+    if (order) {
+      const released = order.release(mask, true);
+      if (relaxed) round.unreleased = joinClocks(round.unreleased, released.seen);
+      round.knowledge = join(round.knowledge, relaxed ? order.releaseRelaxed(mask) : released);
+    }
     this.onExit(warp, mask);
   }
 
@@ -59,7 +69,7 @@ export class ClusterBarrier {
     else round.absent.delete(warp);
     if (round.absent.size > 0) return;
     this.open = null;
-    for (const [waiter, lanes] of round.waiting) waiter.order?.acquire(lanes, round.knowledge);
+    for (const [waiter, lanes] of round.waiting) pass(waiter, lanes, round);
   }
 
   wait(warp: Warp, mask: number): Wait | null {
@@ -73,8 +83,8 @@ export class ClusterBarrier {
       joined[lane] = undefined;
     }
     if (!round) return null;
-    const { absent, waiting, knowledge } = round;
-    if (absent.size === 0) warp.order?.acquire(mask, knowledge);
+    const { absent, waiting } = round;
+    if (absent.size === 0) pass(warp, mask, round);
     else waiting.push([warp, mask]);
     return {
       kind: "barrier",
