@@ -1,5 +1,7 @@
 /** What the simulator reports, and how it is printed. */
 
+import { basename } from "node:path";
+
 export interface SourcePosition {
   readonly file: string;
   readonly line: number;
@@ -11,6 +13,8 @@ export interface SimLocation extends SourcePosition {
   readonly text: string;
   /** Where `.loc` says that the instruction came from. */
   readonly source?: SourcePosition;
+  /** If all of that is in libraries, the calls that `source` leads to, outermost first. */
+  readonly inlined?: readonly SourcePosition[];
 }
 
 export type SimDiagnosticKind =
@@ -74,6 +78,8 @@ export const SWITCHES = {
   "tensormap-fence": "error",
   "unobserved-phase": "error",
   "unacquired-flag": "error",
+  "narrow-scope": "error",
+  "pair-not-started": "error",
   "overwrite-proxy-fence": "error",
   uninitialized: "error",
 } as const satisfies Record<string, SwitchLevel>;
@@ -97,6 +103,12 @@ export class SimulatorError extends Error {
 
 const SHOWN_COLUMNS = 140;
 
+/** Such as ", by way of mainloop.hpp:310 > copy.hpp:58", or nothing. */
+export function describeInlining({ inlined = [] }: SimLocation): string {
+  const calls = inlined.map(({ file, line }) => `${basename(file)}:${line}`);
+  return calls.length > 0 ? `, by way of ${calls.join(" > ")}` : "";
+}
+
 function formatEntry(label: string, message: string, location: SimLocation | undefined): string[] {
   if (!location) return [`${label}: ${message}`];
   const { file, line, column, text, source } = location;
@@ -108,7 +120,10 @@ function formatEntry(label: string, message: string, location: SimLocation | und
     .trimEnd();
   const ptx = `${file}:${line}:${column}`;
   const heads = source
-    ? [`${source.file}:${source.line}:${source.column}: ${label}: ${message}`, `${ptx}: note: in this PTX`]
+    ? [
+        `${source.file}:${source.line}:${source.column}: ${label}: ${message}`,
+        `${ptx}: note: in this PTX${describeInlining(location)}`,
+      ]
     : [`${ptx}: ${label}: ${message}`];
   return [...heads, shown + cut, "^".padStart(column - start)];
 }

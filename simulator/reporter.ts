@@ -7,7 +7,7 @@ import {
   type SwitchName,
 } from "./diagnostics.ts";
 import { LIMITS } from "./limits.ts";
-import { locate, type Site, sourceOf } from "./ptx/source.ts";
+import { locate, type Site, sourceLines } from "./ptx/source.ts";
 
 export interface Finding {
   readonly message: string;
@@ -40,9 +40,9 @@ export class Reporter {
       return;
     this.reported.add(site);
     if (other) this.reported.add(other);
-    const source = sourceOf(site);
-    if (source) {
-      const lines = [source, other && sourceOf(other)].map((position) => JSON.stringify(position)).sort();
+    const source = sourceLines(site);
+    if (source.length > 0) {
+      const lines = [source, other && sourceLines(other)].map((position) => JSON.stringify(position)).sort();
       const fault = `${kind} ${lines.join()}`;
       if (this.reported.has(fault)) return;
       this.reported.add(fault);

@@ -144,7 +144,7 @@ function reportMissingFence(pair: Pair): void {
   } else {
     const step =
       "missing: .release.cluster on the arrival and .acquire.cluster on the wait; the default .cta scope does not publish a store to another block";
-    order.reporter.error("fence", site, prior.instruction, () => describe(pair, "scope too narrow", step));
+    order.reporter.departure("narrow-scope", "fence", site, () => describe(pair, "scope too narrow", step));
   }
 }
 

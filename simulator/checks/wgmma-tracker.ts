@@ -54,7 +54,7 @@ export class WgmmaTracker {
     return user
       ? [
           {
-            message: `this wgmma may still be using it as ${shape ? "its accumulator" : "its A operand or metadata"}`,
+            message: `this wgmma may still be using it as ${shape ? "its accumulator" : "its A operand"}`,
             location: locate(user),
           },
         ]

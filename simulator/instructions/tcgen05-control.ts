@@ -39,7 +39,7 @@ function peerOf(warp: Warp): Block {
   const { order, instruction, grid } = warp;
   const peer = blockOfRank(warp, WHOLE_WARP, warp.block.rank ^ 1);
   if (order && !order.focusWarp().knows(peer.startAgent, 1)) {
-    grid.reporter.error("tmem", instruction, null, () => ({
+    grid.reporter.departure("pair-not-started", "tmem", instruction, () => ({
       message: `${warp.describe(WHOLE_WARP)}: the other block of the pair, ${peer.name}, may not have started`,
       notes: [{ message: "missing: a cluster barrier before the first instruction with .cta_group::2" }],
     }));

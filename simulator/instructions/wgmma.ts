@@ -66,8 +66,7 @@ function mmaAsync(decoder: Decoder): Run {
   if (sign === 0) decoder.invalid("the scales of A and B must be 1 or -1");
   const aMnMajor = a.bits === 16 && !fromRegisters && decoder.immediate(keepsAt + 3, 0, 1) === 1;
   const bMnMajor = a.bits === 16 && decoder.immediate(keepsAt + (fromRegisters ? 3 : 4), 0, 1) === 1;
-  const held = sparse ? Int32Array.of(...aSlots, decoder.source(3)) : aSlots;
-  for (const slot of [...dSlots, ...held]) decoder.context.storage.wgmmaSlots.add(slot);
+  for (const slot of [...dSlots, ...aSlots]) decoder.context.storage.wgmmaSlots.add(slot);
   const shape = `n${n}.${accumulator}`;
 
   return (warp, mask) => {
@@ -82,7 +81,7 @@ function mmaAsync(decoder: Decoder): Run {
       warp,
       `with the descriptors ${showDescriptor(...aWords)} and ${showDescriptor(...bWords)} and scale-d ${keep & 1}`,
     );
-    const access = warp.wgmma?.issue(warp.instruction, shape, dSlots, held) ?? null;
+    const access = warp.wgmma?.issue(warp.instruction, shape, dSlots, aSlots) ?? null;
     order?.focusWarp();
     const reader = { warp, lane: WHOLE_WARP, block, access };
     if (fromRegisters) readFragmentA(warp, aSlots, a, k);

@@ -29,14 +29,17 @@ export interface Site {
 
 const LIBRARY_FILE = /[\\/](include|site-packages|dist-packages)[\\/]/;
 
-/** The innermost line that is not in a header or an installed package, or else the outermost. */
-export function sourceOf({ file, origin }: Site): SourcePosition | undefined {
-  let source: SourcePosition | undefined;
-  for (let at = origin; at && (!source || LIBRARY_FILE.test(source.file)); at = at.inlinedAt) {
+/** The innermost line that is not in a header or an installed package, or else all of the calls, outermost first. */
+export function sourceLines({ file, origin }: Site): SourcePosition[] {
+  const calls: SourcePosition[] = [];
+  for (let at = origin; at; at = at.inlinedAt) {
     const name = file.files.get(at.file);
-    if (name !== undefined && at.line > 0) source = { file: name, line: at.line, column: at.column };
+    if (name === undefined || at.line === 0) continue;
+    const position = { file: name, line: at.line, column: at.column };
+    if (!LIBRARY_FILE.test(name)) return [position];
+    calls.unshift(position);
   }
-  return source;
+  return calls;
 }
 
 export function locate({ file, offset, origin }: Site): SimLocation {
@@ -48,12 +51,14 @@ export function locate({ file, offset, origin }: Site): SimLocation {
     start = end + 1;
   }
   const text = file.text.slice(start, end < 0 ? undefined : end).trimEnd();
+  const [source, ...inlined] = sourceLines({ file, offset, origin });
   return {
     file: file.name,
     line,
     column: offset - start + 1,
     text,
-    source: sourceOf({ file, offset, origin }),
+    source,
+    ...(inlined.length > 0 && { inlined }),
   };
 }
 

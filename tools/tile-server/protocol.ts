@@ -1,6 +1,8 @@
 /** What tile-server and its client send each other, as frames. */
+
 import { type Diagnostic, type Location, sourcePosition } from "../../ir/index.ts";
 import type { SimDiagnostic, SimNote } from "../../simulator/diagnostics.ts";
+import { describeInlining } from "../../simulator/diagnostics.ts";
 
 export interface Request {
   readonly id: number;
@@ -67,8 +69,10 @@ export function compilerReport({ severity, message, location, notes }: Diagnosti
 }
 
 /** At the user's line where the PTX names one, and else in the PTX. */
+const SHOWN_COLUMNS = 200;
+
 function inSource({ message, location }: SimNote): Message {
-  if (location?.source) return { message, ...location.source };
+  if (location?.source) return { message: message + describeInlining(location), ...location.source };
   return {
     message,
     file: location?.file,
@@ -81,11 +85,17 @@ function inSource({ message, location }: SimNote): Message {
 export function simulatorReport(diagnostic: SimDiagnostic): Report {
   const { severity, kind, location, notes } = diagnostic;
   const message = diagnostic.message + (diagnostic.switch ? ` [${diagnostic.switch}]` : "");
-  const instruction = location?.source ? [{ message: `the instruction is '${location.text.trim()}'` }] : [];
+  const instruction = location?.source
+    ? [
+        {
+          message: `the instruction is '${location.text.trim().slice(0, SHOWN_COLUMNS)}'${describeInlining(location)}`,
+        },
+      ]
+    : [];
   return {
     severity,
     kind,
-    ...inSource({ message, location }),
+    ...inSource({ message, location: location && { ...location, inlined: [] } }),
     notes: [...instruction, ...notes.map(inSource)],
   };
 }

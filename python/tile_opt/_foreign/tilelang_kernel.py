@@ -2,20 +2,25 @@
 
 import contextlib
 import importlib
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 from unittest import mock
 
 import tilelang
 import torch
 from tilelang import tvm
+from tilelang.autotuner.param import AutotuneResult
+from tilelang.autotuner.tuner import _PASS_CONFIGS_KEY, AutoTuner
 from tilelang.contrib import nvcc
 from tilelang.engine.param import KernelParam
+from tilelang.profiler import Profiler
 from tilelang.transform.pass_config import normalize_pass_configs
 
 from tile_opt._errors import LaunchError, UsageError
 from tile_opt._foreign.device import Device, active_device
 from tile_opt._foreign.tilelang_host import HostRun
+from tile_opt._foreign.timing import do_bench
 from tile_opt._runtime.arguments import refuse
 
 
@@ -53,6 +58,9 @@ def _bind(run: HostRun, buffer: Any, tensor: Any) -> None:
 class _Kernel:
     """Stands for a `JITKernel`."""
 
+    latency = ref_latency = math.nan
+    config: Mapping[str, Any] | None = None
+
     def __init__(
         self,
         func: Any,
@@ -85,8 +93,23 @@ class _Kernel:
     def get_kernel_source(self, *_: object, **__: object) -> str:
         return str(self._compiled().artifact.kernel_source)
 
-    def get_profiler(self, *_: object, **__: object) -> NoReturn:
-        raise UsageError("the simulator has no clock, so TileLang's profiler does not work inside t.simulate")
+    kernel_source = property(get_kernel_source)
+
+    @property
+    def params(self) -> list[Any]:
+        buffers = self.prim_func.buffer_map
+        return [
+            KernelParam.from_buffer(buffers[each]) if each in buffers else KernelParam.from_var(each)
+            for each in self.prim_func.params
+        ]
+
+    def get_profiler(self, tensor_supply_type: Any = tilelang.TensorSupplyType.Auto) -> Any:
+        return Profiler(self.params, self.out_idx, tensor_supply_type, self)
+
+    def fits(self) -> bool:
+        functions = self._compiled().artifact.device_mod.functions.values()
+        needs = [int(function.attrs.get("dyn_shared_memory_buf", 0)) for function in functions]
+        return max(needs, default=0) <= active_device().shared_bytes
 
     def __call__(self, *values: Any) -> Any:
         artifact, ptx = self._compiled()
@@ -113,8 +136,36 @@ class _Kernel:
         return results[0] if len(results) == 1 else results or None
 
 
+def _take_first_that_fits(tuner: Any, *_: object, **__: object) -> Any:
+    """In place of tuning, whose winners would be kept for real GPUs too."""
+    values, keywords = tuner._kernel_parameters or ((), ())
+    configs = tuner.configs(*values, **dict(keywords)) if callable(tuner.configs) else tuner.configs
+    given = {*list(tuner._function_parameters or ())[: len(values)], *dict(keywords)}
+    # As in TileLang, a call that gives a tunable argument is not tuned.
+    candidates = [{}] if configs and given & configs[0].keys() else configs
+    compile_with, _elaborate = tuner._ensure_jit_functions()
+    failure = None
+    for config in candidates:
+        arguments = {name: value for name, value in config.items() if name != "pass_configs"}
+        try:
+            kernel = compile_with(**arguments, **{_PASS_CONFIGS_KEY: config.get("pass_configs")})
+            if kernel.fits():
+                kernel.config = config
+                return AutotuneResult(
+                    math.nan, config, math.nan, kernel.kernel_source, kernel.prim_func, kernel
+                )
+        except Exception as error:
+            failure = error
+    raise failure or UsageError("none of the configs fits the chip's shared memory")
+
+
 @contextlib.contextmanager
 def intercept(device: Device) -> Iterator[None]:
-    # As an attribute, `tilelang.jit` is the decorator.
-    with mock.patch.object(importlib.import_module("tilelang.jit"), "cached", _Kernel):
+    with (
+        # As an attribute, `tilelang.jit` is the decorator.
+        mock.patch.object(importlib.import_module("tilelang.jit"), "cached", _Kernel),
+        mock.patch.object(AutoTuner, "run", _take_first_that_fits),
+        mock.patch("tilelang.profiler.do_bench", do_bench),
+        mock.patch("tilelang.profiler.bench.do_bench", do_bench),
+    ):
         yield

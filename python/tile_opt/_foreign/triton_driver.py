@@ -23,6 +23,7 @@ from triton.runtime.errors import OutOfResources, PTXASError
 from tile_opt._errors import UsageError
 from tile_opt._foreign.device import Device, active_device
 from tile_opt._foreign.parameters import Parameter, pointer, scalar, tensor_map
+from tile_opt._foreign.timing import do_bench
 
 _REGISTERS_PER_SM = 65536
 _FLOATS = {"fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32, "fp64": torch.float64}
@@ -195,5 +196,6 @@ def intercept(device: Device) -> Iterator[None]:
     with (
         mock.patch.object(triton.runtime.driver, "_active", _Driver(device)),
         mock.patch.object(Autotuner, "run", _run_first_that_fits),
+        mock.patch.multiple(triton.testing, do_bench=do_bench, do_bench_cudagraph=do_bench),
     ):
         yield
