@@ -197,6 +197,7 @@ function excuse(pair: Pair): "ordered" | SwitchName | null {
   if (prior.kind === KINDS.barrierInit && order.knows(firstAgent + WarpAgent.initFenced, prior.time))
     return "ordered";
   const passedRelaxedBarrier = timeOf(order.beforeRelaxedBarrier, prior.agent + priorLane) >= prior.time;
+  if (prior.kind === KINDS.barrierInit && passedRelaxedBarrier) return "mbarrier-init-fence";
   if (place.space === "tmem") {
     if (access.kind === KINDS.tmemFree && passedRelaxedBarrier) return "relaxed-cluster-barrier";
     if (prior.kind === KINDS.tmemLoad && order.knows(firstAgent + WarpAgent.tmemLoadUsed, prior.time))

@@ -26,6 +26,14 @@ export function placeOfCode(bits: number, row: number, chunk: number): [word: nu
   return bits >= 16 ? [chunk >> 2, ((row & 8) >> 1) + (chunk & 3)] : [chunk >> 3, chunk & 7];
 }
 
+/** CUTLASS leaves the metadata of a chunk of zeros at 0. */
+function reportMetadata(warp: Warp, problem: string, isHarmless: boolean): void {
+  if (!isHarmless) warp.fail("illegal", WHOLE_WARP, problem);
+  warp.order?.reporter.departure("zero-metadata", "illegal", warp.instruction, () => ({
+    message: `${warp.describe(WHOLE_WARP)}: ${problem}, though the chunk holds only zeros`,
+  }));
+}
+
 /** For each stored element of a row, its place along the whole K. */
 function storedColumns(warp: Warp, sparsity: Sparsity, k: number, row: number): number[] {
   const { bits } = sparsity;
@@ -34,11 +42,14 @@ function storedColumns(warp: Warp, sparsity: Sparsity, k: number, row: number): 
     const code = sparsity.codeOf(row, chunk);
     const [first, second] = [code & 3, code >> 2];
     if (!(bits === 32 ? TF32_CODES : sparsity.validCodes).includes(code)) {
-      const spelled = code.toString(2).padStart(4, "0");
-      warp.fail(
-        "illegal",
-        WHOLE_WARP,
-        `the metadata 0b${spelled} of row ${row}, chunk ${chunk} is not valid`,
+      const start = row * k + columns.length;
+      const isEmpty = A.subarray(start, start + (bits === 32 ? 1 : bits === 4 ? 4 : 2)).every(
+        (value) => value === 0,
+      );
+      reportMetadata(
+        warp,
+        `the metadata 0b${code.toString(2).padStart(4, "0")} of row ${row}, chunk ${chunk} is not valid`,
+        isEmpty && code === 0,
       );
     }
     // An index names half a tf32, a pair of 4-bit elements, or else one element.

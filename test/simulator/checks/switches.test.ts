@@ -12,6 +12,9 @@ describe("switches", () => {
   const TMEM_FREE = "tcgen05.dealloc.cta_group::1.sync.aligned.b32 %r0, 32;";
   const warned: Record<string, Case> = {
     "unwritten-register": kernel("add.u32 %r0, %r0, 1;"),
+    "zero-metadata": kernel(
+      `mov.b32 %r0, 0; mma.sp.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%r1, %r2}, {%r0, %r0}, {%r0, %r0}, {%r0, %r0}, %r0, 0;`,
+    ),
     "tcgen05-fence": changed(tmemChain, AFTER),
     "cp-async-at-exit": kernel("cp.async.ca.shared.global [%s], [%out], 4, 0;", { threads: 1 }),
     "cp-async-proxy-fence": kernel(
