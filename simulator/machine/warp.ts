@@ -4,12 +4,14 @@
  * The group that is furthest behind runs first, and groups merge when they reach the same instruction. A
  * collective instruction holds its group until all its members have come.
  */
+
 import { type Actor, describeThread, shortName, WHOLE_WARP } from "../checks/access.ts";
 import { WarpOrder } from "../checks/warp-order.ts";
 import { WgmmaTracker } from "../checks/wgmma-tracker.ts";
 import { type SimDiagnosticKind, type SimNote, SimulatorError } from "../diagnostics.ts";
 import { ALL_LANES, describeLanes, firstLane } from "../lanes.ts";
 import { ALIGNED, INDEPENDENT, type Instruction, type PredicateRef, SLOT } from "../program/program.ts";
+import { RegisterStates } from "../program/unwritten-registers.ts";
 import { locate } from "../ptx/source.ts";
 import type { Block } from "./block.ts";
 import type { Grid } from "./grid.ts";
@@ -61,8 +63,7 @@ export class Warp {
   /** Null without checks. */
   readonly order: WarpOrder | null;
   readonly wgmma: WgmmaTracker | null;
-  /** For each register that may be read unwritten, the lanes that have written it. Null without checks. */
-  readonly writtenLanes: Int32Array | null;
+  readonly registerStates: RegisterStates | null;
   /** The lanes that have not exited. */
   live: number;
   groups: LaneGroup[];
@@ -94,7 +95,7 @@ export class Warp {
     }
     this.order = grid.checks ? new WarpOrder(actor, agents, block.initialKnowledge, grid.reporter) : null;
     this.wgmma = this.order && new WgmmaTracker(this.order, program.registerNames);
-    this.writtenLanes = this.order && new Int32Array(program.suspectRegisters);
+    this.registerStates = this.order && new RegisterStates(program.suspectRegisters);
     this.live = (ALL_LANES >>> (32 - lanes)) | 0;
     this.instruction = program.code[0];
     this.group = { pc: 0, mask: this.live, wait: null, waitsAt: this.instruction, gathering: false };

@@ -1,35 +1,54 @@
 /**
- * Reports reads of registers that nothing has written. A dataflow analysis finds the few that some path may leave
- * unwritten, and only their instructions then keep a mask of the written lanes. Compilers spell an undefined value
- * as such a register and copy it freely, so a `mov` or a `selp` passes the state on, and reports nothing.
+ * Reports uses of registers that nothing has written. Compilers compute with such values in lanes whose results they
+ * drop, so arithmetic only passes the state on, and a report comes where it reaches memory, an address or a guard.
+ * A dataflow analysis finds the few registers that can be affected, and only their instructions track it.
  */
 
 import { ALL_LANES, firstLane } from "../lanes.ts";
 import type { Warp } from "../machine/warp.ts";
+import { locate } from "../ptx/source.ts";
 import type { Instruction, OperandUse, PredicateRef } from "./program.ts";
-import { FALSE, INDEPENDENT, SLOT, TRUE } from "./program.ts";
+import { INDEPENDENT, SLOT, TRUE } from "./program.ts";
 import type { Storage } from "./storage.ts";
 
 /** Registers by their numbers: those of slots, and then those of predicates. */
 interface Effect {
-  readonly reads: readonly number[];
+  /** Each of these must hold a value. */
+  readonly needs: readonly number[];
+  /** The results lack a value where one of these does, */
+  readonly inputs: readonly number[];
+  /** or where all of these do: the sources of a `mov` or a `selp`, if all are registers. */
+  readonly choices: readonly number[];
   readonly writes: readonly number[];
-  /** Of a `mov` or a `selp` whose sources are all registers. Its result is written where one of them is. */
-  readonly copies: readonly number[];
   readonly guard: number | null;
 }
 
-function effectOf({ opcode, guard }: Instruction, use: OperandUse, firstPredicate: number): Effect {
+const USES_MEMORY = /^(ldu?|atom|mbarrier|barrier|alloca|vprintf)\b/;
+const NONE: readonly number[] = [];
+
+function effectOf({ opcode, guard, members }: Instruction, use: OperandUse, firstPredicate: number): Effect {
   const ofPredicate = (ref: PredicateRef): number => firstPredicate + (ref >> 1);
   const ofSlot = (slot: number): number => slot / SLOT;
   const values = use.reads.map(ofSlot);
   const tests = use.predicateReads.map(ofPredicate);
-  const writes = [...use.writes.map(ofSlot), ...use.predicateWrites.map(ofPredicate)];
-  const common = { writes, guard: guard === TRUE || guard === FALSE ? null : ofPredicate(guard) };
-  if (opcode.startsWith("mov.")) return { ...common, reads: [], copies: [...values, ...tests] };
-  if (opcode.startsWith("selp."))
-    return { ...common, reads: tests, copies: values.length === 2 ? values : [] };
-  return { ...common, reads: [...values, ...tests], copies: [] };
+  const reads = values.concat(tests);
+  const writes = use.writes.map(ofSlot).concat(use.predicateWrites.map(ofPredicate));
+  const effect = (
+    needs: readonly number[],
+    inputs: readonly number[],
+    choices: readonly number[],
+  ): Effect => ({
+    needs,
+    inputs,
+    choices,
+    writes,
+    guard: guard === TRUE ? null : ofPredicate(guard),
+  });
+  if (opcode.startsWith("mov.")) return effect(NONE, NONE, reads);
+  if (opcode.startsWith("selp.")) return effect(NONE, tests, values.length === 2 ? values : NONE);
+  const isLanewise = writes.length > 0 && members === INDEPENDENT && !USES_MEMORY.test(opcode);
+  const isArithmetic = isLanewise || opcode.startsWith("shfl.");
+  return isArithmetic ? effect(NONE, reads, NONE) : effect(reads, NONE, NONE);
 }
 
 class RegisterSet {
@@ -40,8 +59,9 @@ class RegisterSet {
   }
 
   /** Runs an instruction on the set of registers that may be unwritten. */
-  step({ writes, copies, guard }: Effect): void {
-    const mayBeUnwritten = copies.length > 0 && copies.every((register) => this.has(register));
+  step({ inputs, choices, writes, guard }: Effect): void {
+    const has = (register: number): boolean => this.has(register);
+    const mayBeUnwritten = inputs.some(has) || (choices.length > 0 && choices.every(has));
     for (const register of writes) {
       if (mayBeUnwritten) this.words[register >> 5] |= 1 << register;
       else if (guard === null) this.words[register >> 5] &= ~(1 << register);
@@ -88,8 +108,8 @@ function findSuspects(
       }
       if (unwritten === null) continue;
       const effect = effects[pc];
-      for (const register of effect.reads) if (unwritten.has(register)) suspects.add(register);
-      for (const register of effect.copies) if (unwritten.has(register)) suspects.add(register);
+      for (const reads of [effect.needs, effect.inputs, effect.choices])
+        for (const register of reads) if (unwritten.has(register)) suspects.add(register);
       if (effect.guard !== null && unwritten.has(effect.guard)) suspects.add(effect.guard);
       unwritten.step(effect);
       const { targets, guard } = code[pc];
@@ -101,13 +121,32 @@ function findSuspects(
   return suspects;
 }
 
-function report(warp: Warp, lanes: number, name: string | undefined): void {
+/** What one warp knows of the suspect registers, by their indices. */
+export class RegisterStates {
+  /** The lanes in which each holds a value. */
+  readonly written: Int32Array;
+  /** For one that lacks a value because another did: the first read of that one. */
+  readonly origins: ({ readonly name: string; readonly instruction: Instruction } | undefined)[] = [];
+
+  constructor(suspects: number) {
+    this.written = new Int32Array(suspects);
+  }
+}
+
+interface Suspect {
+  readonly index: number;
+  readonly name: string;
+}
+
+function report(warp: Warp, states: RegisterStates, lanes: number, { index, name }: Suspect): void {
+  const origin = states.origins[index];
   warp.grid.reporter.departure("unwritten-register", "uninitialized", warp.instruction, () => ({
-    message: `uninitialised read: ${warp.describe(firstLane(lanes))} reads register ${name}, which holds nothing that the thread has written`,
+    message: `uninitialised read: ${warp.describe(firstLane(lanes))} reads register ${name}, which ${origin ? `comes from ${origin.name}, which ` : ""}the thread has not written`,
+    notes: origin ? [{ message: `${origin.name} is read here`, location: locate(origin.instruction) }] : [],
   }));
 }
 
-/** Returns how many masks a warp needs. */
+/** Returns how many registers are suspects. */
 export function watchUnwrittenRegisters(
   code: readonly Instruction[],
   uses: readonly OperandUse[],
@@ -115,44 +154,56 @@ export function watchUnwrittenRegisters(
 ): number {
   const { slots, predicates, registerNames, predicateNames } = storage;
   const effects = code.map((instruction, pc) => effectOf(instruction, uses[pc], slots));
-  const suspects = [...findSuspects(code, effects, slots + predicates)];
-  const maskIndices = new Map(suspects.map((register, index) => [register, index]));
-  const masksOf = (registers: readonly number[]): number[] =>
-    registers.flatMap((register) => maskIndices.get(register) ?? []);
-  const nameOf = (index: number): string | undefined =>
-    suspects[index] < slots
-      ? registerNames.get(suspects[index] * SLOT)
-      : predicateNames.get(suspects[index] - slots);
+  const suspects = new Map<number, Suspect>();
+  for (const register of findSuspects(code, effects, slots + predicates)) {
+    const name = register < slots ? registerNames.get(register * SLOT) : predicateNames.get(register - slots);
+    if (name) suspects.set(register, { index: suspects.size, name });
+  }
+  if (suspects.size === 0) return 0;
+  const among = (registers: readonly number[]): Suspect[] =>
+    registers.flatMap((register) => suspects.get(register) ?? []);
+  const everWritten = new Set(effects.flatMap(({ writes }) => among(writes)));
   // An instruction whose guard fails is never run, so one with a suspect guard gets this instead, and tests its own.
   const alwaysHolds = 2 * storage.predicates++ + 1;
 
-  for (const [pc, effect] of suspects.length > 0 ? effects.entries() : []) {
+  for (const [pc, effect] of effects.entries()) {
     const instruction = code[pc];
     const { run, guard, members } = instruction;
     const isCollective = members !== INDEPENDENT;
-    const [reads, writes, copies] = [effect.reads, effect.writes, effect.copies].map(masksOf);
-    const guards = masksOf(effect.guard === null || isCollective ? [] : [effect.guard]);
-    if (reads.length + writes.length + guards.length === 0) continue;
-    const passesOn = copies.length > 0 && copies.length === effect.copies.length;
-    instruction.run = (warp, running) => {
-      const { writtenLanes } = warp;
-      const mask = guards.length > 0 ? running & warp.predicate(guard) : running;
-      if (writtenLanes) {
-        for (const index of guards)
-          if (running & ~writtenLanes[index]) report(warp, running & ~writtenLanes[index], nameOf(index));
-        for (const index of reads) {
-          const unwritten = mask & ~writtenLanes[index];
-          // A collective may take the operand from some lanes alone.
-          if (unwritten !== 0 && (!isCollective || unwritten === mask))
-            report(warp, unwritten, nameOf(index));
-        }
-        let written = passesOn ? 0 : ALL_LANES;
-        for (const index of copies) written |= writtenLanes[index];
-        for (const index of writes) writtenLanes[index] = (writtenLanes[index] & ~mask) | (written & mask);
+    const [inputs, writes] = [effect.inputs, effect.writes].map(among);
+    // To compute with a register that no instruction writes is a mistake, wherever the result goes.
+    const needs = [...among(effect.needs), ...inputs.filter((input) => !everWritten.has(input))];
+    const choices = effect.choices.every((register) => suspects.has(register)) ? among(effect.choices) : [];
+    const guards = among(effect.guard === null || isCollective ? [] : [effect.guard]);
+    if (needs.length + writes.length + guards.length === 0) continue;
+
+    const track = (warp: Warp, states: RegisterStates, running: number, mask: number): void => {
+      const { written, origins } = states;
+      for (const each of guards)
+        if (running & ~written[each.index]) report(warp, states, running & ~written[each.index], each);
+      // A collective may take an operand from some lanes alone.
+      const holding = ({ index }: Suspect): number =>
+        isCollective && written[index] & mask ? ALL_LANES : written[index];
+      for (const each of needs) if (mask & ~holding(each)) report(warp, states, mask & ~holding(each), each);
+      let defined = choices.length > 0 ? 0 : ALL_LANES;
+      for (const { index } of choices) defined |= written[index];
+      for (const each of inputs) defined &= holding(each);
+      const cause =
+        mask & ~defined
+          ? [...inputs, ...choices].find(({ index }) => mask & ~defined & ~written[index])
+          : undefined;
+      const origin = cause && (origins[cause.index] ?? { name: cause.name, instruction });
+      for (const { index } of writes) {
+        written[index] = (written[index] & ~mask) | (defined & mask);
+        if (origin) origins[index] = origin;
       }
+    };
+    instruction.run = (warp, running) => {
+      const mask = guards.length > 0 ? running & warp.predicate(guard) : running;
+      if (warp.registerStates) track(warp, warp.registerStates, running, mask);
       if (mask !== 0) run(warp, mask);
     };
     if (guards.length > 0) instruction.guard = alwaysHolds;
   }
-  return suspects.length;
+  return suspects.size;
 }

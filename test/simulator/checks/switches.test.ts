@@ -1,9 +1,9 @@
 import { describe, expect, it } from "vitest";
 import { SWITCHES } from "../../../simulator/index.ts";
-import { type Case, input, reportOf, simulate, waitOn } from "../harness/cases.ts";
+import { type Case, input, reportOf, simulate, waitOn , waitOn } from "../harness/cases.ts";
 import { AFTER, tmemChain, wgmmaPipeline } from "../kernels/tensor-cores.ts";
 import { warpExchange } from "../kernels/threads.ts";
-import { alloc, blackwell, changed, kernel } from "./faults.ts";
+import { ARRIVE, alloc, blackwell, changed, kernel , withBarrier } from "./faults.ts";
 
 describe("switches", () => {
   const secondMma = /@%p0 tcgen05.mma.*\n/;
@@ -11,7 +11,7 @@ describe("switches", () => {
   const TMEM_STORE = "tcgen05.st.sync.aligned.32x32b.x1.b32 [%r0], {%t}; tcgen05.wait::st.sync.aligned;";
   const TMEM_FREE = "tcgen05.dealloc.cta_group::1.sync.aligned.b32 %r0, 32;";
   const warned: Record<string, Case> = {
-    "unwritten-register": kernel("add.u32 %r0, %r0, 1;"),
+    "unwritten-register": kernel("add.u32 %r1, %r0, 1;"),
     "zero-metadata": kernel(
       `mov.b32 %r0, 0; mma.sp.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%r1, %r2}, {%r0, %r0}, {%r0, %r0}, {%r0, %r0}, %r0, 0;`,
     ),
@@ -110,6 +110,15 @@ describe("switches", () => {
         (each) => `${each.severity} ${each.switch}`,
       );
     expect([found(), found("error"), found("off")]).toEqual([[`warning ${name}`], [`error ${name}`], []]);
+  });
+
+  it("a shuffle hands on what one lane has acquired, with a warning", () => {
+    const reading = (step: string) =>
+      withBarrier(1, `@%p0 st.shared.b32 [%s+8], 1; @%p0 ${ARRIVE} @!%p1 bra SEEN; ${waitOn("%s", 0)}
+        SEEN: ${step} setp.eq.u32 %p2, %t, 33; @%p2 ld.shared.b32 %r0, [%s+8];`);
+    expect(reportOf(simulate(reading("bar.warp.sync -1;")))).toBe("");
+    expect(reportOf(simulate(reading("shfl.sync.idx.b32 %r9, %t, 0, 31, -1;")))).toMatch(/^[^\n]*warning: race.*\[warp-sync\]/);
+    expect(reportOf(simulate(reading("")))).toMatch(/error: (race|uninitialised)/);
   });
 
   it("tmem-base exposes a kernel that counts on column 0", () => {
