@@ -6,11 +6,15 @@ export const PAGE_BYTES = 1 << PAGE_SHIFT;
 /** An access, and which of its lanes touched the cell. */
 export interface Entry {
   readonly access: Access;
-  lanes: number;
+  readonly lanes: number;
+  /** Lists never change, so cells with the same history share one. */
+  readonly older: Entry | null;
 }
 
-function repeatEach<T>(items: readonly T[], times: number): T[] {
-  return Array.from({ length: items.length * times }, (_, index) => items[Math.floor(index / times)]);
+function repeatEach<T>(items: ArrayLike<T>, times: number): T[] {
+  const repeated = new Array<T>(items.length * times);
+  for (let index = 0; index < repeated.length; index++) repeated[index] = items[(index / times) | 0];
+  return repeated;
 }
 
 /**
@@ -32,7 +36,7 @@ export class ShadowPage {
   private writeLanes: number[] = [];
   private newestAccesses: (Access | undefined)[] | null = null;
   private newestMasks: Int32Array = NO_MASKS;
-  private olderEntries: (Entry[] | undefined)[] | null = null;
+  private olderEntries: (Entry | null)[] | null = null;
 
   constructor(shift: number) {
     this.shift = shift;
@@ -54,10 +58,8 @@ export class ShadowPage {
     page.writes = this.writes && repeatEach(this.writes, times);
     page.writeLanes = repeatEach(this.writeLanes, times);
     page.newestAccesses = this.newestAccesses && repeatEach(this.newestAccesses, times);
-    page.newestMasks = Int32Array.from(repeatEach([...this.newestMasks], times));
-    page.olderEntries =
-      this.olderEntries &&
-      repeatEach(this.olderEntries, times).map((list) => list?.map((entry) => ({ ...entry })));
+    page.newestMasks = new Int32Array(repeatEach(this.newestMasks, times));
+    page.olderEntries = this.olderEntries && repeatEach(this.olderEntries, times);
     return page;
   }
 
@@ -79,7 +81,9 @@ export class ShadowPage {
 
   isWritten(cell: number): boolean {
     if (this.lastWrite(cell) !== undefined) return true;
-    return this.hasSharedWrites && this.entries(cell).some(({ access }) => access.kind.writes);
+    for (let entry = this.hasSharedWrites ? this.entries(cell) : null; entry; entry = entry.older)
+      if (entry.access.kind.writes) return true;
+    return false;
   }
 
   overwrite(cell: number, access: Access, lane: number): void {
@@ -90,7 +94,7 @@ export class ShadowPage {
     this.writes[cell] = access;
     this.writeLanes[cell] = lane;
     if (this.newestAccesses !== null) this.newestAccesses[cell] = undefined;
-    if (this.olderEntries !== null) this.olderEntries[cell] = undefined;
+    if (this.olderEntries !== null) this.olderEntries[cell] = null;
   }
 
   newest(cell: number): Access | undefined {
@@ -116,20 +120,19 @@ export class ShadowPage {
     else if (!access.kind.strong) this.hasPlainReads = true;
   }
 
-  older(cell: number): Entry[] {
-    this.olderEntries ??= this.table<Entry[] | undefined>(undefined);
-    this.olderEntries[cell] ??= [];
-    return this.olderEntries[cell];
+  older(cell: number): Entry | null {
+    return this.olderEntries === null ? null : this.olderEntries[cell];
+  }
+
+  setOlder(cell: number, list: Entry): void {
+    this.olderEntries ??= this.table<Entry | null>(null);
+    this.olderEntries[cell] = list;
   }
 
   /** The whole list, newest first. */
-  entries(cell: number): Entry[] {
+  entries(cell: number): Entry | null {
     const access = this.newest(cell);
-    if (access === undefined) return [];
-    const entries = [{ access, lanes: this.newestMasks[cell] }];
-    const older = this.olderEntries?.[cell];
-    for (let index = older?.length ?? 0; older && index > 0; index--) entries.push(older[index - 1]);
-    return entries;
+    return access === undefined ? null : { access, lanes: this.newestMasks[cell], older: this.older(cell) };
   }
 }
 

@@ -39,6 +39,13 @@ export class Shadow {
   readonly releases = new Map<number, Released>();
   private readonly pages: (ShadowPage | undefined)[];
   private readonly place: Place;
+  private checkedWrite: Access | null = null;
+  private checkedAccess: Access | null = null;
+  private checkedLanes = 0;
+  /** The last list that `retire` made, the list that it started from, and the cluster that it was made for. */
+  private retired: Entry | null = null;
+  private retiredFrom: Entry | null = null;
+  private retiredIn = -1;
 
   constructor(place: Place, size: number) {
     this.place = place;
@@ -96,10 +103,10 @@ export class Shadow {
         this.record(access, lane, page, cell);
         return;
       }
-      checkPair(order, last, lastLane, access, this.place, at);
+      this.checkLastWrite(order, last, lastLane, access, at);
     } else if (access.kind.reads) this.checkInitialized(order, access, page, cell, at);
     if (page.newest(cell) !== undefined) {
-      for (const entry of page.entries(cell)) {
+      for (let entry = page.entries(cell); entry; entry = entry.older) {
         if (!(unchanged && mayDuplicate(entry.access, access))) this.checkEntry(order, entry, access, at);
       }
     }
@@ -118,11 +125,11 @@ export class Shadow {
     if (last === undefined) {
       if (access.kind.reads) this.checkInitialized(order, access, page, cell, at);
     } else if (!page.hasSharedWrites || !this.followsDuplicate(order, page, cell)) {
-      checkPair(order, last, page.lastWriteLane(cell), access, this.place, at);
+      this.checkLastWrite(order, last, page.lastWriteLane(cell), access, at);
     }
     const { writes, strong } = access.kind;
     if (writes ? page.hasPlainReads : page.hasSharedWrites && !strong) {
-      for (const entry of page.entries(cell)) {
+      for (let entry = page.entries(cell); entry; entry = entry.older) {
         const other = entry.access.kind;
         if (other.strong !== strong && (writes ? !other.writes : other.writes))
           this.checkEntry(order, entry, access, at);
@@ -130,7 +137,7 @@ export class Shadow {
     }
     if (access.kind.unit !== 0) {
       page.noteStrong(access);
-      for (const entry of page.hasUnlikeStrong ? page.entries(cell) : []) {
+      for (let entry = page.hasUnlikeStrong ? page.entries(cell) : null; entry; entry = entry.older) {
         if ((writes || entry.access.kind.writes) && strongMismatch(entry.access, access))
           this.checkEntry(order, entry, access, at);
       }
@@ -138,16 +145,27 @@ export class Shadow {
     this.record(access, lane, page, cell);
   }
 
+  /** Neighbouring cells mostly have the same last write, and one verdict holds for them all. */
+  private checkLastWrite(order: WarpOrder, last: Access, lastLane: number, access: Access, at: number): void {
+    const lanes = 64 * lastLane + order.lane;
+    if (last === this.checkedWrite && access === this.checkedAccess && lanes === this.checkedLanes) return;
+    this.checkedWrite = last;
+    this.checkedAccess = access;
+    this.checkedLanes = lanes;
+    checkPair(order, last, lastLane, access, this.place, at);
+  }
+
   /** When several threads stored the same value, a reader need only follow one of them. */
   private followsDuplicate(order: WarpOrder, page: ShadowPage, cell: number): boolean {
     const last = page.lastWrite(cell);
     if (last && isOrdered(order, last, page.lastWriteLane(cell))) return false;
-    return page.entries(cell).some(({ access, lanes }) => {
+    for (let entry = page.entries(cell); entry; entry = entry.older) {
+      const { access, lanes } = entry;
       for (let rest = isExclusive(access) ? lanes : 0; rest !== 0; rest &= rest - 1) {
         if (isOrdered(order, access, firstLane(rest))) return true;
       }
-      return false;
-    });
+    }
+    return false;
   }
 
   private checkEntry(order: WarpOrder, entry: Entry, access: Access, at: number): void {
@@ -177,9 +195,26 @@ export class Shadow {
     }
     if (newest !== undefined) {
       const lanes = survivingLanes(newest, page.newestLanes(cell), access, bit);
-      if (lanes !== 0) retire(page.older(cell), { access: newest, lanes }, access);
+      if (lanes !== 0)
+        page.setOlder(cell, this.retire(page.older(cell), newest, lanes, access.actor.cluster));
     }
     page.setNewest(cell, access, bit);
+  }
+
+  /** Puts an access in front of the older ones, and drops those that it makes needless. */
+  private retire(older: Entry | null, access: Access, lanes: number, cluster: number): Entry {
+    const { retired } = this;
+    if (
+      retired?.access === access &&
+      retired.lanes === lanes &&
+      older === this.retiredFrom &&
+      cluster === this.retiredIn
+    )
+      return retired;
+    this.retired = { access, lanes, older: stillNeeded(older, access, lanes, cluster, 1) };
+    this.retiredFrom = older;
+    this.retiredIn = cluster;
+    return this.retired;
   }
 
   /** Checks a write to whole pages, without recording it. */
@@ -190,7 +225,8 @@ export class Shadow {
         const at = start + (cell << page.shift);
         const last = page.lastWrite(cell);
         if (last) checkPair(order, last, page.lastWriteLane(cell), access, this.place, at);
-        for (const entry of page.entries(cell)) this.checkEntry(order, entry, access, at);
+        for (let entry = page.entries(cell); entry; entry = entry.older)
+          this.checkEntry(order, entry, access, at);
       }
     }
   }
@@ -234,19 +270,24 @@ function survivingLanes(old: Access, lanes: number, access: Access, accessLanes:
   return replaced ? lanes & ~accessLanes : lanes;
 }
 
-/** Moves an entry into the list of older ones, and drops those that it makes needless. */
-function retire(older: Entry[], entry: Entry, current: Access): void {
-  const { access, lanes } = entry;
-  const { cluster } = current.actor;
-  let kept = 0;
-  for (const old of older) {
-    const bothForeign = access.actor.cluster !== cluster && old.access.actor.cluster !== cluster;
-    old.lanes =
-      bothForeign && sameClass(old.access, access) ? 0 : survivingLanes(old.access, old.lanes, access, lanes);
-    if (old.lanes !== 0) older[kept++] = old;
-  }
-  // The first entry stays: it is the one from another cluster, if there is one.
-  if (kept >= LIMITS.accessesPerAddress) older.copyWithin(1, 2, kept--);
-  older[kept++] = entry;
-  if (older.length > kept) older.length = kept;
+/** What `access` leaves of a list that has `kept` entries before it. */
+function stillNeeded(
+  list: Entry | null,
+  access: Access,
+  lanes: number,
+  cluster: number,
+  kept: number,
+): Entry | null {
+  if (list === null) return null;
+  const old = list.access;
+  const bothForeign = access.actor.cluster !== cluster && old.actor.cluster !== cluster;
+  // The oldest entry outlasts the limit: it is the one from another cluster, if there is one.
+  const isBeyondLimit = kept >= LIMITS.accessesPerAddress - 1 && list.older !== null;
+  const left =
+    isBeyondLimit || (bothForeign && sameClass(old, access))
+      ? 0
+      : survivingLanes(old, list.lanes, access, lanes);
+  const older = stillNeeded(list.older, access, lanes, cluster, left === 0 ? kept : kept + 1);
+  if (left === 0) return older;
+  return left === list.lanes && older === list.older ? list : { access: old, lanes: left, older };
 }

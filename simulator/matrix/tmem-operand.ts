@@ -83,6 +83,10 @@ export function readTmemAccumulator(
   type: AccumulatorName,
 ): void {
   const { cells, floats } = block.tmem;
+  if (type === "f32" && bands[0]?.rows === TMEM_LANES) {
+    D.set(floats.subarray(column * TMEM_LANES, (column + bands[0].columns) * TMEM_LANES));
+    return;
+  }
   for (const { row, rows, lane, firstColumn, columns } of bands) {
     for (let index = 0; index < columns; index++) {
       const from = (column + index) * TMEM_LANES + lane;
@@ -104,6 +108,10 @@ export function writeTmemAccumulator(
   const { cells, floats } = use.block.tmem;
   for (const { row, rows, lane, firstColumn, columns } of bands) {
     claim(use, lane, rows, columns);
+    if (type === "f32" && rows === TMEM_LANES) {
+      floats.set(D.subarray(0, columns * TMEM_LANES), use.column * TMEM_LANES);
+      continue;
+    }
     for (let index = 0; index < columns; index++) {
       const to = (use.column + index) * TMEM_LANES + lane;
       const from = (firstColumn + index) * m + row;

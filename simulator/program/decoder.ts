@@ -81,11 +81,13 @@ export class Decoder {
 
   /** Takes the first modifier that is one of `names`. */
   take<const Name extends string>(...names: readonly Name[]): Name | undefined {
-    for (const [index, modifier] of this.modifiers.entries()) {
-      const name = names.find((candidate) => candidate === modifier);
-      if (name === undefined) continue;
-      this.modifiers.splice(index, 1);
-      return name;
+    const { modifiers } = this;
+    const known: readonly string[] = names;
+    for (let index = 0; index < modifiers.length; index++) {
+      const at = known.indexOf(modifiers[index]);
+      if (at < 0) continue;
+      modifiers.splice(index, 1);
+      return names[at];
     }
     return undefined;
   }

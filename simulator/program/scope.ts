@@ -67,7 +67,7 @@ export class Scope {
     if (this.ranges.size === 0) return undefined;
     for (
       let split = name.length - 1;
-      split > 0 && name.length - split <= 10 && /\d/.test(name[split]);
+      split > 0 && name.length - split <= 10 && name[split] >= "0" && name[split] <= "9";
       split--
     ) {
       const declaration = this.ranges.get(name.slice(0, split));

@@ -1,9 +1,9 @@
 import { describe, expect, it } from "vitest";
 import { SWITCHES } from "../../../simulator/index.ts";
-import { type Case, input, reportOf, simulate, waitOn , waitOn } from "../harness/cases.ts";
+import { type Case, input, reportOf, simulate, waitOn } from "../harness/cases.ts";
 import { AFTER, tmemChain, wgmmaPipeline } from "../kernels/tensor-cores.ts";
 import { warpExchange } from "../kernels/threads.ts";
-import { ARRIVE, alloc, blackwell, changed, kernel , withBarrier } from "./faults.ts";
+import { ARRIVE, alloc, blackwell, changed, kernel, withBarrier } from "./faults.ts";
 
 describe("switches", () => {
   const secondMma = /@%p0 tcgen05.mma.*\n/;
@@ -114,10 +114,15 @@ describe("switches", () => {
 
   it("a shuffle hands on what one lane has acquired, with a warning", () => {
     const reading = (step: string) =>
-      withBarrier(1, `@%p0 st.shared.b32 [%s+8], 1; @%p0 ${ARRIVE} @!%p1 bra SEEN; ${waitOn("%s", 0)}
-        SEEN: ${step} setp.eq.u32 %p2, %t, 33; @%p2 ld.shared.b32 %r0, [%s+8];`);
+      withBarrier(
+        1,
+        `@%p0 st.shared.b32 [%s+8], 1; @%p0 ${ARRIVE} @!%p1 bra SEEN; ${waitOn("%s", 0)}
+        SEEN: ${step} setp.eq.u32 %p2, %t, 33; @%p2 ld.shared.b32 %r0, [%s+8];`,
+      );
     expect(reportOf(simulate(reading("bar.warp.sync -1;")))).toBe("");
-    expect(reportOf(simulate(reading("shfl.sync.idx.b32 %r9, %t, 0, 31, -1;")))).toMatch(/^[^\n]*warning: race.*\[warp-sync\]/);
+    expect(reportOf(simulate(reading("shfl.sync.idx.b32 %r9, %t, 0, 31, -1;")))).toMatch(
+      /^[^\n]*warning: race.*\[warp-sync\]/,
+    );
     expect(reportOf(simulate(reading("")))).toMatch(/error: (race|uninitialised)/);
   });
 
