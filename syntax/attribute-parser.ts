@@ -31,6 +31,7 @@ const ALLOW_UNREGISTERED_HINT = " (--allow-unregistered-dialect accepts it unche
 export class AttributeParser extends Scanner implements Parser {
   readonly typeAliases = new Map<string, Type>();
   readonly attributeAliases = new Map<string, Attribute>();
+  readonly #suggestions = new Map<string, string>();
 
   constructor(
     text: string,
@@ -118,11 +119,18 @@ export class AttributeParser extends Scanner implements Parser {
     return opaque(sigil + name + (hasBody ? this.bracketedText() : ""));
   }
 
+  /** `didYouMean`, worked out once for each name, since a parser that goes on may meet it on every line. */
+  protected suggestion(what: string, name: string, known: Iterable<string>): string {
+    const found = this.#suggestions.get(what) ?? didYouMean(name, known);
+    this.#suggestions.set(what, found);
+    return found;
+  }
+
   failUnknown(what: string, name: string, known: Iterable<string>, location: Location): never {
     const [dialect] = name.split(".", 1);
     const hint = this.options.registry.dialects.has(dialect)
       ? ""
       : `: dialect '${dialect}' is not registered${ALLOW_UNREGISTERED_HINT}`;
-    return this.fail(`unknown ${what}${didYouMean(name, known) || hint}`, location);
+    return this.fail(`unknown ${what}${this.suggestion(what, name, known) || hint}`, location);
   }
 }

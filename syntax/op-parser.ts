@@ -6,7 +6,6 @@ import {
   Block,
   BlockLabel,
   counted,
-  didYouMean,
   IsolatedFromAbove,
   type Location,
   ModuleOp,
@@ -335,7 +334,9 @@ export class OperationParser extends AttributeParser implements OpParser {
     const [dialect] = name.split(".", 1);
     const missing =
       name.includes(".") && !dialects.has(dialect) ? `: dialect '${dialect}' is not registered` : "";
-    const hint = unprefixed ? `; did you mean '${unprefixed}'?` : didYouMean(name, known) || missing;
+    const hint = unprefixed
+      ? `; did you mean '${unprefixed}'?`
+      : this.suggestion(prefix + name, name, known) || missing;
     return this.fail(`custom op '${name}' is unknown${hint}`, location);
   }
 

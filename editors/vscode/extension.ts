@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { commands, type ExtensionContext, window, workspace } from "vscode";
+import { commands, type ExtensionContext, workspace } from "vscode";
 import { LanguageClient } from "vscode-languageclient/node";
 
 let client: LanguageClient | undefined;
@@ -32,11 +32,8 @@ async function start(): Promise<void> {
     { command, options: { cwd: root ?? homedir() } },
     { documentSelector: [{ language: "mlir" }], initializationOptions },
   );
-  try {
-    await client.start();
-  } catch {
-    void window.showErrorMessage(`Cannot start '${command}'. Install tile-opt, or set tile.serverPath.`);
-  }
+  // The client tells the user if it cannot start.
+  await client.start().catch(() => {});
 }
 
 export async function deactivate(): Promise<void> {

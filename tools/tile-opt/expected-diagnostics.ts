@@ -19,8 +19,11 @@ const COMMENT =
 function readExpectations({ file, text, firstLine }: Chunk): Expectation[] {
   const lines = text.split("\n");
   const comments = lines.map((line) => COMMENT.exec(line));
-  const nearestCode = (from: number, step: number): number =>
-    comments[from + step] ? nearestCode(from + step, step) : from + step;
+  const nearestCode = (from: number, step: number): number => {
+    let at = from + step;
+    while (comments[at]) at += step;
+    return at;
+  };
   return comments.flatMap((comment, index) => {
     if (!comment) return [];
     const [, severity, isRegex, where = "+0", expected] = comment;

@@ -102,14 +102,14 @@ export class TolerantParser extends OperationParser {
     } catch (error) {
       // Inference may trip over a type that is not known, in any way.
       if (!(error instanceof DiagnosticError) && this.#unknownUses === 0) throw error;
-      const cause = this.rootCause(error);
+      const [cause, reached] = [this.rootCause(error), this.position];
       const end = resumePoint(this.text, start.position, this.#finished);
       const last = start.position + this.text.slice(start.position, end).trimEnd().length;
       rewind();
       for (const key of this.scopes.unresolved()) if (!awaited.includes(key)) this.scopes.abandon(key);
       this.jumpTo(start);
       this.takeRaw(end);
-      if (cause instanceof DiagnosticError && this.#unknownUses === 0) this.#report(cause, last);
+      if (cause instanceof DiagnosticError && this.#unknownUses === 0) this.#report(cause, last, reached);
       this.skipped(start.position, end);
       return undefined;
     } finally {
@@ -117,14 +117,16 @@ export class TolerantParser extends OperationParser {
     }
   }
 
-  #report(error: DiagnosticError, last: number): void {
+  /** `last` is the end of the broken statement, and `reached` is how far the parser got. */
+  #report(error: DiagnosticError, last: number, reached: number): void {
     if (this.#brokenAliases.some((name) => error.message.includes(`alias id '${name}'`))) return;
-    // The parser took the next statement for the rest of this one.
-    if (this.atEnd() || isBefore(error.location, this.location())) this.errors.push(...error.diagnostics);
-    else
-      this.errors.push(
-        ...new DiagnosticError(this.locationOf(last), "this statement is not finished").diagnostics,
-      );
+    if (this.atEnd() || isBefore(error.location, this.location())) {
+      this.errors.push(...error.diagnostics);
+      return;
+    }
+    // A complaint about the next statement means only that the parser took it for the rest of this one.
+    const message = reached > this.position ? "this statement is not finished" : error.message;
+    this.errors.push({ severity: "error", location: this.locationOf(last), message, notes: [] });
   }
 
   #brokenOp(start: number): Operation {
