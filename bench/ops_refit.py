@@ -27,6 +27,8 @@ from tile_opt.ops._launch import Launch, evaluate
 CONSTANTS_FILE = Path(__file__).parents[1] / "kernels/cost/constants.ts"
 # Variants that the model expects to be slower than the best by more than this are not timed.
 FACTOR = 2.0
+# A constant that few samples depend on must not run away.
+_REACH = 4
 Constants = Mapping[str, float]
 
 
@@ -80,7 +82,10 @@ def fit(samples: Sequence[Sample], start: Constants) -> dict[str, float]:
     for factor in (1.5, 1.5, 1.2, 1.2, 1.05, 1.05, 1.02):
         for name in start:
             for step in (factor, 1 / factor):
-                while (found := error(samples, trial := best | {name: best[name] * step})) < 0.999 * least:
+                while 1 / _REACH <= best[name] * step / start[name] <= _REACH:
+                    trial = best | {name: best[name] * step}
+                    if (found := error(samples, trial)) >= 0.999 * least:
+                        break
                     best, least = trial, found
     return best
 

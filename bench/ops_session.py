@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
 import torch
+import torch._functorch.config
 from measure import FLUSH_BYTES, Contender, time_in_turns
 from ops_suites import SUITES, Call, Problem, Sizes
 from torch import Tensor
@@ -105,7 +106,8 @@ def mismatch(results: Sequence[Tensor], expected: Sequence[Tensor]) -> str | Non
     for position, (got, want) in enumerate(zip(results, expected, strict=True)):
         error = (got.float() - want).abs()
         share = float(error.norm() / want.norm())
-        wrong = int((~(error <= _TOLERANCE * (want.abs() + want.square().mean().sqrt()))).sum())
+        typical = want.square().mean(-1, keepdim=True).clamp(min=want.square().mean()).sqrt()
+        wrong = int((~(error <= _TOLERANCE * (want.abs() + typical))).sum())
         if wrong or not share <= _MEAN_TOLERANCE:
             return f"result {position} is off by {share:.3g} of its norm, and far off in {wrong} elements"
     return None

@@ -277,8 +277,9 @@ def _attention_suite(backward: bool, goals: tuple[float, float]) -> Suite:
 
 _TINY_LAYER = [{"M": 20, "N": 72, "K": 256}]
 _TINY_ROWS = [
-    {"function": name, "count": 3, "width": 301, "backward": back}
+    {"function": name, "count": 3, "width": width, "backward": back}
     for name in ROW_FUNCTIONS
+    for width in (296, 301)
     for back in (False, True)
 ]
 _TINY_DECODE = [{"batch": 2, "heads": 4, "key_heads": 2, "length": 70, "dim": 32, "page": 16}]
