@@ -7,7 +7,6 @@ import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 from ops_session import (
@@ -22,7 +21,8 @@ from ops_session import (
     variants_within,
 )
 
-from tile_opt.ops._launch import Launch, evaluate
+from tile_opt.ops._formulas import Formulas
+from tile_opt.ops._launch import Launch
 
 CONSTANTS_FILE = Path(__file__).parents[1] / "kernels/cost/constants.ts"
 # Variants that the model expects to be slower than the best by more than this are not timed.
@@ -37,11 +37,11 @@ class Sample:
     """One launch's sizes, with the cost and the measured microseconds of some of its variants."""
 
     variables: Mapping[str, float]
-    timed: Sequence[tuple[Any, float]]
+    costs: Formulas
+    times: Sequence[float]
 
     def predicted(self, constants: Constants) -> list[float]:
-        variables = {**self.variables, **constants}
-        return [evaluate(cost, variables) for cost, _ in self.timed]
+        return self.costs({**self.variables, **constants})
 
 
 def _run(launch: Launch, variant: int) -> list[torch.Tensor]:
@@ -57,11 +57,8 @@ def samples_of(case: Case, runs: int) -> list[Sample]:
             times = microseconds(
                 [Graph(functools.partial(_run, launch, variant)) for variant in modelled], runs
             )
-            timed = [
-                (operator.variants[variant]["cost"], time)
-                for variant, time in zip(modelled, times, strict=True)
-            ]
-            samples.append(Sample(operator.variables(launch.sizes), timed))
+            formulas = Formulas([operator.variants[variant]["cost"] for variant in modelled])
+            samples.append(Sample(operator.variables(launch.sizes), formulas, times))
     return samples
 
 
@@ -69,8 +66,8 @@ def error(samples: Sequence[Sample], constants: Constants) -> float:
     """Only the order of a launch's variants matters, so what they are all off by counts for little."""
     total = 0.0
     for sample in samples:
-        pairs = zip(sample.predicted(constants), sample.timed, strict=True)
-        logs = [math.log(predicted / measured) for predicted, (_, measured) in pairs]
+        pairs = zip(sample.predicted(constants), sample.times, strict=True)
+        logs = [math.log(predicted / measured) for predicted, measured in pairs]
         common = sum(logs) / len(logs)
         total += sum((log - common) ** 2 for log in logs) + 0.1 * common**2
     return total
@@ -92,12 +89,7 @@ def fit(samples: Sequence[Sample], start: Constants) -> dict[str, float]:
 
 def losses(samples: Sequence[Sample], constants: Constants) -> list[float]:
     """For each launch, how many times as long as its fastest variant the chosen one takes."""
-    chosen = [
-        min(zip(sample.predicted(constants), range(len(sample.timed)), strict=True))[1] for sample in samples
-    ]
-    return [
-        it.timed[at][1] / min(time for _, time in it.timed) for it, at in zip(samples, chosen, strict=True)
-    ]
+    return [min(zip(it.predicted(constants), it.times, strict=True))[1] / min(it.times) for it in samples]
 
 
 def constants_in(source: str) -> dict[str, float]:

@@ -2,39 +2,32 @@
 
 import contextlib
 import functools
-import math
-import operator
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 
 from tile_opt._compiler import request
 from tile_opt._options import Options, Setting, current_options
+from tile_opt._runtime.arguments import Argument
 from tile_opt._runtime.gpu import best_target
-from tile_opt._runtime.kernel import Kernel
-from tile_opt._runtime.loaded import load, read_text
+from tile_opt._runtime.kernel import Kernel, Specialization
+from tile_opt._runtime.loaded import LoadedKernel, read_text
+from tile_opt._runtime.program import Program
+from tile_opt.ops._formulas import Formulas
 
 _MOST_REMEMBERED_SIZES = 4096
 
-# The meaning of kernels/cost/formula.ts. `sum` would round otherwise than the other launchers.
-_OPERATIONS: dict[str, Callable[..., float]] = {
-    "add": lambda *terms: functools.reduce(operator.add, terms),
-    "mul": lambda *factors: functools.reduce(operator.mul, factors),
-    "div": operator.truediv,
-    "max": max,
-    "min": min,
-    "floor": lambda value: float(math.trunc(value)),
-    "atMost": lambda value, limit, within, beyond: within if value <= limit else beyond,
-}
 
+class _Variant(LoadedKernel):
+    """Each of its tensors states an alignment, so one program serves all calls."""
 
-def evaluate(formula: Any, variables: Mapping[str, float]) -> float:
-    if isinstance(formula, list):
-        return _OPERATIONS[formula[0]](*[evaluate(operand, variables) for operand in formula[1:]])
-    return float(variables[formula] if isinstance(formula, str) else formula)
+    def _specialize(
+        self, arguments: Sequence[Argument | None], constants: Mapping[str, object]
+    ) -> Specialization:
+        return replace(super()._specialize(arguments, constants), program=self._program)
 
 
 class Operator:
@@ -61,6 +54,7 @@ class Operator:
             if gpu >= 0
             else options.sms or choice["simulatedMultiprocessors"]
         )
+        self._costs = Formulas([variant["cost"] for variant in self.variants])
         self.choose = functools.lru_cache(_MOST_REMEMBERED_SIZES)(self._choose)
         self.kernel = functools.cache(self._kernel)
 
@@ -69,8 +63,7 @@ class Operator:
         return {**self.constants, "multiprocessors": self.multiprocessors, **named}
 
     def costs(self, sizes: Sequence[int]) -> list[float]:
-        variables = self.variables(sizes)
-        return [evaluate(variant["cost"], variables) for variant in self.variants]
+        return self._costs(self.variables(sizes))
 
     def _choose(self, sizes: tuple[int, ...]) -> int:
         costs = self.costs(sizes)
@@ -78,7 +71,8 @@ class Operator:
 
     def _kernel(self, position: int) -> Kernel:
         variant = self.variants[position] | {"cost": 0}
-        return load(request("operatorSource", self._identity | {"variants": [variant]}, cached=True))
+        text = request("operatorSource", self._identity | {"variants": [variant]}, cached=True)
+        return _Variant(Program(text, "<source>"))
 
 
 _operator = functools.cache(Operator)

@@ -47,11 +47,8 @@ def test_a_fit_finds_the_constants_that_made_the_times(bench):
     source = refit.CONSTANTS_FILE.read_text()
     start = refit.constants_in(source)
     true = start | {"launch": 7, "nextLaunch": 0.9}
-    costs = [["add", "launch", "work"], ["add", "launch", "nextLaunch", ["div", "work", 2]]]
-    samples = [
-        refit.Sample({"work": work}, [(cost, refit.evaluate(cost, true | {"work": work})) for cost in costs])
-        for work in (1, 3, 10, 40)
-    ]
+    costs = refit.Formulas([["add", "launch", "work"], ["add", "launch", "nextLaunch", ["div", "work", 2]]])
+    samples = [refit.Sample({"work": work}, costs, costs(true | {"work": work})) for work in (1, 3, 10, 40)]
     found = refit.fit(samples, start)
     assert found == pytest.approx(true, rel=0.1)
     assert max(refit.losses(samples, start)) > 1 == max(refit.losses(samples, found))

@@ -128,10 +128,15 @@ def test_tuning_that_a_variant_cannot_have_is_refused(launch_of, tmp_path, monke
 
 
 def test_a_new_size_asks_no_process(launch_of, monkeypatch):
+    from tile_opt._runtime.program import _remembered_emit
     from tile_opt.ops._launch import _operator
 
-    launch_of(3, 4096, 512).bound()
+    def prepare(*sizes):
+        kernel, values = launch_of(*sizes).bound()
+        return kernel.ptx(*values)
+
+    first = prepare(3, 4096, 512)
     _operator.cache_clear()
+    _remembered_emit.cache_clear()
     monkeypatch.setattr(process, "ask", lambda name, *_: pytest.fail(f"'{name}' missed the cache"))
-    kernel, _ = launch_of(5, 4104, 520).bound()
-    assert kernel.__name__ == "matmul"
+    assert prepare(5, 4104, 520) == first
