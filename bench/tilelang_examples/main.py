@@ -3,7 +3,7 @@
 coverage      Every example. On a GPU, each program's first call is compared with TileLang's own result.
               For any other chip, sizes are lowered, and the script's own checks judge the simulator's.
 speed         The examples of chosen.py, each program timed in turns with TileLang's. It needs a GPU.
-compile-time  Those examples, from the parsed program to a cubin.
+compile-time  The first program of each of those, from the parsed program to a cubin.
 tests         TileLang's own tests of some features, or the files that --only names.
 """
 
@@ -93,6 +93,7 @@ def main() -> None:
     parser.add_argument(
         "--oracle", action="store_true", help="on the simulator, compare with TileLang's code too"
     )
+    parser.add_argument("--warm", action="store_true", help="run all the examples in one process")
     parser.add_argument("--timeout", type=int, default=600, help="seconds for each example")
     parser.add_argument("--out", type=Path, help="a folder for the logs and results, which are added to")
     given = parser.parse_args()
@@ -123,7 +124,7 @@ def main() -> None:
             os.environ |= {"TILE_CACHE_DIR": tempfile.mkdtemp(dir=out), "TILELANG_DISABLE_CACHE": "1"}
         job = Job(root, script, given.mode, given.oracle, results)
         arguments = job, out / f"{script.replace('/', '.')}.log", given.timeout
-        if not torch.cuda.is_available() and given.mode == "coverage":
+        if given.warm or (not torch.cuda.is_available() and given.mode == "coverage"):
             run_script(*arguments)
             continue
         # A fault on a GPU spoils its process, and a compiler that is timed must start cold.

@@ -117,6 +117,8 @@ class Watcher:
             raise
         self._twins[kernel] = record, settings
         self.report(record)
+        if self.job.mode == "compile-time":
+            raise Ended("its first program is timed")
         return kernel
 
     def call(self, run: Callable[..., Any], kernel: CompiledProgram, *values: Any) -> Any:
@@ -124,7 +126,7 @@ class Watcher:
             return run(kernel, *values)
         record, settings = self._twins[kernel]
         size = sum(value.nbytes for value in values if isinstance(value, torch.Tensor))
-        if self.is_simulated and (size > MOST_SIMULATED_BYTES or self.job.mode == "compile-time"):
+        if self.is_simulated and size > MOST_SIMULATED_BYTES:
             raise Ended("too large for the simulator")
         inputs = [value.clone() if isinstance(value, torch.Tensor) else value for value in values]
         try:
@@ -226,7 +228,7 @@ def run_script(job: Job, log: Path, timeout: int) -> None:
     watcher = Watcher(job, is_simulated=target_of_gpu() != job.chip)
     tree = ast.parse(path.read_text())
     is_shrunk = watcher.is_simulated and job.mode != "compile-time"
-    code = builtins.compile(shrunk(tree, job.chip) if is_shrunk else tree, str(path), "exec")
+    code = builtins.compile(shrunk(tree, job.script) if is_shrunk else tree, str(path), "exec")
     ending = ""
     with _as_main(path, log, timeout):
         try:

@@ -11,8 +11,12 @@ _LIMITS = {
     r"s|skv|s_kv|seq(_?len)?(_q|_kv)?|([qk]|kv|cache|max_cache)_seqlen|(n|q|kv)_ctx": 256,
     r"sequence_length|max_length|seq_len_kv|num_tokens|n_tokens|hidden_size": 256,
 }
-# Pairs of blocks need two tiles of 256 columns for each group of tiles.
-_ON_BLACKWELL = {"[mn]": 512, "group_size": 1}
+_BY_PATH = {
+    # Pairs of blocks need two tiles of 256 columns for each group of tiles.
+    "sm100|tcgen0?5|aws/": {"[mn]": 512, "group_size": 1},
+    # Here the heads are the rows of a tile.
+    "mla|nsa|decod": {"h|heads|h_q": 64},
+}
 
 
 def _lowered(limits: dict[str, int], name: str, node: ast.expr | None) -> None:
@@ -29,8 +33,9 @@ def _assigned(limits: dict[str, int], target: ast.expr, value: ast.expr | None) 
             _assigned(limits, part, item)
 
 
-def shrunk(tree: ast.Module, chip: str) -> ast.Module:
-    limits = _ON_BLACKWELL | _LIMITS if chip == "sm_100a" else _LIMITS
+def shrunk(tree: ast.Module, path: str) -> ast.Module:
+    special = [limits for pattern, limits in _BY_PATH.items() if re.search(pattern, path)]
+    limits = {names: limit for table in (*special, _LIMITS) for names, limit in table.items()}
     functions = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
     for node in ast.walk(tree):
         if isinstance(node, ast.Assign):

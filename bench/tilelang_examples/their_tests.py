@@ -77,7 +77,7 @@ def run_tests(checkout: Path, only: str, out: Path) -> None:
         ):
             tree = _WithoutSourceChecks().visit(ast.parse(path.read_text()))
             copies.append(out / path.name)
-            copies[-1].write_text(ast.unparse(tree if target_of_gpu() == chip else shrunk(tree, chip)))
+            copies[-1].write_text(ast.unparse(tree if target_of_gpu() == chip else shrunk(tree, path.name)))
         if not copies:
             continue
         with contextlib.ExitStack() as stack:

@@ -42,8 +42,9 @@ const isNode = (op: Operation): boolean =>
 /** A pointer or a region. It has no value of its own, so its name stands for its expression. */
 export const isHandle = ({ type }: Value): boolean => type.text === "none";
 
+/** A buffer over other memory is looked up where it is used, as an expression is. */
 export function statementsOf(block: Block | undefined): Operation[] {
-  return block?.operations.filter((op) => !isNode(op)) ?? [];
+  return block?.operations.filter((op) => !isNode(op) && !BufferOp.match(op)?.data) ?? [];
 }
 
 export function integersOf(attribute: Attribute | undefined): number[] | undefined {

@@ -3,7 +3,7 @@ import { elementCount, findOp, i32, index, type Operation, type Value } from "ti
 import { cf, mbarrier, named_barrier, nvgpu, tile } from "tile-opt/dialects";
 import type { Index } from "tile-opt/memory";
 import { type BarrierGroup, type Context, Restart } from "../context.ts";
-import { when } from "../control/branches.ts";
+import { when, whenActive } from "../control/branches.ts";
 import { WARP } from "../control/threads.ts";
 import { inMemory } from "../memory/access.ts";
 import { areAlike, windowOf } from "../memory/addressed.ts";
@@ -15,7 +15,6 @@ import { all, compareIndices, either, formOf, TRUE } from "../values/arithmetic.
 import { cast } from "../values/casts.ts";
 import type { AnyOp } from "../values/emitter.ts";
 import { bitwise, floorMod, floorQuotient, integerDatum } from "../values/integers.ts";
-import { anywhere } from "../values/reductions.ts";
 import { bitsInMemory } from "../values/types.ts";
 import { overRegions, pairOf } from "./copies.ts";
 import type { CallRule, CallRules } from "./rule.ts";
@@ -57,10 +56,10 @@ export interface Barrier {
 }
 
 export function onBarrier(c: Context, pointer: Value, use: (barrier: Barrier) => void): void {
-  if (c.position.mask.length > 0 && c.position.threads.length === 1 && !c.position.parallel) {
-    when(c, anywhere(c, all(c, c.mask)), () => c.moved({ mask: [] }, () => onBarrier(c, pointer, use)));
-    return;
-  }
+  whenActive(c, () => onEachGroup(c, pointer, use));
+}
+
+function onEachGroup(c: Context, pointer: Value, use: (barrier: Barrier) => void): void {
   c.requireCollective("an operation on an mbarrier");
   const target = targetOf(c, pointer);
   const owner = c.tree.owner(target.buffer);

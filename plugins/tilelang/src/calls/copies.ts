@@ -38,8 +38,11 @@ export function overRegions(
     c.position.mask.length > 0 || regions.some(({ indices }) => indices.some(({ axes }) => axes.length > 0));
   const isPerThread =
     spaces.includes("local") || (diverges && !spaces.includes("fragment") && !spaces.includes("tmem"));
+  const localBits = Math.max(
+    ...regions.map(({ buffer }) => (buffer.storage.space === "local" ? bitsInMemory(buffer.type) : 0)),
+  );
   const isWhole = isPerThread || regions.some(({ buffer }) => buffer.storage.space !== "global");
-  inParallel(c, { dimensions, isWhole, isPerThread }, body);
+  inParallel(c, { dimensions, isWhole, isPerThread, localBits }, body);
 }
 
 /** The bounds of a buffer on the chip that a region is sure to pass. Global memory guards itself. */

@@ -3,8 +3,9 @@ import { Block, type Operation, typesOf, type Value } from "tile-opt";
 import { scf } from "tile-opt/dialects";
 import { type Cell, type Content, type Context, isLost, type Position } from "../context.ts";
 import { unionOf } from "../values/affine.ts";
-import { datumOf, FALSE, hullOf, not, partsOf, select } from "../values/arithmetic.ts";
+import { all, datumOf, FALSE, hullOf, not, partsOf, select } from "../values/arithmetic.ts";
 import type { Datum } from "../values/emitter.ts";
+import { anywhere } from "../values/reductions.ts";
 
 type Cells = Map<Cell, Content>;
 type Side = () => void;
@@ -104,6 +105,13 @@ export function when(c: Context, condition: Datum, then: Side, otherwise?: Side)
     ];
     masked(c, condition, positions, [then, otherwise]);
   }
+}
+
+/** What one thread runs alone needs no mask: it is a branch on whether that thread is active. */
+export function whenActive(c: Context, run: Side): void {
+  const { mask, threads, parallel } = c.position;
+  if (mask.length === 0 || threads.length > 1 || parallel) run();
+  else when(c, anywhere(c, all(c, c.mask)), () => c.moved({ mask: [] }, run));
 }
 
 /** An expression of which only the chosen side is evaluated. */

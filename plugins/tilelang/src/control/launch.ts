@@ -40,9 +40,10 @@ function threadsOf(c: Context, root: Operation): number[] {
   );
 }
 
-export function launch(c: Context, outer: Loop): void {
+/** `root` is the outermost of those loops, or the block of a kernel that has none. */
+export function launch(c: Context, root: Operation): void {
   if (c.position.kernel) c.refuse("a kernel cannot stand inside another");
-  const [root, nest] = [outer.op, nestOf(outer)];
+  const nest = ForOp.is(root) ? nestOf(ForOp.view(root)) : [];
   const threads = threadsOf(c, root);
   const cluster = annotation(root, "cluster_dims") ?? [1, 1, 1];
   const [count, clustered] = [elementCount(threads), elementCount(cluster)];
@@ -57,6 +58,7 @@ export function launch(c: Context, outer: Loop): void {
     return floorQuotient(c, blocks.plus(sizes[at] - 1), Affine.of(sizes[at]), i32);
   });
   if (clustered > 1) bounds.unshift(Affine.of(clustered));
+  if (bounds.length === 0) bounds.push(Affine.of(1));
   const allocations = collect(root, BufferOp).filter(({ data }) => !data);
   for (const workspace of allocations) if (workspace.scope === "global") allocate(c, workspace);
 
@@ -83,7 +85,7 @@ export function launch(c: Context, outer: Loop): void {
         if (isBarrierScope(declaration.scope)) allocateBarriers(c, declaration);
         else if (declaration.scope !== "global") allocate(c, declaration);
       }
-      c.execute(nest[nest.length - 1].body);
+      c.execute(nest.at(-1)?.body ?? BlockOp.view(root).body);
       c.awaitMmas();
     });
   }

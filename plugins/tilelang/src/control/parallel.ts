@@ -1,5 +1,5 @@
 /** Iteration spaces whose points are independent, which become the axes of tensors. */
-import { i32 } from "tile-opt";
+import { elementCount, i32 } from "tile-opt";
 import { type Context, isLost, Restart } from "../context.ts";
 import { Affine, Axis, least } from "../values/affine.ts";
 import { all, compareIndices } from "../values/arithmetic.ts";
@@ -11,6 +11,9 @@ import { repeat } from "./loops.ts";
 const MOST_PER_THREAD = 64;
 /** The same where the extent is a run-time value, so that a short one wastes little. */
 const DYNAMIC_PER_THREAD = 8;
+
+/** A longer vector would be spread over several threads, and reach a local array only through shared memory. */
+const VECTOR_BITS = 128;
 
 export interface Dimension {
   readonly extent: Affine;
@@ -24,6 +27,8 @@ export interface Space {
   readonly isWhole: boolean;
   /** Whether each thread runs all the points, as a vector. */
   readonly isPerThread?: boolean;
+  /** The width of the elements of local arrays that such a body touches. */
+  readonly localBits?: number;
 }
 
 /** How many lanes each dimension gets. A loop goes over the rest. */
@@ -43,11 +48,23 @@ function lanesOf(c: Context, { dimensions, isWhole }: Space): number[] {
   return lanes.toReversed();
 }
 
+function pointsOf([first, ...rest]: readonly number[]): Affine[][] {
+  if (first === undefined) return [[]];
+  return Array.from({ length: first }, (_, i) =>
+    pointsOf(rest).map((point) => [Affine.of(i), ...point]),
+  ).flat();
+}
+
 export function inParallel(c: Context, space: Space, body: (position: readonly Affine[]) => void): void {
   const { dimensions, isPerThread } = space;
   if (dimensions.some(({ extent }) => extent.range.max <= 0n)) return;
   const { parallel, mask, vector } = c.position;
   if (!parallel && !isPerThread) c.requireCollective("a parallel loop or a tile operator");
+  const extents = dimensions.map(({ extent }) => extent.number ?? Number.NaN);
+  if (isPerThread && elementCount(extents) * (space.localBits ?? 0) > VECTOR_BITS) {
+    for (const position of pointsOf(extents)) body(position);
+    return;
+  }
   const lanes = lanesOf(c, space);
   // An axis is split in two where that makes `j // 2` or `j % 2` affine.
   const radices = lanes.map((count) => [count]);

@@ -32,7 +32,8 @@ import { findCall, isHandle, type Loop, statementsOf } from "../tree.ts";
 import { Affine } from "../values/affine.ts";
 import { not } from "../values/arithmetic.ts";
 import { floorQuotient, integerDatum, product } from "../values/integers.ts";
-import { masked, when } from "./branches.ts";
+import { bitsInMemory } from "../values/types.ts";
+import { masked, when, whenActive } from "./branches.ts";
 import { isBlockLoop, launch } from "./launch.ts";
 import { repeatInLanes, repeatUntilBreak, repeatWhile } from "./loops.ts";
 import { type Dimension, inParallel } from "./parallel.ts";
@@ -141,11 +142,16 @@ function isVectorizable(c: Context, { body }: Loop): boolean {
   );
 }
 
+function localBitsIn(c: Context, body: Block): number {
+  const locals = c.tree.placesIn(body).filter(({ buffer }) => c.tree.scopeOf(buffer) === "local");
+  return Math.max(0, ...locals.map(({ buffer }) => bitsInMemory(buffer.type.element)));
+}
+
 function serialLoop(c: Context, loop: Loop, scopes: ReadonlySet<string>): void {
   const count = tripCount(c, loop);
-  const bind = counterOf(c, loop);
+  const setCounter = counterOf(c, loop);
   const iteration = (counter: Affine): void => {
-    bind(counter);
+    setCounter(counter);
     c.execute(loop.body);
   };
   if (c.tree.jumps(loop.body, JUMPS)) {
@@ -192,7 +198,7 @@ function forLoop(c: Context, loop: Loop): void {
     return;
   }
   if (isBlockLoop(loop)) {
-    launch(c, loop);
+    launch(c, loop.op);
     return;
   }
   if (kind === "thread_binding")
@@ -207,10 +213,14 @@ function forLoop(c: Context, loop: Loop): void {
     (extent.number ?? Infinity) <= MOST_VECTOR_LANES &&
     isVectorizable(c, loop)
   )
-    inParallel(c, { dimensions: [{ extent }], isWhole: true, isPerThread: true }, ([lane]) => {
-      counterOf(c, loop)(lane);
-      c.execute(body);
-    });
+    inParallel(
+      c,
+      { dimensions: [{ extent }], isWhole: true, isPerThread: true, localBits: localBitsIn(c, body) },
+      ([lane]) => {
+        counterOf(c, loop)(lane);
+        c.execute(body);
+      },
+    );
   else serialLoop(c, loop, scopes);
 }
 
@@ -233,7 +243,7 @@ function ifStatement(c: Context, { condition, thenBlock, elseBlock }: ViewOf<typ
         threadMask: [...threadMask, not(c, passes)],
       },
     ];
-    masked(c, passes, positions, [rest, otherwise]);
+    masked(c, passes, positions, [() => whenActive(c, rest), otherwise]);
   }
 }
 
@@ -243,6 +253,12 @@ function storeStatement(c: Context, store: ViewOf<typeof StoreOp>): void {
   if (destination.buffer.storage.reducer && updateReducer(c, destination, store)) return;
   if (source && c.position.parallel) copyElements(c, elementAt(c, source), destination);
   else write(c, destination, c.evaluate(store.value));
+}
+
+function bind(c: Context, { value, result }: ViewOf<typeof BindOp>): void {
+  // A kernel without a grid names its threads before its block starts. Such a name is evaluated where it is used.
+  const isEarly = !c.position.kernel && c.tree.call(value)?.name === "launch_thread_idx";
+  if (!isEarly && !isHandle(value)) c.names.set(result, c.evaluate(value));
 }
 
 type Rule = (c: Context, op: Operation) => void;
@@ -266,10 +282,12 @@ export const statementRules: ReadonlyMap<string, Rule> = new Map([
     ),
   ),
   rule(EvaluateOp, (c, { value }) => c.evaluate(value)),
-  rule(BindOp, (c, { value, result }) => isHandle(value) || c.names.set(result, c.evaluate(value))),
-  rule(BlockOp, (c, { body }) => c.execute(body)),
+  rule(BindOp, bind),
+  rule(BlockOp, (c, { op, body }) =>
+    !c.position.kernel && "tl.launch_threads" in op.attributes ? launch(c, op) : c.execute(body),
+  ),
   // Swizzles, pipeline depths and the like are hints to TileLang's own passes.
   rule(AttrOp, (c, { body }) => c.execute(body)),
   // A kernel allocates all its buffers when it starts.
-  rule(BufferOp, (c, declaration) => declaration.data || c.position.kernel || allocate(c, declaration)),
+  rule(BufferOp, (c, declaration) => c.position.kernel || allocate(c, declaration)),
 ]);
