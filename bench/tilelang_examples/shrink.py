@@ -12,7 +12,8 @@ _LIMITS = {
     r"sequence_length|max_length|seq_len_kv|num_tokens|n_tokens|hidden_size": 256,
 }
 _BY_PATH = {
-    # Pairs of blocks need two tiles of 256 columns for each group of tiles.
+    # These take whole groups of sixteen tiles. TileLang reads a kernel's own literals from its file.
+    "aws/gemm|/gemm_mxfp8": {"n": 4096},
     "sm100|tcgen0?5|aws/": {"[mn]": 512, "group_size": 1},
     # Here the heads are the rows of a tile.
     "mla|nsa|decod": {"h|heads|h_q": 64},
