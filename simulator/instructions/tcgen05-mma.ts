@@ -139,7 +139,9 @@ class Issue {
 
   private use(block: Block, address: AddressOperand, access: Access | null, expectedLane: number): TmemUse {
     const { warp, lane } = this;
-    const [firstLane, column] = tmemAddress(warp, lane, address);
+    const [named, column] = tmemAddress(warp, lane, address);
+    // CuTe leaves the number of a scale's byte in the top two bits of its address.
+    const firstLane = named & 0x3fff;
     if (firstLane !== expectedLane)
       warp.fail(
         "illegal",

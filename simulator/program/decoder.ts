@@ -197,6 +197,8 @@ export class Decoder {
   /** The slot of a value that the instruction reads. */
   source(ref: OperandRef, type: ScalarType = B32): number {
     const operand = this.operand(ref);
+    if (operand.kind === "list" && operand.elements.length === 1)
+      return this.source(operand.elements[0], type);
     const { storage } = this.context;
     if (operand.kind === "integer" || operand.kind === "float")
       return this.constant(literalBits(operand, type), type.bits);

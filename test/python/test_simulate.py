@@ -96,7 +96,7 @@ def test_count(stride):
     assert "1 failed, 1 passed" in output and "error: race" in output
 
 
-def test_tilelang_with_tma_and_a_dynamic_shape(run_python, oracle):
+def test_tilelang_with_tma_a_dynamic_shape_and_its_autotuner(run_python, oracle):
     oracle("tilelang")
     run_python("""
 import pytest, tilelang, tilelang.language as T, torch, tile_opt as t
@@ -122,6 +122,24 @@ with t.simulate():
     torch.testing.assert_close(kernel(a, b, 2.5), a.float() @ b.float() + 2.5, atol=1e-3, rtol=1e-3)
     with pytest.raises(t.LaunchError, match="'b' must have the shape"):
         kernel(a, a, 0)
+
+    @tilelang.autotune(configs=[{"n": 1 << 17}, {"n": 64}, {"n": 32}])
+    @tilelang.jit(out_idx=-1)
+    def reverse(n=0):
+        @T.prim_func
+        def kernel(x: T.Tensor((32,), "float32"), y: T.Tensor((32,), "float32")):
+            with T.Kernel(1, threads=32):
+                staged = T.alloc_shared((n,), "float32")
+                for i in T.Parallel(32):
+                    staged[i * (n // 32)] = x[i]
+                for i in T.Parallel(32):
+                    y[i] = staged[(31 - i) * (n // 32)]
+        return kernel
+
+    tuned = reverse()
+    assert tuned.config == {"n": 64}
+    tuned.get_profiler().assert_allclose(lambda x: x.flip(0))
+    assert str(tuned.get_profiler().do_bench()) == "nan"
 with pytest.raises(t.UsageError, match="runs only there"):
     kernel(a, b, 0)
 """)

@@ -221,7 +221,7 @@ describe("tcgen05.mma", () => {
         (word, byte) => word | (bits(scale(32 * (column - 64) + (lane % 32) + 999 * 32, byte)) << (8 * byte)),
         0,
       );
-    const issue = `tcgen05.mma.cta_group::1.kind::${kind} [%r0], ${setup.aDescriptor}, ${setup.bDescriptor}, ${idesc(128, 40, fields | (id << 4) | (id << 29))}, [%r0+64], [%r0+68], 0;`;
+    const issue = `tcgen05.mma.cta_group::1.kind::${kind} [%r0], ${setup.aDescriptor}, ${setup.bDescriptor}, ${idesc(128, 40, fields | (id << 4) | (id << 29))}, [%r0+${64 + id * 2 ** 30}], [%r0+68], 0;`;
     const scaled = (values: typeof a, first: number) => (row: number, index: number) =>
       values(row, index) * 2 ** scale(first + row + 999 * 32, id + Math.floor(index / length));
     const cell = run({ ...setup, cells, issue });

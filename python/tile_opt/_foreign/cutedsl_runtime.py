@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import cutlass.cute.testing
+import cutlass.testing
 from cutlass.base_dsl.compiler import Compiler
 from cutlass.base_dsl.jit_executor import JitExecutor
 from cutlass.cutlass_dsl import CuTeDSL
@@ -19,6 +21,7 @@ from cutlass.utils import HardwareInfo
 from tile_opt._errors import UsageError
 from tile_opt._foreign.device import Device, active_device
 from tile_opt._foreign.parameters import declared_parameters, encode_tensor_map, read_arguments
+from tile_opt._foreign.timing import do_bench
 
 _COOPERATIVE, _CLUSTER_DIMENSION = 2, 4
 _UNKNOWN_ERROR = 999
@@ -169,6 +172,17 @@ def _raising_failures(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+def _benchmark(
+    callable: Callable[..., object],
+    *,
+    kernel_arguments: Any = None,
+    workspace_generator: Any = None,
+    **_: object,
+) -> object:
+    given = kernel_arguments or workspace_generator()
+    return do_bench(lambda: callable(*given.args, **given.kwargs))
+
+
 def _tvm_ffi_patches() -> Iterator[tuple[object, str, object]]:
     """A function compiled with --enable-tvm-ffi checks its tensors' device, and takes its stream from it."""
     if not importlib.util.find_spec("tvm_ffi"):
@@ -210,6 +224,7 @@ def intercept(device: Device) -> Iterator[None]:
             (Compiler, "compile_and_jit", _compile_and_jit),
             (JitExecutor, "run_compiled_program", _raising_failures(JitExecutor.run_compiled_program)),
             (compiled, "num_devices", 1),
+            *((module, "benchmark", _benchmark) for module in (cutlass.testing, cutlass.cute.testing)),
             # The real runtime has no library to unload later.
             (compiled, "_load_cuda_library", lambda function: load(function)[:0]),
             (HardwareInfo, "__init__", lambda *_, **__: None),

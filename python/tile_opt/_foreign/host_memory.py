@@ -47,9 +47,10 @@ def reachable_spans(tensors: Mapping[str, Any], parameters: Sequence[Parameter])
     for name, tensor in tensors.items():
         if is_torch_tensor(tensor) and not tensor.is_cpu:
             raise refuse(name, f"is on '{tensor.device}', but the simulator takes CPU tensors")
-    spans = [
-        (name, _span(tensor)) for name, tensor in {**tensors, **_pointed_at(tensors, parameters)}.items()
-    ]
+    # A tensor that is found may be a table of further ones.
+    while found := _pointed_at(tensors, parameters):
+        tensors = {**tensors, **found}
+    spans = [(name, _span(tensor)) for name, tensor in tensors.items()]
     return sorted((pair for pair in spans if pair[1]), key=lambda pair: pair[1].start)
 
 

@@ -1,10 +1,11 @@
 """TileLang's kernels, compiled by TileLang and nvcc, with the simulator as their GPU."""
 
 import contextlib
+import functools
 import importlib
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 from unittest import mock
 
 import tilelang
@@ -24,9 +25,8 @@ from tile_opt._foreign.timing import do_bench
 from tile_opt._runtime.arguments import refuse
 
 
-class _Compiled(NamedTuple):
-    artifact: Any
-    ptx: str
+def _target(chip: str) -> Any:
+    return tvm.target.Target({"kind": "cuda", "arch": chip})
 
 
 def _torch_dtype(buffer: Any) -> Any:
@@ -73,25 +73,24 @@ class _Kernel:
         outputs = [out_idx] if isinstance(out_idx, int) else out_idx or []
         self.out_idx = [at % len(func.params) for at in outputs]
         self.pass_configs = {**normalize_pass_configs(pass_configs), "tl.emit_line_directives": 2}
-        self._by_chip: dict[str, _Compiled] = {}
+        self._lowered = functools.cache(self._lower)
+        self._ptx = functools.cache(self._compile)
 
-    def _compiled(self) -> _Compiled:
-        chip, configs = active_device().chip, self.pass_configs
-        if chip not in self._by_chip:
-            target = tvm.target.Target({"kind": "cuda", "arch": chip})
-            with tvm.transform.PassContext(opt_level=3, config=configs), target:
-                artifact = tilelang.lower(self.prim_func, target=target)
-            flags = [
-                *nvcc.default_compile_options(configs.get("tl.device_compile_flags")),
-                *nvcc.default_compile_options(self._flags),
-                *["--use_fast_math"] * bool(configs.get("tl.enable_fast_math")),
-            ]
-            ptx = nvcc.compile_cuda(artifact.kernel_source, "ptx", chip, flags)
-            self._by_chip[chip] = _Compiled(artifact, bytes(ptx).decode())
-        return self._by_chip[chip]
+    def _lower(self, chip: str) -> Any:
+        target = _target(chip)
+        with tvm.transform.PassContext(opt_level=3, config=self.pass_configs), target:
+            return tilelang.lower(self.prim_func, target=target)
+
+    def _compile(self, chip: str) -> str:
+        flags = [
+            *nvcc.default_compile_options(self.pass_configs.get("tl.device_compile_flags")),
+            *nvcc.default_compile_options(self._flags),
+            *["--use_fast_math"] * bool(self.pass_configs.get("tl.enable_fast_math")),
+        ]
+        return bytes(nvcc.compile_cuda(self._lowered(chip).kernel_source, "ptx", chip, flags)).decode()
 
     def get_kernel_source(self, *_: object, **__: object) -> str:
-        return str(self._compiled().artifact.kernel_source)
+        return str(self._lowered(active_device().chip).kernel_source)
 
     kernel_source = property(get_kernel_source)
 
@@ -107,12 +106,12 @@ class _Kernel:
         return Profiler(self.params, self.out_idx, tensor_supply_type, self)
 
     def fits(self) -> bool:
-        functions = self._compiled().artifact.device_mod.functions.values()
+        functions = self._lowered(active_device().chip).device_mod.functions.values()
         needs = [int(function.attrs.get("dyn_shared_memory_buf", 0)) for function in functions]
         return max(needs, default=0) <= active_device().shared_bytes
 
     def __call__(self, *values: Any) -> Any:
-        artifact, ptx = self._compiled()
+        artifact, ptx = self._lowered(active_device().chip), self._ptx(active_device().chip)
         parameters, buffers = list(self.prim_func.params), self.prim_func.buffer_map
         inputs = [parameter for at, parameter in enumerate(parameters) if at not in self.out_idx]
         if len(values) != len(inputs):
@@ -164,6 +163,7 @@ def intercept(device: Device) -> Iterator[None]:
     with (
         # As an attribute, `tilelang.jit` is the decorator.
         mock.patch.object(importlib.import_module("tilelang.jit"), "cached", _Kernel),
+        mock.patch("tilelang.backend.target.auto_detect_target", lambda: _target(device.chip)),
         mock.patch.object(AutoTuner, "run", _take_first_that_fits),
         mock.patch("tilelang.profiler.do_bench", do_bench),
         mock.patch("tilelang.profiler.bench.do_bench", do_bench),
