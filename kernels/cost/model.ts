@@ -52,8 +52,10 @@ export class Chip {
     return product(bytes, 1 / this.rates.l2Bytes, constant("l2Slowdown"));
   }
 
-  /** For one iteration of a loop that loads so many bytes and feeds them to these MMAs. Under multicast, the CTA
-   * asks L2 only for `ownBytes` of them. */
+  /**
+   * For one iteration of a loop that loads so many bytes and feeds them to these MMAs. Under multicast, the CTA asks
+   * L2 only for `ownBytes` of them.
+   */
   iterationCycles(
     mmas: readonly Mma[],
     loadedBytes: number,

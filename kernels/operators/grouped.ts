@@ -46,15 +46,12 @@ export const groupedMatmul = defineOperator({
   variants(p, chip) {
     const share = p.gated ? 2 : 1;
     // Tiles of different groups share no B, but those of one row share A.
-    const wide = chip.has("multicast")
-      ? p.gather || !chip.has("wgmma")
-        ? { multicast: 1 }
-        : { multicast: 2, "multicast-axis": 1 }
-      : {};
+    const alone = chip.has("multicast") ? { multicast: 1 } : {};
+    const wide = chip.has("wgmma") && !p.gather ? { multicast: 2, "multicast-axis": 1 } : alone;
     const pins = streamingWeights(chip);
     return [
       { tileN: 256 / share, pins: wide },
-      { tileM: 64, tileN: 128, warps: 4, pins: chip.has("multicast") ? { multicast: 1 } : {} },
+      { tileM: 64, tileN: 128, warps: 4, pins: alone },
       { tileM: 16, tileN: 128 / share, warps: 4, stages: 5, swap: true, pins },
     ];
   },

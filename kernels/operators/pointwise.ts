@@ -3,7 +3,7 @@ import * as t from "../../frontend/index.ts";
 import { ceilDiv, type Formula, product } from "../cost/formula.ts";
 import type { Chip } from "../cost/model.ts";
 import { align, count, elementTypes, flag, floatType, oneOf, type ValuesOf, warps } from "../definition.ts";
-import { defineOperator } from "./operator.ts";
+import { defineOperator, type Operator } from "./operator.ts";
 import { strided } from "./signature.ts";
 
 export const sigmoid = (x: t.Expr): t.Expr => x.mul(-Math.LOG2E).exp2("afn").add(1).reciprocal("arcp", "afn");
@@ -29,7 +29,7 @@ function elementwise<I extends string, O extends string>(
   summary: string,
   [inputs, outputs]: readonly [readonly I[], readonly O[]],
   compute: (values: t.State<I>) => t.State<O>,
-) {
+): Operator {
   return defineOperator({
     name,
     summary,

@@ -6,7 +6,7 @@ import { type Chip, SMS } from "../../cost/model.ts";
 import { count, elementTypes, flag, halfType, stages, type ValuesOf, warps } from "../../definition.ts";
 import { absorb, LOWEST_F32, masked, normalized, startRunning } from "../../online-softmax.ts";
 import { defineOperator } from "../operator.ts";
-import { dense, strided } from "../signature.ts";
+import { dense, strided, type TensorArgument } from "../signature.ts";
 import { checkHeads, headGroup, scoring, tileWidth } from "./problem.ts";
 
 const parameters = {
@@ -67,7 +67,7 @@ export const decode = defineOperator({
   },
   signature(p) {
     const element = elementTypes[p.type];
-    const cache = (dim: number) => strided(["pages", "keyHeads", p.pageSize, dim], element);
+    const cache = (dim: number): TensorArgument => strided(["pages", "keyHeads", p.pageSize, dim], element);
     return {
       Q: strided(["batch", "heads", p.dim], element),
       K: cache(p.dim),

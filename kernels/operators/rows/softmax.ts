@@ -11,18 +11,14 @@ function weights(part: Part, X: t.Buffer, peak: t.Expr): t.Expr {
   return exp(part.masked(part.load(X), -Infinity).sub(part.spread(peak)));
 }
 
-/** Of a row's largest value, and the sum of its exponentials relative to that. */
-export const exponentialSums = {
-  empty: { peak: LOWEST_F32, norm: 0 },
-  combine(a: t.State<"peak" | "norm">, b: t.State<"peak" | "norm">): t.State<"peak" | "norm"> {
-    const peak = a.peak.max(b.peak);
-    return { peak, norm: a.norm.fma(exp(a.peak.sub(peak)), b.norm.mul(exp(b.peak.sub(peak)))) };
-  },
-};
-
+/** A row's largest value, and the sum of its exponentials relative to that. */
 export function softmaxSums(X: t.Buffer): RowSums<"peak" | "norm"> {
   return {
-    ...exponentialSums,
+    empty: { peak: LOWEST_F32, norm: 0 },
+    combine(a, b) {
+      const peak = a.peak.max(b.peak);
+      return { peak, norm: a.norm.fma(exp(a.peak.sub(peak)), b.norm.mul(exp(b.peak.sub(peak)))) };
+    },
     of(piece) {
       const peak = piece.reduce("max", (part) => part.masked(part.load(X), -Infinity)).max(LOWEST_F32);
       return { peak, norm: piece.reduce("add", (part) => weights(part, X, peak)) };
