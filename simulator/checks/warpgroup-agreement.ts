@@ -30,7 +30,10 @@ export class WarpgroupAgreement {
         notes: [{ message: other, location: locate(step.instruction) }],
       }));
     }
-    if (step.warps.push(warp) === 4) this.open.delete(key);
+    // A block's last warpgroup may be short. Only a wgmma needs four warps.
+    const present = Math.min(4, warp.block.warps.length - (warp.index & ~3));
+    if (step.warps.push(warp) === (step.instruction.opcode.startsWith("wgmma") ? 4 : present))
+      this.open.delete(key);
     else this.open.set(key, step);
     return position;
   }

@@ -15,13 +15,14 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 @pytest.mark.parametrize(
     ("page", "package"), [("triton", "triton"), ("tilelang", "tilelang"), ("cutedsl", "cutlass")]
 )
-def test_the_manual(root, run_python, oracle, page, package):
+def test_the_manual(root, tmp_path, run_python, oracle, page, package):
     oracle(package)
     blocks = re.findall(
         r"^```python\n(.*?)^```", (root / f"docs/simulate-{page}.md").read_text(), re.S | re.M
     )
     assert blocks
-    run_python("\n".join(blocks))
+    # Triton's cache would name the file of an earlier run.
+    run_python("\n".join(blocks), TRITON_CACHE_DIR=str(tmp_path))
 
 
 def test_triton_descriptors_made_on_the_host_and_on_the_device(run_python, oracle):
@@ -171,7 +172,7 @@ with t.simulate():
 """)
 
 
-@pytest.mark.parametrize("settings", [{"target": "sm_75"}, {"switches": {"warp-sync": "no"}}])
+@pytest.mark.parametrize("settings", [{"target": "sm_75"}, {"sms": 0}, {"switches": {"warp-sync": "no"}}])
 def test_wrong_settings(settings):
     with pytest.raises(t.UsageError, match="must be"), t.simulate(**settings):
         pass

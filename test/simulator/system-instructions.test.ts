@@ -179,3 +179,9 @@ it.each([
 ])("%s", (body, expected) => {
   expect(registersAfter(`.reg .b8 %b; ${body}`, 1)).toEqual([expected]);
 });
+
+it("setmaxnreg needs every warp that its warpgroup has", () => {
+  const body = "setp.eq.u32 %p0, %w, 4; @%p0 setmaxnreg.dec.sync.aligned.u32 40;";
+  expect(report(body, { threads: 160 })).toBe("");
+  expect(report(body, { threads: 192 })).toMatch(/run only by warp 4/);
+});

@@ -241,6 +241,22 @@ describe("tcgen05.mma", () => {
     ).toMatch(/scale of row or column 6 differs/);
   });
 
+  it("takes K = 96 on sm_103a, with scales that run on into further columns", () => {
+    // The third 16 bytes of a row are the first of the row eight below it.
+    const setup = operands(136, 16, 1, [e2m1, e2m1], 32);
+    const cells = (lane: number, column: number) =>
+      range(4).reduce((word, byte) => word + (127 + scale(lane % 32, byte + (column & 4))) * 256 ** byte, 0);
+    const fields = 0x480 | (1 << 23) | (3 << 4) | (3 << 29) | (1 << 31);
+    const issue = `tcgen05.mma.cta_group::1.kind::mxf4.block_scale.block32 [%r0], ${setup.aDescriptor}, ${setup.bDescriptor}, ${idesc(128, 8, fields)}, [%r0+64], [%r0+72], 0;`;
+    const scaled = (values: typeof a) => (row: number, k: number) =>
+      values(row + 8 * (k >> 6), k % 64) * 2 ** scale(row % 32, 3 + (k >> 5));
+    const cell = run({ ...setup, cells, issue, target: "sm_103a" });
+    expect(grid(128, 8, (row, column) => f32.decode(cell(row, column)))).toEqual(
+      grid(128, 8, product(scaled(a), scaled(b), 96)),
+    );
+    expect(reportOf(simulate(tmemCase({ ...setup, issue })))).toMatch(/reserved bits are set/);
+  });
+
   // Addresses of element (70, 21) of a tile, as CuTe's layouts give them.
   it.each([
     {

@@ -179,6 +179,20 @@ it.each(SPECS)("a map of $dtype keeps all of its fields", (spec) => {
   expect(decodeTensorMap(encodeTensorMap(whole), 0)).toEqual(whole);
 });
 
+it("an im2col map has its box and corners where CuTe DSL puts them", () => {
+  const map = encodeTensorMap({
+    address: 0,
+    dtype: "f16",
+    dims: [64, 50, 40, 30, 9],
+    strideBytes: [128, 6400, 256000, 7680000],
+    box: [16, 16],
+    swizzle: "none",
+    elementStrides: [1, 1, 2, 3, 1],
+    im2col: { lowerCorner: [-3, 2, 1], upperCorner: [-5, -7, -1] },
+  });
+  expect([...new Uint32Array(map.buffer, 52, 3)]).toEqual([0x0f000440, 0x7f3b045d, 0xf]);
+});
+
 describe.skipIf(!isHopper)("on the GPU", () => {
   it.each(SPECS)("the driver encodes a map of $dtype in the same way", (spec) => {
     const copy = range(

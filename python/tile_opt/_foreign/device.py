@@ -26,6 +26,8 @@ class Device:
     def __post_init__(self) -> None:
         if not re.fullmatch(r"sm_(8[069]|(90|10[03]|110|12[01])[af]?)", self.target):
             raise UsageError(f"the target must be a chip from 'sm_80' to 'sm_121a', but is {self.target!r}")
+        if self.sms < 1:
+            raise UsageError(f"the number of SMs must be at least 1, but is {self.sms}")
 
     @property
     def capability(self) -> int:

@@ -1,5 +1,6 @@
 /** A kernel that fills tensor memory, issues some tcgen05 operations, and reads it all back. */
 import { type FloatFormat, f16 } from "../../../numerics/index.ts";
+import type { TargetName } from "../../../targets/index.ts";
 import { AFTER, BEFORE } from "../kernels/tensor-cores.ts";
 import {
   type Case,
@@ -27,13 +28,21 @@ export interface Setup {
   /** Run by every warp. %r1 is the address of its own lanes. */
   readonly move?: string;
   readonly group?: number;
+  readonly target?: TargetName;
 }
 
-export function tmemCase({ shared = [], cells = () => 0, issue = "", move = "", group = 1 }: Setup): Case {
+export function tmemCase({
+  shared = [],
+  cells = () => 0,
+  issue = "",
+  move = "",
+  group = 1,
+  target = "sm_100a",
+}: Setup): Case {
   const words = 128 * COLUMNS;
   const all = `32x32b.x${COLUMNS}.b32`;
   return kernelCase({
-    target: "sm_100a",
+    target,
     threads: 128,
     blocks: group,
     cluster: group,
