@@ -10,6 +10,7 @@ import {
   type Step,
 } from "../pass-manager/index.ts";
 import { type TargetName, targets } from "../targets/index.ts";
+import { balanceExponentialsPass } from "../transforms/schedule/balance-exponentials.ts";
 import { closeBudgetsPass, openBudgetsPass } from "../transforms/schedule/budgets.ts";
 import { deferSumsPass } from "../transforms/schedule/defer-sums.ts";
 import { expandMmasPass } from "../transforms/schedule/expand-mmas.ts";
@@ -18,6 +19,7 @@ import { foldScalesPass } from "../transforms/schedule/fold-scales.ts";
 import { forwardStoresPass } from "../transforms/schedule/forward-stores.ts";
 import { evictFirstOption, hintEvictionPass } from "../transforms/schedule/hint-eviction.ts";
 import { keepAccumulatorsPass } from "../transforms/schedule/keep-accumulators.ts";
+import { lagMaximaPass } from "../transforms/schedule/lag-maxima.ts";
 import { normalizePass, prefetchOption } from "../transforms/schedule/normalize.ts";
 import { overlapMmasPass } from "../transforms/schedule/overlap-mmas.ts";
 import { partitionPass } from "../transforms/schedule/partition.ts";
@@ -29,7 +31,10 @@ import { selectMmasPass } from "../transforms/schedule/select-mmas.ts";
 import { splitKOption, splitKPass, streamKOption } from "../transforms/schedule/split-k.ts";
 import { splitMasksPass } from "../transforms/schedule/split-masks.ts";
 import { splitMmaWarpsPass } from "../transforms/schedule/split-mma-warps.ts";
+import { splitRescaleWarpsPass } from "../transforms/schedule/split-rescale-warps.ts";
+import { splitRowsPass } from "../transforms/schedule/split-rows.ts";
 import { stageEpiloguesPass } from "../transforms/schedule/stage-epilogues.ts";
+import { stealWorkPass } from "../transforms/schedule/steal-work.ts";
 import { stripEpiloguesPass } from "../transforms/schedule/strip-epilogues.ts";
 import { takeTurnsPass } from "../transforms/schedule/take-turns.ts";
 import { rematerializePass } from "../transforms/simplify/rematerialize.ts";
@@ -45,6 +50,8 @@ export const scheduleOptions = {
   streamK: streamKOption,
   evictFirst: evictFirstOption,
   deferSums: boolOption(true, "Add a running row sum across lanes once, after its loop"),
+  lagMaxima: boolOption(true, "Let the maximum of an online softmax lag, where accumulators are in TMEM"),
+  polynomials: boolOption(true, "Compute some exponentials as polynomials, where they would be the bound"),
   foldScales: boolOption(true, "Fold a scale into a row's maximum and into fused multiply-adds"),
 };
 
@@ -54,7 +61,7 @@ function aroundTensorMemory(target: TargetName): Step[] {
     stageEpiloguesPass.with({ target }),
     keepAccumulatorsPass,
     stripEpiloguesPass.with({ target }),
-    splitMmaWarpsPass.with({ target }),
+    ...[splitMmaWarpsPass, splitRowsPass, splitRescaleWarpsPass].map((pass) => pass.with({ target })),
   ];
 }
 
@@ -72,13 +79,26 @@ const pipelineOptions = {
 };
 
 function scheduleSteps(options: Omit<OptionValues<typeof pipelineOptions>, "fit">): Step[] {
-  const { target, asyncMma, deferSums, foldScales, prefetch, splitK, streamK, evictFirst, ...choices } =
-    options;
+  const {
+    target,
+    asyncMma,
+    deferSums,
+    foldScales,
+    lagMaxima,
+    polynomials,
+    prefetch,
+    splitK,
+    streamK,
+    evictFirst,
+    ...choices
+  } = options;
   return [
     expandMmasPass.with({ target }),
     normalizePass.with({ prefetch }),
     ...(choices.staging === 0 || choices.specialize === false ? [] : [forwardStoresPass.with({ target })]),
     splitKPass.with({ splitK, streamK }),
+    ...(lagMaxima ? [lagMaximaPass.with({ target })] : []),
+    ...(polynomials ? [balanceExponentialsPass.with({ target })] : []),
     ...(deferSums ? [deferSumsPass] : []),
     planSchedulePass.with({ target, ...choices }),
     scheduleGridPass.with({ target }),
@@ -88,6 +108,7 @@ function scheduleSteps(options: Omit<OptionValues<typeof pipelineOptions>, "fit"
     selectMmasPass.with({ target, asyncMma }),
     ...(targets[target].features.has("tcgen05") ? aroundTensorMemory(target) : aroundRegisters(target)),
     lowerPipesPass.with({ target }),
+    stealWorkPass.with({ target }),
     hintEvictionPass.with({ evictFirst }),
     splitMasksPass.with({ target }),
     tileCanonicalizePass,
@@ -126,6 +147,11 @@ export const schedulePasses = [
   keepAccumulatorsPass,
   stripEpiloguesPass,
   splitMmaWarpsPass,
+  splitRowsPass,
+  splitRescaleWarpsPass,
+  stealWorkPass,
+  lagMaximaPass,
+  balanceExponentialsPass,
   overlapMmasPass,
   forwardStoresPass,
   hintEvictionPass,

@@ -22,6 +22,7 @@ import { checkTmemLifetimesPass } from "../transforms/check/tmem-lifetimes.ts";
 import { markReadOnlyPass } from "../transforms/memory/mark-read-only.ts";
 import { convertBitFieldsPass } from "../transforms/scalar/convert-bit-fields.ts";
 import { dependentLaunchesPass } from "../transforms/scalar/dependent-launches.ts";
+import { hoistMmaAddressesPass } from "../transforms/scalar/hoist-mma-addresses.ts";
 import { sinkMmaOperandsPass } from "../transforms/scalar/sink-mma-operands.ts";
 import { takeTurnsPass } from "../transforms/schedule/take-turns.ts";
 import { rematerializePass } from "../transforms/simplify/rematerialize.ts";
@@ -72,6 +73,7 @@ function lowerToThreads(target: TargetName): Step[] {
     syncsToPtxPass.with({ target }),
     rolesToScfPass.with({ target }),
     sinkMmaOperandsPass,
+    hoistMmaAddressesPass,
   ];
 }
 

@@ -30,7 +30,7 @@ function isSpeculatable(op: Operation, lookup: () => ProducerLookup): boolean {
 /** Moves ops that compute the same in every iteration before their loop, innermost loops first. */
 export function hoistLoopInvariants(
   root: Operation,
-  mayHoist: (op: Operation) => boolean = () => true,
+  mayHoist: (op: Operation, loop: Operation) => boolean = () => true,
 ): Operation {
   const lookup = (): ProducerLookup => UseIndex.of(root);
   return mapOps(root, (loop) => {
@@ -45,7 +45,7 @@ export function hoistLoopInvariants(
       flatMapBlock(block, (op) => {
         const inputs = op.regions.length > 0 ? freeValues(op) : op.operands;
         if (op.hasTrait(Terminator) || inputs.some((value) => varying.has(value))) return undefined;
-        if (!isSpeculatable(op, lookup) || !mayHoist(op)) return undefined;
+        if (!isSpeculatable(op, lookup) || !mayHoist(op, loop)) return undefined;
         for (const result of op.results) varying.delete(result);
         hoisted.push(op);
         return NOTHING;

@@ -29,6 +29,8 @@ export type Feature =
   | "fp8"
   /** `mma.sync` takes fp8 at full rate. */
   | "fp8MmaSync"
+  /** A running CTA can cancel one that has not started, and do its work. */
+  | "launchControl"
   | "multicast"
   /** The fp8 tensor cores keep only 13 fraction bits of their sums. */
   | "narrowFp8Sums"
@@ -117,7 +119,7 @@ function chip(
 
 const sinceHopper = ["fp8", "tma", "clusters", "stmatrix", "dependentLaunch"] as const;
 const datacenter = [...sinceHopper, "multicast", "setmaxnreg"] as const;
-const withTensorMemory = [...datacenter, "tcgen05", "f32x2", "fp4"] as const;
+const withTensorMemory = [...datacenter, "tcgen05", "f32x2", "fp4", "launchControl"] as const;
 const geforce = [...sinceHopper, "fp8MmaSync"] as const;
 const geforceChip = [...geforce, "setmaxnreg", "fp4", "scaledMmaSync"] as const;
 

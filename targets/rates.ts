@@ -9,6 +9,8 @@ export interface Rates {
   readonly tensorFlops: number;
   readonly mmaSyncFlops: number;
   readonly aluLanes: number;
+  /** One instruction adds or multiplies two f32 values, or takes the maximum of three. */
+  readonly pairsFloats?: boolean;
   readonly sfuLanes: number;
   readonly sharedBytes: number;
   /** An SM's share, when all are busy. */
@@ -22,6 +24,7 @@ const b200 = {
   ...common,
   device: "B200",
   gigahertz: 1.85,
+  pairsFloats: true,
   tensorFlops: 8192,
   mmaSyncFlops: 2048,
   l2Bytes: 64,

@@ -1,9 +1,11 @@
 /** Whether `tcgen05.mma` can compute an MMA, and with which instructions. */
 
 import { K_STEP_BYTES, type MmaTypes, mmaTypes } from "../../dialects/nvgpu/mma-types.ts";
+import { gcd } from "../../numerics/integers.ts";
 import type { IndexFacts } from "../index-facts.ts";
 import { blockObjection } from "../tmem/access-plan.ts";
 import { rowsPerBlock } from "../tmem/cells.ts";
+import { asTmemBuffer } from "../tmem/columns.ts";
 import {
   depthOf,
   type MatrixOperand,
@@ -71,14 +73,20 @@ export function planMma(
     return `A and D must use TMEM's lanes alike, but only one of their buffers has a multiple of 128 rows`;
   }
   const a = sharedA && { name: "A", region: sharedA, major: major.a, step: m > rows ? rows : 0 };
+  const isFolded = product.d !== undefined && asTmemBuffer(product.d.buffer.type).folded;
+  if (isFolded && !sharedA) return "a folded D needs its A in shared memory";
+  const width = isFolded && n === product.d?.shape.at(-1) ? n / 2 : n;
+  const columns = pieces(n, width).flatMap(([first]) =>
+    pieces(width, MAX_COLUMNS).map(([start, size]) => [first + start, size] as const),
+  );
   const b = {
     name: "B",
     region: product.b,
     major: major.b,
-    step: n > MAX_COLUMNS ? MAX_COLUMNS : 0,
+    step: columns.reduce((step, [start]) => gcd(step, start), 0),
     isDeep: product.sparse,
   };
-  return { types, rows, columns: pieces(n, MAX_COLUMNS), a, b };
+  return { types, rows, columns, a, b };
 }
 
 /** What is wrong with where A and D lie in TMEM. Both start at a multiple of 32 bytes. */

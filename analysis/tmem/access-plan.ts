@@ -24,6 +24,11 @@ export function blockObjection(name: string, region: ResolvedRegion, facts: Inde
   }
   const perCell = elementsPerCell(region.buffer.type);
   const start = facts.constant(region.offsets[column]);
+  const half = region.shape[column] / 2;
+  const staysInHalf =
+    start !== undefined && Math.floor(start / half) === Math.floor((start + sizes[column] - 1) / half);
+  if (asTmemBuffer(region.buffer.type).folded && sizes[column] < 2 * half && !staysInHalf)
+    return `${name} must be all of a folded buffer's columns, or lie in one half at a constant offset`;
   if (sizes[column] % perCell !== 0 && (start ?? Number.NaN) + sizes[column] !== region.shape[column]) {
     return `a TMEM cell holds ${perCell} ${region.element} elements, but ${name} has ${sizes[column]} columns`;
   }

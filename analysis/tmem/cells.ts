@@ -10,6 +10,7 @@ export interface TmemShape {
   readonly shape: readonly number[];
   readonly elementBytes: number;
   readonly scales: boolean;
+  readonly folded?: boolean;
 }
 
 /** `slot` counts elements along a lane, so narrow types are packed. */
@@ -21,14 +22,23 @@ export function rowsPerBlock(shape: readonly number[]): 64 | 128 {
 }
 
 /**
- * A block of 128 rows takes one lane each. A block of 64 takes the first 16 lanes of each warp's 32.
+ * A block of 128 rows takes one lane each. A block of 64 takes the first 16 lanes of each warp's 32, and
+ * if it is folded, its right half takes the others.
  * Scales fold their rows into 32 lanes, four to a cell, and every warp's lanes hold a copy.
  * Further blocks, and then leading axes, repeat along the columns.
  */
-export function tmemLayout({ shape, elementBytes, scales }: TmemShape): TmemLayout {
+export function tmemLayout({ shape, elementBytes, scales, folded }: TmemShape): TmemLayout {
   const [row, column] = [shape.length - 2, shape.length - 1];
   const perCell = CELL_BYTES / elementBytes;
   const lanes = { 128: [along(row, 128, 1)], 64: [along(row, 16, 1), replicated(2), along(row, 4, 16)] };
+  if (folded) {
+    const half = shape[column] / 2;
+    const matrix: TmemLayout = new Layout(shape.length, {
+      lane: lanes[64].with(1, along(column, 2, half)),
+      slot: [along(column, half, 1)],
+    });
+    return shape.reduceRight((covered, extent, axis) => covered.cover("slot", axis, extent), matrix);
+  }
   const cell: TmemLayout = new Layout(shape.length, {
     lane: scales ? [along(row, LANES_PER_WARP, 1), replicated(4)] : lanes[rowsPerBlock(shape)],
     slot: [along(column, perCell, 1)],

@@ -1,6 +1,6 @@
 /** How much of tensor memory a buffer takes. */
 
-import { TmemBufferType } from "../../dialects/tmem/types.ts";
+import { TmemBufferType } from "../../dialects/tmem/index.ts";
 import { bitWidth, type Type } from "../../ir/index.ts";
 import { CELL_BYTES, type TmemLayout, tmemLayout } from "./cells.ts";
 
@@ -14,8 +14,8 @@ export function elementsPerCell(type: Type): number {
 }
 
 export function tmemLayoutOf(type: Type): TmemLayout {
-  const { shape, element, scales } = asTmemBuffer(type);
-  return tmemLayout({ shape, elementBytes: bitWidth(element) / 8, scales });
+  const { shape, element, scales, folded } = asTmemBuffer(type);
+  return tmemLayout({ shape, elementBytes: bitWidth(element) / 8, scales, folded });
 }
 
 export function tmemColumns(type: Type): number {

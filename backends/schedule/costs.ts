@@ -26,6 +26,7 @@ import {
 } from "../../ir/index.ts";
 import { registerOffsets } from "../../layout/index.ts";
 import type { Rates } from "../../targets/rates.ts";
+import { polynomialPin } from "../../transforms/schedule/loops/pins.ts";
 
 /** Cycles of the first four; the rest are counts. */
 export const MEASURES = ["tensor", "shared", "alu", "sfu", "flops", "loaded", "stored"] as const;
@@ -76,6 +77,8 @@ const WIDEST_ACCESS_BYTES = 16;
 /** What `math` ops cost in ALU instructions beside the SFU's one, by whether they may use its estimate. */
 const ESTIMATE_INSTRUCTIONS = 1;
 const EXACT_INSTRUCTIONS = 12;
+const POLYNOMIAL_INSTRUCTIONS = 5.5;
+const PAIRED = /^(arith\.(add|sub|mul)f|math\.fma|tile\.reduce)$/;
 const PLAIN_MATH = /^math\.(fma|abs[fi]|copysign)$/;
 
 function mmaWork({ instruction, product, ctas }: Mma, rates: Rates): Work {
@@ -127,7 +130,15 @@ export function workOf(op: Operation, threads: number, rates: Rates): Work {
   const lanes = Math.max(0, ...[...op.operands, ...op.results].map((value) => lanesOf(value, threads)));
   const isSpecial = arith.DivFOp.is(op) || (op.definition.dialect === "math" && !PLAIN_MATH.test(op.name));
   // One conversion packs two results.
-  if (!isSpecial) return { ...NOTHING, alu: (arith.TruncFOp.is(op) ? lanes / 2 : lanes) / rates.aluLanes };
+  const isPaired = arith.TruncFOp.is(op) || (rates.pairsFloats && PAIRED.test(op.name));
+  if (!isSpecial) return { ...NOTHING, alu: (isPaired ? lanes / 2 : lanes) / rates.aluLanes };
+  const period = rates.pairsFloats ? polynomialPin.of(op) : 0;
+  if (period)
+    return {
+      ...NOTHING,
+      sfu: (lanes - lanes / period) / rates.sfuLanes,
+      alu: (lanes + (lanes * POLYNOMIAL_INSTRUCTIONS) / period) / rates.aluLanes,
+    };
   const { fastmath } = op.attributes;
   const isEstimate =
     fastMath.definition.is(fastmath) && fastmath.flags.some((flag) => flag === "afn" || flag === "arcp");

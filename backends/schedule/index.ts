@@ -5,9 +5,10 @@ import { FuncOp } from "../../dialects/func/index.ts";
 import { AllocOp, accessesOf, bufferInfo, RoleOp } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
 import { gridsOf, warpsOf } from "../../dialects/tile/scope.ts";
-import { TmemAllocOp } from "../../dialects/tmem/index.ts";
+import { TmemReleaseOp, TmemViewOp } from "../../dialects/tmem/index.ts";
 import type { Location } from "../../ir/index.ts";
 import { collect, findOp, IntegerAttr, type Operation, opError, UseIndex, walk } from "../../ir/index.ts";
+import type { Value } from "../../ir/operation.ts";
 import { defineBackend } from "../../pass-manager/index.ts";
 import type { Target } from "../../targets/index.ts";
 import type { Rates } from "../../targets/rates.ts";
@@ -69,9 +70,11 @@ function buffersOf(grid: Grid): string[] {
 
 function tensorMemoryOf(grid: Grid): string[] {
   const lines: string[] = [];
+  const uses = UseIndex.of(grid.op);
+  // After placement, what is freed is the columns that all buffers lie in.
+  const isFreed = (buffer: Value): boolean => uses.users(buffer).some((user) => TmemReleaseOp.is(user));
   walk(grid.body, (op) => {
-    // After placement, the one allocation is the columns that all buffers lie in.
-    for (const { type } of TmemAllocOp.is(op) ? [] : op.results) {
+    for (const { type } of TmemViewOp.is(op) && !isFreed(op.results[0]) ? op.results : []) {
       const buffer = bufferInfo(type);
       if (buffer?.space === "tmem") lines.push(`${placeOf(op)}: ${buffer.shape.join("x")}x${buffer.element}`);
     }

@@ -6,6 +6,9 @@ import type { Work } from "./costs.ts";
 /** Units share issue slots, registers and power, so each of the others adds this much of its time to the busiest. */
 const CONTENTION = 0.2;
 
+/** Units that are this close to the busiest are named with it: the counts are no finer. */
+const TIE = 0.01;
+
 export interface Prediction {
   readonly bound: string;
   readonly cycles: number;
@@ -22,7 +25,10 @@ export function memoriesOf({ loaded, stored }: Work, rates: Rates): Record<"L2" 
 }
 
 export function predict(work: Work, rates: Rates, source: "L2" | "DRAM"): Prediction {
-  const [[bound, most], ...others] = Object.entries(unitsOf(work)).sort(([, a], [, b]) => b - a);
+  const units = Object.entries(unitsOf(work));
+  const [[, most], ...others] = units.toSorted(([, a], [, b]) => b - a);
+  const bound =
+    units.flatMap(([unit, busy]) => (busy > (1 - TIE) * most ? unit : [])).join(" and ") || units[0][0];
   const cycles = others.reduce((sum, [, busy]) => sum + CONTENTION * busy, most);
   const memory = memoriesOf(work, rates)[source];
   return memory > cycles ? { bound: source, cycles: memory } : { bound, cycles };

@@ -5,6 +5,7 @@ import { targetOption } from "../../transforms/target-option.ts";
 import { lowerToThreads } from "../thread/index.ts";
 import { clusterPatterns } from "./cluster.ts";
 import { cpAsyncPatterns } from "./cp-async.ts";
+import { launchControlPatterns } from "./launch-control.ts";
 import { lowerMmaSync } from "./mma-sync.ts";
 import { checkPendingGroups } from "./pending-groups.ts";
 import { prefetchTensorMaps } from "./prefetch-maps.ts";
@@ -12,7 +13,14 @@ import { stackLoads } from "./stack-loads.ts";
 import { tmaPatterns } from "./tma.ts";
 import { wgmmaPatterns } from "./wgmma.ts";
 
-const patterns = [...tmaPatterns, ...wgmmaPatterns, ...cpAsyncPatterns, lowerMmaSync, ...clusterPatterns];
+const patterns = [
+  ...tmaPatterns,
+  ...wgmmaPatterns,
+  ...cpAsyncPatterns,
+  lowerMmaSync,
+  ...clusterPatterns,
+  ...launchControlPatterns,
+];
 
 export const nvgpuToPtxPass = definePass({
   name: "nvgpu-to-ptx",

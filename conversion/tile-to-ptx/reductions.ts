@@ -2,12 +2,11 @@
 
 import * as arith from "../../dialects/arith/index.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
-import { PartialReduceOp, ReduceOp, ScanOp } from "../../dialects/tile/index.ts";
-import { layoutOf } from "../../dialects/tile/layout-attrs.ts";
-import { ExtractOp } from "../../dialects/tile/ops/picking.ts";
+import { ExtractOp, layoutOf, PartialReduceOp, ReduceOp, ScanOp } from "../../dialects/tile/index.ts";
 import {
   bitWidth,
   FloatType,
+  f32,
   i1,
   i32,
   i64,
@@ -17,15 +16,17 @@ import {
   type Value,
 } from "../../ir/index.ts";
 import {
+  LANES,
   type PlacedDigit,
   type RegisterInput,
   registerAt,
   registerOffsets,
   removeAxis,
 } from "../../layout/index.ts";
-import { LANES } from "../../layout/registers.ts";
 import { combinerFor } from "../../transforms/expand/reductions.ts";
 import { type ThreadBuilder, threadPattern } from "../thread/index.ts";
+import type { Pair } from "../thread/pairs.ts";
+import { inPairs, onPairs } from "../thread/pairs.ts";
 import { assemble, lookup } from "./rearrangements.ts";
 
 type Kind = "add" | "max" | "min";
@@ -74,12 +75,35 @@ export function laneMasks({ input, place, size }: PlacedDigit<RegisterInput>): n
 /** A few chains keep the adders busy without holding many partial results. */
 const CHAINS = 4;
 
-function fold(t: ThreadBuilder, kind: Kind, values: readonly Value[]): Value {
-  const chains = values.slice(0, CHAINS);
-  for (let i = CHAINS; i < values.length; i++)
-    chains[i % CHAINS] = combine(t, kind, chains[i % CHAINS], values[i]);
-  while (chains.length > 1) chains.push(combine(t, kind, ...(chains.splice(0, 2) as [Value, Value])));
+function fold<T>(values: readonly T[], join: (a: T, b: T) => T, most = CHAINS): T {
+  const chains = values.slice(0, most);
+  for (let i = most; i < values.length; i++) chains[i % most] = join(chains[i % most], values[i]);
+  while (chains.length > 1) chains.push(join(...(chains.splice(0, 2) as [T, T])));
   return chains[0];
+}
+
+/** The sums of f32 lines by packed additions, if neighbouring registers allow: they lie in one line, or in two side by side. */
+function sumInPairs(
+  t: ThreadBuilder,
+  lines: readonly (readonly Value[])[],
+  pairsShareLine: boolean,
+): Value[] | undefined {
+  const add = (a: Pair, b: Pair): Pair => onPairs(t, "add", [a, b], { contract: true });
+  if (pairsShareLine) {
+    if (lines.some(({ length }) => length % 2 !== 0 || length < CHAINS)) return undefined;
+    return lines.map((line) => fold(inPairs(line), add).reduce((a, b) => combine(t, "add", a, b)));
+  }
+  if (lines.length % 2 !== 0 || lines.some(({ length }) => length !== lines[0].length)) return undefined;
+  const chains = Math.ceil((2 * CHAINS) / lines.length);
+  return lines.flatMap((line, i) =>
+    i % 2
+      ? []
+      : fold(
+          line.map((value, j): Pair => [value, lines[i + 1][j]]),
+          add,
+          chains,
+        ),
+  );
 }
 
 /** Each warp's result for each line along `dim`, found by its offset with that axis left out. */
@@ -102,7 +126,10 @@ function reduceInWarps(
         : t.select(inside, registers[register], identity(t, kind, source.type.element));
     lines[registerAt(reduced, offset.toSpliced(dim, 1)) ?? -1].push(value);
   }
-  let totals = lines.map((line) => fold(t, kind, line));
+  const isPacked = kind === "add" && source.type.element === f32 && t.target.features.has("f32x2");
+  let totals =
+    (isPacked && sumInPairs(t, lines, layout.digits.register[0]?.axis === dim)) ||
+    lines.map((line) => fold(line, (a, b) => combine(t, kind, a, b)));
   const masks = layout.digitsAlong(dim).flatMap(laneMasks);
   if (source.type.element === i32 && 2 ** masks.length === LANES)
     return lookup(

@@ -52,7 +52,7 @@ const shapes: readonly AccessShape[] = [
 ];
 
 /** ptxas refuses an access that does not fit in the registers that the kernel starts with. */
-function mostRegistersPerAccess(blockWarps: number): number {
+export function mostRegistersPerAccess(blockWarps: number): number {
   return Math.min(64, registersAtEntry(blockWarps) - limits.registersBesideTmemAccess);
 }
 
@@ -77,7 +77,7 @@ export interface WarpCells {
 const keyOf = ({ lane, column }: Cell): number => lane * 0x10000 + column;
 
 /** The fewest instructions of one shape that move exactly these cells, if there are any. */
-export function planAccesses(cells: WarpCells, blockWarps: number): Access[] | undefined {
+export function planAccesses(cells: WarpCells, mostRegisters: number): Access[] | undefined {
   const half = cells.threads[16]?.column ?? 0;
   const shape = shapes.find((candidate) =>
     cells.threads.every((cell, t) => keyOf(cell) === keyOf(candidate.cell(t, 0, half))),
@@ -91,7 +91,7 @@ export function planAccesses(cells: WarpCells, blockWarps: number): Access[] | u
     if (!left.has(keyOf(origin))) continue;
     if (origin.lane % shape.lanes !== 0 || origin.lane >= 32) return undefined;
     const keys: number[] = [];
-    while (keys.length < mostRegistersPerAccess(blockWarps)) {
+    while (keys.length < mostRegisters) {
       const key = keyOf(origin) + keyOf(shape.cell(0, keys.length, half));
       if (!left.has(key)) break;
       keys.push(key);

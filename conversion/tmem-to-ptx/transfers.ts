@@ -4,22 +4,27 @@ import type { IndexFacts } from "../../analysis/index-facts.ts";
 import { blockObjection, tensorLayouts, warpgroupObjection } from "../../analysis/tmem/access-plan.ts";
 import { cellAddress, LANES_PER_WARP } from "../../analysis/tmem/cells.ts";
 import { elementsPerCell, tmemLayoutOf } from "../../analysis/tmem/columns.ts";
+import * as arith from "../../dialects/arith/index.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
 import {
+  layoutOf,
+  literalExtents,
   type RegionOperand,
   resolved,
   resolveTensorAccess,
   type TensorAccess,
+  withLayout,
 } from "../../dialects/tile/index.ts";
-import { layoutOf } from "../../dialects/tile/layout-attrs.ts";
-import { TmemLoadOp, TmemStoreOp } from "../../dialects/tmem/index.ts";
+import { TmemLoadOp, TmemScaleOp, TmemStoreOp } from "../../dialects/tmem/index.ts";
 import { type LayoutContext, LayoutNeeds, type TensorNeed } from "../../interfaces/layout-needs.ts";
-import { i32, type Operation, opError, type TensorType, type Value } from "../../ir/index.ts";
-import { LANES, type RegisterInput } from "../../layout/index.ts";
+import type { ViewOf } from "../../ir/index.ts";
+import { f32, i32, type Operation, opError, type TensorType, tensorType, Value } from "../../ir/index.ts";
+import { LANES, type RegisterInput, registerAt, registerOffsets, removeAxis } from "../../layout/index.ts";
 import { limits } from "../../targets/index.ts";
 import { type Condition, type Int, type ThreadBuilder, threadPattern } from "../thread/index.ts";
+import { inPairs, onPairs } from "../thread/pairs.ts";
 import { tmemAddress } from "../thread/tmem-address.ts";
-import { type Access, type Cell, planAccesses } from "./access-shapes.ts";
+import { type Access, type Cell, mostRegistersPerAccess, planAccesses } from "./access-shapes.ts";
 
 function checkedAccess(
   op: Operation,
@@ -38,7 +43,7 @@ function needs(
   op: Operation,
   operand: RegionOperand,
   value: Value<TensorType>,
-  context: LayoutContext,
+  context: Pick<LayoutContext, "warps" | "facts">,
 ): TensorNeed[] {
   const access = checkedAccess(op, operand, value.type, context.warps, context.facts);
   const choices = tensorLayouts(access, value.type.shape.length, context.warps);
@@ -72,7 +77,13 @@ interface Transfer {
   fields(access: Access): { address: Value; offset: number; shape: Access["shape"]; half?: number };
 }
 
-function planTransfer(t: ThreadBuilder, op: Operation, operand: RegionOperand, type: TensorType): Transfer {
+function planTransfer(
+  t: ThreadBuilder,
+  op: Operation,
+  operand: RegionOperand,
+  type: TensorType,
+  mostRegisters = Infinity,
+): Transfer {
   const access = checkedAccess(op, operand, type, t.warps, t.scope.facts);
   const { region, tensorAxes } = access;
   const layout = layoutOf(type);
@@ -94,7 +105,7 @@ function planTransfer(t: ThreadBuilder, op: Operation, operand: RegionOperand, t
         threads: cellsOf("lane", LANES, 1),
         words: cellsOf("register", layout.size("register") / perCell, perCell),
       },
-      t.scope.blockWarps,
+      Math.min(mostRegisters, mostRegistersPerAccess(t.scope.blockWarps)),
     );
   if (!accesses)
     throw opError(op, `cannot be lowered: no shape of tcgen05.ld or tcgen05.st has the layout of ${type}`);
@@ -145,4 +156,54 @@ const store = threadPattern(TmemStoreOp, ({ op, value, destination }, t) => {
   });
 });
 
-export const transferPatterns = [load, store];
+/** So that a warp with few registers can scale. */
+const SCALING_REGISTERS = 16;
+
+/** The region as a tensor, in each layout that can reach it. */
+function scaledTypes(
+  { op, destination }: ViewOf<typeof TmemScaleOp>,
+  context: Pick<LayoutContext, "warps" | "facts">,
+): TensorType[] {
+  const type = tensorType(literalExtents(destination) ?? [], f32);
+  return needs(op, destination, new Value(type), context)[0].choices.map((layout) =>
+    withLayout(type, layout),
+  );
+}
+
+LayoutNeeds.attach(TmemScaleOp, (view) => ({
+  tensors: (context) => [
+    { value: view.factors, choices: scaledTypes(view, context).map((type) => removeAxis(layoutOf(type), 1)) },
+  ],
+}));
+
+const scale = threadPattern(TmemScaleOp, (view, t) => {
+  const { op, destination, factors } = view;
+  const rows = layoutOf(factors.type);
+  const type =
+    scaledTypes(view, t.scope).find((it) => removeAxis(layoutOf(it), 1).equals(rows)) ??
+    t.fail(`'${op.name}' op has factors in a layout that no shape of tcgen05.ld has`);
+  const { accesses, fields, original } = planTransfer(t, op, destination, type, SCALING_REGISTERS);
+  const own = t.registers(factors);
+  const factorOf = registerOffsets(layoutOf(type)).map(([row]) => own[registerAt(rows, [row]) ?? 0]);
+  const predicate = own
+    .map((lhs) => t.create(arith.CmpFOp, { predicate: "une", lhs, rhs: t.constant(1, f32) }).result)
+    .reduce((a, b) => t.binary(arith.OrIOp, a, b));
+  t.when(t.all([original(), t.create(ptx.VoteOp, { predicate, mode: "any" }).result]), () => {
+    for (const access of accesses) {
+      const registers = t.create(ptx.Tcgen05LdOp, {
+        ...fields(access),
+        values: access.words.map(() => f32),
+      }).values;
+      const loaded = t.create(ptx.Tcgen05WaitOp, { kind: "ld", registers }).results;
+      const by = access.words.map((word) => factorOf[word]);
+      const values =
+        loaded.length === 1
+          ? [t.binary(arith.MulFOp, loaded[0], by[0])]
+          : inPairs(loaded).flatMap((pair, i) => onPairs(t, "mul", [pair, inPairs(by)[i]]));
+      t.create(ptx.Tcgen05StOp, { ...fields(access), values });
+    }
+    t.create(ptx.Tcgen05WaitOp, { kind: "st", registers: [] });
+  });
+});
+
+export const transferPatterns = [load, store, scale];

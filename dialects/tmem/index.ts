@@ -1,6 +1,6 @@
 import { defineDialect } from "../../ir/index.ts";
 import { TmemReleaseOp, TmemRelinquishOp, TmemReserveOp, TmemViewOp } from "./hardware-ops.ts";
-import { TmemAllocOp, TmemDeallocOp, TmemLoadOp, TmemStoreOp } from "./ops.ts";
+import { TmemAllocOp, TmemDeallocOp, TmemLoadOp, TmemScaleOp, TmemStoreOp } from "./ops.ts";
 import { TmemBufferType } from "./types.ts";
 
 export * from "./hardware-ops.ts";
@@ -17,6 +17,7 @@ export const tmemDialect = defineDialect({
     TmemDeallocOp,
     TmemLoadOp,
     TmemStoreOp,
+    TmemScaleOp,
     TmemReserveOp,
     TmemRelinquishOp,
     TmemViewOp,

@@ -2,12 +2,23 @@
 
 import { NeedsFeatures } from "../../interfaces/features.ts";
 import { MemoryAccesses } from "../../interfaces/memory-accesses.ts";
-import { defineOp, type TensorType, type VerifyContext } from "../../ir/index.ts";
+import { resolved, resolveRegion } from "../../interfaces/regions.ts";
+import {
+  defineOp,
+  f32,
+  optional,
+  type TensorType,
+  tensorType,
+  type VerifyContext,
+  withoutEncoding,
+} from "../../ir/index.ts";
 import {
   Collective,
   checked,
   effectOn,
+  elementOf,
   keptSizes,
+  literalExtents,
   MemoryRegion,
   type RegionOperand,
   resolveTensorAccess,
@@ -32,10 +43,13 @@ function verifyAccess(operand: RegionOperand, tensor: TensorType, context: Verif
 export const TmemAllocOp = defineOp({
   name: "tmem.alloc",
   summary: "Starts the life of a buffer, undefined until written. The compiler chooses its columns.",
+  description:
+    "With `over`, it takes the first columns of another buffer, and writing either one leaves the other undefined.",
+  operands: { over: optional(TmemBufferType) },
   results: { result: TmemBufferType },
   traits: [Collective],
   effects: ({ result }) => [{ kind: "allocate", value: result }],
-  format: "attr-dict `:` type($result)",
+  format: "(`over` `(` $over^ `)`)? attr-dict `:` type($result)",
 });
 
 export const TmemDeallocOp = defineOp({
@@ -72,6 +86,35 @@ MemoryAccesses.attach(TmemStoreOp, ({ value, destination }) =>
   tensorAccess("write", destination, value.type),
 );
 
+export const TmemScaleOp = defineOp({
+  name: "tmem.scale",
+  summary:
+    "Multiplies each row of an f32 region by its factor. A warp whose factors are all one skips its rows.",
+  operands: { destination: TmemRegion, factors: TileType },
+  traits: [Collective],
+  effects: ({ destination }) => [
+    ...effectOn("read", "destination", destination),
+    ...effectOn("write", "destination", destination),
+  ],
+  format: "$destination `by` $factors attr-dict",
+  verify({ destination, factors }, context) {
+    const extents = literalExtents(destination);
+    if (
+      extents?.length !== 2 ||
+      elementOf(destination) !== f32 ||
+      withoutEncoding(factors.type) !== tensorType([extents[0]], f32)
+    )
+      context.error(
+        `scales a matrix of f32 by one f32 for each row, but has ${destination.buffer.type} and ${factors.type}`,
+      );
+    checked(resolveRegion(destination), context);
+  },
+});
+MemoryAccesses.attach(TmemScaleOp, ({ destination }) =>
+  (["read", "write"] as const).map((kind) => ({ kind, region: resolved(resolveRegion(destination)) })),
+);
+
+NeedsFeatures.attach(TmemScaleOp, () => ["tcgen05"]);
 NeedsFeatures.attach(TmemAllocOp, () => ["tcgen05"]);
 NeedsFeatures.attach(TmemLoadOp, () => ["tcgen05"]);
 NeedsFeatures.attach(TmemStoreOp, () => ["tcgen05"]);

@@ -1,22 +1,31 @@
 import { bitWidth, defineType, shapeText, type Type, type TypeOf } from "../../ir/index.ts";
 import { defineBufferType, isStorable, SCALE_BLOCK } from "../tile/index.ts";
 
-export const TmemBufferType = defineType<{ shape: readonly number[]; element: Type; scales: boolean }>({
+export const FOLDED_COLUMNS = 128;
+
+export const TmemBufferType = defineType<{
+  shape: readonly number[];
+  element: Type;
+  scales: boolean;
+  folded?: boolean;
+}>({
   name: "tmem.buffer",
   summary:
     "A mutable buffer in tensor memory. Narrow types are packed. A `scales` buffer has the arrangement " +
-    "that block-scaled MMAs read.",
+    "that block-scaled MMAs read. A `folded` one has 64 rows, and keeps its right half in the lanes that those leave empty.",
   parse(parser) {
     parser.expect("<");
     const shape = parser.shape();
     const element = parser.type();
-    const scales = parser.accept(",");
-    if (scales) parser.expect("scales");
+    const isArranged = parser.accept(",");
+    const folded = isArranged && parser.accept("folded");
+    if (isArranged && !folded) parser.expect("scales");
     parser.expect(">");
-    return { shape, element, scales };
+    return { shape, element, scales: isArranged && !folded, folded };
   },
-  print: ({ shape, element, scales }) => `<${shapeText(shape)}${element}${scales ? ", scales" : ""}>`,
-  verify({ shape, element, scales }) {
+  print: ({ shape, element, scales, folded }) =>
+    `<${shapeText(shape)}${element}${scales ? ", scales" : folded ? ", folded" : ""}>`,
+  verify({ shape, element, scales, folded }) {
     const got = `but got ${shapeText(shape)}${element}`;
     if (shape.length < 2 || shape.some((extent) => extent < 1)) {
       return `a TMEM buffer needs two or more static, positive extents, ${got}`;
@@ -31,7 +40,10 @@ export const TmemBufferType = defineType<{ shape: readonly number[]; element: Ty
     ) {
       return `scales are bytes in whole blocks of ${SCALE_BLOCK.rows}x${SCALE_BLOCK.columns}, ${got}`;
     }
-    return undefined;
+    const canFold = rows === 64 && columns % FOLDED_COLUMNS === 0 && bitWidth(element) === 32;
+    return folded && !canFold
+      ? `a folded buffer has 64 rows, and a multiple of ${FOLDED_COLUMNS} columns of 32 bits, ${got}`
+      : undefined;
   },
 });
 export type TmemBufferType = TypeOf<typeof TmemBufferType>;

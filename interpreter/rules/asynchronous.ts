@@ -128,6 +128,10 @@ defineRule(nvgpu.TmaLoadOp, function* (view, agent) {
   }
 });
 
+// Blocks run one after another, so there is nothing to gain by taking another's work.
+defineRule(nvgpu.TryCancelOp, (view, agent) => barrierOf(agent, view).addBytes(-nvgpu.REPLY_BYTES));
+defineRule(nvgpu.CancelledBlockOp, () => [-1n]);
+
 defineRule(nvgpu.TmaStoreOp, (view, agent) =>
   transfer(agent, nvgpu.copiedRegions(view), view.reduce && combiners[view.reduce]),
 );

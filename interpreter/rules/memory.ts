@@ -112,6 +112,16 @@ defineRule(tile.CopyRowsOp, (view, agent) => transferRows(agent, view));
 defineRule(tmem.TmemAllocOp, allocateBuffer);
 defineRule(tmem.TmemLoadOp, load);
 defineRule(tmem.TmemStoreOp, store);
+defineRule(tmem.TmemScaleOp, ({ destination, factors }, agent) => {
+  const window = wholeWindow(agent, tile.resolved(tile.resolveRegion(destination)));
+  const [old, { elements }] = [window.read(), agent.tile(factors)];
+  const columns = old.length / elements.length;
+  window.write(
+    Float64Array.from(old, (value, i) =>
+      Math.fround(Number(value) * Number(elements[Math.floor(i / columns)])),
+    ),
+  );
+});
 defineRule(tmem.TmemDeallocOp, ({ buffer }, agent) => {
   agent.memory(buffer).freed = true;
 });

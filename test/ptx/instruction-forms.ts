@@ -179,6 +179,16 @@ function kernel(name: string, lines: readonly string[], attributes = ""): string
 }`;
 }
 
+const pairedFloats = [
+  ...["add", "sub", "mul"].flatMap((kind) =>
+    ["", "contract", "upward"].map((flag) => `%r = ptx.f32x2 pairs(%p, %p) kind(${kind}) ${flag} : i64`),
+  ),
+  "%r = ptx.f32x2 pairs(%p, %p, %p) kind(fma) : i64",
+  "%r = ptx.limit_magnitude value(%f) limit(%f) : f32",
+];
+
+const launchControl = ["ptx.try_cancel reply(%s) barrier(%w) if %g", "%r = ptx.query_cancel low(%p) high(%p) : i32"];
+
 const fp4 = [
   "%r = ptx.cvt from(f32) to(e2m1x2) sources(%f, %f) : i8",
   "%r = ptx.cvt from(e2m1x2) to(f16x2) sources(%byte) : i32",
@@ -202,6 +212,8 @@ export function instructionForms(target: TargetName, { inlineAssembly = true } =
   const { features } = targets[target];
   if (features.has("fp8")) kernels.push(kernel("fp8", fp8));
   if (features.has("fp4")) kernels.push(kernel("fp4", fp4));
+  if (features.has("f32x2")) kernels.push(kernel("pairs", pairedFloats));
+  if (features.has("launchControl")) kernels.push(kernel("cancels", launchControl));
   if (features.has("scaledMmaSync")) kernels.push(kernel("scaled", scaledMmas));
   if (features.has("clusters")) kernels.push(kernel("clusters", clusters, paired));
   if (features.has("multicast")) kernels.push(kernel("multicast", multicast, paired));

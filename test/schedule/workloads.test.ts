@@ -81,7 +81,9 @@ describe.each(Object.entries(workloads))("%s", (name, { args, uses = [], avoids 
     ? (["sm_90a", "sm_100a"] as const)
     : (["sm_80", "sm_90a", "sm_100a"] as const);
   it.each(targets)("matches the interpreter on %s", (target) => {
-    const { ptx } = checkKernel(source(name), { target, args, multiprocessors: 2, allowSlowCode: true });
+    const isAllTcgen05 = target === "sm_100a" && /^(attention|mla)/.test(name);
+    const { ptx } = checkKernel(source(name), { target, args, multiprocessors: 2, allowSlowCode: !isAllTcgen05 });
+    if (isAllTcgen05) expect(ptx).not.toContain("mma.sync");
     if (target !== "sm_90a") return;
     for (const pattern of uses) expect(ptx).toMatch(pattern);
     for (const pattern of avoids) expect(ptx).not.toMatch(pattern);

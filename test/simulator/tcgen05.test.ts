@@ -1,4 +1,4 @@
-/** No GPU has confirmed these: they hold the simulator to the ISA's layouts. */
+/** These hold the simulator to the ISA's layouts, and to the chip where there is one. None has run them yet. */
 import { describe, expect, it } from "vitest";
 import { e2m1, e2m3, e3m2, e4m3, f16, f32 } from "../../numerics/index.ts";
 import { range, registers, reportOf, simulate } from "./harness/cases.ts";
@@ -164,7 +164,7 @@ describe("tcgen05.mma", () => {
     const cell = run({
       ...setup,
       cells: () => f16.encode(8),
-      issue: `tcgen05.mma.cta_group::1.kind::f16 [%r0], ${setup.aDescriptor}, ${setup.bDescriptor}, ${idesc(128, 8, 1 << 13)}, {0, 5, 0, 0}, 1, 2;`,
+      issue: `tcgen05.mma.cta_group::1.kind::f16 [%r0], ${setup.aDescriptor}, ${setup.bDescriptor}, ${idesc(128, 8, 1 << 13)}, {0, 5, 0, 0}, %p2, 2;`,
     });
     expect(grid(128, 8, (row, column) => f16.decode(cell(row, column)))).toEqual(
       grid(128, 8, (row, column) => (row === 32 || row === 34 ? 8 : 2 - product(a, b, 16)(row, column))),

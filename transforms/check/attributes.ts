@@ -1,8 +1,10 @@
 /** A hint that is misspelt, or stands on the wrong op, would otherwise be ignored in silence. */
 
 import { ALIGN_ATTRIBUTE } from "../../analysis/alignment.ts";
+import { Exp2Op, ExpOp } from "../../dialects/math/index.ts";
 import { MbarrierAllocOp } from "../../dialects/mbarrier/index.ts";
 import { ForOp } from "../../dialects/scf/index.ts";
+import { WhileOp } from "../../dialects/scf/loops.ts";
 import { AllocOp, AtomicAddOp, GridOp, StoreOp } from "../../dialects/tile/index.ts";
 import {
   ArrayAttr,
@@ -14,7 +16,15 @@ import {
   walk,
 } from "../../ir/index.ts";
 import { budgetPin } from "../schedule/budgets.ts";
-import { gridPins, pointsPin, slackPin, slotsPin, stagesPin, stagingPin } from "../schedule/loops/pins.ts";
+import {
+  gridPins,
+  pointsPin,
+  polynomialPin,
+  slackPin,
+  slotsPin,
+  stagesPin,
+  stagingPin,
+} from "../schedule/loops/pins.ts";
 
 const ARGUMENT = "an argument";
 const quoted = ({ name }: { readonly name: string }): string => `'${name}'`;
@@ -25,7 +35,8 @@ const places = new Map<string, string>([
   ...Object.values(gridPins).map(({ name }) => [name, quoted(GridOp)] as const),
   [budgetPin.name, quoted(GridOp)],
   [stagesPin.name, quoted(ForOp)],
-  [pointsPin.name, quoted(ForOp)],
+  [pointsPin.name, `${quoted(ForOp)} or ${quoted(WhileOp)}`],
+  [polynomialPin.name, `${quoted(Exp2Op)} or ${quoted(ExpOp)}`],
   [slotsPin.name, quoted(AllocOp)],
   [stagingPin.name, `${quoted(StoreOp)} or ${quoted(AtomicAddOp)}`],
   [slackPin.name, quoted(MbarrierAllocOp)],

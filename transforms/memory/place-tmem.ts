@@ -40,6 +40,13 @@ function widenedToBody({ span }: Lifetime, steps: readonly Step[]): Lifetime {
   return { span: { first: first.start, last: (last.group?.at(-1) ?? last).end }, remote: true };
 }
 
+function spanning({ span: a, remote }: Lifetime, { span: b, remote: alsoRemote }: Lifetime): Lifetime {
+  return {
+    span: { first: Math.min(a.first, b.first), last: Math.max(a.last, b.last) },
+    remote: remote || alsoRemote,
+  };
+}
+
 function tooManyColumns(buffers: readonly Buffer[], { total }: Packing<Buffer>): DoesNotFitError {
   const liveWith = (buffer: Buffer): Buffer[] =>
     buffers.filter(
@@ -67,11 +74,21 @@ function placeTmem(grid: Operation): Operation {
   if (allocs.length === 0) return grid;
   const [body] = steps[0].blocks;
   const pair = usesPairs(grid);
-  const buffers = lifetimesOf(steps, allocs, true).map((lifetime, i): Buffer => {
-    const { type } = allocs[i].op.results[0];
-    const [size, alignment] = [tmemColumns(type), tmemColumnAlignment(type)];
+  const lifetimes = lifetimesOf(steps, allocs, true);
+  /** The allocation whose columns another takes, or that one itself. */
+  const hostOf = (alloc: Step): Step => {
+    const host = allocs.find(({ op }) => op.results[0] === alloc.op.operands[0]);
+    return host ? hostOf(host) : alloc;
+  };
+  const buffers = [...new Set(allocs.map(hostOf))].map((alloc): Buffer => {
+    const sharers = allocs.filter((other) => hostOf(other) === alloc);
+    const types = sharers.map(({ op }) => op.results[0].type);
+    const [size, alignment] = [tmemColumns, tmemColumnAlignment].map((measure) =>
+      Math.max(...types.map(measure)),
+    );
+    const lifetime = sharers.map((sharer) => lifetimes[allocs.indexOf(sharer)]).reduce(spanning);
     const held = pair ? widenedToBody(lifetime, steps) : lifetime;
-    return { alloc: allocs[i], size, alignment, lifetime: held, span: held.span };
+    return { alloc, size, alignment, lifetime: held, span: held.span };
   });
   const packing = pack(buffers, (a, b) => livesOverlap(a.lifetime, b.lifetime), limits.tmemColumns);
   const over = packing.total - limits.tmemColumns;
@@ -99,9 +116,10 @@ function placeTmem(grid: Operation): Operation {
     { source: { buffer: slot, offsets: [0] } },
     { name: "tmem_base" },
   ).result;
-  for (const buffer of buffers) {
-    const { location, results } = buffer.alloc.op;
-    const fields = { base, column: packing.offsets.get(buffer) ?? 0, result: results[0].type };
+  const columnOf = new Map(buffers.map((buffer) => [buffer.alloc, packing.offsets.get(buffer)]));
+  for (const alloc of allocs) {
+    const { location, results } = alloc.op;
+    const fields = { base, column: columnOf.get(hostOf(alloc)) ?? 0, result: results[0].type };
     builder.insert(TmemViewOp.build(fields, location, { makeResult: () => results[0] }));
   }
   edits.insertBefore(start, ...builder.take());

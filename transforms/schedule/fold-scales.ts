@@ -6,20 +6,20 @@
 
 import * as arith from "../../dialects/arith/index.ts";
 import { FuncOp } from "../../dialects/func/index.ts";
-import { FmaOp } from "../../dialects/math/index.ts";
-import { Exp2Op, ExpOp } from "../../dialects/math/ops.ts";
+import { Exp2Op, ExpOp, FmaOp } from "../../dialects/math/index.ts";
 import { buildIf } from "../../dialects/scf/index.ts";
 import { ReduceOp, SplatOp } from "../../dialects/tile/index.ts";
 import {
   type Builder,
+  discardableAttributes,
   elementTypeOf,
+  f32,
   type Operation,
   replaceOps,
   UseIndex,
   type Value,
   type ViewOf,
 } from "../../ir/index.ts";
-import { f32 } from "../../ir/types.ts";
 import { definePass } from "../../pass-manager/index.ts";
 
 interface Scaling {
@@ -93,7 +93,13 @@ function foldScales(func: Operation): Operation {
   return replaceOps(func, (op, builder) => {
     const exp = ExpOp.match(op);
     if (exp && inBaseTwo.has(exp.result))
-      return [builder.create(Exp2Op, { operand: exp.operand, fastmath: exp.fastmath }).result];
+      return [
+        builder.create(
+          Exp2Op,
+          { operand: exp.operand, fastmath: exp.fastmath },
+          { attributes: discardableAttributes(op) },
+        ).result,
+      ];
     const original = arith.MulFOp.is(op) ? uses.definingOp(op.results[0]) : undefined;
     const scaling = original && scalingOf(original, uses);
     if (scaling) {

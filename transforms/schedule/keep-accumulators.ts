@@ -3,20 +3,28 @@
  * and back into it carries nothing instead: the buffer outlives the loop, and is read where the tensor was used.
  */
 
-import { uniformConstant } from "../../dialects/arith/index.ts";
+import { MulFOp, uniformConstant } from "../../dialects/arith/index.ts";
 import { FuncOp } from "../../dialects/func/index.ts";
 import { buildWhen, ForOp, YieldOp, yieldedBy } from "../../dialects/scf/index.ts";
 import { Tcgen05MmaOp } from "../../dialects/tcgen05/index.ts";
-import { type RegionOperand, whole } from "../../dialects/tile/index.ts";
-import { TmemAllocOp, TmemDeallocOp, TmemLoadOp, TmemStoreOp } from "../../dialects/tmem/index.ts";
+import { BroadcastOp, type RegionOperand, RoleOp, whole } from "../../dialects/tile/index.ts";
+import {
+  TmemAllocOp,
+  TmemDeallocOp,
+  TmemLoadOp,
+  TmemScaleOp,
+  TmemStoreOp,
+} from "../../dialects/tmem/index.ts";
 import {
   Block,
   Builder,
   bodyOf,
   collect,
+  f32,
   findOp,
   flatMapBlock,
   mapBlocks,
+  mapOps,
   type Operation,
   replaceOps,
   substitute,
@@ -145,6 +153,33 @@ function skipZeroing(func: Operation): Operation {
   return changed.size > 0 ? rewrite(func)[0] : func;
 }
 
+/** A buffer whose contents only come back to it, with each row multiplied by a factor, is scaled where it lies. */
+function scaleInPlace(func: Operation): Operation {
+  const uses = UseIndex.of(func);
+  return mapOps(func, (op) => {
+    const store = TmemStoreOp.match(op);
+    const product =
+      store && isWhole(store.destination) ? MulFOp.match(uses.definingOp(store.value)) : undefined;
+    const [load] =
+      product?.op.operands.flatMap((operand) => TmemLoadOp.match(uses.definingOp(operand)) ?? []) ?? [];
+    const [rows] =
+      product?.op.operands.flatMap((operand) => BroadcastOp.match(uses.definingOp(operand)) ?? []) ?? [];
+    if (!store || !load || rows?.dim !== 1 || rows.result.type.encoding || store.value.type.element !== f32)
+      return undefined;
+    const { destination } = store;
+    const operations = uses.placeOf(op)?.block.operations ?? [];
+    const isRoundTrip =
+      store.value.type.shape.length === 2 &&
+      isWhole(load.source) &&
+      operations.slice(0, operations.indexOf(op)).findLast(touches(destination.buffer)) === load.op &&
+      uses
+        .users(destination.buffer)
+        .every((user) => uses.enclosing(user, RoleOp)?.op === uses.enclosing(op, RoleOp)?.op) &&
+      [load.result, store.value].every((value) => uses.users(value).length === 1);
+    return isRoundTrip ? TmemScaleOp.build({ destination, factors: rows.source }, op.location) : undefined;
+  });
+}
+
 export const keepAccumulatorsPass = definePass({
   name: "tile-keep-accumulators",
   summary: "Keeps sums in TMEM from one MMA to the next, and across loops.",
@@ -155,6 +190,6 @@ export const keepAccumulatorsPass = definePass({
     const kept = replaceOps(reuseBuffers(func), (op, builder) =>
       ForOp.is(op) ? keepInTmem(ForOp.view(op), builder) : undefined,
     );
-    return skipZeroing(reuseBuffers(eliminateDeadCode(kept)));
+    return eliminateDeadCode(scaleInPlace(skipZeroing(reuseBuffers(eliminateDeadCode(kept)))));
   },
 });

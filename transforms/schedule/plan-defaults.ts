@@ -1,10 +1,12 @@
 /** When a part of the schedule pays, for grids that do not say. */
 
 import { registersAtEntry, registersFor, SCALAR_REGISTERS } from "../../analysis/register-pressure.ts";
+import { ForOp } from "../../dialects/scf/index.ts";
 import { GemmOp } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
 import { bitWidth, bodyOf, collect, elementCount, UseIndex } from "../../ir/index.ts";
 import { limits } from "../../targets/index.ts";
+import { Dependences } from "./loops/dependences.ts";
 import type { Context } from "./loops/grid-pass.ts";
 import { bestSharing } from "./loops/multicast.ts";
 import { peakRegisters } from "./loops/pressure.ts";
@@ -106,4 +108,13 @@ export function residentCtas(
 export function stagesThatTmemHolds(grid: Grid): number {
   const columns = collect(grid.body, GemmOp).reduce((sum, gemm) => sum + copiedScaleColumns(gemm), 0);
   return Math.max(2, Math.floor(limits.tmemColumns / 2 / columns));
+}
+
+/** Whether tiles differ in how long their loops run: by their place in the grid, or by what they load. */
+export function isUneven(grid: Grid, streams: readonly Stream[]): boolean {
+  const bounds = streams
+    .flatMap(({ parent }) => ForOp.match(parent) ?? [])
+    .flatMap((loop) => [loop.lowerBound, loop.upperBound]);
+  const slice = Dependences.of(grid.op).sliceOf(bounds, (item) => item === grid.op);
+  return grid.body.arguments.some((origin) => slice.has(origin));
 }

@@ -24,6 +24,7 @@ import { canLoadInRole } from "./partition.ts";
 import {
   defaultMulticast,
   hasRoomForProducer,
+  isUneven,
   loadsInUnison,
   MOST_CONSUMER_WARPS,
   paysToDouble,
@@ -71,6 +72,8 @@ export const planOptions = {
   overlap: boolOption(true, "Keep MMAs in flight across iterations and other work"),
   mmaWarps: boolOption(true, "Give tcgen05 MMAs to warps of their own"),
   pair: boolOption(true, "Have clusters of two blocks multiply as a pair, where tcgen05 can"),
+  rescaleWarps: boolOption(true, "Give the scaling of accumulators in TMEM to a warpgroup of its own"),
+  stealWork: optionalOption(boolOption(true, "Have persistent CTAs take tiles by cluster launch control")),
   splitMasks: optionalOption(boolOption(true, "Split loops where a mask hides nothing")),
   pingPong: boolOption(true, "Have warpgroups take turns on the tensor cores in loops with two MMAs"),
 };
@@ -141,6 +144,9 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
     ),
   );
 
+  const canSteal =
+    specialize && persistent && features.has("launchControl") && multicast === 1 && !grid.cluster;
+  const stealsWork = canSteal && (pinned(gridPins.stealWork, chosen.stealWork) ?? isUneven(grid, loaded));
   const canDouble =
     specialize && persistent && features.has("wgmma") && 2 * grid.warps <= MOST_CONSUMER_WARPS;
   const pingPongsTiles =
@@ -183,6 +189,8 @@ function planSchedule(grid: Grid, chosen: OptionValues<typeof options>, context:
     [gridPins.persistent, persistent],
     [gridPins.mmaWarps, mmaWarps],
     [gridPins.pair, halved.length > 0],
+    [gridPins.rescaleWarps, (mmaWarps && pinned(gridPins.rescaleWarps, chosen.rescaleWarps)) || undefined],
+    [gridPins.stealWork, stealsWork || undefined],
     [gridPins.overlap, !explicit && pinned(gridPins.overlap, chosen.overlap)],
     [gridPins.pingPong, specialize && pinned(gridPins.pingPong, chosen.pingPong)],
   ];

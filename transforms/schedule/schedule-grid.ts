@@ -102,7 +102,9 @@ function scheduleGrid(grid: Grid, context: Context): Operation[] {
 
   let blocks = total;
   const room = wide.max(wide.divide(builder.create(MultiprocessorsOp, {}).result, cluster), 1);
-  if (persists) {
+  // Until `tile-steal-work`, such a grid has a block for each position, and its loop runs once.
+  const steals = gridPins.stealWork.of(grid.op);
+  if (persists && !steals) {
     // With even work, no more blocks than it takes to finish in the same number of rounds.
     blocks = order?.trend
       ? wide.min(total, room)
@@ -149,7 +151,8 @@ function scheduleGrid(grid: Grid, context: Context): Operation[] {
     (origins) => {
       const block = narrow.cast(origins[origins.length - 1]);
       const visit = (position: Value): void => runPoint(position, cluster > 1 ? origins[0] : undefined);
-      if (persists) forEachPosition(builder, block, blockCount, positions, Boolean(order?.trend), visit);
+      if (persists)
+        forEachPosition(builder, block, blockCount, positions, Boolean(order?.trend) && !steals, visit);
       else visit(block);
     },
   );

@@ -27,6 +27,8 @@ const NEEDS: readonly (readonly [Pin<boolean>, string])[] = [
   ],
   [gridPins.mmaWarps, `tcgen05 and ${PRODUCER}`],
   [gridPins.pair, "MMA warps, a multicast of 2, and a B that two CTAs can halve"],
+  [gridPins.rescaleWarps, "MMA warps"],
+  [gridPins.stealWork, `cluster launch control, ${PRODUCER}, and a persistent grid without clusters`],
   [gridPins.overlap, "a grid without explicit ops"],
 ];
 

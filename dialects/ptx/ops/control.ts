@@ -1,8 +1,8 @@
 /** Register budgets, dependent launches, aborts and printing. */
 
-import { anyOf, attr, exactly, f64, variadic } from "../../../ir/index.ts";
-import { alignUp } from "../../../numerics/integers.ts";
-import { asm, registerKind } from "../assembly.ts";
+import { anyOf, attr, exactly, f64, i32, variadic } from "../../../ir/index.ts";
+import { alignUp } from "../../../numerics/index.ts";
+import { asm, at, list, registerKind } from "../assembly.ts";
 import { defineInstruction, guard, I32, I64 } from "../instruction.ts";
 
 export const SetmaxnregOp = defineInstruction({
@@ -75,4 +75,34 @@ export const PrintfOp = defineInstruction({
       ],
     };
   },
+});
+
+export const TryCancelOp = defineInstruction({
+  name: "try_cancel",
+  summary:
+    "Asks to cancel a cluster that has not started. The 16 bytes of the reply are counted on an mbarrier.",
+  operands: { reply: I32, barrier: I32, guard },
+  requires: () => "launchControl",
+  spell: ({ reply, barrier }) =>
+    asm`clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes.b128 ${at(reply)}, ${at(barrier)}`,
+});
+
+export const QueryCancelOp = defineInstruction({
+  name: "query_cancel",
+  summary: "From the two halves of a reply, the `ctaid.x` of the cancelled cluster's first block, or -1.",
+  effect: "pure",
+  operands: { low: I64, high: I64 },
+  results: { result: I32 },
+  inferResults: () => ({ result: i32 }),
+  requires: () => "launchControl",
+  spell: ({ low, high, result }) => ({
+    lines: [
+      asm`.reg .b128 reply;`,
+      asm`.reg .pred cancelled;`,
+      asm`mov.b128 reply, ${list([low, high])};`,
+      asm`clusterlaunchcontrol.query_cancel.is_canceled.pred.b128 cancelled, reply;`,
+      asm`mov.b32 ${result}, -1;`,
+      asm`@cancelled clusterlaunchcontrol.query_cancel.get_first_ctaid::x.b32.b128 ${result}, reply;`,
+    ],
+  }),
 });

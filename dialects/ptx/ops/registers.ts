@@ -229,6 +229,32 @@ export const ApproxOp = defineInstruction({
     asm`${opcode(name, "approx", !subnormals && name !== "tanh" && "ftz", "f32")} ${result}, ${operand}`,
 });
 
+export const F32x2Op = defineInstruction({
+  name: "f32x2",
+  summary:
+    "Adds, subtracts or multiplies two pairs of f32, or fuses a product and a sum. With `contract`, ptxas may fuse.",
+  effect: "pure",
+  operands: { pairs: variadic(I64) },
+  attributes: { kind: attr.enum(["add", "sub", "mul", "fma"]), contract: attr.flag, upward: attr.flag },
+  results: { result: I64 },
+  inferResults: () => ({ result: i64 }),
+  verify: ({ kind, pairs }, context) => checkCount(context, "pairs", pairs.length, [kind === "fma" ? 3 : 2]),
+  requires: () => "f32x2",
+  spell: ({ result, pairs, kind, contract, upward }) =>
+    asm`${opcode(kind, upward ? "rp" : (kind === "fma" || !contract) && "rn", "f32x2")} ${result}${pairs.flatMap(andAlso)}`,
+});
+
+export const LimitMagnitudeOp = defineInstruction({
+  name: "limit_magnitude",
+  summary: "The value, brought within plus or minus a positive limit. NaN stays NaN.",
+  effect: "pure",
+  operands: { value: exactly(f32), limit: exactly(f32) },
+  results: { result: exactly(f32) },
+  inferResults: () => ({ result: f32 }),
+  requires: () => "f32x2",
+  spell: ({ result, value, limit }) => asm`min.NaN.xorsign.abs.f32 ${result}, ${value}, ${limit}`,
+});
+
 export const MapaOp = defineInstruction({
   name: "mapa",
   summary: "The same shared address in another block of the cluster.",

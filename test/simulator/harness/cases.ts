@@ -85,7 +85,7 @@ export function kernelCase(spec: KernelSpec): Case {
     ...Object.keys(buffers).map((buffer) => `.param .u64 p_${buffer}`),
     ...Object.keys(maps).map((map) => `.param .align 64 .b8 p_${map}[128]`),
   ];
-  const ptx = `.version 8.8
+  const ptx = `.version ${target === "sm_110a" ? "9.0" : "8.8"}
 .target ${target}
 .address_size 64
 .extern .shared .align 1024 .b8 smem[];

@@ -1,6 +1,9 @@
 /** A kernel that fills tensor memory, issues some tcgen05 operations, and reads it all back. */
+import { expect } from "vitest";
+import { assemble } from "../../../backends/cubin/ptxas.ts";
 import { type FloatFormat, f16 } from "../../../numerics/index.ts";
-import type { TargetName } from "../../../targets/index.ts";
+import { Gpu } from "../../../runtime/cuda/gpu.ts";
+import { type TargetName, targets } from "../../../targets/index.ts";
 import { AFTER, BEFORE } from "../kernels/tensor-cores.ts";
 import {
   type Case,
@@ -14,6 +17,7 @@ import {
   waitOn,
 } from "./cases.ts";
 import { small } from "./expecting.ts";
+import { runOnGpu } from "./on-gpu.ts";
 
 const COLUMNS = 128;
 export const IMAGE_BYTES = 0x8000;
@@ -31,14 +35,7 @@ export interface Setup {
   readonly target?: TargetName;
 }
 
-export function tmemCase({
-  shared = [],
-  cells = () => 0,
-  issue = "",
-  move = "",
-  group = 1,
-  target = "sm_100a",
-}: Setup): Case {
+export function tmemCase({ shared = [], cells = () => 0, issue = "", move = "", group = 1, target = "sm_100a" }: Setup): Case {
   const words = 128 * COLUMNS;
   const all = `32x32b.x${COLUMNS}.b32`;
   return kernelCase({
@@ -74,9 +71,19 @@ export function tmemCase({
   });
 }
 
-/** The cells afterwards. */
+const gpu = Gpu.find();
+const chip = gpu && targets[gpu.bestTarget()].features.has("tcgen05") ? gpu.bestTarget() : undefined;
+
+/** The cells afterwards. On a GPU with tensor memory, the chip must leave the same bits. */
 export function run(setup: Setup): (lane: number, column: number, rank?: number) => number {
-  const cells = resultOf(tmemCase(setup));
+  const probe = tmemCase({ target: chip, ...setup });
+  const cells = resultOf(probe);
+  const chipLacksIt = setup.issue?.includes("kind::i8") && !targets[probe.target].features.has("tcgen05Int8");
+  if (probe.target === chip && !chipLacksIt)
+    expect(cells, "the simulator beside the GPU").toEqual([
+      ...new Uint32Array(runOnGpu(gpu, probe).get("out").buffer),
+    ]);
+  else assemble(tmemCase(setup).ptx, setup.target ?? "sm_100a");
   return (lane, column, rank = 0) => cells[(128 * rank + lane) * COLUMNS + column];
 }
 

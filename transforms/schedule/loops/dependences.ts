@@ -23,7 +23,7 @@ interface Lane {
   readonly uses: readonly { readonly op: Operation; readonly position: number }[];
 }
 
-function lanesOf(op: Operation): Lane[] {
+export function lanesOf(op: Operation): Lane[] {
   const blocks = op.regions.map((region) => region.blocks.at(0));
   const terminators = blocks.map((block) => block && terminatorOf(block));
   return (CarriesValues.of(op) ?? []).flatMap((flow) => {

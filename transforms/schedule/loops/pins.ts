@@ -2,7 +2,6 @@
  * The choices of a schedule, as attributes. A user may write any of them; `tile-plan-schedule` fills in the
  * rest, and the pass that carries one out removes it.
  */
-import { edit } from "../../../ir/edit.ts";
 import {
   ArrayAttr,
   type Attribute,
@@ -11,6 +10,7 @@ import {
   boolAttr,
   DictionaryAttr,
   dictionaryAttr,
+  edit,
   IntegerAttr,
   i1,
   integerAttr,
@@ -138,6 +138,12 @@ export const gridPins = {
   mmaWarps: flag("tile.mma_warps"),
   /** A cluster of two multiplies as a pair, each block holding half of B. */
   pair: flag("tile.pair"),
+  /** A warpgroup of its own scales accumulators in TMEM. */
+  rescaleWarps: flag("tile.rescale_warps"),
+  /** A running maximum follows its row only in large steps. */
+  lagMaxima: flag("tile.lag_maxima"),
+  /** A persistent CTA takes over tiles whose CTAs have not started. */
+  stealWork: flag("tile.steal_work"),
   splitMasks: flag("tile.split_masks"),
   prefetch: flag("tile.prefetch"),
   deferSums: flag("tile.defer_sums"),
@@ -160,6 +166,9 @@ export const slotsPin = count("tile.slots", 1);
 
 /** On a `tile.store` or `tile.atomic_add`: it goes out by TMA, through at most this many bytes of shared memory. */
 export const stagingPin = count("tile.staging", 0);
+
+/** On an exponential with `afn`: one in this many is a polynomial; 0 for none. */
+export const polynomialPin = count("tile.polynomial", 0);
 
 /** On an `mbarrier.alloc`, in IR that earlier releases printed. It has no effect. */
 export const slackPin = flag("tile.slack");

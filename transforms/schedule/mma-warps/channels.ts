@@ -34,10 +34,12 @@ export interface Life {
   readonly takes: readonly Operation[];
   /** The tensor cores fill the buffer and then the consumers finish with it, so the next life can have another slot. */
   readonly oneWay: boolean;
+  /** The consumers fill the buffer and then the tensor cores finish with it, so that the next life can too. */
+  readonly feeds: boolean;
   readonly repeats: boolean;
 }
 
-/** Lives that never overlap and are alike share their storage and barriers. */
+/** Lives that never overlap share their storage and barriers. */
 export type Channel = readonly Life[];
 
 function holds(op: Operation, test: (op: Operation) => boolean): boolean {
@@ -84,6 +86,12 @@ export function lifeOf(alloc: Operation, uses: UseIndex): Life {
     accesses: own,
     takes,
     oneWay,
+    feeds:
+      filled >= 0 &&
+      own.length > 0 &&
+      own.every(
+        (op) => operations.includes(op) && operations.indexOf(op) < operations.indexOf(stretches[0].first),
+      ),
     repeats: uses.ancestors(alloc).some((op) => op.hasTrait(LoopLike)),
   };
 }
@@ -103,4 +111,28 @@ export function channelsOf(lives: readonly Life[], uses: UseIndex): Channel[] {
     else channels.push([life]);
   }
   return channels;
+}
+
+/** Whether, in each block that has lives of both, every life of one ends before that of the other starts. */
+export function takeTurns(a: Channel, b: Channel, uses: UseIndex): boolean {
+  const spanOf = ({
+    alloc,
+    buffer,
+  }: Life): { readonly block?: Block; readonly first: number; readonly last: number } => {
+    const block = uses.placeOf(alloc)?.block;
+    const operations = block?.operations ?? [];
+    return {
+      block,
+      first: operations.indexOf(alloc),
+      last: operations.findLastIndex((op) => holds(op, (it) => it.operands.includes(buffer))),
+    };
+  };
+  return a
+    .map(spanOf)
+    .every((x) => b.map(spanOf).every((y) => x.block === y.block && (x.last < y.first || y.last < x.first)));
+}
+
+/** One channel for both, which changes hands both ways. */
+export function joined(a: Channel, b: Channel): Channel {
+  return [...a, ...b].map((life) => ({ ...life, oneWay: false, feeds: false }));
 }

@@ -11,7 +11,7 @@
 import * as pipe from "../../../dialects/pipe/index.ts";
 import type { Index } from "../../../dialects/tile/index.ts";
 import { TmemAllocOp, TmemBufferType } from "../../../dialects/tmem/index.ts";
-import type { Builder, Operation, Value } from "../../../ir/index.ts";
+import type { Builder, Operation, Type, Value } from "../../../ir/index.ts";
 import { mapRegions } from "../loops/rings.ts";
 import type { Channel } from "./channels.ts";
 
@@ -37,7 +37,8 @@ export class Hooks {
 export type Redirect = (op: Operation) => Operation;
 
 export class HandOver {
-  readonly #storage: Value;
+  /** For each type among the lives. All lie on the same columns. */
+  readonly #storage = new Map<Type, Value>();
   readonly #pipe: Value;
   readonly #oneWay: boolean;
 
@@ -48,11 +49,19 @@ export class HandOver {
     pair: boolean,
   ) {
     const [{ alloc, buffer, oneWay }] = channel;
-    const { type } = buffer;
     this.#oneWay = oneWay;
-    const ring =
-      slots > 1 && TmemBufferType.is(type) && TmemBufferType.get({ ...type, shape: [slots, ...type.shape] });
-    [this.#storage] = builder.clone(ring ? TmemAllocOp.update(alloc, { result: ring }) : alloc).results;
+    for (const life of channel) {
+      const { type } = life.buffer;
+      const [over] = this.#storage.values();
+      if (this.#storage.has(type)) continue;
+      const ring =
+        TmemBufferType.is(type) &&
+        TmemBufferType.get({ ...type, shape: slots > 1 ? [slots, ...type.shape] : type.shape });
+      this.#storage.set(
+        type,
+        builder.clone(ring ? TmemAllocOp.update(life.alloc, { over, result: ring }) : life.alloc).results[0],
+      );
+    }
     const fields = { pair, result: pipe.PipeType.get({ slots }) };
     this.#pipe = builder.create(pipe.CreateOp, fields, {
       name: buffer.name,
@@ -103,16 +112,14 @@ export class HandOver {
   }
 
   #redirect(slot: () => Index): Redirect {
-    const buffer = this.#storage;
     return (op) =>
-      this.channel.reduce(
-        (user, life) =>
-          mapRegions(user, life.buffer, ({ offsets, sizes }) =>
-            this.slots === 1
-              ? { buffer, offsets, sizes }
-              : { buffer, offsets: [slot(), ...offsets], sizes: sizes && [1, ...sizes] },
-          ),
-        op,
-      );
+      this.channel.reduce((user, life) => {
+        const buffer = this.#storage.get(life.buffer.type) ?? life.buffer;
+        return mapRegions(user, life.buffer, ({ offsets, sizes }) =>
+          this.slots === 1
+            ? { buffer, offsets, sizes }
+            : { buffer, offsets: [slot(), ...offsets], sizes: sizes && [1, ...sizes] },
+        );
+      }, op);
   }
 }

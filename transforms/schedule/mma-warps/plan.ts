@@ -1,6 +1,6 @@
 /** What it takes to move the MMAs of a grid's consumers to warps of their own, or why they cannot move. */
 
-import { tmemColumns } from "../../../analysis/tmem/columns.ts";
+import { tmemColumnAlignment, tmemColumns } from "../../../analysis/tmem/columns.ts";
 import * as pipe from "../../../dialects/pipe/index.ts";
 import {
   Tcgen05CommitOp,
@@ -21,9 +21,10 @@ import {
   type Value,
   type ViewOf,
 } from "../../../ir/index.ts";
+import { alignUp } from "../../../numerics/index.ts";
 import { limits } from "../../../targets/index.ts";
 import { Dependences, type Item } from "../loops/dependences.ts";
-import { type Channel, channelsOf, lifeOf } from "./channels.ts";
+import { type Channel, channelsOf, joined, lifeOf, takeTurns } from "./channels.ts";
 
 type ScaleCopy = ViewOf<typeof Tcgen05CpOp>;
 
@@ -138,23 +139,49 @@ function needsWaitBetween(first: Tcgen05Mma, second: Tcgen05Mma): boolean {
   return first.d.buffer === second.a.buffer || (sameSum && elementOf(first.a) !== elementOf(second.a));
 }
 
-/** A second slot for each one-way channel, while TMEM lasts. Undefined if it does not hold even one of each. */
-function slotsOf(channels: readonly Channel[], others: readonly Value[]): Map<Channel, number> | undefined {
-  const columnsOf = ({ type }: Value): number =>
-    TmemBufferType.is(type) ? Math.ceil(tmemColumns(type) / 32) * 32 : 0;
-  let free = [...channels.map(([{ buffer }]) => buffer), ...others].reduce(
-    (left, buffer) => left - columnsOf(buffer),
-    Number(limits.tmemColumns),
-  );
-  if (free < 0) return undefined;
-  return new Map(
-    channels.map((channel) => {
-      const [{ buffer, oneWay }] = channel;
-      const doubled = oneWay && channel.some(({ repeats }) => repeats) && columnsOf(buffer) <= free;
-      if (doubled) free -= columnsOf(buffer);
-      return [channel, doubled ? 2 : 1];
-    }),
-  );
+const columnsOf = ({ type }: Value): number =>
+  TmemBufferType.is(type) ? alignUp(tmemColumns(type), tmemColumnAlignment(type)) : 0;
+const columnsOfChannel = (channel: Channel): number =>
+  Math.max(...channel.map(({ buffer }) => columnsOf(buffer)));
+
+/**
+ * The channels with their slots. Where TMEM is short, some that are never live together become one; while it lasts,
+ * those that go one way get a second slot. Undefined if they cannot be made to fit.
+ */
+function fitChannels(
+  channels: readonly Channel[],
+  room: number,
+  uses: UseIndex,
+): Map<Channel, number> | undefined {
+  let free = channels.reduce((left, channel) => left - columnsOfChannel(channel), room);
+  if (free < 0) {
+    const savingOf = (both: readonly Channel[]): number => Math.min(...both.map(columnsOfChannel));
+    const candidates = channels
+      .flatMap((a, i) => channels.slice(i + 1).map((b) => [a, b]))
+      .filter((both) => savingOf(both) > 0 && takeTurns(both[0], both[1], uses))
+      .sort((x, y) => savingOf(x) - savingOf(y));
+    const both = candidates.find((it) => savingOf(it) >= -free) ?? candidates.at(-1);
+    return (
+      both &&
+      fitChannels([...channels.filter((it) => !both.includes(it)), joined(both[0], both[1])], room, uses)
+    );
+  }
+  const slots = new Map(channels.map((channel) => [channel, 1]));
+  for (const way of ["oneWay", "feeds"] as const) {
+    for (const channel of channels) {
+      const columns = columnsOfChannel(channel);
+      if (
+        !channel.every((life) => life[way]) ||
+        !channel.some(({ repeats }) => repeats) ||
+        columns === 0 ||
+        columns > free
+      )
+        continue;
+      free -= columns;
+      slots.set(channel, 2);
+    }
+  }
+  return slots;
 }
 
 export function planMmaWarps(grid: Grid): IssuePlan | string {
@@ -201,13 +228,16 @@ export function planMmaWarps(grid: Grid): IssuePlan | string {
     return "the consumers copy an operand asynchronously";
   }
   const lives = handed.flatMap((buffer) => uses.definingOp(buffer) ?? []).map((alloc) => lifeOf(alloc, uses));
-  const channels = channelsOf(lives, uses);
   const others = collect(grid.op, TmemAllocOp).flatMap(({ result }) =>
     handed.includes(result) ? [] : [result],
   );
-  const slots = slotsOf(channels, others);
+  const slots = fitChannels(
+    channelsOf(lives, uses),
+    others.reduce((left, buffer) => left - columnsOf(buffer), Number(limits.tmemColumns)),
+    uses,
+  );
   if (!slots) return "TMEM cannot hold all their operands at once";
-  const mmaWarps = groupChannels(channels, products, spareWarps).map((group) =>
+  const mmaWarps = groupChannels([...slots.keys()], products, spareWarps).map((group) =>
     mmaWarpOf(group, products, rings, consumers, grid),
   );
   if (!mmaWarps.every((mmaWarp) => mmaWarp !== undefined))

@@ -16,6 +16,7 @@ import {
   whole,
 } from "../../../dialects/tile/index.ts";
 import {
+  FOLDED_COLUMNS,
   TmemAllocOp,
   TmemBufferType,
   TmemLoadOp,
@@ -25,7 +26,7 @@ import {
 import { bufferInfo } from "../../../interfaces/buffers.ts";
 import { resolved } from "../../../interfaces/regions.ts";
 import type { Type } from "../../../ir/index.ts";
-import { type Builder, bitWidth, hasType, i1, i32, TensorType, type Value } from "../../../ir/index.ts";
+import { type Builder, bitWidth, f32, hasType, i1, i32, TensorType, type Value } from "../../../ir/index.ts";
 import { CHUNK_BYTES } from "../../../layout/index.ts";
 import { limits } from "../../../targets/index.ts";
 import { Cursor } from "../loops/rings.ts";
@@ -35,8 +36,16 @@ import type { Gemm } from "./instruction.ts";
 import { asTensor, type Instruction, isZero, problemOfGemm } from "./instruction.ts";
 import { Tiles } from "./tiles.ts";
 
-function tmemFor(builder: Builder, { type }: Value<TensorType>, name: string): RegionOperand {
-  return whole(builder.create(TmemAllocOp, { result: tmemType(type.shape, type.element) }, { name }).result);
+/** An accumulator of 64 rows leaves half the lanes empty, unless it is folded. That takes an A in shared memory. */
+function isFolded({ c: { type } }: Gemm): boolean {
+  const [rows, columns] = type.shape;
+  return (
+    rows === 64 && columns > limits.tmemColumns / 2 && columns % FOLDED_COLUMNS === 0 && type.element === f32
+  );
+}
+
+function accumulatorType(gemm: Gemm): TmemBufferType {
+  return TmemBufferType.get({ ...tmemType(gemm.c.type.shape, gemm.c.type.element), folded: isFolded(gemm) });
 }
 
 function storedInTmem(
@@ -111,7 +120,7 @@ export const tcgen05: Instruction = {
   name: "tcgen05",
   prepare: (gemm, builder) =>
     withPackedOperands(builder, copiesScales(gemm) ? gemm : withSidesLoaded(builder, gemm)),
-  stages: ({ transposeA, packedA }) => ({ a: transposeA || packedA, b: true }),
+  stages: (gemm) => ({ a: gemm.transposeA || gemm.packedA || isFolded(gemm), b: true }),
   objection(gemm, { warps, facts, grid, target }) {
     if (gemm.c.type.element === i32 && !target.features.has("tcgen05Int8"))
       return `${target.name} has no tcgen05 MMA of integers`;
@@ -121,9 +130,12 @@ export const tcgen05: Instruction = {
       objectionToTmemScales(gemm) ??
       tcgen05Objection(problemOfGemm(gemm), facts, { scaled: isScaled(gemm) });
     if (objection) return objection;
-    const columns = [gemm.a.buffer, gemm.c]
+    const columns = [gemm.a.buffer]
       .filter((value) => hasType(value, TensorType))
-      .reduce((sum, { type }) => sum + tmemColumns(tmemType(type.shape, type.element)), 0);
+      .reduce(
+        (sum, { type }) => sum + tmemColumns(tmemType(type.shape, type.element)),
+        tmemColumns(accumulatorType(gemm)),
+      );
     return columns > limits.tmemColumns
       ? `it needs ${columns} of TMEM's ${limits.tmemColumns} columns`
       : undefined;
@@ -131,7 +143,7 @@ export const tcgen05: Instruction = {
   emit(gemm, site, sweep) {
     const { builder } = sweep;
     const { b, c, transposeA, transposeB } = gemm;
-    const d = tmemFor(builder, c, "sum");
+    const d = whole(builder.create(TmemAllocOp, { result: accumulatorType(gemm) }, { name: "sum" }).result);
     const fresh = isZero(c, site);
     if (!fresh) builder.create(TmemStoreOp, { value: c, destination: d });
     const a = isValueOperand(gemm.a) ? storedInTmem(builder, asTensor(gemm.a), "lhs") : gemm.a;

@@ -1,7 +1,7 @@
 /** How the values that a loop carries are computed for stretches of it, and then put together. */
 
 import * as arith from "../../../dialects/arith/index.ts";
-import { ExpOp } from "../../../dialects/math/ops.ts";
+import { ExpOp } from "../../../dialects/math/index.ts";
 import { BroadcastOp, SplatOp } from "../../../dialects/tile/index.ts";
 import { type Builder, f32, Operation, type Type, type UseIndex, type Value } from "../../../ir/index.ts";
 import type { Combiner, Loop, Reduction } from "./reductions.ts";
@@ -67,23 +67,36 @@ export class Merge {
   }
 }
 
-function exponentiate(
+/** What the exponential's function takes, for this difference of maxima. */
+export function exponentOf(
   builder: Builder,
-  { function: definition, scale }: Exponential,
-  exponent: Value,
-  mapping: ReadonlyMap<Value, Value>,
+  { scale }: Exponential,
+  difference: Value,
+  mapping?: ReadonlyMap<Value, Value>,
 ): Value {
-  let operand = exponent;
-  if (scale !== undefined) {
-    const value =
-      typeof scale === "number" ? arith.constant(builder, scale, f32) : (mapping.get(scale) ?? scale);
-    const factor = builder.create(SplatOp, { value, result: exponent.type }).result;
-    operand = apply(builder, arith.MulFOp, exponent, factor);
-  }
-  return builder.create(definition ?? ExpOp, { operand }).result;
+  if (scale === undefined) return difference;
+  const value =
+    typeof scale === "number" ? arith.constant(builder, scale, f32) : (mapping?.get(scale) ?? scale);
+  return apply(
+    builder,
+    arith.MulFOp,
+    difference,
+    builder.create(SplatOp, { value, result: difference.type }).result,
+  );
 }
 
-function alongRows(builder: Builder, source: Value, result: Type, rowAxis: number): Value {
+export function exponentiate(
+  builder: Builder,
+  exponential: Exponential,
+  difference: Value,
+  mapping?: ReadonlyMap<Value, Value>,
+): Value {
+  return builder.create(exponential.function ?? ExpOp, {
+    operand: exponentOf(builder, exponential, difference, mapping),
+  }).result;
+}
+
+export function alongRows(builder: Builder, source: Value, result: Type, rowAxis: number): Value {
   return source.type === result
     ? source
     : builder.create(BroadcastOp, { source, dim: 1 - rowAxis, result }).result;
