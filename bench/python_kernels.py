@@ -3,6 +3,7 @@
 Run `PYTHONPATH=.:python python bench/python_kernels.py [CASE...]`.
 """
 
+import functools
 import os
 import statistics
 import subprocess
@@ -20,6 +21,7 @@ import tile_opt as t
 from examples.python.attention import attention
 from examples.python.gemm import gemm
 from examples.python.moe import moe_down
+from examples.python.sparse_gemm import pruned, sparse_gemm
 
 ROOT = Path(__file__).parents[1]
 RUNS = 30
@@ -44,6 +46,18 @@ def gemm_case() -> None:
     compare("gemm.py at 4096³, beside gemm.mlir", lambda: loaded(a, b, want), lambda: gemm(a, b, c))
     torch.testing.assert_close(c, want)
     torch.testing.assert_close(c.float(), a.float() @ b.float().T, rtol=0.01, atol=0.1)
+
+
+def sparse_case() -> None:
+    a, b, c, want = pruned(normal(8192, 8192)), normal(8192, 8192), empty(8192, 8192), empty(8192, 8192)
+    values, positions = t.compress_sparse(a)
+    for rows, columns in ((256, 128), (128, 256)):
+        compare(
+            f"sparse_gemm.py at 8192³ in tiles of {rows}x{columns}, beside dense cuBLAS",
+            lambda: torch.mm(a, b.T, out=want),
+            functools.partial(sparse_gemm, values, positions, b, c, BM=rows, BN=columns),
+        )
+        torch.testing.assert_close(c, want, rtol=0.02, atol=0.1)
 
 
 def attention_case() -> None:

@@ -22,7 +22,6 @@ import { checkTmemLifetimesPass } from "../transforms/check/tmem-lifetimes.ts";
 import { markReadOnlyPass } from "../transforms/memory/mark-read-only.ts";
 import { convertBitFieldsPass } from "../transforms/scalar/convert-bit-fields.ts";
 import { dependentLaunchesPass } from "../transforms/scalar/dependent-launches.ts";
-import { hoistMmaAddressesPass } from "../transforms/scalar/hoist-mma-addresses.ts";
 import { sinkMmaOperandsPass } from "../transforms/scalar/sink-mma-operands.ts";
 import { takeTurnsPass } from "../transforms/schedule/take-turns.ts";
 import { rematerializePass } from "../transforms/simplify/rematerialize.ts";
@@ -73,7 +72,6 @@ function lowerToThreads(target: TargetName): Step[] {
     syncsToPtxPass.with({ target }),
     rolesToScfPass.with({ target }),
     sinkMmaOperandsPass,
-    hoistMmaAddressesPass,
   ];
 }
 

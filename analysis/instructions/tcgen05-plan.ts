@@ -1,7 +1,7 @@
 /** Whether `tcgen05.mma` can compute an MMA, and with which instructions. */
 
 import { K_STEP_BYTES, type MmaTypes, mmaTypes } from "../../dialects/nvgpu/mma-types.ts";
-import { gcd } from "../../numerics/integers.ts";
+import { gcd } from "../../numerics/index.ts";
 import type { IndexFacts } from "../index-facts.ts";
 import { blockObjection } from "../tmem/access-plan.ts";
 import { rowsPerBlock } from "../tmem/cells.ts";

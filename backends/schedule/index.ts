@@ -6,9 +6,8 @@ import { AllocOp, accessesOf, bufferInfo, RoleOp } from "../../dialects/tile/ind
 import type { Grid } from "../../dialects/tile/scope.ts";
 import { gridsOf, warpsOf } from "../../dialects/tile/scope.ts";
 import { TmemReleaseOp, TmemViewOp } from "../../dialects/tmem/index.ts";
-import type { Location } from "../../ir/index.ts";
+import type { Location, Value } from "../../ir/index.ts";
 import { collect, findOp, IntegerAttr, type Operation, opError, UseIndex, walk } from "../../ir/index.ts";
-import type { Value } from "../../ir/operation.ts";
 import { defineBackend } from "../../pass-manager/index.ts";
 import type { Target } from "../../targets/index.ts";
 import type { Rates } from "../../targets/rates.ts";

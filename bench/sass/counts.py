@@ -1,4 +1,4 @@
-"""What one iteration of a Blackwell kernel's main loops issues to each unit, in warp instructions, from its SASS.
+"""What one iteration of a Blackwell kernel's main loops issues to each unit, in warp instructions.
 
     python3 bench/sass/counts.py --mmas 32 --warps 8 ours.cubin theirs.cubin
 
@@ -92,7 +92,12 @@ def issued(cubin: str, mmas: int, warps: int) -> dict[str, float]:
     if "issue" not in loops:
         raise SystemExit(f"{cubin}: no loop issues tcgen05.mma")
     # A loop may be unrolled, or be one of several that share the MMAs.
-    repeats = {"issue": mmas / count(loops["issue"], ROLES["issue"]), "load": 1, "softmax": warps, "rescale": 4}
+    repeats = {
+        "issue": mmas / count(loops["issue"], ROLES["issue"]),
+        "load": 1,
+        "softmax": warps,
+        "rescale": 4,
+    }
     totals = dict.fromkeys([*UNITS, "All"], 0.0)
     for role, path in loops.items():
         for opcode, times in Counter(path).items():

@@ -1,6 +1,7 @@
 // Generated from the definitions by `npm run reference`.
 export {
   AccumulatorType,
+  CancelledBlockOp,
   ClusterArriveOp,
   ClusterRankOp,
   ClusterSyncOp,
@@ -15,6 +16,7 @@ export {
   TmaStoreCommitOp,
   TmaStoreOp,
   TmaStoreWaitOp,
+  TryCancelOp,
   WgmmaBeginOp,
   WgmmaOp,
   WgmmaWaitOp,

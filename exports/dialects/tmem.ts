@@ -7,6 +7,7 @@ export {
   TmemReleaseOp,
   TmemRelinquishOp,
   TmemReserveOp,
+  TmemScaleOp,
   TmemStoreOp,
   TmemViewOp,
 } from "../../dialects/tmem/index.ts";

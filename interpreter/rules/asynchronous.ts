@@ -9,7 +9,7 @@ import * as nvgpu from "../../dialects/nvgpu/index.ts";
 import * as tcgen05 from "../../dialects/tcgen05/index.ts";
 import { type Index, keptSizes, type RegionPair, resolved } from "../../dialects/tile/index.ts";
 import type { OpDefinition, Operation } from "../../ir/index.ts";
-import { bitWidth } from "../../ir/types.ts";
+import { bitWidth } from "../../ir/index.ts";
 import { countElements, elementBytes } from "../../numerics/index.ts";
 import { limits } from "../../targets/index.ts";
 import { type Agent, defineRule } from "../agent.ts";

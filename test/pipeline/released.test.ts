@@ -16,8 +16,7 @@ const kernels = {
 
 describe.each(["sm_80", "sm_90a", "sm_100a"] as const)("the pipeline for %s", (target) => {
   it.each(Object.entries(kernels))("still compiles %s", (name, args) => {
-    const lowered = lowerModule(loadModule(example(name)), { target, pipeline: stored(`${target}.txt`) });
-    checkKernel(example(name), { target, args, ptx: emitPtx(lowered, targets[target]), allowSlowCode: true });
+    checkKernel(example(name), { target, args, pipeline: stored(`${target}.txt`), allowSlowCode: true });
   });
 });
 

@@ -181,13 +181,16 @@ function kernel(name: string, lines: readonly string[], attributes = ""): string
 
 const pairedFloats = [
   ...["add", "sub", "mul"].flatMap((kind) =>
-    ["", "contract", "upward"].map((flag) => `%r = ptx.f32x2 pairs(%p, %p) kind(${kind}) ${flag} : i64`),
+    ["", "contract", "upward"].map((flag) => `%r = ptx.f32x2 kind(${kind}) pairs(%p, %p) ${flag} : i64`),
   ),
-  "%r = ptx.f32x2 pairs(%p, %p, %p) kind(fma) : i64",
+  "%r = ptx.f32x2 kind(fma) pairs(%p, %p, %p) : i64",
   "%r = ptx.limit_magnitude value(%f) limit(%f) : f32",
 ];
 
-const launchControl = ["ptx.try_cancel reply(%s) barrier(%w) if %g", "%r = ptx.query_cancel low(%p) high(%p) : i32"];
+const launchControl = [
+  "ptx.try_cancel reply(%s) barrier(%w) if %g",
+  "%r = ptx.query_cancel low(%p) high(%p) : i32",
+];
 
 const fp4 = [
   "%r = ptx.cvt from(f32) to(e2m1x2) sources(%f, %f) : i8",

@@ -145,7 +145,7 @@ print(y[0].item())"""
     assert run_python(script, PYTHONPATH="") == "3.0\n"
 
 
-@pytest.mark.parametrize("name", ["gemm", "attention", "routing", "moe"])
+@pytest.mark.parametrize("name", ["gemm", "attention", "routing", "moe", "sparse_gemm"])
 def test_examples(torch, root, run_python, name):
     run_python(root / "examples" / "python" / f"{name}.py")
 

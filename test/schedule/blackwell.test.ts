@@ -16,7 +16,8 @@ const without = (option) => ({ [`tile-to-llvm.${option}`]: false });
 const threadsOf = ({ plan }) => Number(/"threads":(\d+)/.exec(JSON.stringify(plan))[1]);
 
 describe("attention on two tiles", () => {
-  const run = (options) => checkKernel(twoTiles, { target, args: heads(300, 0.3), multiprocessors: 1, ...options });
+  const run = (options) =>
+    checkKernel(twoTiles, { target, args: heads(300, 0.3), multiprocessors: 1, ...options });
 
   it("takes every choice, and spills nothing", () => {
     // With the larger scale, maxima jump by more than they may lag.
@@ -39,12 +40,16 @@ describe("attention on two tiles", () => {
   });
 
   it("has one copy of the softmax without ping-pong", () => {
-    const [two, one] = [{}, without("ping-pong")].map((passOptions) => run({ passOptions, allowSlowCode: true }).ptx.split("ex2.approx").length - 1);
+    const [two, one] = [{}, without("ping-pong")].map(
+      (passOptions) => run({ passOptions, allowSlowCode: true }).ptx.split("ex2.approx").length - 1,
+    );
     expect(2 * one).toBe(two);
   });
 
   it("gives other roundings without lagging maxima, within the tolerance", () => {
-    const [lagged, exact] = [{}, without("lag-maxima")].map((passOptions) => run({ passOptions }).tensors.O.storage);
+    const [lagged, exact] = [{}, without("lag-maxima")].map(
+      (passOptions) => run({ passOptions }).tensors.O.storage,
+    );
     expect(lagged).not.toEqual(exact);
   });
 });
@@ -77,7 +82,11 @@ it("computes 2^x as a polynomial to 13 bits, and exactly at integers and at the 
   }`;
   const exact = [0, 1, -1, 126, 127, -126, -Infinity, Infinity, Number.NaN, -1e30, 1e30, 128, -200];
   const X = HostTensor.from("f32", [4096], (i) => exact[i] ?? -125 + i / 16.37);
-  const { tensors, ptx } = checkKernel(source, { target, args: { X, Y: "zeros" }, tolerance: { rtol: 1e-4, atol: 0 } });
+  const { tensors, ptx } = checkKernel(source, {
+    target,
+    args: { X, Y: "zeros" },
+    tolerance: { rtol: 1e-4, atol: 0 },
+  });
   expect(ptx).not.toContain("ex2");
   expect(exact.map((_, i) => tensors.Y.reader()(i))).toEqual(exact.map((x) => Math.fround(2 ** x)));
 });
@@ -86,7 +95,13 @@ it("multiplies NVFP4 on pairs, at ragged sizes", () => {
   const scales = (rows) => HostTensor.from("f8E4M3FN", [rows, 8, 32, 16], (i) => 0.5 + (i % 7) / 4);
   const { ptx } = checkKernel(readFileSync("bench/sass/nvfp4.mlir", "utf8"), {
     target,
-    args: { A: "random:300x256", A_scales: scales(3), B: "random:136x256", B_scales: scales(2), C: "zeros:300x136" },
+    args: {
+      A: "random:300x256",
+      A_scales: scales(3),
+      B: "random:136x256",
+      B_scales: scales(2),
+      C: "zeros:300x136",
+    },
     multiprocessors: 2,
   });
   expect(ptx).toMatch(/tcgen05.mma.cta_group::2.kind::mxf4nvf4/);

@@ -82,7 +82,12 @@ describe.each(Object.entries(workloads))("%s", (name, { args, uses = [], avoids 
     : (["sm_80", "sm_90a", "sm_100a"] as const);
   it.each(targets)("matches the interpreter on %s", (target) => {
     const isAllTcgen05 = target === "sm_100a" && /^(attention|mla)/.test(name);
-    const { ptx } = checkKernel(source(name), { target, args, multiprocessors: 2, allowSlowCode: !isAllTcgen05 });
+    const { ptx } = checkKernel(source(name), {
+      target,
+      args,
+      multiprocessors: 2,
+      allowSlowCode: !isAllTcgen05,
+    });
     if (isAllTcgen05) expect(ptx).not.toContain("mma.sync");
     if (target !== "sm_90a") return;
     for (const pattern of uses) expect(ptx).toMatch(pattern);

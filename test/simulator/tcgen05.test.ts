@@ -164,7 +164,8 @@ describe("tcgen05.mma", () => {
     const cell = run({
       ...setup,
       cells: () => f16.encode(8),
-      issue: `tcgen05.mma.cta_group::1.kind::f16 [%r0], ${setup.aDescriptor}, ${setup.bDescriptor}, ${idesc(128, 8, 1 << 13)}, {0, 5, 0, 0}, %p2, 2;`,
+      issue: `mov.b32 %r2, 0; mov.b32 %r3, 5;
+        tcgen05.mma.cta_group::1.kind::f16 [%r0], ${setup.aDescriptor}, ${setup.bDescriptor}, ${idesc(128, 8, 1 << 13)}, {%r2, %r3, %r2, %r2}, %p2, 2;`,
     });
     expect(grid(128, 8, (row, column) => f16.decode(cell(row, column)))).toEqual(
       grid(128, 8, (row, column) => (row === 32 || row === 34 ? 8 : 2 - product(a, b, 16)(row, column))),
