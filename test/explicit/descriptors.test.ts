@@ -86,7 +86,7 @@ describe("tensor memory", () => {
             return { lane, column: slot / perCell };
           });
         const words = cellsOf("register", perCell);
-        const accesses = planAccesses({ threads: cellsOf("lane", 1), words });
+        const accesses = planAccesses({ threads: cellsOf("lane", 1), words }, 64);
         expect(accesses.flatMap((access) => access.words).sort((a, b) => a - b)).toEqual([...words.keys()]);
         for (const { shape } of accesses) shapes.add(shape);
       }

@@ -1,10 +1,7 @@
 /** Pipelines and scheduled IR, as the first release printed them. */
 import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
-import { emitPtx } from "../../backends/ptx/index.ts";
-import { loadModule, lowerModule } from "../../pipelines/index.ts";
 import { retiredNames } from "../../pipelines/retired-names.ts";
-import { targets } from "../../targets/index.ts";
 import { checkKernel, example } from "../harness/check-kernel.ts";
 
 const stored = (file: string) => readFileSync(`test/pipeline/released/${file}`, "utf8");

@@ -35,7 +35,14 @@ export interface Setup {
   readonly target?: TargetName;
 }
 
-export function tmemCase({ shared = [], cells = () => 0, issue = "", move = "", group = 1, target = "sm_100a" }: Setup): Case {
+export function tmemCase({
+  shared = [],
+  cells = () => 0,
+  issue = "",
+  move = "",
+  group = 1,
+  target = "sm_100a",
+}: Setup): Case {
   const words = 128 * COLUMNS;
   const all = `32x32b.x${COLUMNS}.b32`;
   return kernelCase({

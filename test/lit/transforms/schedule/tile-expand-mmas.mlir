@@ -32,3 +32,17 @@ func.func @batch(%A: memref<2x16x16xf16>, %C: memref<2x16x16xf32>) {
   }
   return
 }
+
+// CHECK-LABEL: func.func @plain
+// CHECK:         arith.constant
+// CHECK-NEXT:    tile.gemm
+// CHECK-NEXT:    tile.store
+func.func @plain(%C: memref<64x64xf32>) {
+  tile.grid (%i) to (1) step (1) warps(4) {
+    %a = tile.alloc : !tile.shared<64x64xf16>
+    %zero = arith.constant dense<0.0> : tensor<64x64xf32>
+    %c = tile.gemm %a, %a, %zero : tensor<64x64xf32>
+    tile.store %c to %C
+  }
+  return
+}

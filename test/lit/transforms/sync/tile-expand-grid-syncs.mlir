@@ -12,3 +12,11 @@ func.func @barrier(%n: index) {
   }
   return
 }
+
+// CHECK-LABEL: @no_barrier
+// CHECK-NOT:   cooperative
+func.func @no_barrier(%n: index) {
+  tile.grid (%i) to (%n) step (1) warps(4) {
+  }
+  return
+}
