@@ -44,7 +44,8 @@ export class Document {
   readonly #text: TextDocument;
 
   constructor(source: TextDocument, registry: Registry, allowUnregistered: boolean) {
-    const text = withLineFeeds(source.getText());
+    // The editor counts a byte order mark as a character, and the parser's columns do not.
+    const text = withLineFeeds(source.getText()).replace(/^\uFEFF/, " ");
     this.uri = source.uri;
     this.version = source.version;
     this.#text = TextDocument.create(source.uri, source.languageId, source.version, text);
@@ -92,7 +93,7 @@ export class Document {
   }
 
   get diagnostics(): EditorDiagnostic[] {
-    return this.pieces.flatMap((piece) => {
+    const all = this.pieces.flatMap((piece): EditorDiagnostic[] => {
       const { diagnostics = [], findings = [] } = this.compiled.get(piece) ?? {};
       return [
         ...[...piece.diagnostics, ...piece.unexpected(diagnostics)].map((it) => this.#forEditor(piece, it)),
@@ -103,6 +104,12 @@ export class Document {
           message: text,
         })),
       ];
+    });
+    // A stall may repeat a remark, and each open region misses its brace at the same place.
+    const seen = new Set<string>();
+    return all.filter(({ range, message }) => {
+      const key = JSON.stringify([range, message]);
+      return !seen.has(key) && seen.add(key);
     });
   }
 }

@@ -82,6 +82,13 @@ describe("tile-lsp", () => {
     expect(await places(text, "definition", "scf.yield %s|um")).toEqual(["9: %sum"]);
   });
 
+  it("places an error after a byte order mark and wide characters, and says nothing twice", async () => {
+    const text = '\uFEFFfunc.func @f(%x: i32) attributes {a = "é🙂"} { %y = arith.negf %x : i32\r\nreturn }';
+    expect(await errorsIn(text)).toEqual([expect.stringMatching(/^1: arith.negf: /)]);
+    const open = await errorsIn("func.func @f() { scf.execute_region { scf.execute_region {");
+    expect(open).toEqual([expect.stringContaining("expected '}'")]);
+  });
+
   it("honours split markers and expected errors, with either line end", async () => {
     const text = `${SOURCE}// -----\n${SOURCE}// -----
 func.func @expected() {
