@@ -100,3 +100,28 @@ it("gives up on a candidate that hangs, and keeps the best so far when interrupt
   );
   expect(stdout).toMatch(/interrupted: \d+ ops?, .*\nmodule \{[\s\S]*tile.copy/);
 });
+
+it.each([
+  ["#!/bin/sh\r\nexit 0\r\n", "its lines end in CRLF"],
+  ["#!/usr/bin/env bash\r\nexit 0\r\n", "its lines end in CRLF"],
+  ["\uFEFF#!/bin/bash\nexit 3\n", "it starts with a byte order mark"],
+  ["#!/no/such/python\n", "the interpreter that its '#!' line names is missing"],
+])("names the cause when the script is %j", (script, cause) => {
+  const { run } = userProject({ "in.mlir": "func.func private @f()", "test.sh": script });
+  expect(run("chmod +x test.sh; tile-reduce in.mlir --test=test.sh")).toMatchObject({
+    status: 2,
+    stdout: expect.stringContaining(cause),
+  });
+});
+
+it("prints the result if its file cannot be written, and takes a timeout of years", () => {
+  const { run } = userProject({
+    "in.mlir": "func.func private @f()\nfunc.func private @g()",
+    "test.sh": '#!/bin/sh\nsleep 0.05\ngrep -q @g "$1"',
+  });
+  const { status, stdout } = run(
+    "chmod +x test.sh; tile-reduce in.mlir --test=test.sh --timeout=99999999 -o gone/out.mlir",
+  );
+  expect(status).toBe(2);
+  expect(stdout).toMatch(/^result: 1 op,.*\nfunc.func private @g\(\)\n.*cannot write 'gone\/out.mlir'/m);
+});

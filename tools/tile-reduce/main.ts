@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import { counted } from "../../ir/index.ts";
 import {
@@ -18,7 +18,7 @@ import {
 } from "../command-line/index.ts";
 import { addPluginFlags, type PluginFlags, registryWithPlugins } from "../command-line/plugins.ts";
 import { Reduction } from "./reduce.ts";
-import { TestScript } from "./test-script.ts";
+import { damageOfScript, TestScript } from "./test-script.ts";
 
 interface Flags extends PluginFlags {
   readonly test: string;
@@ -36,9 +36,9 @@ const LEAST_TIMEOUT_SECONDS = 10;
 function scriptPath(given: string): string {
   const path = findExecutable([resolve(given), given]);
   if (path) return path;
-  throw new UsageError(
-    `cannot run '${given}': ${existsSync(given) ? "it is not executable; try chmod +x" : "there is no such file or command"}`,
-  );
+  const found = existsSync(given) ? statSync(given) : undefined;
+  const reason = found?.isDirectory() ? "it is a folder" : "it is not executable; try chmod +x";
+  throw new UsageError(`cannot run '${given}': ${found ? reason : "there is no such file or command"}`);
 }
 
 function sizeOf({ ops, best }: Reduction): string {
@@ -55,7 +55,13 @@ function finish(reduction: Reduction, outcome: string, output: string): void {
   process.stderr.write(
     `${process.stderr.isTTY ? "\r\x1b[K" : ""}${outcome}: ${sizeOf(reduction)} after ${counted(reduction.tests, "test")}\n`,
   );
-  writeOutput(output, reduction.best.text);
+  try {
+    writeOutput(output, reduction.best.text);
+  } catch (error) {
+    // The search may have taken hours.
+    if (output !== "-") writeOutput("-", reduction.best.text);
+    throw error;
+  }
 }
 
 runMain("tile-reduce", async (args) => {
@@ -96,6 +102,8 @@ runMain("tile-reduce", async (args) => {
 
   const start = performance.now();
   const { refusal, output } = await script.run(reduction.best.text, flags.timeout);
+  const damage = refusal && damageOfScript(program);
+  if (damage) throw new UsageError(`cannot run '${flags.test}': ${damage}`);
   if (refusal)
     throw new InputError(
       `the input is not interesting: '${flags.test}' ${refusal} on it\n${output}`.trimEnd(),
