@@ -1,5 +1,6 @@
 /** Damages valid inputs of every kind that we parse. Each mutant must work, or be refused as the user's mistake. */
 import { readdirSync, readFileSync } from "node:fs";
+import fc from "fast-check";
 import { buildPlan } from "../../backends/plan/build.ts";
 import { emitPtx } from "../../backends/ptx/index.ts";
 import { DiagnosticError, UsageError, withDiagnosticHandler } from "../../ir/index.ts";
@@ -13,6 +14,7 @@ import { targetNames, targets } from "../../targets/index.ts";
 import { fileCheck } from "../../tools/tile-filecheck/filecheck.ts";
 import { example } from "../harness/check-kernel.ts";
 import { compiledCase } from "../simulator/harness/compiled.ts";
+import { buildProgram, recipes, type Style, styles } from "./generator.ts";
 
 /** The errors that commands report with exit status 1 or 2. */
 const REFUSALS = [DiagnosticError, UsageError, CommandError, SimulatorError, CaseError, NpyError];
@@ -126,6 +128,18 @@ function compile(text: string, below: (limit: number) => number): void {
   buildPlan(lowered, target);
 }
 
+/** The examples hold few of the language's ops, so each style of the generator adds its shortest programs. */
+function shortPrograms(): string[] {
+  return Object.keys(styles).flatMap((style) =>
+    fc
+      .sample(recipes(style as Style), { seed: 0, numRuns: 30 })
+      .filter(({ kernel, steps }) => !kernel && steps.some(({ kind }) => styles[style].includes(kind)))
+      .map((recipe) => buildProgram(recipe, targets.sm_90a).text())
+      .sort((a, b) => a.length - b.length)
+      .slice(0, 4),
+  );
+}
+
 const latin1 = (bytes: Uint8Array) => Buffer.from(bytes).toString("latin1");
 
 export const inputKinds: Record<string, () => Seed[]> = {
@@ -140,7 +154,7 @@ export const inputKinds: Record<string, () => Seed[]> = {
       lowerModule(module, { target: "sm_80" }),
     ]);
     const dumps = lower.flatMap((module) => [printOp(module), printOp(module, { generic: true })]);
-    return [...examples, ...dumps].map((text) => ({ text, read: compile }));
+    return [...examples, ...dumps, ...shortPrograms()].map((text) => ({ text, read: compile }));
   },
   pipeline() {
     const module = loadModule(example("handoff"));
