@@ -2,11 +2,26 @@
 
 import { GemmOp, RoleOp } from "../dialects/tile/index.ts";
 import type { Grid } from "../dialects/tile/scope.ts";
-import { DiagnosticError, elementCount, type Operation, TensorType, type Value } from "../ir/index.ts";
+import {
+  DiagnosticError,
+  elementCount,
+  type Operation,
+  opError,
+  TensorType,
+  type Value,
+} from "../ir/index.ts";
+import { counted } from "../ir/spelling.ts";
 import { limits } from "../targets/index.ts";
 
 /** Code is unrolled over a thread's elements, so this bounds its size. A thread has only 255 registers. */
 export const MAX_ELEMENTS_PER_THREAD = 2048;
+
+/** Passes may still move a tensor below this to shared memory. On a larger one, they would only run out of time. */
+const HOPELESS_ELEMENTS_PER_THREAD = 16 * MAX_ELEMENTS_PER_THREAD;
+
+export function tooManyElements(warps: number, each: number): string {
+  return `gives each thread of ${counted(warps, "warp")} ${each} elements, above the limit of ${MAX_ELEMENTS_PER_THREAD}; use a smaller tile or more warps`;
+}
 
 /** Roughly in instructions. */
 const MAX_UNROLLED_SIZE = 250_000;
@@ -36,6 +51,8 @@ export function checkUnrolledSize(grid: Grid): void {
       for (const nested of operations) visit(nested, role ? role.endWarp - role.firstWarp : warps);
     }
     const perThread = Math.max(elementsOf(op.operands), elementsOf(op.results)) / (warps * limits.warpSize);
+    if (perThread > HOPELESS_ELEMENTS_PER_THREAD)
+      throw opError(op, tooManyElements(warps, Math.ceil(perThread)));
     total += Math.ceil(Math.min(perThread, MAX_ELEMENTS_PER_THREAD)) * weightOf(op);
     if (total <= MAX_UNROLLED_SIZE) return;
     const message = `the kernel's tensor ops unroll to more than the limit of ${MAX_UNROLLED_SIZE} instructions; use loops, smaller tiles or more warps`;

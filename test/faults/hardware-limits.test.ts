@@ -115,3 +115,26 @@ it("gives ptxas's objection to inline PTX the line of that op", () => {
     /kernel.mlir:16:\d+: error: ptxas failed:\n.*'addd'/,
   );
 });
+
+it.each([
+  ["tensors", "%a = tile.load %X[0, 0] : tensor<16x2147483648xf8E5M2>", "", /above the limit of 2048/],
+  [
+    "shared buffers",
+    "%a = tile.alloc : !tile.shared<16x2147483648xf8E5M2> tile.copy %X[0, 0] to %a",
+    "",
+    /does not fit/,
+  ],
+  [
+    "scaled shared buffers",
+    "%a = tile.alloc : !tile.shared<16x1073741824xf8E5M2> %s = tile.alloc : !tile.shared<16x33554432xf32> tile.copy %X[0, 0] to %a",
+    "scale_a(%s)",
+    /does not fit/,
+  ],
+])("refuses an MMA of vast %s before it is cut into pieces", (_, operand, flags, message) => {
+  const body = `${operand}
+    %c = tile.load %D : tensor<16x16xf32>
+    %d = tile.gemm %a, %a, %c transpose_b ${flags} : tensor<16x16xf32>
+    tile.store %d to %D`;
+  const source = kernel({ X: "?x?xf8E5M2", D: "16x16xf32" }, { warps: 4 }, body);
+  expect(() => checkKernel(source, { target: "sm_80" })).toThrow(message);
+});

@@ -220,10 +220,10 @@ export function tryMutant(seeds: Seed[], seed: number, before: (mutant: string) 
     );
     return { mutant, accepted: true };
   } catch (error) {
-    // PTX that we emitted and cannot read is our mistake, not the user's.
+    // PTX that we emitted and cannot read is our mistake, not the user's, unless the user wrote some of it.
+    const isOurPtx = read === compile && !mutant.includes("inline_ptx");
     const refused =
-      REFUSALS.some((kind) => error instanceof kind) &&
-      !(read === compile && error instanceof SimulatorError);
+      REFUSALS.some((kind) => error instanceof kind) && !(isOurPtx && error instanceof SimulatorError);
     return { mutant, accepted: false, crash: refused ? undefined : error };
   }
 }

@@ -1,7 +1,7 @@
 /** Writes a layout into the type of every tensor and shared buffer, with conversions where two ops disagree. */
 
 import { indexFacts } from "../../analysis/index-facts.ts";
-import { checkUnrolledSize, MAX_ELEMENTS_PER_THREAD } from "../../analysis/unrolled-size.ts";
+import { checkUnrolledSize, MAX_ELEMENTS_PER_THREAD, tooManyElements } from "../../analysis/unrolled-size.ts";
 import { FuncOp } from "../../dialects/func/index.ts";
 import { ConvertLayoutOp, encodedLayout, TileType, withLayout } from "../../dialects/tile/index.ts";
 import { mapGrids } from "../../dialects/tile/scope.ts";
@@ -51,10 +51,7 @@ function checkTensor(tensor: Tensor, warps: number, location: Location): void {
   if (!TileType.is(type))
     fail("cannot be held in registers: it needs static, positive extents and scalar elements");
   const each = layout?.size("register") ?? Math.ceil(elementCount(type.shape) / (warps * LANES));
-  if (each > MAX_ELEMENTS_PER_THREAD)
-    fail(
-      `gives each thread of ${counted(warps, "warp")} ${each} elements, above the limit of ${MAX_ELEMENTS_PER_THREAD}; use a smaller tile or more warps`,
-    );
+  if (each > MAX_ELEMENTS_PER_THREAD) fail(tooManyElements(warps, each));
   if (type.encoding && !layout) fail(`has the encoding ${type.encoding}; expected #tile.layout`);
   if (!layout) return;
   if (layout.rank !== type.shape.length) fail(`has a layout of rank ${layout.rank}`);
