@@ -246,7 +246,11 @@ def verdict_on(error):
         places = [place for each in error.diagnostics[:1] for place in (each, *each.notes)]
         return "refused" if any(place.file == FILE for place in places) else "crashed"
     ours = os.path.dirname(t.__file__)
-    is_ours = any(frame.filename.startswith(ours) for frame in traceback.extract_tb(error.__traceback__))
+    # These two are plain arithmetic outside a kernel.
+    frames = [
+        f for f in traceback.extract_tb(error.__traceback__) if f.name not in ("cdiv", "next_power_of_2")
+    ]
+    is_ours = any(frame.filename.startswith(ours) for frame in frames)
     is_misspelt = isinstance(error, AttributeError) and error.obj is t
     return "crashed" if is_ours and not is_misspelt else "refused by Python"
 
@@ -258,7 +262,9 @@ def outcome(seed):
         with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
             attempt(seed, report)
         return "accepted", ""
-    except (Exception, Hang) as error:
+    except Hang:
+        return "crashed", "\n".join([f"seed {seed}: no end after {CPU_SECONDS} s", *report])
+    except Exception as error:
         return verdict_on(error), "\n".join([f"seed {seed}: {error!r}", *report])
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
@@ -288,7 +294,9 @@ def test_damaged_input_works_or_is_refused(limited):
     outcomes = [outcome(seed) for seed in range(first, first + count)]
     tally = collections.Counter(verdict for verdict, _ in outcomes)
     print(dict(tally))
-    assert [report for verdict, report in outcomes if verdict == "crashed"] == []
+    crashes = [report for verdict, report in outcomes if verdict == "crashed"]
+    if crashes:
+        pytest.fail("\n\n".join(crashes))
     assert min(tally["accepted"], tally["refused"]) > count / 20
 
 
@@ -306,6 +314,7 @@ def apply(X, *, function):
         (lambda X, row: t.reduce(max, ()), "expected a tile, but got a tuple"),
         (lambda X, row: t.static_range(2**40), "at most 65536 items"),
         (lambda X, row: t.role(0, 2**63), "a role's warp is too large"),
+        (lambda X, row: X[0, : X.shape[1] ** 2**40], "does not fit in 64 bits"),
         (lambda X, row: X[0, ::0], "step cannot be zero"),
     ],
 )

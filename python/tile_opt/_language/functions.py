@@ -70,6 +70,8 @@ def ones(shape: object, dtype: object = float32) -> Tile:
 
 
 def full_like(x: Tile, value: Operand, dtype: object = None) -> Tile:
+    if not hasattr(x, "shape"):
+        require_tile(x)
     return full(x.shape, value, dtype or x.dtype)
 
 

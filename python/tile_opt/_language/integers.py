@@ -45,13 +45,21 @@ def form_of(value: Operand) -> Form:
     return Form({(): int(value)}, {})
 
 
+def _power(base: Number, exponent: Number) -> Number:
+    """Python would work at a huge integer without end."""
+    if isinstance(base, int) and isinstance(exponent, int) and abs(base) > 1 and exponent >= 64:
+        raise error(f"{base} ** {exponent} does not fit in 64 bits")
+    result: Number = base**exponent
+    return result
+
+
 def record(result: Tile, name: str, a: Operand, b: Operand) -> None:
     """Notes what follows about the scalar that an operator gave."""
     specializers = [x.specialize if isinstance(x, Tile) else lambda x=x: x for x in (a, b)]
     left, right = specializers
     if left and right:
-        extremes: dict[str, Callable[..., Number]] = {"maximum": max, "minimum": min}
-        compute = extremes.get(name) or getattr(operator, name)
+        spelled: dict[str, Callable[..., Number]] = {"maximum": max, "minimum": min, "pow": _power}
+        compute = spelled.get(name) or getattr(operator, name)
         result.specialize = lambda: compute(left(), right())
     if result.dtype.kind not in ("int", "uint"):
         return

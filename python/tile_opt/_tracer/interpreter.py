@@ -21,7 +21,7 @@ from tile_opt._tracer.statements import Statements
 
 _MOST_UNROLLED = 1024
 # Past these, a loop is taken not to end while it is traced.
-_MOST_CONSTANT_ITERATIONS, _MOST_UNROLLED_OPS = 2**17, 2**15
+_MOST_CONSTANT_ITERATIONS, _MOST_UNROLLED_OPS = 2**15, 2**14
 
 
 class Interpreter(Statements):
@@ -190,13 +190,14 @@ class Interpreter(Statements):
 
         def iterations() -> Iterator[bool]:
             nonlocal runs
+            most_ops = current().op_count + _MOST_UNROLLED_OPS
             for count in itertools.count():
                 broke = self.variables[BREAK]
                 goes_on = broke if isinstance(broke, Tile) else not broke and truth(self.evaluate(node.test))
                 if goes_on is False:
                     return
                 if count or goes_on is not True:
-                    yield goes_on is True
+                    yield goes_on is True and current().op_count <= most_ops
                 runs = True
                 self._iteration(node)
 
