@@ -468,6 +468,8 @@ def test_layouts_of_tensors_safe_values_and_narrow_types():
             T.annotate_layout({Turned: T.Layout((4, 8), lambda i, j: [j, i])})
             T.copy(X, Turned)
             T.copy(X, Packed)
+            for i in T.Parallel(3):
+                Packed[3, i + 1] = 3
             T.copy(X, Scales)
         with T.Kernel(1, threads=32):
             T.annotate_safe_value({X: -1.0})
@@ -477,7 +479,8 @@ def test_layouts_of_tensors_safe_values_and_narrow_types():
     x = torch.tensor([0.2, 0.75, -1.25, 1.8, 2.5, -3.6, 5.1, 100]).repeat(4, 1)
     turned, _, scales, back = compile(convert, out_idx=[1, 2, 3, 4])(x)
     assert turned.view(8, 4).T.tolist() == x.tolist()
-    assert back[3].tolist() == [0, 1, -1, 2, 2, -4, 6, 6, -1]
+    assert back[3].tolist() == [0, 3, 3, 3, 2, -4, 6, 6, -1]
+    assert back[0].tolist() == [0, 1, -1, 2, 2, -4, 6, 6, -1]
     assert scales[0].float().tolist() == [0.25, 1, 2, 2, 4, 4, 8, 128]
 
 

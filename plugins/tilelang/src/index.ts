@@ -1,6 +1,7 @@
 import { canonicalizePass, csePass, definePipeline, definePlugin } from "tile-opt";
 import { tilelangToTile } from "./convert.ts";
 import { tilelangDialect } from "./dialect.ts";
+import { mergeCopiesPass } from "./merge-copies.ts";
 import { narrowBuffersPass } from "./narrow-buffers.ts";
 import { chooseOccupancyPass } from "./occupancy.ts";
 import { rereadTablesPass } from "./reread-tables.ts";
@@ -15,6 +16,7 @@ export const importPipeline = definePipeline({
     canonicalizePass,
     csePass,
     rereadTablesPass,
+    mergeCopiesPass,
     narrowBuffersPass,
     chooseOccupancyPass,
   ],
@@ -23,6 +25,13 @@ export const importPipeline = definePipeline({
 export default definePlugin({
   name: "tilelang",
   dialects: [tilelangDialect],
-  passes: [tilelangToTile, rereadTablesPass, narrowBuffersPass, chooseOccupancyPass, importPipeline],
+  passes: [
+    tilelangToTile,
+    rereadTablesPass,
+    mergeCopiesPass,
+    narrowBuffersPass,
+    chooseOccupancyPass,
+    importPipeline,
+  ],
   extensions: { portable: [tilelangToTile] },
 });

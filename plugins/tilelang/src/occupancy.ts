@@ -54,13 +54,18 @@ function sharingTheSm(grid: Grid): Operation {
     );
   if (2 * bytesAt(2) > MOST_SHARED_BYTES) return grid.op;
   const stages = integerAttr(4 * bytesAt(3) <= MOST_SHARED_BYTES ? 3 : 2);
+  const streams = collect(grid.body, tile.AllocOp).filter(({ op, result }) => {
+    const [first] = uses.users(result);
+    // Only a producer warp follows branches, and a block of less than a warpgroup gets none.
+    if (grid.warps * WARP < WARPGROUP && !scf.ForOp.match(uses.parent(op))) return false;
+    return (
+      MemRefType.is(tile.CopyOp.match(first)?.source.buffer.type ?? result.type) &&
+      uses.parent(first) === uses.parent(op)
+    );
+  });
+  const loops = new Set(streams.map(({ op }) => uses.ancestors(op).find((outer) => scf.ForOp.is(outer))));
   const pinned = mapOps(grid.op, (op) =>
-    scf.ForOp.is(op) &&
-    findOp(op, (inner) => tile.GemmOp.is(inner)) &&
-    findOp(op, (inner) => tile.CopyOp.is(inner)) &&
-    collect(op, scf.ForOp).length === 1
-      ? op.withAttribute("tile.stages", stages)
-      : undefined,
+    loops.has(op) ? op.withAttribute("tile.stages", stages) : undefined,
   );
   return pinned === grid.op ? pinned : pinned.withAttribute("tile.persistent", boolAttr(false));
 }

@@ -20,11 +20,11 @@ import {
   select,
   TRUE,
 } from "../values/arithmetic.ts";
-import { cast } from "../values/casts.ts";
+import { cast, reinterpret } from "../values/casts.ts";
 import type { Datum } from "../values/emitter.ts";
 import { bitwise, floorMod, integerDatum } from "../values/integers.ts";
 import { type Combiner, identityOf, reduce } from "../values/reductions.ts";
-import { unsigned } from "../values/types.ts";
+import { bitsInMemory, unsigned } from "../values/types.ts";
 import type { CallRule, CallRules } from "./rule.ts";
 
 function threadAxes(c: Context, name: string): readonly Axis[] {
@@ -170,6 +170,18 @@ const matchAny: CallRule = (c, { name, args, result }) =>
     ]);
   });
 
+const matchAll: CallRule = (c, { name, args, result }) => {
+  const own = c.evaluate(args[1]);
+  const asBits = reinterpret(c, own, unsigned(bitsInMemory(own.type)));
+  const [least, most] = (["min", "max"] as const).map((kind) => acrossWarp(c, name, kind, asBits, args[0]));
+  return select(
+    c,
+    compare(c, "eq", least, most),
+    cast(c, c.evaluate(args[0]), result.type),
+    constantOf(0, result.type),
+  );
+};
+
 function acrossBlock(kind: Combiner): CallRule {
   return (c, { name, args, result }) => {
     if (c.position.threads.length < elementCount(c.kernel.threads))
@@ -248,6 +260,7 @@ export const warpRules: CallRules = {
   activemask: (c, call) => ballot(c, call, TRUE),
   tvm_warp_activemask: (c, call) => ballot(c, call, TRUE),
   match_any_sync: matchAny,
+  match_all_sync: matchAll,
   warp_reduce_sum: warpReduce("add"),
   warp_reduce_max: warpReduce("max"),
   warp_reduce_min: warpReduce("min"),

@@ -1,13 +1,14 @@
 /** Reads and writes of any buffer. A view's indices and elements are turned into those of its storage here. */
 import { i32, i64 } from "tile-opt";
 import type { Context, Memory, Storage } from "../context.ts";
+import { when } from "../control/branches.ts";
 import { Affine, Axis } from "../values/affine.ts";
-import { all, bits, constantOf, indexDatum, partsOf, select } from "../values/arithmetic.ts";
+import { all, bits, compareIndices, constantOf, indexDatum, partsOf, select } from "../values/arithmetic.ts";
 import { cast, reinterpret } from "../values/casts.ts";
 import type { Datum } from "../values/emitter.ts";
 import { floorMod, floorQuotient, product, refine } from "../values/integers.ts";
 import { reduce } from "../values/reductions.ts";
-import { bitsInMemory, unsigned } from "../values/types.ts";
+import { bitsInMemory, rangeOfType, unsigned } from "../values/types.ts";
 import { type Access, copyDirectly, insideOf, load, store } from "./addressed.ts";
 import type { Buffer } from "./buffers.ts";
 import { readFragment, writeFragment } from "./fragments.ts";
@@ -183,11 +184,35 @@ export function write(c: Context, element: Element, value: Datum): void {
     axis &&
     part.equals(Affine.of(axis)) &&
     axis.extent * bitsInMemory(datum.type) === bitsInMemory(storage.type);
-  if (!fillsWords || mask.some(({ axes }) => axes.includes(axis)))
-    c.refuse(
-      `this writes a part of each ${bitsInMemory(storage.type)}-bit element of '${storage.name}'; a parallel loop must write all the parts`,
-    );
-  writeStorage(c, located, joined(c, datum, axis, storage.type));
+  if (fillsWords && !mask.some(({ axes }) => axes.includes(axis))) {
+    writeStorage(c, located, joined(c, datum, axis, storage.type));
+    return;
+  }
+  // One part at a time, so that lanes which share a word do not undo each other's writes.
+  const [wide, width] = [unsigned(bitsInMemory(storage.type)), bitsInMemory(datum.type)];
+  const narrow = cast(c, reinterpret(c, datum, unsigned(width)), wide);
+  for (let at = 0; at * width < bitsInMemory(wide); at++) {
+    when(c, compareIndices(c, "eq", part, at), () => {
+      const access = {
+        ...located,
+        mask: [...mask, ...partsOf(compareIndices(c, "eq", part, at)).filter(({ axes }) => axes.length > 0)],
+      };
+      const others = constantOf(
+        rangeOfType(wide).max - (((1n << BigInt(width)) - 1n) << BigInt(at * width)),
+        wide,
+      );
+      const kept = bits(c, "and", reinterpret(c, readStorage(c, access), wide), others);
+      writeStorage(
+        c,
+        access,
+        reinterpret(
+          c,
+          bits(c, "or", kept, bits(c, "shl", narrow, constantOf(at * width, wide))),
+          storage.type,
+        ),
+      );
+    });
+  }
 }
 
 /** Undefined unless the element lies in memory, and is one of the storage's own or a part of one. */
