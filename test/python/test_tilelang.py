@@ -329,7 +329,7 @@ def test_two_cta_gemm_and_the_report_of_its_race():
         pair_gemm(waits=False)(a, b)
 
 
-def _test_the_manual(root, run_python):
+def test_the_manual(root, run_python):
     run_python(
         re.search(r"^```python\n(.*?)^```", (root / "docs/from-tilelang.md").read_text(), re.S | re.M)[1]
     )
