@@ -10,7 +10,7 @@ const modes = ["Diff", "Result", "From this line", "Layouts", "Schedule"] as con
 type Mode = (typeof modes)[number];
 
 const SCHEDULE_CAVEAT =
-  "These are the cost model's cycles for the kernel as finally compiled, with loads from L2. Each role is drawn as if it ran alone and its warps in step: waits for other roles are left out, and so is ping-pong within one.";
+  "These are the cost model's cycles for the kernel as finally compiled, with loads from L2. Each role is drawn as if it ran alone and its warps in step: waits for other roles and on mbarriers are left out, and so is ping-pong within a role.";
 
 function timeText({ milliseconds }: Stage): string {
   return milliseconds === undefined ? "" : `${milliseconds.toFixed(1)} ms`;
