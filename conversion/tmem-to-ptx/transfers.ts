@@ -142,6 +142,10 @@ const load = threadPattern(TmemLoadOp, ({ op, source, result }, t) => {
   return t.tensorOfWords(t.create(ptx.Tcgen05WaitOp, { kind: "ld", registers }).results, result.type);
 });
 
+function waitForStores(t: ThreadBuilder): void {
+  t.create(ptx.Tcgen05WaitOp, { kind: "st", registers: [] });
+}
+
 const store = threadPattern(TmemStoreOp, ({ op, value, destination }, t) => {
   const { accesses, fields, original } = planTransfer(t, op, destination, value.type);
   const words = t.words(value);
@@ -152,7 +156,7 @@ const store = threadPattern(TmemStoreOp, ({ op, value, destination }, t) => {
         values: access.words.map((position) => words[position]),
       });
     }
-    t.create(ptx.Tcgen05WaitOp, { kind: "st", registers: [] });
+    waitForStores(t);
   });
 });
 
@@ -202,7 +206,7 @@ const scale = threadPattern(TmemScaleOp, (view, t) => {
           : inPairs(loaded).flatMap((pair, i) => onPairs(t, "mul", [pair, inPairs(by)[i]]));
       t.create(ptx.Tcgen05StOp, { ...fields(access), values });
     }
-    t.create(ptx.Tcgen05WaitOp, { kind: "st", registers: [] });
+    waitForStores(t);
   });
 });
 
