@@ -16,6 +16,8 @@ const PATTERNS: readonly (readonly [TokenKind, RegExp])[] = [
 export class Lexer {
   kind: TokenKind = "end";
   text = "";
+  /** Whether the token lies between the comments that LLVM puts around inline assembly. */
+  inInlineAsm = false;
   private start = 0;
   private end = 0;
   private depth = 0;
@@ -53,8 +55,11 @@ export class Lexer {
     const { text } = this.file;
     for (this.start = this.end; ; this.start = this.end) {
       BLANK.lastIndex = this.start;
-      if (BLANK.test(text)) this.end = BLANK.lastIndex;
-      else if (text.startsWith("/*", this.start)) {
+      if (BLANK.test(text)) {
+        this.end = BLANK.lastIndex;
+        if (text.startsWith("// begin inline asm", this.start)) this.inInlineAsm = true;
+        else if (text.startsWith("// end inline asm", this.start)) this.inInlineAsm = false;
+      } else if (text.startsWith("/*", this.start)) {
         this.end = text.indexOf("*/", this.start + 2) + 2;
         if (this.end === 1) failAt(this.site, "syntax", "this comment is never closed");
       } else return;

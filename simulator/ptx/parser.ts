@@ -74,6 +74,7 @@ class Parser {
   /** Reads one directive that does not change what the code does. */
   private annotation(): boolean {
     const { lexer } = this;
+    const { inInlineAsm } = lexer;
     if (lexer.accept(".file")) {
       const index = parseCount(lexer);
       const names = [lexer.take("string", "a file name")];
@@ -95,6 +96,9 @@ class Parser {
         } else if (lexer.accept("function_name")) parseOperand(lexer);
         else lexer.expected("'function_name' or 'inlined_at'");
       }
+      // LLVM counts the lines of inline assembly as lines of the source, which for generated assembly
+      // names the statements that follow. The position before the assembly is the right one.
+      if (inInlineAsm && this.origin) return true;
       this.origin = origin;
       this.origins.set(key(origin), origin);
     } else if (lexer.accept(".pragma")) lexer.list(";", () => lexer.take("string", "a string"));

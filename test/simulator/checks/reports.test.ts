@@ -38,6 +38,18 @@ describe("reports", () => {
     ]);
   });
 
+  it("give inline assembly the line of its statement, however many lines it has", () => {
+    const body = `.loc 1 6 24
+      // begin inline asm
+      .loc 1 7 24
+      st.shared.b32 [%s], %t;
+      // end inline asm
+      .loc 1 9 4
+      st.shared.b32 [%s+4], %t;`;
+    const { diagnostics } = simulate(kernel(body, { prelude: '.file 1 "mine.py"' }));
+    expect(diagnostics.map(({ location }) => location.source?.line)).toEqual([6, 9]);
+  });
+
   it("are the same for a seed, and seeds give different schedules", () => {
     const run = (seed: number) => reportOf(simulate(racy, { seed }));
     const reportsBySeed = [0, 1, 2, 3, 4, 5, 6, 7].map(run);
