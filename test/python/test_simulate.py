@@ -65,8 +65,9 @@ table = torch.tensor([x.data_ptr(), y.data_ptr()])
 with t.simulate():
     gather[(2,)](table, y[5:], 3)
     assert y.tolist() == [10, 11, 12, 13, 14, 3, 13, 17]
-    with pytest.raises(t.SimulationError, match="outside global buffer"):
+    with pytest.raises(t.SimulationError, match="outside global buffer") as caught:
         gather[(2,)](table, y, 4)
+    assert "tl.store(Y + i" in str(caught.value).splitlines()[1]
     assert y[0] == 10
 """
     )
@@ -78,6 +79,9 @@ def test_a_suite_that_asks_for_cuda(run_python, oracle, tmp_path):
         TRITON
         + """
 pytestmark = pytest.mark.skipif(torch.cuda.get_device_capability() != (10, 0), reason="needs Blackwell")
+
+from triton._C.libtriton import nvidia
+assert nvidia.cublas.CublasLt(torch.empty(1024, device="cuda", dtype=torch.uint8)) is None
 
 @triton.jit
 def count(Y, stride):

@@ -13,6 +13,7 @@ from unittest import mock
 
 import torch
 import triton
+from triton._C.libtriton import nvidia
 from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia.driver import make_tensordesc_arg
 from triton.compiler.errors import CompileTimeAssertionFailure
@@ -197,5 +198,7 @@ def intercept(device: Device) -> Iterator[None]:
         mock.patch.object(triton.runtime.driver, "_active", _Driver(device)),
         mock.patch.object(Autotuner, "run", _run_first_that_fits),
         mock.patch.multiple(triton.testing, do_bench=do_bench, do_bench_cudagraph=do_bench),
+        # Triton's tutorials make one on import, and take None to mean that there is no cuBLAS.
+        mock.patch.object(nvidia.cublas, "CublasLt", lambda workspace: None),
     ):
         yield
