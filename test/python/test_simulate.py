@@ -50,7 +50,7 @@ for target in ("sm_80", "sm_90a", "sm_100a"):
     )
 
 
-def test_views_aliases_and_tables_of_pointers(run_python, oracle):
+def test_views_aliases_and_tables_of_pointers(run_python, oracle, tmp_path):
     oracle("triton")
     run_python(
         TRITON
@@ -69,7 +69,8 @@ with t.simulate():
         gather[(2,)](table, y, 4)
     assert "tl.store(Y + i" in str(caught.value).splitlines()[1]
     assert y[0] == 10
-"""
+""",
+        TRITON_CACHE_DIR=str(tmp_path),
     )
 
 
