@@ -311,8 +311,8 @@ def pair_gemm(waits):
                 T.tma_copy(A[block * 128, 0], a, barrier=loaded)
                 T.tma_copy(B[rank * 32, 0], b, barrier=loaded)
                 T.mbarrier_arrive(loaded, 0)
-            elif thread < 64 and rank == 0:
-                if waits:
+            elif thread < 64:
+                if waits and rank == 0:
                     T.mbarrier_wait_parity(loaded, 0)
                 T.tcgen05_gemm(a, b, acc, transpose_B=True, mbar=done, clear_accum=True, use_2cta=True)
             T.mbarrier_wait_parity(done, 0)

@@ -16,6 +16,7 @@ import {
 import { mbarrier, nvgpu, tcgen05, tile, tmem } from "tile-opt/dialects";
 import type { RegionOperand } from "tile-opt/memory";
 import type { Context } from "../context.ts";
+import { when } from "../control/branches.ts";
 import { type Element, inMemory, read, write } from "../memory/access.ts";
 import { windowOf } from "../memory/addressed.ts";
 import { axesOf, tileShapeOf } from "../memory/box.ts";
@@ -24,7 +25,7 @@ import { varyingAxes } from "../memory/fragments.ts";
 import { describe, type Region, regionOf } from "../memory/regions.ts";
 import type { Call } from "../tree.ts";
 import { Axis, extentsOf } from "../values/affine.ts";
-import { constantOf, datumOf, not, select } from "../values/arithmetic.ts";
+import { compareIndices, constantOf, datumOf, not, select, TRUE } from "../values/arithmetic.ts";
 import { cast } from "../values/casts.ts";
 import type { Datum } from "../values/emitter.ts";
 import { heldAs, isFp4, isInteger, isUnsigned } from "../values/types.ts";
@@ -136,7 +137,19 @@ function inRegisters(c: Context, { a, b, d, transposes, clears }: Product, metad
   write(c, d, datumOf(result, d.axes, sumType));
 }
 
+function requirePair(c: Context): void {
+  const blocks = c.kernel.clusterRank.range.max + 1n;
+  if (blocks !== 2n) c.refuse(`use_2cta needs clusters of 2 blocks, but this kernel's have ${blocks}`);
+}
+
+/** Of a pair, the even block issues the MMA for both. */
+export function inIssuingBlock(c: Context, pair: boolean, issue: () => void): void {
+  if (pair) requirePair(c);
+  when(c, pair ? compareIndices(c, "eq", c.kernel.clusterRank, 0) : TRUE, issue);
+}
+
 export function commit(c: Context, pointer: Value, pair: boolean): void {
+  if (pair) requirePair(c);
   onBarrier(c, pointer, ({ group, slot, countThreads }) => {
     countThreads();
     c.emit(tcgen05.Tcgen05CommitOp, { group, slot, pair, multicast: pair ? BOTH_BLOCKS : undefined });
@@ -179,8 +192,9 @@ function inTensorMemory(
 
 function gemm(c: Context, call: Call): void {
   const product = productOf(c, call);
+  const pair = c.flag(call.keywords.get("use_2cta"));
   if (product.d.buffer.storage.space === "tmem")
-    inTensorMemory(c, product, c.flag(call.keywords.get("use_2cta")), call.name === "gemm");
+    inIssuingBlock(c, pair, () => inTensorMemory(c, product, pair, call.name === "gemm"));
   else if (call.name === "tcgen05_gemm")
     c.refuse(`T.tcgen05_gemm needs its result in tensor memory, but ${describe(product.d.region)} is not`);
   else together(c, () => inRegisters(c, product));

@@ -18,7 +18,7 @@ import { Affine, Axis } from "../values/affine.ts";
 import { compareIndices, not, TRUE } from "../values/arithmetic.ts";
 import { floorMod, floorQuotient } from "../values/integers.ts";
 import { bitsInMemory } from "../values/types.ts";
-import { commit, type Matrix, productOf, regionOperand, together } from "./mmas.ts";
+import { commit, inIssuingBlock, type Matrix, productOf, regionOperand, together } from "./mmas.ts";
 import type { CallRules } from "./rule.ts";
 
 /** The values of k that one instruction takes. */
@@ -134,5 +134,6 @@ function scaledGemm(c: Context, call: Call): void {
 export const scaledMmaRules: CallRules = {
   ptx_tcgen05_cp_warpx4: copyScales,
   ptx_tcgen05_sf_warp_transpose: transposeScales,
-  tcgen05_gemm_blockscaled: scaledGemm,
+  tcgen05_gemm_blockscaled: (c, call) =>
+    inIssuingBlock(c, c.flag(call.keywords.get("use_2cta")), () => scaledGemm(c, call)),
 };
