@@ -194,7 +194,9 @@ for folder in sys.argv[1:]:
       (match) => match[1],
     );
     expect(pieces.length).toBeGreaterThan(50);
-    expect(pieces.filter((piece) => piece.split(";").length !== 2)).toEqual([]);
+    // No constraint names a register of 8 or 128 bits, so an instruction that needs one brings its moves along.
+    const needsOwnRegister = (piece) => /\.reg \.b(8|128) /.test(piece);
+    expect(pieces.filter((piece) => piece.split(";").length !== 2 && !needsOwnRegister(piece))).toEqual([]);
   });
 
   it.each(forms)("keeps unused parameters on $target", (run) => {
