@@ -3,7 +3,7 @@ import { assemble } from "../../backends/cubin/ptxas.ts";
 import { checkKernel, example } from "../harness/check-kernel.ts";
 import { range, reportOf, simulate } from "./harness/cases.ts";
 import { gemmArguments } from "./harness/compiled.ts";
-import { foreignCases, foreignFolder } from "./harness/foreign.ts";
+import { foreignCases } from "./harness/foreign.ts";
 import { handWrittenKernels } from "./kernels/index.ts";
 import { survivorsOf } from "./mutation/mutants.ts";
 
@@ -26,19 +26,15 @@ describe.each(handWrittenKernels)("the hand-written kernel $name", (kernel) => {
   });
 });
 
-describe("other compilers' PTX", () => {
-  const cases = foreignCases();
-  if (cases.length === 0) it.skip(`is skipped, since ${foreignFolder} is absent`);
-  for (const testCase of cases) {
-    it(`${testCase.name} gives its expected output under five seeds`, () => {
-      for (const seed of SEEDS) {
-        const result = simulate(testCase, { seed });
-        expect(result.ok, reportOf(result)).toBe(true);
-        expect(result.mismatches).toEqual([]);
-      }
-    });
-  }
-});
+for (const testCase of foreignCases()) {
+  it(`another compiler's ${testCase.name} gives its expected output under five seeds`, () => {
+    for (const seed of SEEDS) {
+      const result = simulate(testCase, { seed });
+      expect(result.ok, reportOf(result)).toBe(true);
+      expect(result.mismatches).toEqual([]);
+    }
+  });
+}
 
 it.each(["sm_90a", "sm_100a"] as const)("gemm.mlir runs right and clean for %s", (target) => {
   checkKernel(example("gemm"), {

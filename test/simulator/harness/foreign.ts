@@ -5,7 +5,7 @@ import type { TargetName } from "../../../targets/index.ts";
 import { loadCase } from "../../../tools/tile-sim/load-case.ts";
 import type { Case } from "./cases.ts";
 
-export const foreignFolder =
+const foreignFolder =
   process.env.TILE_FOREIGN_PTX ?? resolve(import.meta.dirname, "../../../../shared/foreign-ptx");
 
 /** Empty if the folder is absent. */
