@@ -10,12 +10,11 @@ tests         TileLang's own tests of some features, or the files that --only na
 import argparse
 import collections
 import json
-import multiprocessing
-import os
 import re
 import statistics
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -93,7 +92,8 @@ def main() -> None:
     parser.add_argument(
         "--oracle", action="store_true", help="on the simulator, compare with TileLang's code too"
     )
-    parser.add_argument("--warm", action="store_true", help="run all the examples in one process")
+    parser.add_argument("--warm", action="store_true", help="compile-time keeps one process for all examples")
+    parser.add_argument("--jobs", type=int, default=1, help="examples that coverage runs at once")
     parser.add_argument("--timeout", type=int, default=600, help="seconds for each example")
     parser.add_argument("--out", type=Path, help="a folder for the logs and results, which are added to")
     given = parser.parse_args()
@@ -105,38 +105,26 @@ def main() -> None:
     results = out / f"{given.mode}.jsonl"
     results.touch()
 
-    import torch
     from tilelang_examples.chosen import TIMED
-    from tilelang_examples.one_script import Job, run_script
+    from tilelang_examples.workers import Job, Workers
 
     if given.mode == "tests":
         from tilelang_examples.their_tests import run_tests
 
         run_tests(root.parent, given.only, out)
         return
-    if given.mode == "speed" and not torch.cuda.is_available():
-        parser.error("speed needs a GPU")
-    for script in filter(
-        re.compile(given.only).search, scripts_in(root) if given.mode == "coverage" else TIMED
-    ):
-        print(script, file=sys.stderr, flush=True)
-        if given.mode == "compile-time":
-            os.environ |= {"TILE_CACHE_DIR": tempfile.mkdtemp(dir=out), "TILELANG_DISABLE_CACHE": "1"}
-        job = Job(root, script, given.mode, given.oracle, results)
-        arguments = job, out / f"{script.replace('/', '.')}.log", given.timeout
-        if given.warm or (not torch.cuda.is_available() and given.mode == "coverage"):
-            run_script(*arguments)
-            continue
-        # A fault on a GPU spoils its process, and a compiler that is timed must start cold.
-        context: Any = multiprocessing.get_context("spawn" if torch.cuda.is_available() else "fork")
-        process = context.Process(target=run_script, args=arguments)
-        process.start()
-        process.join(given.timeout + 10)
-        if process.exitcode != 0:
-            cause = "hung" if process.is_alive() else f"exit status {process.exitcode}"
-            process.kill()
-            with results.open("a") as file:
-                print(json.dumps({"script": script, "program": "", "cause": cause}), file=file)
+    if given.mode != "coverage" and given.jobs != 1:
+        parser.error("examples that are timed run one at a time")
+    if given.mode == "speed":
+        import torch
+
+        if not torch.cuda.is_available():
+            parser.error("speed needs a GPU")
+    scripts = filter(re.compile(given.only).search, scripts_in(root) if given.mode == "coverage" else TIMED)
+    jobs = [Job(root, script, given.mode, given.oracle, results, given.timeout) for script in scripts]
+    workers = Workers(are_reused=given.warm or given.mode != "compile-time")
+    with workers, ThreadPoolExecutor(given.jobs) as threads:
+        list(threads.map(workers.run, jobs))
     programs, endings = read_results(results)
     if given.mode == "coverage":
         report_coverage(programs, endings)

@@ -6,12 +6,10 @@ import contextlib
 import dataclasses
 import importlib
 import json
-import re
 import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -20,6 +18,7 @@ import tilelang
 import torch
 from tilelang_examples.shrink import shrunk
 from tilelang_examples.twins import Record, compare, first_line, name_of, time_compilers, without_outputs
+from tilelang_examples.workers import Job
 
 import tile_opt
 from tile_opt._foreign import tilelang_kernel
@@ -30,20 +29,6 @@ from tile_opt.tilelang._kernel import target_of_gpu
 # The simulator is given no call whose tensors are larger.
 MOST_SIMULATED_BYTES = 6 << 20
 JIT = importlib.import_module("tilelang.jit")
-
-
-@dataclass(frozen=True)
-class Job:
-    root: Path
-    script: str
-    mode: str
-    # Whether the simulator also runs TileLang's own code, to compare with.
-    oracle: bool
-    results: Path
-
-    @property
-    def chip(self) -> str:
-        return "sm_100a" if re.search("sm100|tcgen0?5|aws/", self.script) else "sm_90a"
 
 
 class Ended(BaseException):
@@ -223,14 +208,14 @@ def _as_main(path: Path, log: Path, timeout: int) -> Iterator[None]:
                     del sys.modules[name]
 
 
-def run_script(job: Job, log: Path, timeout: int) -> None:
-    path = job.root / job.script
+def run_script(job: Job) -> None:
+    path, log = job.root / job.script, job.results.with_name(f"{job.script.replace('/', '.')}.log")
     watcher = Watcher(job, is_simulated=target_of_gpu() != job.chip)
     tree = ast.parse(path.read_text())
     is_shrunk = watcher.is_simulated and job.mode != "compile-time"
     code = builtins.compile(shrunk(tree, job.script) if is_shrunk else tree, str(path), "exec")
     ending = ""
-    with _as_main(path, log, timeout):
+    with _as_main(path, log, job.timeout):
         try:
             with watcher.watching():
                 exec(code, {"__name__": "__main__", "__file__": str(path)})
