@@ -26,7 +26,7 @@ import { i32, type Operation, opError, tensorType, type Value, type ViewOf } fro
 import type { RegisterLayout } from "../../layout/index.ts";
 import { limits } from "../../targets/index.ts";
 import { type ThreadBuilder, threadPattern } from "../thread/index.ts";
-import { checkMatrices, matrixDescriptor, matrixNeeds } from "../thread/shared-operands.ts";
+import { checkMatrices, matrixNeeds, wgmmaDescriptor } from "../thread/shared-operands.ts";
 import { metadataAt } from "./fragments.ts";
 
 /** The words of A that one instruction takes from each thread. */
@@ -117,13 +117,13 @@ const multiply = threadPattern(WgmmaOp, (view, t) => {
     const row = firstRow.plus(block * alongM * WGMMA_ROWS);
     const firstWord = (block * steps + step) * LHS_WORDS;
     const a = plan.a
-      ? [matrixDescriptor(t, plan.a, [row, (step * stepK) / densityOf(view).a], "wgmma")]
+      ? [wgmmaDescriptor(t, plan.a, [row, (step * stepK) / densityOf(view).a])]
       : lhs.slice(firstWord, firstWord + LHS_WORDS);
     const accumulate = step === 0 ? readsC(t, view) : t.predicate(true);
     const sparsity =
       view.metadata && metadataAt(t, view.metadata, types, [block * alongM * WGMMA_ROWS, step * stepK]);
     return plan.columns.map(([start, size]) => {
-      const b = matrixDescriptor(t, plan.b, [firstColumn.plus(start), step * stepK], "wgmma");
+      const b = wgmmaDescriptor(t, plan.b, [firstColumn.plus(start), step * stepK]);
       return { a, b, accumulate, ...sparsity, n: size, at: (block * width + start) * wordsPerColumn };
     });
   }).flat();

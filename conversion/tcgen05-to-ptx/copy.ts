@@ -16,9 +16,9 @@ import { opError, type Value } from "../../ir/index.ts";
 import { CHUNK_BYTES, ROW_GROUP, type SharedLayout } from "../../layout/index.ts";
 import { limits } from "../../targets/index.ts";
 import { type Int, type ThreadBuilder, threadPattern } from "../thread/index.ts";
-import { asLeader } from "../thread/issue.ts";
-import { byteOffset, descriptorAt, matrixDescriptor } from "../thread/shared-operands.ts";
+import { byteOffset } from "../thread/shared-operands.ts";
 import { tmemAddress } from "../thread/tmem-address.ts";
+import { issue, prepareDescriptor, prepareMatrix } from "./issue.ts";
 
 const ROWS = limits.tmemLanes;
 
@@ -78,7 +78,7 @@ LayoutNeeds.attach(Tcgen05CpOp, (view) => ({
   },
 }));
 
-type Emit = (shape: "128x256b" | "128x128b" | "32x128b.warpx4", to: Int, from: Value) => void;
+type Emit = (shape: "128x256b" | "128x128b" | "32x128b.warpx4", to: Int, from: () => Value) => void;
 
 function copyScales(t: ThreadBuilder, { source, destination }: RegionPair, emit: Emit): void {
   const [rows, columns] = staticSizes(destination).slice(-2);
@@ -92,7 +92,7 @@ function copyScales(t: ThreadBuilder, { source, destination }: RegionPair, emit:
       emit(
         "32x128b.warpx4",
         tmemAddress(t, destination, [row, column]),
-        descriptorAt(t, source.buffer, offset, words),
+        prepareDescriptor(t, source.buffer, offset, words),
       );
       offset = offset.plus(SCALE_BLOCK.rows * SCALE_BLOCK.columns);
     }
@@ -104,7 +104,7 @@ function copyMatrix(t: ThreadBuilder, { source, destination }: RegionPair, emit:
   const widest = K_STEP_BYTES / bytesPerElement(source);
   for (const [row] of pieces(rows, ROWS)) {
     for (const [column, width] of pieces(columns, widest)) {
-      const from = matrixDescriptor(t, asMatrix(source), [row, column], "tcgen05");
+      const from = prepareMatrix(t, asMatrix(source), [row, column]);
       emit(width === widest ? "128x256b" : "128x128b", tmemAddress(t, destination, [row, column]), from);
     }
   }
@@ -119,10 +119,14 @@ export const copyPattern = threadPattern(Tcgen05CpOp, (view, t) => {
     sourceObjection(regions, sharedLayoutOf(regions.source.buffer.type), facts);
   if (objection) throw opError(op, `cannot be lowered: ${objection}`);
   const copy = holdsScales(regions.destination) ? copyScales : copyMatrix;
-  asLeader(t, (guard) =>
-    copy(t, regions, (shape, to, source) => {
+  issue(t, () => {
+    const instructions: (() => void)[] = [];
+    copy(t, regions, (shape, to, from) => {
       const { base, offset } = t.split(to);
-      t.create(ptx.Tcgen05CpOp, { address: base, offset, source, shape, pair, guard });
-    }),
-  );
+      instructions.push(() =>
+        t.create(ptx.Tcgen05CpOp, { address: base, offset, source: from(), shape, pair }),
+      );
+    });
+    return instructions;
+  });
 });

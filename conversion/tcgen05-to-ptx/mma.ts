@@ -1,7 +1,7 @@
 /** One op becomes an instruction for each block of rows, piece of the columns and K step, in that order. */
 
 import type { IndexFacts } from "../../analysis/index-facts.ts";
-import { depthOf, type MmaProblem, problemOf } from "../../analysis/instructions/matrix-operand.ts";
+import { depthOf, type MmaProblem, pieces, problemOf } from "../../analysis/instructions/matrix-operand.ts";
 import { misalignment } from "../../analysis/instructions/offsets.ts";
 import { type MmaPlan, planMma, tmemOperandsObjection } from "../../analysis/instructions/tcgen05-plan.ts";
 import { blockObjection } from "../../analysis/tmem/access-plan.ts";
@@ -21,10 +21,10 @@ import { LayoutNeeds } from "../../interfaces/layout-needs.ts";
 import { resolveRegion } from "../../interfaces/regions.ts";
 import { opError, type Value } from "../../ir/index.ts";
 import { type ThreadBuilder, threadPattern } from "../thread/index.ts";
-import { asLeader } from "../thread/issue.ts";
-import { checkMatrices, matrixDescriptor, matrixNeeds } from "../thread/shared-operands.ts";
+import { checkMatrices, matrixNeeds } from "../thread/shared-operands.ts";
 import { tmemAddress } from "../thread/tmem-address.ts";
 import { instructionDescriptor, type MmaInstruction, mmaKind } from "./instruction-descriptor.ts";
+import { issue, prepareMatrix } from "./issue.ts";
 
 function planOf(view: Tcgen05Mma, facts: IndexFacts): [MmaProblem, MmaPlan] {
   const product = problemOf(view, view.d);
@@ -99,12 +99,7 @@ export const mmaPattern = threadPattern(Tcgen05MmaOp, (view, t) => {
     ];
   const metadata = metadataOf(view, facts);
 
-  const issue = (
-    row: number,
-    [column, width]: readonly [number, number],
-    step: number,
-    guard: Value,
-  ): void => {
+  const prepare = (row: number, [column, width]: readonly [number, number], step: number): (() => void) => {
     const byteOf = ({ firstByte }: Scales): number =>
       (firstByte + step * scalesPerStep) % SCALE_BLOCK.columns;
     const at = step * stepK;
@@ -119,12 +114,12 @@ export const mmaPattern = threadPattern(Tcgen05MmaOp, (view, t) => {
       hasFineScales: scalesPerStep === 4,
       sparsitySelector: metadata && (word % METADATA_UNIT) / 2,
     };
-    t.create(ptx.Tcgen05MmaOp, {
+    const a = plan.a
+      ? prepareMatrix(t, plan.a, [row, at / density.a])
+      : addressOf(t, product.a, [row, at / density.a]);
+    const b = prepareMatrix(t, plan.b, [column, at / density.b]);
+    const fields = {
       d: addressOf(t, product.d, [row, column]),
-      a: plan.a
-        ? matrixDescriptor(t, plan.a, [row, at / density.a], "tcgen05")
-        : addressOf(t, product.a, [row, at / density.a]),
-      b: matrixDescriptor(t, plan.b, [column, at / density.b], "tcgen05"),
       metadata: metadata && addressOf(t, metadata, [row, word - (word % METADATA_UNIT)]),
       descriptor: t.constant(instructionDescriptor(instruction)),
       accumulate: step === 0 ? view.accumulate : t.predicate(true),
@@ -133,13 +128,12 @@ export const mmaPattern = threadPattern(Tcgen05MmaOp, (view, t) => {
       kind: mmaKind(instruction),
       scaleVector: scales && ptx.scaleVectorOf(scalesPerStep),
       pair,
-      guard,
-    });
+    };
+    return () => t.create(ptx.Tcgen05MmaOp, { ...fields, a: typeof a === "function" ? a() : a, b: b() });
   };
-  asLeader(t, (guard) => {
-    for (let row = 0; row < m; row += plan.rows) {
-      for (const piece of plan.columns)
-        for (let step = 0; step < k / stepK; step++) issue(row, piece, step, guard);
-    }
-  });
+  issue(t, () =>
+    pieces(m, plan.rows).flatMap(([row]) =>
+      plan.columns.flatMap((piece) => pieces(k, stepK).map((_, step) => prepare(row, piece, step))),
+    ),
+  );
 });

@@ -3,8 +3,6 @@
 import type { IndexFacts } from "../../analysis/index-facts.ts";
 import {
   DESCRIPTOR_UNIT,
-  type DescriptorFormat,
-  type DescriptorWords,
   descriptorWords,
   matrixStrides,
   SHARED_OFFSET_MASK,
@@ -31,33 +29,35 @@ export function byteOffset(t: ThreadBuilder, region: ResolvedRegion, place: read
   return t.sharedOffset(sharedLayoutOf(region.buffer.type), coordinates);
 }
 
-/** All that varies is added to the low word, and the descriptors of one op differ by constants. */
-export function descriptorAt(
-  t: ThreadBuilder,
-  buffer: Value,
-  offset: Int,
-  { low, high }: DescriptorWords,
-): Value {
+/** A buffer's address, as the lowest field of a descriptor. */
+export function descriptorStart(t: ThreadBuilder, buffer: Value): Value {
   const local = t.binary(arith.AndIOp, t.i32(t.address(buffer)), SHARED_OFFSET_MASK);
-  const start = t.binary(arith.ShRUIOp, local, Math.log2(DESCRIPTOR_UNIT));
-  const units = t.div(offset, DESCRIPTOR_UNIT);
-  const moved = units.isConstant ? start : t.binary(arith.AddIOp, start, t.i32(units.variablePart));
-  const parts = [t.binary(arith.AddIOp, moved, low + units.constant), t.constant(high)];
+  return t.binary(arith.ShRUIOp, local, Math.log2(DESCRIPTOR_UNIT));
+}
+
+export function descriptorOf(t: ThreadBuilder, low: Value, high: number): Value {
+  const parts = [low, t.constant(high)];
   return t.once(
     `descriptor ${parts.map(({ id }) => id)}`,
     () => t.create(ptx.PackOp, { parts, result: i64 }).result,
   );
 }
 
-/** Of the instruction that starts at row or column `mn` and at `k`. */
-export function matrixDescriptor(
+/**
+ * Of the wgmma that starts at row or column `mn` and at `k`. All that varies is added to the low word, and the
+ * descriptors of one op differ by constants.
+ */
+export function wgmmaDescriptor(
   t: ThreadBuilder,
   { region, major }: MatrixOperand,
   [mn, k]: readonly [IntLike, number],
-  format: DescriptorFormat,
 ): Value {
-  const words = descriptorWords(matrixStrides(sharedLayoutOf(region.buffer.type), major), format);
-  return descriptorAt(t, region.buffer, byteOffset(t, region, major === "k" ? [mn, k] : [k, mn]), words);
+  const { low, high } = descriptorWords(matrixStrides(sharedLayoutOf(region.buffer.type), major), "wgmma");
+  const offset = byteOffset(t, region, major === "k" ? [mn, k] : [k, mn]);
+  const start = descriptorStart(t, region.buffer);
+  const units = t.div(offset, DESCRIPTOR_UNIT);
+  const moved = units.isConstant ? start : t.binary(arith.AddIOp, start, t.i32(units.variablePart));
+  return descriptorOf(t, t.binary(arith.AddIOp, moved, low + units.constant), high);
 }
 
 export function matrixNeeds(
