@@ -1,7 +1,12 @@
 import { bitWidth, defineType, shapeText, type Type, type TypeOf } from "../../ir/index.ts";
 import { defineBufferType, isStorable, SCALE_BLOCK } from "../tile/index.ts";
 
-export const FOLDED_COLUMNS = 128;
+const FOLDED_COLUMNS = 128;
+
+export function canFold({ shape, element }: { shape: readonly number[]; element: Type }): boolean {
+  const [rows, columns] = shape.slice(-2);
+  return rows === 64 && columns % FOLDED_COLUMNS === 0 && bitWidth(element) === 32;
+}
 
 export const TmemBufferType = defineType<{
   shape: readonly number[];
@@ -40,8 +45,7 @@ export const TmemBufferType = defineType<{
     ) {
       return `scales are bytes in whole blocks of ${SCALE_BLOCK.rows}x${SCALE_BLOCK.columns}, ${got}`;
     }
-    const canFold = rows === 64 && columns % FOLDED_COLUMNS === 0 && bitWidth(element) === 32;
-    return folded && !canFold
+    return folded && !canFold({ shape, element })
       ? `a folded buffer has 64 rows, and a multiple of ${FOLDED_COLUMNS} columns of 32 bits, ${got}`
       : undefined;
   },

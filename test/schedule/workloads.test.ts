@@ -30,6 +30,19 @@ const workloads: Record<string, { args: Args; uses?: RegExp[]; avoids?: RegExp[]
     avoids: [/\b(red|atom)\.global/],
   },
   attention_backward_64: { args: backward(64), uses: [/cp\.reduce\.async\.bulk/] },
+  attention_backward_varlen_256: {
+    args: {
+      ...each("Q dO", "random:100x2x256"),
+      ...each("K V", "random:100x1x256"),
+      ...each("dK dV", "zeros:100x1x256"),
+      LSE: HostTensor.from("f32", [2, 100], (i) => 5 + (i % 7) / 4),
+      Delta: "random:2x100",
+      cu: [0, 70, 100],
+      dQ: "zeros:100x2x256",
+      maxLen: 70,
+      scale: 0.06,
+    },
+  },
   mla_decode: { args: { ...mla, splits: 2 } },
   mla_masked_tail: { args: mla, avoids: [/ld\.global\S*\.v4/] },
   moe_up: {

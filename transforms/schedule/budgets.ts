@@ -4,8 +4,10 @@
  * schedule is made again.
  */
 
+import { GemmOp } from "../../dialects/tile/index.ts";
 import { mapGrids } from "../../dialects/tile/scope.ts";
-import { emitRemark, type Operation } from "../../ir/index.ts";
+import { canFold } from "../../dialects/tmem/index.ts";
+import { collect, emitRemark, type Operation } from "../../ir/index.ts";
 import { DoesNotFitError, definePass } from "../../pass-manager/index.ts";
 import { gridPins, recordPin } from "./loops/pins.ts";
 
@@ -56,7 +58,12 @@ function reviseGrid(source: Operation, placed: Budget, excess: Excess): Operatio
           ...budget,
           sacrifices: position + 1,
         });
-  if ("tmemColumns" in excess) return sacrifice(SACRIFICES.length - 1);
+  if ("tmemColumns" in excess) {
+    const mayFold =
+      gridPins.foldAccumulators.of(source) === undefined &&
+      collect(source, GemmOp).some(({ c }) => canFold(c.type));
+    return mayFold ? gridPins.foldAccumulators.set(source, true) : sacrifice(SACRIFICES.length - 1);
+  }
   // Scratch space may go with the staging that needed it, so second slots are never given up in the same step.
   const least = placed.total > placed.onSecondSlots ? placed.onSecondSlots : -Infinity;
   const left = Math.max(placed.total - excess.sharedBytes, least);

@@ -102,7 +102,7 @@ export const selectMmasPass = definePass({
           );
         return result && sweep.replace(op, [result]);
       });
-      return gridPins.asyncMma.set(selected, undefined);
+      return gridPins.foldAccumulators.set(gridPins.asyncMma.set(selected, undefined), undefined);
     });
   },
 });

@@ -151,6 +151,8 @@ export const gridPins = {
   evictFirst: positions("tile.evict_first"),
   /** MMAs may use wgmma or tcgen05. */
   asyncMma: flag("tile.async_mma"),
+  /** Accumulators of 64 rows lie on both halves of TMEM's lanes, even if they would fit on one. */
+  foldAccumulators: flag("tile.fold_accumulators"),
   /** Bytes of shared memory that rings and staging leave for the scratch space of later passes. */
   reserve: count("tile.reserve", 0),
 } as const;

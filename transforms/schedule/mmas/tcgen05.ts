@@ -16,7 +16,7 @@ import {
   whole,
 } from "../../../dialects/tile/index.ts";
 import {
-  FOLDED_COLUMNS,
+  canFold,
   TmemAllocOp,
   TmemBufferType,
   TmemLoadOp,
@@ -29,23 +29,23 @@ import type { Type } from "../../../ir/index.ts";
 import { type Builder, bitWidth, f32, hasType, i1, i32, TensorType, type Value } from "../../../ir/index.ts";
 import { CHUNK_BYTES } from "../../../layout/index.ts";
 import { limits } from "../../../targets/index.ts";
+import { gridPins } from "../loops/pins.ts";
 import { Cursor } from "../loops/rings.ts";
 import type { Sweep } from "../loops/sweep.ts";
 import { isScaled, withPackedOperands, withSidesLoaded } from "./expansions.ts";
-import type { Gemm } from "./instruction.ts";
+import type { Gemm, Site } from "./instruction.ts";
 import { asTensor, type Instruction, isZero, problemOfGemm } from "./instruction.ts";
 import { Tiles } from "./tiles.ts";
 
 /** An accumulator of 64 rows leaves half the lanes empty, unless it is folded. That takes an A in shared memory. */
-function isFolded({ c: { type } }: Gemm): boolean {
-  const [rows, columns] = type.shape;
-  return (
-    rows === 64 && columns > limits.tmemColumns / 2 && columns % FOLDED_COLUMNS === 0 && type.element === f32
-  );
+function isFolded({ c: { type } }: Gemm, { grid }: Site): boolean {
+  const isWide = type.shape[1] > limits.tmemColumns / 2;
+  return canFold(type) && type.element === f32 && (gridPins.foldAccumulators.of(grid.op) || isWide);
 }
 
-function accumulatorType(gemm: Gemm): TmemBufferType {
-  return TmemBufferType.get({ ...tmemType(gemm.c.type.shape, gemm.c.type.element), folded: isFolded(gemm) });
+function accumulatorType(gemm: Gemm, site: Site): TmemBufferType {
+  const { shape, element } = gemm.c.type;
+  return TmemBufferType.get({ ...tmemType(shape, element), folded: isFolded(gemm, site) });
 }
 
 function storedInTmem(
@@ -120,8 +120,9 @@ export const tcgen05: Instruction = {
   name: "tcgen05",
   prepare: (gemm, builder) =>
     withPackedOperands(builder, copiesScales(gemm) ? gemm : withSidesLoaded(builder, gemm)),
-  stages: (gemm) => ({ a: gemm.transposeA || gemm.packedA || isFolded(gemm), b: true }),
-  objection(gemm, { warps, facts, grid, target }) {
+  stages: (gemm, site) => ({ a: gemm.transposeA || gemm.packedA || isFolded(gemm, site), b: true }),
+  objection(gemm, site) {
+    const { warps, facts, grid, target } = site;
     if (gemm.c.type.element === i32 && !target.features.has("tcgen05Int8"))
       return `${target.name} has no tcgen05 MMA of integers`;
     if (usesPairs(grid.op)) return "the grid's other tcgen05 ops work on pairs of blocks";
@@ -134,7 +135,7 @@ export const tcgen05: Instruction = {
       .filter((value) => hasType(value, TensorType))
       .reduce(
         (sum, { type }) => sum + tmemColumns(tmemType(type.shape, type.element)),
-        tmemColumns(accumulatorType(gemm)),
+        tmemColumns(accumulatorType(gemm, site)),
       );
     return columns > limits.tmemColumns
       ? `it needs ${columns} of TMEM's ${limits.tmemColumns} columns`
@@ -143,7 +144,9 @@ export const tcgen05: Instruction = {
   emit(gemm, site, sweep) {
     const { builder } = sweep;
     const { b, c, transposeA, transposeB } = gemm;
-    const d = whole(builder.create(TmemAllocOp, { result: accumulatorType(gemm) }, { name: "sum" }).result);
+    const d = whole(
+      builder.create(TmemAllocOp, { result: accumulatorType(gemm, site) }, { name: "sum" }).result,
+    );
     const fresh = isZero(c, site);
     if (!fresh) builder.create(TmemStoreOp, { value: c, destination: d });
     const a = isValueOperand(gemm.a) ? storedInTmem(builder, asTensor(gemm.a), "lhs") : gemm.a;
