@@ -41,7 +41,7 @@ export interface Touch {
   /** Only the role's leader thread does it. */
   readonly leader: boolean;
   /** Of an arrival: the unit whose threads must all have finished their earlier accesses. */
-  readonly publishes?: "warp" | "warpgroup" | "role";
+  readonly publishes?: "thread" | "warp" | "warpgroup" | "role";
   /** It goes on after its op, until one of the user's waits sees it end. */
   readonly inFlight?: boolean;
   /** It began at an earlier op, and is seen to end here. */

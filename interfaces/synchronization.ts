@@ -29,7 +29,7 @@ export type SyncEffect =
   | {
       readonly kind: "arrive";
       readonly barrier: BarrierSlot;
-      readonly per: "role" | "warpgroup" | "warp";
+      readonly per: "role" | "warpgroup" | "warp" | "thread";
       readonly remote?: boolean;
     }
   | { readonly kind: "wait"; readonly barrier: BarrierSlot }

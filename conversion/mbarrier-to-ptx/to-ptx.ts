@@ -46,8 +46,11 @@ const invalidate = threadPattern(MbarrierInvalidateOp, ({ group }, t) =>
 );
 
 /** True in one thread of each unit that arrives. */
-function arrivingThread(t: ThreadBuilder, per: "warp" | "warpgroup" | undefined): Value | undefined {
-  if (t.perThread) return undefined;
+function arrivingThread(
+  t: ThreadBuilder,
+  per: "thread" | "warp" | "warpgroup" | undefined,
+): Value | undefined {
+  if (t.perThread || per === "thread") return undefined;
   if (per === "warp") return t.elected();
   return per ? t.and(t.equal(t.rem(t.warp, limits.warpsPerWarpgroup), 0), t.elected()) : t.leader();
 }

@@ -163,16 +163,16 @@ class LoweredPipe {
       const barrier = { group: this.#full, slot: cursor.slot() };
       if (byTma && !protocol.batches.has(op)) this.#expect(barrier, 0);
       if (byCpAsync && !protocol.ends.isLocal) this.#builder.create(CpAsyncArriveOp, barrier);
-      if (after || byWarps) this.#signal(barrier, after !== undefined, 1);
+      if (after || byWarps) this.#signal(op, barrier, after !== undefined, 1);
     }
     cursor.advance();
   }
 
-  #release({ slot, after }: ViewOf<typeof pipe.ReleaseOp>): void {
-    if (this.#empty) this.#signal({ group: this.#empty, slot }, after !== undefined, this.protocol.ctas);
+  #release({ op, slot, after }: ViewOf<typeof pipe.ReleaseOp>): void {
+    if (this.#empty) this.#signal(op, { group: this.#empty, slot }, after !== undefined, this.protocol.ctas);
   }
 
-  #signal(barrier: Barrier, afterMma: boolean, ctas: number): void {
+  #signal(op: Operation, barrier: Barrier, afterMma: boolean, ctas: number): void {
     const { pair } = this.protocol;
     if (afterMma) {
       const reached = pair ? 2 : ctas;
@@ -184,7 +184,8 @@ class LoweredPipe {
       return;
     }
     const ranks = pair ? [0] : ctas > 1 ? [...Array(ctas).keys()] : [undefined];
-    for (const remote of ranks) this.#builder.create(MbarrierArriveOp, { ...barrier, per: "warp", remote });
+    const per = this.protocol.arrivesPer(op);
+    for (const remote of ranks) this.#builder.create(MbarrierArriveOp, { ...barrier, per, remote });
   }
 }
 

@@ -7,6 +7,9 @@
  *     own writes    each warp
  *     after(mma)    one tcgen05.commit                       one tcgen05.commit, from each such CTA
  *
+ * In a role that loads or stores TMEM, each thread must fence for itself. So it also arrives for itself, which spares
+ * the warp a barrier and an election, unless the arrival goes to another CTA.
+ *
  * A role that fills its own slots needs no `empty`, since tile-insert-syncs orders its reads before its next copies,
  * and it counts `cp.async` groups in place of arrivals.
  */
@@ -15,6 +18,7 @@ import { type End, type Ends, endsOf, scopeOf, skips } from "../../dialects/pipe
 import { CommitOp, CopyOp, type CreateOp, WaitOp } from "../../dialects/pipe/index.ts";
 import { accessesOf } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
+import { TmemLoadOp, TmemScaleOp, TmemStoreOp } from "../../dialects/tmem/index.ts";
 import type { ViewOf } from "../../ir/index.ts";
 import { findOp, type Operation, opError, UseIndex } from "../../ir/index.ts";
 import { limits } from "../../targets/index.ts";
@@ -29,6 +33,9 @@ export interface Filling {
   readonly byCpAsync: boolean;
   readonly byWarps: boolean;
 }
+
+const reachesTmem = (scope: Operation): boolean =>
+  findOp(scope, (op) => TmemLoadOp.is(op) || TmemStoreOp.is(op) || TmemScaleOp.is(op)) !== undefined;
 
 export class Protocol {
   readonly ends: Ends;
@@ -79,23 +86,38 @@ export class Protocol {
     return scopeOf(op, this.#uses);
   }
 
+  /** Who arrives for the accesses of the role that holds `op`. */
+  arrivesPer(op: Operation): "thread" | "warp" {
+    const mayUseTmem = this.context.target.features.has("tcgen05");
+    // Consumers that take turns share one count.
+    const isUniform = !this.spansCluster && !this.ends.consumers.some(skips);
+    return mayUseTmem && isUniform && reachesTmem(this.scopeOf(op)) ? "thread" : "warp";
+  }
+
   fillingAt(op: Operation): Filling {
     return this.#fillings.get(this.scopeOf(op)) ?? { byTma: false, byCpAsync: false, byWarps: false };
   }
 
   get fullCount(): number {
-    return this.ends.producers.reduce((count, { operations, warps, afterMma }) => {
+    return this.ends.producers.reduce((count, end) => {
+      const { operations, warps, afterMma } = end;
       const { byTma, byCpAsync, byWarps } = this.fillingAt(operations[0]);
       const threads = byCpAsync && !this.ends.isLocal ? warps * limits.warpSize : 0;
-      return count + Number(afterMma) + Number(byTma) + threads + (byWarps ? warps * (this.pair ? 2 : 1) : 0);
+      return (
+        count +
+        Number(afterMma) +
+        Number(byTma) +
+        threads +
+        (byWarps ? this.#arrivalsOf(end) * (this.pair ? 2 : 1) : 0)
+      );
     }, 0);
   }
 
   get emptyCount(): number {
     const { consumers, isLocal } = this.ends;
     const counted = consumers.filter((end) => !skips(end) || end === consumers.find(skips));
-    const arrivals = ({ warps, afterMma }: End): number =>
-      this.pair ? (afterMma ? 1 : 2 * warps) : (afterMma ? 1 : warps) * this.ctas;
+    const arrivals = (end: End): number =>
+      end.afterMma ? (this.pair ? 1 : this.ctas) : this.#arrivalsOf(end) * (this.pair ? 2 : this.ctas);
     const isOrdered = isLocal && !consumers.some(({ afterMma }) => afterMma);
     return isOrdered ? 0 : counted.reduce((count, end) => count + arrivals(end), 0);
   }
@@ -105,6 +127,10 @@ export class Protocol {
     const weights = weigh(this.#uses.users(this.create.result), CommitOp, WaitOp);
     const lead = new Balance(this.scopeOf(wait), weights, this.context.facts).before.get(wait);
     return Math.max(0, (lead?.min ?? 0) - 1);
+  }
+
+  #arrivalsOf({ operations, warps }: End): number {
+    return this.arrivesPer(operations[0]) === "thread" ? warps * limits.warpSize : warps;
   }
 
   #addToBatch(copy: Copy): void {

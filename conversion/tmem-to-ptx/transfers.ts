@@ -146,8 +146,11 @@ function waitForStores(t: ThreadBuilder): void {
   t.create(ptx.Tcgen05WaitOp, { kind: "st", registers: [] });
 }
 
+/** A store's registers must lie in one run, beside those that they are computed from. A longer run causes spills. */
+const STORE_REGISTERS = 32;
+
 const store = threadPattern(TmemStoreOp, ({ op, value, destination }, t) => {
-  const { accesses, fields, original } = planTransfer(t, op, destination, value.type);
+  const { accesses, fields, original } = planTransfer(t, op, destination, value.type, STORE_REGISTERS);
   const words = t.words(value);
   t.when(original(), () => {
     for (const access of accesses) {

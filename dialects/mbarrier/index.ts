@@ -109,12 +109,12 @@ export const MbarrierArriveOp = defineOp({
   name: "mbarrier.arrive",
   summary: "One arrival for the enclosing role, after the earlier accesses of all its threads.",
   description:
-    "With `per`, each warp or warpgroup arrives for itself; inside `tile.per_thread`, each thread does. " +
+    "With `per`, each thread, warp or warpgroup arrives for itself; inside `tile.per_thread`, each thread does. " +
     "Every arrival first adds `expect` to the bytes that the phase waits for. `remote` arrives on the same " +
     "barrier in the block of that rank; it orders accesses to shared memory and TMEM, and the compiler adds " +
     "`scope(cluster)` where that takes it. Write `scope(cluster)` yourself to order global memory too.",
   operands: { ...barrierOperands, expect: optional(IndexOperand), remote: optional(IndexOperand) },
-  attributes: { per: attr.enum(["warp", "warpgroup"]).optional(), scope },
+  attributes: { per: attr.enum(["thread", "warp", "warpgroup"]).optional(), scope },
   effects: synchronizing,
   format: `${BARRIER_FORMAT} (\`expect\` \`(\` $expect^ \`)\`)? (\`per\` \`(\` $per^ \`)\`)? (\`remote\` \`(\` $remote^ \`)\`)? ${SCOPE_FORMAT} attr-dict`,
   verify(view, context) {

@@ -92,8 +92,8 @@ defineRule(mbarrier.MbarrierArriveOp, function* (view, agent) {
   const { expect = 0, remote = agent.block.rank, per } = view;
   const barrier = yield* barrierIn(agent, view, agent.index(remote));
   const { warps, thread } = agent.place;
-  const warpsPerUnit = { warp: 1, warpgroup: limits.warpsPerWarpgroup, role: warps.count }[per ?? "role"];
-  const arrivals = thread ? 1 : Math.ceil(warps.count / warpsPerUnit);
+  const warpsIn = { thread: 1 / limits.warpSize, warp: 1, warpgroup: limits.warpsPerWarpgroup };
+  const arrivals = thread || !per ? 1 : Math.ceil(warps.count / warpsIn[per]);
   const bytes = agent.index(expect);
   if (bytes < 0 || bytes > limits.mbarrierCount)
     throw new Fault(`can expect 0 to ${limits.mbarrierCount} bytes, but got ${bytes}`);

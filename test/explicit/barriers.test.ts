@@ -36,6 +36,7 @@ it.each([
   ["the role", "sm_80", { count: 1, arrive: "mbarrier.arrive %full[%slot]" }],
   ["each warpgroup", "sm_90a", { count: 2, arrive: "mbarrier.arrive %full[%slot] per(warpgroup)" }],
   ["each warp", "sm_120", { count: 8, arrive: "mbarrier.arrive %full[%slot] per(warp)" }],
+  ["each thread", "sm_100a", { count: 256, arrive: "mbarrier.arrive %full[%slot] per(thread)" }],
   ["each thread", "sm_89", { count: 256, arrive: "tile.per_thread (%t) { mbarrier.arrive %full[%slot] }" }],
   [
     "the role, on cluster barriers",

@@ -28,6 +28,32 @@ describe("attention on two tiles", () => {
       expect(checked.ptx).toContain(instruction);
   });
 
+  it("hands the scores and the factors over once each, with no barrier among the softmax's warps", () => {
+    const { ptx } = run();
+    const loop = /tcgen05\.ld[\s\S]*?tcgen05\.wait::st[\s\S]*?bra /.exec(ptx)[0];
+    expect(loop.match(/mbarrier\.\w+|bar\.\w+|elect/g)).toEqual([
+      "mbarrier.try_wait",
+      "mbarrier.arrive",
+      "mbarrier.arrive",
+    ]);
+  });
+
+  it("gives the accumulator back from a loop that does not run", () => {
+    const source = twoTiles
+      .replace("%end = arith.addi %m, %c256", "%end = arith.addi %m, %c0")
+      .replace("%sum0 = arith.constant dense<0.0>", "%sum0 = arith.constant dense<1.0>");
+    const checked = checkKernel(source, { target, args: heads(600, 0.3), multiprocessors: 1 });
+    expect(threadsOf(checked)).toBe(512);
+  });
+
+  it("keeps the scores' columns in the MMA warp of a pair", () => {
+    const source = twoTiles
+      .replace("%end = arith.addi %m, %c256", "%end = arith.addi %seq, %c0")
+      .replace("warps(8) {", "warps(8) attributes {tile.multicast = 2, tile.pair} {");
+    const options = { target, args: heads(520, 0.3, "1x1x520x128"), multiprocessors: 2, allowSlowCode: true };
+    expect(checkKernel(source, options).ptx).toMatch(/commit.cta_group::2\S*shared::cluster.b64/);
+  });
+
   it.each([
     ["polynomials", "add.rp.f32x2"],
     ["steal-work", "try_cancel"],

@@ -10,7 +10,15 @@ import * as pipe from "../../dialects/pipe/index.ts";
 import { Tcgen05CpOp, Tcgen05MmaOp } from "../../dialects/tcgen05/index.ts";
 import { AllocOp, bufferInfo, GridOp, RoleOp, SharedType } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
-import { type Builder, emitRemark, findOp, mapOperands, type Operation, type Value } from "../../ir/index.ts";
+import {
+  type Builder,
+  emitRemark,
+  findOp,
+  mapOperands,
+  type Operation,
+  UseIndex,
+  type Value,
+} from "../../ir/index.ts";
 import { cloneSlice } from "./loops/dependences.ts";
 import { defineGridPass } from "./loops/grid-pass.ts";
 import { gridPins } from "./loops/pins.ts";
@@ -68,7 +76,9 @@ class Split {
       for (const [channel, count] of slots) {
         this.#handOvers.set(
           channel,
-          sweep.atScopeStart(() => new HandOver(builder, channel, count, this.#pair)),
+          sweep.atScopeStart(
+            () => new HandOver(builder, channel, count, this.#pair, UseIndex.of(this.grid.op)),
+          ),
         );
       }
       this.#consumerHooks.before(consumers.body.operations[0], () => this.#startConsumers(sweep));

@@ -1,15 +1,19 @@
 /**
  * Gives the scaling of accumulators in TMEM to a warpgroup of its own. The consumers send it their factors as soon as
- * they have them, and go on with their tile. It joins the accumulator's pipe as a second producer, so the next MMA waits
- * for both.
+ * they have them, and go on with their tile. It takes their place as the producer of the accumulator's pipe, and tells
+ * them when they can have the accumulator back:
+ *
+ *   consumers                   rescale warps                                           MMA warp
+ *     in the loop: factors  ->    acquire;  scale;  commit                          ->    wait;  MMA;  release
+ *     elsewhere:   wait     <-    acquire;  commit to `returned`
  */
 
 import { registersAtEntry, roundDownRegisters } from "../../analysis/register-pressure.ts";
 import * as pipe from "../../dialects/pipe/index.ts";
-import { AllocOp, GridOp, LoadOp, RoleOp, StoreOp, sharedType } from "../../dialects/tile/index.ts";
+import { AllocOp, GridOp, LoadOp, RoleOp, StoreOp, sharedType, whole } from "../../dialects/tile/index.ts";
 import type { Grid, Role } from "../../dialects/tile/scope.ts";
 import { TmemScaleOp } from "../../dialects/tmem/index.ts";
-import type { ViewOf } from "../../ir/index.ts";
+import type { TensorType, ViewOf } from "../../ir/index.ts";
 import { Block, type Builder, collect, f32, findOp, type Operation, type Value } from "../../ir/index.ts";
 import { UseIndex } from "../../ir/use-index.ts";
 import { limits } from "../../targets/index.ts";
@@ -28,6 +32,16 @@ interface Scaling {
   readonly ring: Value;
   /** The factors can leave before this op. */
   readonly sentAt: Operation;
+  /** The consumers' acquire and commit around the scaling. */
+  readonly handOver: readonly Operation[];
+  /** Where else they take the accumulator back. */
+  readonly takes: readonly Operation[];
+}
+
+interface Link {
+  readonly buffer: Value;
+  readonly factors: Value;
+  readonly returned: Value;
 }
 
 function scalingOf(scale: ViewOf<typeof TmemScaleOp>, role: Role, uses: UseIndex): Scaling | undefined {
@@ -36,13 +50,51 @@ function scalingOf(scale: ViewOf<typeof TmemScaleOp>, role: Role, uses: UseIndex
   const [before, after] = [operations.slice(0, position), operations.slice(position + 1)];
   const commit = pipe.CommitOp.match(after[0]);
   const acquire = before.findLast((op) => commit !== undefined && op.operands.includes(commit.pipe));
-  if (!commit || !pipe.AcquireOp.is(acquire) || commit.pipe.type.slots > 1) return undefined;
+  if (!commit || !acquire || !pipe.AcquireOp.is(acquire) || commit.pipe.type.slots > 1) return undefined;
   const commits = collect(role.op, pipe.CommitOp).filter((other) => other.pipe === commit.pipe);
   const isAlone = !findOp(new Block([], before), (op) => op.operands.includes(scale.destination.buffer));
   const sentAt = operations[before.findIndex((op) => op.results.includes(scale.factors)) + 1];
+  const takes = collect(role.op, pipe.AcquireOp).flatMap((other) =>
+    other.pipe === commit.pipe && other.op !== acquire ? [other.op] : [],
+  );
   return commits.length === 1 && isAlone && scale.destination.offsets.length === 0
-    ? { scale, ring: commit.pipe, sentAt }
+    ? { scale, ring: commit.pipe, sentAt, handOver: [acquire, commit.op], takes }
     : undefined;
+}
+
+/** One slot is enough for the factors, since it is free again as soon as they are in registers. */
+function createLink(builder: Builder, { scale }: Scaling): Link {
+  const [factors, returned] = ["factors", "returned"].map(
+    (name) => builder.create(pipe.CreateOp, { result: pipe.PipeType.get({ slots: 1 }) }, { name }).result,
+  );
+  const result = sharedType(scale.factors.type.shape, f32);
+  return { factors, returned, buffer: builder.create(AllocOp, { result }, { name: "factors" }).result };
+}
+
+function sendFactors(builder: Builder, value: Value<TensorType>, { buffer, factors }: Link): void {
+  builder.create(pipe.AcquireOp, { pipe: factors });
+  builder.create(StoreOp, { value, destination: whole(buffer) });
+  builder.create(pipe.CommitOp, { pipe: factors });
+}
+
+function rescale(builder: Builder, { scale, ring }: Scaling, link: Link): void {
+  builder.create(pipe.WaitOp, { pipe: link.factors });
+  const factors = builder.create(LoadOp, { source: whole(link.buffer), result: scale.factors.type }).result;
+  builder.create(pipe.ReleaseOp, { pipe: link.factors, slot: 0 });
+  builder.create(pipe.AcquireOp, { pipe: ring });
+  builder.create(TmemScaleOp, { destination: scale.destination, factors });
+  builder.create(pipe.CommitOp, { pipe: ring });
+}
+
+function giveBack(builder: Builder, { ring }: Scaling, { returned }: Link): void {
+  builder.create(pipe.AcquireOp, { pipe: returned });
+  builder.create(pipe.AcquireOp, { pipe: ring });
+  builder.create(pipe.CommitOp, { pipe: returned });
+}
+
+function awaitReturn(builder: Builder, { returned }: Link): void {
+  builder.create(pipe.WaitOp, { pipe: returned });
+  builder.create(pipe.ReleaseOp, { pipe: returned, slot: 0 });
 }
 
 function splitRescaleWarps(pinned: Grid): Operation {
@@ -60,10 +112,14 @@ function splitRescaleWarps(pinned: Grid): Operation {
     !helperRegisters
   )
     return grid.op;
-  const [[first], [{ scale: model }]] = [consumers, scalings];
+  const [[first], [model]] = [consumers, scalings];
   const dependences = Dependences.of(grid.op);
   const isOutside = (item: Item): boolean => !uses.ancestors(item).includes(first.op);
-  const slice = dependences.sliceOf(uses.ancestors(model.op), isOutside);
+  const moved = [model.scale.op, ...model.takes];
+  const slice = dependences.sliceOf(
+    moved.flatMap((op) => uses.ancestors(op)),
+    isOutside,
+  );
   const warps = grid.warps + limits.warpsPerWarpgroup;
   const groups = grid.warps / limits.warpsPerWarpgroup - 1;
   const registers = roundDownRegisters(
@@ -72,45 +128,17 @@ function splitRescaleWarps(pinned: Grid): Operation {
   if (groups !== 2 || ![...slice].every((item) => isOutside(item) || dependences.isRepeatable(item)))
     return grid.op;
 
-  const links = new Map<Scaling, { readonly pipe: Value; readonly buffer: Value }>();
-  const rescale = (builder: Builder): void => {
-    for (const [{ scale, ring }, link] of links) {
-      const { slot } = builder.create(pipe.WaitOp, link);
-      const factors = builder.create(LoadOp, {
-        source: { buffer: link.buffer, offsets: [slot] },
-        result: scale.factors.type,
-      }).result;
-      builder.create(pipe.AcquireOp, { pipe: ring });
-      builder.create(TmemScaleOp, { destination: scale.destination, factors });
-      builder.create(pipe.CommitOp, { pipe: ring });
-      builder.create(pipe.ReleaseOp, { pipe: link.pipe, slot });
-    }
-  };
+  const links = new Map<Scaling, Link>();
   const swept = Sweep.over(grid, (op, sweep) => {
     const { builder } = sweep;
-    for (const scaling of op === first.op ? scalings : []) {
-      const buffer = builder.create(
-        AllocOp,
-        { result: sharedType([2, ...scaling.scale.factors.type.shape], f32) },
-        { name: "factors" },
-      ).result;
-      links.set(scaling, {
-        buffer,
-        pipe: builder.create(pipe.CreateOp, { result: pipe.PipeType.get({ slots: 2 }) }, { name: "factors" })
-          .result,
-      });
-    }
-    for (const [{ scale, sentAt }, link] of links) {
-      if (op !== sentAt) continue;
-      const { slot } = builder.create(pipe.AcquireOp, link);
-      builder.create(StoreOp, {
-        value: scale.factors,
-        destination: { buffer: link.buffer, offsets: [slot] },
-      });
-      builder.create(pipe.CommitOp, link);
+    for (const scaling of op === first.op ? scalings : []) links.set(scaling, createLink(builder, scaling));
+    for (const [{ scale, sentAt, takes }, link] of links) {
+      if (op === sentAt) sendFactors(builder, scale.factors, link);
+      if (takes.includes(op)) awaitReturn(builder, link);
     }
     const role = RoleOp.match(op);
-    if (!role) return scalings.some(({ scale }) => scale.op === op);
+    if (!role)
+      return scalings.some(({ scale, handOver, takes }) => [scale.op, ...handOver, ...takes].includes(op));
     builder.insert(
       RoleOp.update(sweep.swept(op), {
         registers: role.firstWarp < groups * limits.warpsPerWarpgroup ? registers : role.registers,
@@ -118,9 +146,11 @@ function splitRescaleWarps(pinned: Grid): Operation {
     );
     if (op !== roles.at(-1)?.op) return true;
     const body = builder.block([], () =>
-      cloneSlice(builder, first.body.operations, new Set([...slice, model.op]), new Map(), (nested) => {
-        if (nested === model.op) rescale(builder);
-        return nested === model.op;
+      cloneSlice(builder, first.body.operations, new Set([...slice, ...moved]), new Map(), (nested) => {
+        if (!moved.includes(nested)) return false;
+        for (const [scaling, link] of links)
+          (nested === model.scale.op ? rescale : giveBack)(builder, scaling, link);
+        return true;
       }),
     );
     builder.create(RoleOp, { firstWarp: grid.warps, endWarp: warps, registers: RESCALE_REGISTERS, body });

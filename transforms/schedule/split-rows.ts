@@ -5,9 +5,10 @@
  */
 
 import { problemOf } from "../../analysis/instructions/matrix-operand.ts";
+import { MbarrierAllocOp, MbarrierWaitOp } from "../../dialects/mbarrier/index.ts";
 import { isPipeOp } from "../../dialects/pipe/ends.ts";
 import * as pipe from "../../dialects/pipe/index.ts";
-import { holdsScales, Tcgen05MmaOp } from "../../dialects/tcgen05/index.ts";
+import { holdsScales, Tcgen05CommitOp, Tcgen05MmaOp } from "../../dialects/tcgen05/index.ts";
 import { GridOp, IotaOp, RoleOp } from "../../dialects/tile/index.ts";
 import type { Grid, Role } from "../../dialects/tile/scope.ts";
 import { TmemAllocOp, TmemBufferType } from "../../dialects/tmem/index.ts";
@@ -147,6 +148,9 @@ function staysApart(
   const uses = UseIndex.of(grid.op);
   const isConsumers = (user: Operation): boolean => uses.ancestors(user).includes(consumers.op);
   const accesses = accessesOf(op);
+  // A role's own barrier is copied with it.
+  const { group } = MbarrierWaitOp.match(op) ?? Tcgen05CommitOp.match(op) ?? {};
+  if (group) return new Set(uses.users(group).map((user) => uses.enclosing(user, RoleOp)?.op)).size === 1;
   if (accesses.length === 0) return op.regions.length > 0 || isEffectFree(op) || isPipeOp(op);
   return accesses.every(({ kind, region }) => {
     if (region.space === "tmem")
@@ -187,7 +191,7 @@ function splitRows(grid: Grid): Operation {
   const uses = UseIndex.of(grid.op);
   const isPrivate = (op: Operation): boolean =>
     TmemAllocOp.is(op) ||
-    (pipe.CreateOp.is(op) &&
+    ((pipe.CreateOp.is(op) || MbarrierAllocOp.is(op)) &&
       uses
         .users(op.results[0])
         .every((user) => halved.some((role) => uses.ancestors(user).includes(role.op))));

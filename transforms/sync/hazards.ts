@@ -5,7 +5,7 @@ import { areSideBySide, mayRunAfter, type Step } from "../../analysis/steps.ts";
 import { type GridTouches, type Touch, touchesConflict } from "../../analysis/touches.ts";
 import { GridOp, RoleOp } from "../../dialects/tile/index.ts";
 import { limits } from "../../targets/index.ts";
-import { staysInOneThread, staysInOneWarp } from "./thread-privacy.ts";
+import { keepsToOwnLane, staysInOneThread, staysInOneWarp } from "./thread-privacy.ts";
 
 /** The threads that a barrier brings together. ROLE is the whole block outside any role. */
 export const Reach = { NONE: 0, WARP: 1, WARPGROUP: 2, ROLE: 3 } as const;
@@ -40,7 +40,8 @@ export class Hazards {
   }
 
   /** The reach of a barrier for each `unit` of the warps that run a step. */
-  reachOf(unit: "warp" | "warpgroup" | "role" | "cluster", step: Step): Reach {
+  reachOf(unit: "thread" | "warp" | "warpgroup" | "role" | "cluster", step: Step): Reach {
+    if (unit === "thread") return Reach.NONE;
     if (unit === "warp") return this.warpsAt(step) > 1 ? Reach.WARP : Reach.ROLE;
     return unit === "warpgroup" && this.warpsAt(step) > limits.warpsPerWarpgroup
       ? Reach.WARPGROUP
@@ -66,15 +67,24 @@ export class Hazards {
     const sameRole = earlier.step.role === later.step.role;
     if (sameRole && earlier.leader && later.leader) return Reach.NONE;
     if (mustKeepOrder(earlier, later) && this.#meet(earlier, later)) {
+      const isWarpgroup = sameRole && this.warpsAt(later.step) === limits.warpsPerWarpgroup;
+      if (isWarpgroup && keepsToOwnLane(earlier) && keepsToOwnLane(later)) return Reach.NONE;
       if (!sameRole || !staysInOneWarp(earlier, later, this.touches.footprints)) return Reach.ROLE;
       // Two stores are lowered alike. A load and a store may deal a warp's elements to its lanes differently.
       const alike = earlier.kind === later.kind && earlier.footprint.space !== "tmem";
       return alike ? Reach.NONE : this.reachOf("warp", later.step);
     }
     if (earlier.kind === "signal" || later.kind !== "signal") return Reach.NONE;
+    if (sameRole && this.#gathersRole(later.step)) return Reach.NONE;
     // A signal lets other roles advance any barrier, so no thread may still be at an earlier wait.
     if (earlier.kind !== "wait" && !(later.publishes && this.#isWorthPublishing(earlier))) return Reach.NONE;
     return sameRole && later.publishes ? this.reachOf(later.publishes, later.step) : Reach.ROLE;
+  }
+
+  /** The lanes of a warp meet at the `elect.sync` that chooses which of them commits MMAs. */
+  #gathersRole(step: Step): boolean {
+    const commitsMmas = step.effects.some((effect) => effect.kind === "commit" && effect.queue === "tcgen05");
+    return commitsMmas && !step.perThread && this.warpsAt(step) === 1;
   }
 
   /** Nobody waits for the end of a read that no write can follow. */

@@ -10,10 +10,11 @@ import { CmpIOp, IndexCastOp } from "../../dialects/arith/index.ts";
 import { IfOp } from "../../dialects/scf/index.ts";
 import { ForOp } from "../../dialects/scf/loops.ts";
 import { encodedLayout } from "../../dialects/tile/layout-attrs.ts";
+import { TmemScaleOp } from "../../dialects/tmem/index.ts";
 import { isEffectFree } from "../../ir/effects.ts";
 import { blocksOf, sameShape, type Value } from "../../ir/index.ts";
 import { bitWidth } from "../../ir/types.ts";
-import { REPLICATED } from "../../layout/index.ts";
+import { LANES, REPLICATED } from "../../layout/index.ts";
 
 function threadIndexAt({ perThread }: Step): Value | undefined {
   return perThread && blocksOf(perThread.op)[0].arguments[0];
@@ -56,6 +57,14 @@ export function staysInOneWarp(a: Touch, b: Touch, footprints: Footprints): bool
       !footprints.forms.mayLieWithin(apart, 1, Infinity)
     );
   });
+}
+
+/** Whether thread i of a warpgroup reaches only lane i of TMEM, as it does when a warp's lanes hold 32 rows. */
+export function keepsToOwnLane({ step, access, footprint, inFlight }: Touch): boolean {
+  const tensor = access?.tensor ?? TmemScaleOp.match(step.op)?.factors.type;
+  const layout = footprint.space === "tmem" && !inFlight && tensor ? encodedLayout(tensor) : undefined;
+  const [digit] = layout?.digits.lane ?? [];
+  return digit?.size === LANES && digit.axis !== REPLICATED;
 }
 
 /** Whether two element accesses spell the same indices, as a thread's read and write of its own element do. */

@@ -4,6 +4,7 @@
  * use it only in MMAs.
  */
 
+import { ForOp } from "../../../dialects/scf/index.ts";
 import { Tcgen05MmaOp } from "../../../dialects/tcgen05/index.ts";
 import {
   type Block,
@@ -130,6 +131,25 @@ export function takeTurns(a: Channel, b: Channel, uses: UseIndex): boolean {
   return a
     .map(spanOf)
     .every((x) => b.map(spanOf).every((y) => x.block === y.block && (x.last < y.first || y.last < x.first)));
+}
+
+/** A loop whose body starts and ends with a stretch, so that the consumers need not hold the channel in between. */
+export interface Wrap {
+  readonly loop: Operation;
+  readonly first: Stretch;
+  readonly last: Stretch;
+}
+
+export function wrapsOf(channel: Channel, uses: UseIndex): Wrap[] {
+  const stretches = channel.flatMap((life) => life.stretches);
+  const users = [...stretches.map(({ first }) => first), ...channel.flatMap(({ accesses }) => accesses)];
+  const loops = new Set(stretches.flatMap(({ first }) => uses.ancestors(first).slice(0, 1)));
+  return [...loops].flatMap((loop) => {
+    const inside = users.filter((op) => uses.ancestors(op).includes(loop));
+    const inOrder = ForOp.match(loop)?.body.operations.filter((op) => inside.includes(op)) ?? [];
+    const [first, last] = [0, -1].map((end) => stretches.find((it) => it.first === inOrder.at(end)));
+    return first && last && first !== last && inOrder.length === inside.length ? [{ loop, first, last }] : [];
+  });
 }
 
 /** One channel for both, which changes hands both ways. */

@@ -6,14 +6,19 @@
  *     acquire; commit         wait                         wait                 acquire
  *     ...                     ... the stretch ...          ... accesses ...     ... the stretch ...
  *     acquire; an access      release after(mma)           release              commit after(mma)
+ *
+ * Where a loop's body starts and ends with a stretch, the buffer is handed over before the loop, and the MMA warp keeps
+ * it from each iteration into the next. It waits for the last stretch itself, on a barrier of its own.
  */
 
+import { MbarrierAllocOp, MbarrierGroupType, MbarrierWaitOp } from "../../../dialects/mbarrier/index.ts";
 import * as pipe from "../../../dialects/pipe/index.ts";
+import { Tcgen05CommitOp } from "../../../dialects/tcgen05/index.ts";
 import type { Index } from "../../../dialects/tile/index.ts";
 import { TmemAllocOp, TmemBufferType } from "../../../dialects/tmem/index.ts";
-import type { Builder, Operation, Type, Value } from "../../../ir/index.ts";
-import { mapRegions } from "../loops/rings.ts";
-import type { Channel } from "./channels.ts";
+import type { Block, Builder, Operation, Type, UseIndex, Value } from "../../../ir/index.ts";
+import { Cursor, mapRegions } from "../loops/rings.ts";
+import { type Channel, type Wrap, wrapsOf } from "./channels.ts";
 
 /** What one role emits around the ops of the serial program. */
 export class Hooks {
@@ -41,12 +46,15 @@ export class HandOver {
   readonly #storage = new Map<Type, Value>();
   readonly #pipe: Value;
   readonly #oneWay: boolean;
+  readonly #wraps: readonly Wrap[];
+  readonly #done: Value | undefined;
 
   constructor(
     private readonly builder: Builder,
     private readonly channel: Channel,
     private readonly slots: number,
-    pair: boolean,
+    private readonly pair: boolean,
+    private readonly uses: UseIndex,
   ) {
     const [{ alloc, buffer, oneWay }] = channel;
     this.#oneWay = oneWay;
@@ -67,30 +75,73 @@ export class HandOver {
       name: buffer.name,
       location: alloc.location,
     }).result;
+    this.#wraps = oneWay || slots > 1 ? [] : wrapsOf(channel, uses);
+    const done = { count: 1, result: MbarrierGroupType.get({ size: 1 }) };
+    if (this.#wraps.length > 0) this.#done = builder.create(MbarrierAllocOp, done, { name: "done" }).result;
   }
 
   /** `finish` is what the consumers must do before they leave their role. */
   forConsumers(hooks: Hooks): { redirect: Redirect; finish(): void } {
     const end = this.#end(this.#oneWay ? "consumer" : "producer");
-    for (const { accesses, takes, stretches } of this.channel) {
-      if (this.#oneWay) {
+    if (this.#oneWay) {
+      for (const { accesses } of this.channel) {
         hooks.before(accesses[0], end.take);
         hooks.after(accesses[accesses.length - 1], end.give);
-        continue;
       }
-      for (const op of takes) hooks.before(op, end.take);
-      for (const { handOver } of stretches) hooks.before(handOver, end.give);
+      return { redirect: end.redirect, finish: () => {} };
     }
-    return { redirect: end.redirect, finish: this.#oneWay ? () => {} : end.take };
+    // One life may begin where another has just taken the buffer back.
+    let heldIn: Block | undefined;
+    const take = (op: Operation): void =>
+      hooks.before(op, () => {
+        const block = this.uses.placeOf(op)?.block;
+        if (heldIn !== block) end.take();
+        heldIn = block;
+      });
+    const give = (op: Operation): void =>
+      hooks.before(op, () => {
+        end.give();
+        heldIn = undefined;
+      });
+    for (const { takes, stretches } of this.channel) {
+      const placeOf = (op: Operation): Operation =>
+        this.#wraps.find(({ first }) => stretches.includes(first) && first.handOver === op)?.loop ?? op;
+      for (const op of takes) take(placeOf(op));
+      for (const { handOver } of stretches) give(placeOf(handOver));
+    }
+    return { redirect: end.redirect, finish: end.take };
   }
 
   forMmaWarp(hooks: Hooks): Redirect {
     const end = this.#end(this.#oneWay ? "producer" : "consumer", "mma");
-    for (const { first, last } of this.channel.flatMap(({ stretches }) => stretches)) {
-      hooks.before(first, end.take);
-      hooks.after(last, end.give);
+    const own = this.#done && this.#ownEnd(this.#done);
+    for (const stretch of this.channel.flatMap(({ stretches }) => stretches)) {
+      const [opens, closes] = [
+        this.#wraps.find(({ first }) => first === stretch),
+        this.#wraps.find(({ last }) => last === stretch),
+      ];
+      hooks.before(opens?.loop ?? stretch.first, end.take);
+      hooks.after(closes?.loop ?? stretch.last, end.give);
+      if (own && opens) hooks.before(stretch.first, own.wait);
+      if (own && closes) {
+        hooks.after(stretch.last, own.commit);
+        hooks.after(closes.loop, own.wait);
+      }
     }
     return end.redirect;
+  }
+
+  /** A wait passes once the last commit, if there was any, has arrived. */
+  #ownEnd(group: Value): { commit(): void; wait(): void } {
+    const { builder, pair } = this;
+    const cursor = new Cursor(builder, 1, 1);
+    return {
+      commit: () => {
+        builder.create(Tcgen05CommitOp, { group, slot: 0, pair });
+        cursor.advance();
+      },
+      wait: () => void builder.create(MbarrierWaitOp, { group, slot: 0, parity: cursor.phase() }),
+    };
   }
 
   #end(side: "producer" | "consumer", after?: "mma"): { take(): void; give(): void; redirect: Redirect } {
