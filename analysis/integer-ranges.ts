@@ -76,8 +76,12 @@ export class IntegerRanges implements RangeContext {
     if (op.regions.length === 0) {
       if (results.length === 0 || !(isInteger(results[0]) || (results.length > 1 && results.some(isInteger))))
         return;
-      const constant = constantOf(op);
-      if (IntegerAttr.is(constant)) this.set(results[0], constantRange(constant.value));
+      const constant = op.operands.length === 0 ? constantOf(op) : undefined;
+      if (IntegerAttr.is(constant)) {
+        // Each sweep of a loop comes by again.
+        if (this.#solver.has(results[0])) return;
+        this.set(results[0], constantRange(constant.value));
+      }
     } else if (isKernel(op)) {
       for (const { value, range } of kernelOf(op).parameters)
         this.set(value, range && integerRange(...range));

@@ -21,7 +21,8 @@ export function defineBufferType(family: BufferConstraint, space: MemorySpace): 
 defineBufferType(MemRefType, "global");
 
 export function bufferInfo(type: Type): BufferInfo | undefined {
-  for (const { family, space } of bufferTypes) {
+  for (let i = 0; i < bufferTypes.length; i++) {
+    const { family, space } = bufferTypes[i];
     if (family.is(type)) return { space, shape: type.shape, element: type.element };
   }
   return undefined;

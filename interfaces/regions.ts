@@ -107,8 +107,10 @@ function fitToRank(extents: readonly Size[], rank: number, keep: number): Size[]
 /** Why a region cannot lie inside its shared or TMEM buffer, judging by literals alone. */
 function overrun({ buffer, space, shape, offsets, sizes }: ResolvedRegion): string | undefined {
   if (space === "global") return undefined;
-  for (const [axis, extent] of shape.entries()) {
-    const [offset, size] = [offsets[axis], sizes[axis]];
+  for (let axis = 0; axis < shape.length; axis++) {
+    const extent = shape[axis];
+    const offset = offsets[axis];
+    const size = sizes[axis];
     const start = typeof offset === "number" ? offset : 0;
     if (start >= 0 && start + (typeof size === "number" ? size : 0) <= extent) continue;
     const parts = [
@@ -127,16 +129,16 @@ export function resolveWith(
   keep = 0,
 ): ResolvedRegion | string {
   const { buffer } = operand;
-  const info = infoOf(buffer);
-  const rank = info.shape.length;
+  const { space, shape, element } = infoOf(buffer);
+  const rank = shape.length;
   const extents = isCorner(operand) ? borrowed : extentsOf(operand);
   if (rank < keep) return `needs a buffer with at least ${keep} axes, but got ${buffer.type}`;
   const sizes = fitToRank(extents, rank, keep);
   if (!sizes)
     return `cannot lay ${sizesText(extents)} elements on a corner of ${buffer.type}, which has too few axes`;
-  const offsets = info.shape.map((_, axis) => operand.offsets[axis] ?? 0);
-  const kept = sizes.flatMap((size, axis) => (size !== 1 || axis >= rank - keep ? [axis] : []));
-  const region = { ...info, buffer, offsets, sizes, kept };
+  const offsets = shape.map((_, axis) => operand.offsets[axis] ?? 0);
+  const kept = sizes.map((_, axis) => axis).filter((axis) => sizes[axis] !== 1 || axis >= rank - keep);
+  const region = { space, shape, element, buffer, offsets, sizes, kept };
   return overrun(region) ?? region;
 }
 

@@ -11,21 +11,22 @@ export interface Channel {
 }
 
 export function channelsOf(op: Operation, flow: Flow): Channel[] {
-  const from = (values: readonly Value[] | undefined, start: number | undefined): (readonly Value[])[] =>
-    values && start !== undefined ? [sliceOf(values, start)] : [];
-  const entries = op.regions.map((region) => region.blocks.at(0));
-  const outputs = [
-    ...from(op.results, flow.results),
-    ...entries.flatMap((block, i) => from(block?.arguments, flow.arguments?.[i])),
-  ];
-  const inputs = [
-    ...from(op.operands, flow.operands),
-    ...entries.flatMap((block, i) => from(block && terminatorOf(block)?.operands, flow.yields?.[i])),
-  ];
-  return (outputs[0] ?? []).map((_, position) => ({
-    outputs: outputs.map((list) => list[position]),
-    inputs: inputs.map((list) => list[position]),
-  }));
+  const outputs: (readonly Value[])[] = [];
+  const inputs: (readonly Value[])[] = [];
+  if (flow.results !== undefined) outputs.push(sliceOf(op.results, flow.results));
+  if (flow.operands !== undefined) inputs.push(sliceOf(op.operands, flow.operands));
+  for (let i = 0; i < op.regions.length; i++) {
+    const entry: Block | undefined = op.regions[i].blocks[0];
+    const last = entry && terminatorOf(entry);
+    const firstArgument = flow.arguments?.[i];
+    const firstYield = flow.yields?.[i];
+    if (entry && firstArgument !== undefined) outputs.push(sliceOf(entry.arguments, firstArgument));
+    if (last && firstYield !== undefined) inputs.push(sliceOf(last.operands, firstYield));
+  }
+  return (outputs[0] ?? []).map((_, position) => {
+    const pick = (list: readonly Value[]): Value => list[position];
+    return { outputs: outputs.map(pick), inputs: inputs.map(pick) };
+  });
 }
 
 /** The flow that a list belongs to, and where in the list it starts. */
@@ -33,8 +34,11 @@ export function findFlow(
   flows: readonly Flow[],
   startOf: (flow: Flow) => number | undefined,
 ): { readonly index: number; readonly start: number } {
-  const index = flows.findIndex((flow) => startOf(flow) !== undefined);
-  return { index, start: (index < 0 ? undefined : startOf(flows[index])) ?? Number.POSITIVE_INFINITY };
+  for (let index = 0; index < flows.length; index++) {
+    const start = startOf(flows[index]);
+    if (start !== undefined) return { index, start };
+  }
+  return { index: -1, start: Number.POSITIVE_INFINITY };
 }
 
 /** The op with only some of its channels: `kept` marks them, flow by flow. The others' outputs must be unused. */

@@ -126,7 +126,7 @@ export class OpDefinition<V extends OpView = OpView, F extends object = object> 
   /** The fields of an op that is known to be of this kind. */
   view(op: Operation): V {
     if (op.definition !== this) throw new TypeError(`expected '${this.name}', got '${op.name}'`);
-    return this.layout.decode(op) as V;
+    return (this.#layout ?? this.layout).decode(op) as V;
   }
 
   /** Makes an op that stands in no block yet. `Builder.create` is the usual way. */
@@ -183,7 +183,7 @@ export class OpDefinition<V extends OpView = OpView, F extends object = object> 
     if (!spec.inferResults || stated === slots.length) return fields;
     let inferred: FieldValues;
     try {
-      inferred = spec.inferResults(layout.decodeInputs(operands, attributes, {})) as FieldValues;
+      inferred = spec.inferResults(layout.decodeInputs(operands, attributes)) as FieldValues;
     } catch (error) {
       // Inference may rely on the declared constraints, so a broken one is the likely cause.
       checkInputs(new Operation(this, location, operands, NOTHING, attributes));

@@ -2,6 +2,7 @@
 
 import type { AttributeSpec } from "./attribute-specs.ts";
 import { type Attributes, DenseArrayAttr, denseArrayAttr } from "./attributes.ts";
+import { type Decoders, generateDecoders } from "./decoders.ts";
 import type { Attribute, TypeConstraint } from "./interned.ts";
 import type { CompositeSpec, OperandSpec, RegionSpec, Specs, SuccessorSpec } from "./op-specs.ts";
 import { blankList, NO_ATTRIBUTES, type Operation, sliceOf, type Value } from "./operation.ts";
@@ -66,31 +67,39 @@ export class ValueSlots {
     };
   }
 
+  /** Where each slot's values start, and where the last one's end. */
+  bounds(count: number, attributes: Attributes): number[] {
+    const { slots, singles } = this;
+    const sizes = this.storedSizes(attributes);
+    const bounds = new Array<number>(slots.length + 1);
+    bounds[0] = 0;
+    for (let i = 0; i < slots.length; i++)
+      bounds[i + 1] = bounds[i] + (sizes?.[i] ?? (slots[i].arity === "single" ? 1 : count - singles));
+    return bounds;
+  }
+
   /** The values of each slot. */
   split(values: readonly Value[], attributes: Attributes): (readonly Value[])[] {
-    const sizes = this.storedSizes(attributes);
-    let start = 0;
-    return this.slots.map((slot, i) => {
-      const size = sizes?.[i] ?? (slot.arity === "single" ? 1 : values.length - this.singles);
-      start += size;
-      return size === values.length ? values : sliceOf(values, start - size, start);
-    });
+    const bounds = this.bounds(values.length, attributes);
+    return this.slots.map((_, i) => between(values, bounds[i], bounds[i + 1]));
+  }
+
+  /** What a view holds for the slot at `position`. */
+  field(position: number, values: readonly Value[], bounds: number[], attributes: Attributes): unknown {
+    const slot = this.slots[position];
+    const start = bounds[position];
+    const end = bounds[position + 1];
+    if (slot.arity === "variadic") return between(values, start, end);
+    if (slot.arity !== "composite") return start < end ? values[start] : undefined;
+    const group = between(values, start, end);
+    return isAbsent(slot, group, attributes) ? undefined : slot.codec.decode(group, attributes[slot.name]);
   }
 
   decode(values: readonly Value[], attributes: Attributes, view: FieldValues): void {
     const { slots } = this;
-    if (this.singles === slots.length) {
-      for (let i = 0; i < slots.length; i++) view[slots[i].name] = values[i];
-      return;
-    }
-    const groups = this.split(values, attributes);
-    for (let i = 0; i < slots.length; i++) {
-      const slot = slots[i];
-      const group = groups[i];
-      if (slot.arity !== "composite") view[slot.name] = slot.arity === "variadic" ? group : group[0];
-      else if (isAbsent(slot, group, attributes)) view[slot.name] = undefined;
-      else view[slot.name] = slot.codec.decode(group, attributes[slot.name]);
-    }
+    const bounds = this.singles === slots.length ? undefined : this.bounds(values.length, attributes);
+    for (let i = 0; i < slots.length; i++)
+      view[slots[i].name] = bounds ? this.field(i, values, bounds, attributes) : values[i];
   }
 
   /** Flattens the slots' fields, which are values, or for results may be types. */
@@ -126,6 +135,10 @@ export class ValueSlots {
   }
 }
 
+function between(values: readonly Value[], start: number, end: number): readonly Value[] {
+  return end - start === values.length ? values : sliceOf(values, start, end);
+}
+
 function missing(opName: string, slot: ValueSlot): never {
   throw new TypeError(`cannot build '${opName}' without '${slot.name}'`);
 }
@@ -142,8 +155,8 @@ export interface LayoutSpecs {
   readonly successors?: Specs<SuccessorSpec>;
 }
 
-/** A definition gets a decoder of its own once it has been used this often. */
-const HOT_DECODES = 200;
+/** A definition gets decoders of its own once it has been used this often. */
+const HOT_DECODES = 50;
 
 export class OpLayout {
   readonly operands: ValueSlots;
@@ -157,8 +170,8 @@ export class OpLayout {
   readonly presets: Attributes;
   /** Whether it has just a fixed number of operands and results, besides attributes. */
   readonly isFixed: boolean;
-  #plainDecodes = 0;
-  #decodePlain: ((op: Operation) => FieldValues) | undefined = undefined;
+  #decodes = 0;
+  #decoders: Decoders | undefined = undefined;
 
   constructor(specs: LayoutSpecs) {
     this.operands = new ValueSlots(specs.operands ?? {}, "operandSegmentSizes");
@@ -180,51 +193,45 @@ export class OpLayout {
       [this.operands, this.results].every(({ slots, singles }) => singles === slots.length);
   }
 
-  /**
-   * For ops whose attributes are all at their defaults. An object literal is ten times as fast as stores
-   * under names that vary, and only generated code can have one for each definition.
-   */
-  #plainDecoder(): ((op: Operation) => FieldValues) | undefined {
-    if (!this.isFixed) return undefined;
-    const entries = (slots: readonly { readonly name: string }[], list: string): string[] =>
-      slots.map(({ name }, i) => `${JSON.stringify(name)}: ${list}[${i}]`);
-    const fields = [
-      ...entries(this.operands.slots, "op.operands"),
-      ...entries(this.attributes, "defaults"),
-      ...entries(this.results.slots, "op.results"),
-    ];
-    const defaults = this.attributes.map(({ spec }) => spec.fallback);
-    return new Function("defaults", `return (op) => ({ op, ${fields.join(", ")} });`)(defaults);
+  attributeField(position: number, stored: Attribute | undefined): unknown {
+    const { spec, preset } = this.attributes[position];
+    return stored === undefined || stored === preset ? spec.fallback : spec.codec.decode(stored);
   }
 
-  /** Operands and attributes: what result types are inferred from. */
-  decodeInputs(operands: readonly Value[], attributes: Attributes, view: FieldValues): FieldValues {
+  regionField(position: number, { regions }: Operation): unknown {
+    const { spec } = this.regions[position];
+    if (spec === "blocks") return regions.slice(position).map((region) => region.blocks[0]);
+    return spec === "region" ? regions[position] : regions[position].blocks[0];
+  }
+
+  successorField(position: number, { successors }: Operation): unknown {
+    return this.successors[position].spec === "labels" ? successors.slice(position) : successors[position];
+  }
+
+  #fillInputs(operands: readonly Value[], attributes: Attributes, view: FieldValues): FieldValues {
+    if (++this.#decodes === HOT_DECODES) this.#decoders = generateDecoders(this);
     this.operands.decode(operands, attributes, view);
-    const allDefault = attributes === this.presets;
     for (let i = 0; i < this.attributes.length; i++) {
-      const { name, spec, preset } = this.attributes[i];
-      const stored = allDefault ? preset : attributes[name];
-      view[name] = stored === undefined || stored === preset ? spec.fallback : spec.codec.decode(stored);
+      const { name } = this.attributes[i];
+      view[name] = this.attributeField(i, attributes[name]);
     }
     return view;
   }
 
+  /** Operands and attributes: what result types are inferred from. */
+  decodeInputs(operands: readonly Value[], attributes: Attributes): FieldValues {
+    const decoders = this.#decoders;
+    return decoders ? decoders.inputs(operands, attributes) : this.#fillInputs(operands, attributes, {});
+  }
+
   decode(op: Operation): FieldValues {
-    if (op.attributes === this.presets) {
-      if (this.#decodePlain) return this.#decodePlain(op);
-      if (++this.#plainDecodes === HOT_DECODES) this.#decodePlain = this.#plainDecoder();
-    }
-    const view = this.decodeInputs(op.operands, op.attributes, { op });
+    const decoders = this.#decoders;
+    if (decoders) return decoders.view(op);
+    const view = this.#fillInputs(op.operands, op.attributes, { op });
     this.results.decode(op.results, op.attributes, view);
-    for (let i = 0; i < this.regions.length; i++) {
-      const { name, spec } = this.regions[i];
-      if (spec === "blocks") view[name] = op.regions.slice(i).map((region) => region.blocks[0]);
-      else view[name] = spec === "region" ? op.regions[i] : op.regions[i].blocks[0];
-    }
-    for (let i = 0; i < this.successors.length; i++) {
-      const { name, spec } = this.successors[i];
-      view[name] = spec === "labels" ? op.successors.slice(i) : op.successors[i];
-    }
+    for (let i = 0; i < this.regions.length; i++) view[this.regions[i].name] = this.regionField(i, op);
+    for (let i = 0; i < this.successors.length; i++)
+      view[this.successors[i].name] = this.successorField(i, op);
     return view;
   }
 

@@ -9,20 +9,32 @@ import type { Location } from "./location.ts";
 import type { OpDefinition } from "./op-definition.ts";
 import type { Trait } from "./traits.ts";
 
+const BLANKS = [undefined];
+while (BLANKS.length < 256) BLANKS.push(undefined);
+
 export const NOTHING: readonly never[] = Object.freeze(blankList<never>(0));
 export const NO_ATTRIBUTES: Attributes = Object.freeze({});
 
-let freezes = true;
+/** False from the start in the packed command, where `Object.freeze` does nothing. */
+let freezes = Object.isFrozen(NOTHING);
 
 function frozen<T>(items: readonly T[]): readonly T[] {
   if (items.length === 0) return NOTHING;
   return freezes ? Object.freeze(items) : items;
 }
 
+function freezeOp(op: Operation): void {
+  if (op.operands !== NOTHING) Object.freeze(op.operands);
+  if (op.results !== NOTHING) Object.freeze(op.results);
+  if (op.attributes !== NO_ATTRIBUTES) Object.freeze(op.attributes);
+  if (op.regions !== NOTHING) Object.freeze(op.regions);
+  if (op.successors !== NOTHING) Object.freeze(op.successors);
+  Object.freeze(op);
+}
+
 function freezeTree(op: Operation): Operation {
   if (Object.isFrozen(op)) return op;
-  for (const part of [op, op.operands, op.results, op.attributes, op.regions, op.successors])
-    Object.freeze(part);
+  freezeOp(op);
   for (const region of op.regions) {
     for (const block of Object.freeze(Object.freeze(region).blocks)) {
       Object.freeze(Object.freeze(block).arguments);
@@ -53,9 +65,8 @@ export function freezingOnlyResult(work: () => Operation): Operation {
 export function blankList<T>(length: number): T[] {
   if (length === 1) return [undefined] as T[];
   if (length === 2) return [undefined, undefined] as T[];
-  const list = [undefined, undefined, undefined];
+  const list = BLANKS.slice(0, length);
   while (list.length < length) list.push(undefined);
-  if (length === 0) list.length = 0;
   return list as T[];
 }
 
@@ -121,12 +132,12 @@ export class Operation {
     regions: readonly Region[] = NOTHING,
     successors: readonly BlockLabel[] = NOTHING,
   ) {
-    this.operands = frozen(operands);
-    this.results = frozen(results);
-    this.attributes = freezes && attributes !== NO_ATTRIBUTES ? Object.freeze(attributes) : attributes;
-    this.regions = frozen(regions);
-    this.successors = frozen(successors);
-    if (freezes) Object.freeze(this);
+    this.operands = operands.length === 0 ? NOTHING : operands;
+    this.results = results.length === 0 ? NOTHING : results;
+    this.attributes = attributes;
+    this.regions = regions.length === 0 ? NOTHING : regions;
+    this.successors = successors.length === 0 ? NOTHING : successors;
+    if (freezes) freezeOp(this);
   }
 
   get name(): string {

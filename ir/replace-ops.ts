@@ -21,7 +21,7 @@ export function replaceOps(
     mayUseLaterValues ||= parent.regions.some((region) => region.blocks.length > 1);
     return mapBlocks(parent, (block) =>
       flatMapBlock(block, (original) => {
-        const op = sweep(mapOperands(original, current));
+        const op = sweep(mapping.size > 0 ? mapOperands(original, current) : original);
         builder.location = op.location;
         const values = replace(op, builder);
         if (!values) return builder.isEmpty ? op : [...builder.take(), op];

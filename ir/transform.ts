@@ -15,6 +15,12 @@ export function mapShared<T>(items: readonly T[], change: (item: T) => T): reado
   return copy ?? items;
 }
 
+export function sameItems<T>(a: readonly T[], b: readonly T[]): boolean {
+  if (a.length !== b.length) return false;
+  for (let i = 0; i < a.length; i++) if (a[i] !== b[i]) return false;
+  return true;
+}
+
 /** Changes the blocks directly inside `op`. */
 export function mapBlocks(op: Operation, change: (block: Block) => Block): Operation {
   if (op.regions.length === 0) return op;
@@ -30,16 +36,25 @@ export function flatMapBlock(
   block: Block,
   change: (op: Operation) => Operation | readonly Operation[] | undefined,
 ): Block {
-  const operations: Operation[] = [];
-  for (let i = 0; i < block.operations.length; i++) {
-    const op = block.operations[i];
+  const originals = block.operations;
+  // Most sweeps change nothing in most blocks, so the copy begins at the first change.
+  let operations: Operation[] | undefined;
+  for (let i = 0; i < originals.length; i++) {
+    const op = originals[i];
     const changed = change(op) ?? op;
-    if (changed instanceof Operation) operations.push(changed);
-    else for (const replacement of changed) operations.push(replacement);
+    if (changed === op) operations?.push(op);
+    else {
+      operations ??= sliceOf(originals, 0, i);
+      if (changed instanceof Operation) operations.push(changed);
+      else for (let j = 0; j < changed.length; j++) operations.push(changed[j]);
+    }
   }
-  const same =
-    operations.length === block.operations.length && operations.every((op, i) => op === block.operations[i]);
-  return same ? block : block.withOperations(operations);
+  return operations ? withOperationsShared(block, operations) : block;
+}
+
+/** `block.withOperations(operations)`, but the same block if every op is the same. */
+export function withOperationsShared(block: Block, operations: readonly Operation[]): Block {
+  return sameItems(operations, block.operations) ? block : block.withOperations(operations);
 }
 
 /** `flatMapBlock` at every depth below `root`, children first. */
@@ -57,7 +72,16 @@ export function mapOps(
 
 export function mapOperands(op: Operation, change: (value: Value) => Value): Operation {
   const operands = mapShared(op.operands, change);
-  return operands === op.operands ? op : op.with({ operands });
+  if (operands === op.operands) return op;
+  return new Operation(
+    op.definition,
+    op.location,
+    operands,
+    op.results,
+    op.attributes,
+    op.regions,
+    op.successors,
+  );
 }
 
 /** Replaces uses in `op` and below it. Definitions stay. */

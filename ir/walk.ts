@@ -40,7 +40,9 @@ export function findOp(root: Operation | Block, test: (op: Operation) => boolean
 /** The blocks of all of an op's regions. */
 export function blocksOf(op: Operation): readonly Block[] {
   if (op.regions.length <= 1) return op.regions[0]?.blocks ?? NOTHING;
-  return op.regions.flatMap((region) => region.blocks);
+  const all: Block[] = [];
+  for (const { blocks } of op.regions) for (let i = 0; i < blocks.length; i++) all.push(blocks[i]);
+  return all;
 }
 
 /** The values that an op or block uses but does not define, in order of first use. */

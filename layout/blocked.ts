@@ -1,4 +1,5 @@
 /** The layout of a tensor that no instruction constrains: wide, coalesced accesses and little padding. */
+import { memoized } from "./memoized.ts";
 import { LANES, type RegisterLayout, registerLayout } from "./registers.ts";
 import { LINE_BYTES } from "./shared.ts";
 
@@ -16,7 +17,9 @@ export interface BlockedOptions {
 export const WIDEST_ACCESS_BYTES = 16;
 const SECTOR_BYTES = 32;
 
-export function blockedLayout(shape: readonly number[], options: BlockedOptions): RegisterLayout {
+export const blockedLayout = memoized(cheapestBlocked);
+
+function cheapestBlocked(shape: readonly number[], options: BlockedOptions): RegisterLayout {
   const { warps, elementBytes, order = [...shape.keys()] } = options;
   const inner = order.at(-1);
   if (inner === undefined) return registerLayout(0).replicate("lane", LANES).replicate("warp", warps);

@@ -30,11 +30,12 @@ export function sizeOf(digits: readonly Digit[]): number {
 /** The shortest list that spells the same map, so that equal maps have equal lists. */
 export function coalesce(digits: readonly Digit[]): Digit[] {
   const merged: Digit[] = [];
-  for (const digit of digits) {
+  for (let i = 0; i < digits.length; i++) {
+    const digit = digits[i];
     if (digit.size === 1) continue;
     const last = merged.at(-1);
     if (last?.axis === digit.axis && last.stride * last.size === digit.stride) {
-      merged[merged.length - 1] = { ...last, size: last.size * digit.size };
+      merged[merged.length - 1] = along(last.axis, last.size * digit.size, last.stride);
     } else merged.push(digit);
   }
   return merged;

@@ -48,7 +48,7 @@ export class Layout<Input extends string> {
   readonly rank: number;
   readonly digits: DigitsByInput<Input>;
   readonly inputs: readonly Input[];
-  readonly #digitsAlong = new Map<number, readonly PlacedDigit<Input>[]>();
+  #digitsAlong: Map<number, readonly PlacedDigit<Input>[]> | undefined;
 
   constructor(rank: number, digits: DigitsByInput<Input>) {
     this.rank = rank;
@@ -62,13 +62,14 @@ export class Layout<Input extends string> {
 
   /** The digits that move along `axis`, by rising stride. */
   digitsAlong(axis: number): readonly PlacedDigit<Input>[] {
+    this.#digitsAlong ??= new Map();
     const known = this.#digitsAlong.get(axis);
     if (known) return known;
     const found: PlacedDigit<Input>[] = [];
     for (const input of this.inputs) {
       let place = 1;
       for (const digit of this.digits[input]) {
-        if (digit.axis === axis) found.push({ ...digit, input, place });
+        if (digit.axis === axis) found.push({ size: digit.size, axis, stride: digit.stride, input, place });
         place *= digit.size;
       }
     }
@@ -79,7 +80,19 @@ export class Layout<Input extends string> {
 
   /** How far the layout reaches on each axis, padding included. */
   get extents(): number[] {
-    return Array.from({ length: this.rank }, (_, axis) => sizeOf(this.digitsAlong(axis)));
+    const extents: number[] = [];
+    for (let axis = 0; axis < this.rank; axis++) extents.push(this.#extent(axis));
+    return extents;
+  }
+
+  #extent(axis: number): number {
+    const { inputs } = this;
+    let extent = 1;
+    for (let i = 0; i < inputs.length; i++) {
+      const digits = this.digits[inputs[i]];
+      for (let j = 0; j < digits.length; j++) if (digits[j].axis === axis) extent *= digits[j].size;
+    }
+    return extent;
   }
 
   /** Why the digits break the layout laws, if they do. */
@@ -143,12 +156,12 @@ export class Layout<Input extends string> {
 
   /** Puts `count` copies of the whole layout side by side along `axis`, told apart by a new top digit. */
   repeat(input: Input, axis: number, count: number): Layout<Input> {
-    return this.appended(input, along(axis, count, sizeOf(this.digitsAlong(axis))));
+    return this.appended(input, along(axis, count, this.#extent(axis)));
   }
 
   /** Repeats along `axis` as often as it takes to reach `extent`. */
   cover(input: Input, axis: number, extent: number): Layout<Input> {
-    return this.repeat(input, axis, Math.max(1, Math.ceil(extent / this.extents[axis])));
+    return this.repeat(input, axis, Math.max(1, Math.ceil(extent / this.#extent(axis))));
   }
 
   /** Gives `input` a new top digit whose `count` values all hold the same elements. */
@@ -188,6 +201,7 @@ export class Layout<Input extends string> {
   }
 
   private appended(input: Input, digit: Digit): Layout<Input> {
+    if (digit.size === 1) return this;
     return new Layout(
       this.rank,
       this.byInput((name) => (name === input ? [...this.digits[name], digit] : this.digits[name])),
@@ -196,7 +210,8 @@ export class Layout<Input extends string> {
 
   private byInput<T>(make: (input: Input) => T): Record<Input, T> {
     const record: Partial<Record<Input, T>> = {};
-    for (const input of this.inputs) record[input] = make(input);
+    const { inputs } = this;
+    for (let i = 0; i < inputs.length; i++) record[inputs[i]] = make(inputs[i]);
     return record as Record<Input, T>;
   }
 }

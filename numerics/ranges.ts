@@ -51,17 +51,22 @@ export function corners(
   apply: (x: bigint, y: bigint) => bigint,
   divisor = 1,
 ): IntegerRange {
-  const [p, q, r, s] = [apply(a.min, b.min), apply(a.min, b.max), apply(a.max, b.min), apply(a.max, b.max)];
+  const p = apply(a.min, b.min);
+  const q = apply(a.max, b.min);
+  if (b.min === b.max) return { min: least(p, q), max: most(p, q), divisor };
+  const r = apply(a.min, b.max);
+  const s = apply(a.max, b.max);
   return { min: least(least(p, q), least(r, s)), max: most(most(p, q), most(r, s)), divisor };
 }
 
 /** What is left of a range in so many bits. Wrapping keeps nothing but divisibility by powers of two. */
 export function wrapped(range: IntegerRange, width: number): IntegerRange {
-  if (range.min === range.max) return constantRange(BigInt.asIntN(width, range.min));
   const all = signedRange(width);
-  if (within(range, all)) return range;
+  const fits = within(range, all);
+  if (range.min === range.max) return constantRange(fits ? range.min : BigInt.asIntN(width, range.min));
+  if (fits) return range;
   const divisor = gcd(range.divisor, 2 ** Math.min(width, 30));
-  return divisor === 1 ? all : { ...all, divisor };
+  return divisor === 1 ? all : { min: all.min, max: all.max, divisor };
 }
 
 /** The same bits, read as unsigned. */

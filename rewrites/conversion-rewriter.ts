@@ -3,6 +3,7 @@ import {
   Block,
   Builder,
   constantOf,
+  mapOperands,
   NOTHING,
   type OpDefinition,
   Operation,
@@ -11,6 +12,7 @@ import {
   UnrealizedConversionCastOp,
   UseIndex,
   Value,
+  ValueTable,
 } from "../ir/index.ts";
 import type { ConversionRewriter, TypeConversion } from "./conversion-types.ts";
 import { moveBlockInto } from "./pattern-set.ts";
@@ -38,9 +40,10 @@ function haveTypes(values: readonly Value[], types: readonly Type[]): boolean {
 export class WalkRewriter extends Builder implements ConversionRewriter {
   /** Outermost first. */
   readonly path: Operation[] = [];
-  readonly #producers = new Map<Value, Operation>();
-  /** Producers that wait to be indexed until a pattern asks for one; most ask only for constants. */
-  readonly #unindexed: Operation[] = [];
+  readonly #producers = new ValueTable<Operation>();
+  /** Producers wait to be indexed until a pattern asks for one; most ask only for constants. */
+  readonly #seen: Operation[] = [];
+  #indexed = 0;
   readonly #constants = new Map<Value, Attribute | undefined>();
   /** The casts among the producers. A replaced op's value keeps its original producer and gains a cast. */
   readonly casts = new Map<Value, Operation>();
@@ -62,12 +65,21 @@ export class WalkRewriter extends Builder implements ConversionRewriter {
     return next ? this.resolve(next) : value;
   };
 
+  withCurrentOperands(op: Operation): Operation {
+    const { replacements } = this;
+    const { operands } = op;
+    if (replacements.size === 0) return op;
+    for (let i = 0; i < operands.length; i++)
+      if (replacements.has(operands[i])) return mapOperands(op, this.resolve);
+    return op;
+  }
+
   noteProducer(op: Operation): void {
     const { results } = op;
     if (op.definition === UnrealizedConversionCastOp) {
       for (let i = 0; i < results.length; i++) this.casts.set(results[i], op);
     } else if (results.length > 0) {
-      this.#unindexed.push(op);
+      this.#seen.push(op);
       if (op.operands.length === 0) this.#constants.set(results[0], constantOf(op));
     }
   }
@@ -78,10 +90,15 @@ export class WalkRewriter extends Builder implements ConversionRewriter {
   }
 
   definingOp(value: Value): Operation | undefined {
-    for (const op of this.#unindexed) for (const result of op.results) this.#producers.set(result, op);
-    this.#unindexed.length = 0;
+    const seen = this.#seen;
+    const producers = this.#producers;
+    for (let at = this.#indexed; at < seen.length; at++) {
+      const { results } = seen[at];
+      for (let i = 0; i < results.length; i++) producers.set(results[i], seen[at]);
+    }
+    this.#indexed = seen.length;
     const current = this.resolve(value);
-    return this.#producers.get(current) ?? this.casts.get(current);
+    return producers.get(current) ?? this.casts.get(current);
   }
 
   producer<V extends OpView, F extends object>(value: Value, definition: OpDefinition<V, F>): V | undefined {

@@ -17,6 +17,7 @@ import {
   type Note,
   type Operation,
   Region,
+  sameItems,
   substitute,
   type Type,
   typesOf,
@@ -38,6 +39,8 @@ const NOT_CARRIED = Number.POSITIVE_INFINITY;
 class ConversionDriver {
   readonly #rewriter: WalkRewriter;
   readonly #patterns: PatternSet<ConversionPattern>;
+  readonly #skip: Conversion["skip"];
+  readonly #legal: Conversion["legal"];
   readonly #carried: CarriedForm | undefined;
   readonly #carriedTypes: (type: Type) => readonly Type[] | undefined;
   /** The casts that some remaining op uses. */
@@ -52,6 +55,8 @@ class ConversionDriver {
     const { convertType, carried } = conversion;
     this.#rewriter = new WalkRewriter(root, convertType);
     this.#patterns = new PatternSet(conversion.patterns);
+    this.#skip = conversion.skip?.bind(conversion);
+    this.#legal = conversion.legal?.bind(conversion);
     const byCasts: CarriedForm | undefined = convertType && {
       convertType,
       split: (value, rewriter) => rewriter.converted(value),
@@ -74,14 +79,15 @@ class ConversionDriver {
 
   #convert(original: Operation, out: Operation[], depth: number): void {
     const rewriter = this.#rewriter;
-    const op = rewriter.replacements.size > 0 ? mapOperands(original, rewriter.resolve) : original;
+    const op = rewriter.withCurrentOperands(original);
+    const isCast = op.definition === UnrealizedConversionCastOp;
     if (depth === 0 || op !== original) rewriter.noteProducer(op);
-    if (this.conversion.skip?.(op)) {
+    if (this.#skip?.(op)) {
       out.push(op.regions.length > 0 ? this.#passOver(op) : this.#keep(op));
-    } else if (this.#cancelsCast(op) || (!this.conversion.legal?.(op) && this.#rewrite(op, out, depth))) {
+    } else if ((isCast && this.#cancelsCast(op)) || (!this.#legal?.(op) && this.#rewrite(op, out, depth))) {
       return;
     } else if (op.regions.length === 0) {
-      out.push(UnrealizedConversionCastOp.is(op) ? op : this.#keep(op));
+      out.push(isCast ? op : this.#keep(op));
     } else {
       const flows = this.#carried && CarriesValues.of(op);
       if (flows) this.#convertCarrier(op, flows, out, depth);
@@ -91,8 +97,8 @@ class ConversionDriver {
 
   #keep(op: Operation): Operation {
     const { casts } = this.#rewriter;
-    const { operands } = op;
     if (casts.size === 0) return op;
+    const { operands } = op;
     for (let i = 0; i < operands.length; i++) if (casts.has(operands[i])) this.#usedCasts.add(operands[i]);
     return op;
   }
@@ -105,7 +111,6 @@ class ConversionDriver {
   }
 
   #cancelsCast(op: Operation): boolean {
-    if (!UnrealizedConversionCastOp.is(op)) return false;
     const values = this.#rewriter.lookThroughCasts(op.operands, typesOf(op.results));
     if (!values || values.some((value) => op.results.includes(value))) return false;
     for (const [position, value] of values.entries())
@@ -118,7 +123,8 @@ class ConversionDriver {
     const rewriter = this.#rewriter;
     const patterns = this.#patterns.for(op.definition);
     let reasons: Note[] | undefined;
-    for (const pattern of patterns) {
+    for (let i = 0; i < patterns.length; i++) {
+      const pattern = patterns[i];
       if (depth > MAX_DEPTH) throw new TypeError(`pattern '${pattern.name}' keeps making '${op.name}' again`);
       rewriter.location = op.location;
       const result = checkedResult(pattern.name, pattern.rewrite(op.definition.view(op), rewriter));
@@ -129,10 +135,11 @@ class ConversionDriver {
         return true;
       }
       this.#debugger?.missed("dialect-conversion", pattern.name, op, result.reason);
-      rewriter.take();
-      rewriter.pending.length = 0;
-      if (pattern.root || this.conversion.illegal)
-        reasons = [...(reasons ?? []), { location: op.location, message: result.reason }];
+      if (!rewriter.isEmpty) rewriter.take();
+      if (rewriter.pending.length > 0) rewriter.pending.length = 0;
+      if (!pattern.root && !this.conversion.illegal) continue;
+      reasons ??= [];
+      reasons.push({ location: op.location, message: result.reason });
     }
     if (!(this.conversion.illegal?.(op) ?? reasons)) return false;
     const [first, ...others] = reasons ?? [];
@@ -151,23 +158,30 @@ class ConversionDriver {
     depth: number,
   ): void {
     const rewriter = this.#rewriter;
-    if (result.kind === "update") rewriter.insert(result.op);
-    this.#flush(out, depth);
+    if (result.kind === "update" && rewriter.isEmpty && rewriter.pending.length === 0) {
+      rewriter.noteProducer(result.op);
+      this.#convert(result.op, out, depth + 1);
+    } else {
+      if (result.kind === "update") rewriter.insert(result.op);
+      this.#flush(out, depth);
+    }
     if (result.kind === "parts") {
       for (const [position, value] of op.results.entries())
         this.#standIn(value, result.parts[position], op, out);
       return;
     }
     const values = result.kind === "update" ? result.op.results : replacementsOf(op, result, patternName);
+    if (values === op.results) return;
     for (let i = 0; i < values.length; i++) this.#standIn(op.results[i], [values[i]], op, out);
   }
 
   /** Converts what the rewriter has created. */
   #flush(out: Operation[], depth: number): void {
     const rewriter = this.#rewriter;
-    if (rewriter.isEmpty && rewriter.pending.length === 0) return;
-    for (const [from, to] of rewriter.pending.splice(0)) if (from !== to) rewriter.replacements.set(from, to);
-    this.#convertAll(rewriter.take(), out, depth + 1);
+    const { pending, replacements } = rewriter;
+    if (pending.length > 0)
+      for (const [from, to] of pending.splice(0)) if (from !== to) replacements.set(from, to);
+    if (!rewriter.isEmpty) this.#convertAll(rewriter.take(), out, depth + 1);
   }
 
   #standIn(old: Value, given: readonly Value[], op: Operation, out: Operation[]): void {
@@ -209,12 +223,11 @@ class ConversionDriver {
     const out: Operation[] = [];
     const { values: args, join } = this.#retype(block.arguments, firstArgument);
     join(parent, out);
-    const last = block.operations.length - 1;
-    for (let i = 0; i < last; i++) this.#convert(block.operations[i], out, 0);
-    if (last >= 0) this.#convert(this.#splitOperands(block.operations[last], firstYield, out, 0), out, 0);
-    const same =
-      args === block.arguments && out.length === last + 1 && out.every((op, i) => op === block.operations[i]);
-    return same ? block : new Block(args, out, block.label);
+    const { operations } = block;
+    const last = operations.length - 1;
+    for (let i = 0; i < last; i++) this.#convert(operations[i], out, 0);
+    if (last >= 0) this.#convert(this.#splitOperands(operations[last], firstYield, out, 0), out, 0);
+    return args === block.arguments && sameItems(out, operations) ? block : new Block(args, out, block.label);
   }
 
   #convertCarrier(op: Operation, flows: readonly Flow[], out: Operation[], depth: number): void {
@@ -271,9 +284,12 @@ class ConversionDriver {
   /** By the end of a region, all uses of its casts have been seen. */
   #dropUnusedCasts(blocks: readonly Block[]): readonly Block[] {
     if (this.#rewriter.casts.size === 0) return blocks;
-    const casts = blocks.flatMap((block) =>
-      block.operations.filter((op) => UnrealizedConversionCastOp.is(op)),
-    );
+    const casts: Operation[] = [];
+    for (const { operations } of blocks) {
+      for (let i = 0; i < operations.length; i++)
+        if (operations[i].definition === UnrealizedConversionCastOp) casts.push(operations[i]);
+    }
+    if (casts.length === 0) return blocks;
     const unused = new Set(casts.reverse());
     if (this.#unordered) unused.clear();
     for (let before = 0; unused.size !== before; ) {

@@ -9,6 +9,9 @@ const PACKED = "dist/tile-opt.packed";
 const sampleRuns = [
   ["examples/attention.mlir", "--canonicalize", "--cse"],
   ["examples/attention.mlir", "--target=sm_90a", "--emit=ptx"],
+  ["examples/attention.mlir", "--target=sm_100a", "--emit=ptx"],
+  ["examples/gemm.mlir", "--target=sm_80"],
+  ["examples/gemm.mlir", "--target=sm_90a"],
   ["examples/gemm.mlir", "--target=sm_100a"],
 ];
 

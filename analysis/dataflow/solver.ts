@@ -13,6 +13,7 @@ import {
   type BlockLabel,
   Branches,
   CarriesValues,
+  type Channel,
   ChoosesPath,
   channelsOf,
   dominatorTree,
@@ -64,8 +65,9 @@ abstract class Solver<Fact> {
 
   /** For a value that several paths lead to. Says whether its fact changed. */
   join(value: Value, fact: Fact, roundLoop = false): boolean {
-    const { lattice } = this;
     const known = this.#facts.get(value);
+    if (known === fact) return false;
+    const { lattice } = this;
     const joined =
       known === undefined
         ? fact
@@ -236,14 +238,19 @@ export class BackwardSolver<Fact> extends Solver<Fact> {
   }
 
   /** What is asked of any value that comes out of a channel is asked of all that go in. */
+  #carryBack({ inputs, outputs }: Channel): void {
+    for (let i = 0; i < outputs.length; i++) {
+      if (!this.has(outputs[i])) continue;
+      const fact = this.get(outputs[i]);
+      for (let j = 0; j < inputs.length; j++) this.join(inputs[j], fact, true);
+    }
+  }
+
   #solveCarrier(op: Operation, flows: readonly Flow[]): void {
     const channels = flows.flatMap((flow) => channelsOf(op, flow));
     const carry = (): boolean => {
       const before = this.changes;
-      for (const { inputs, outputs } of channels) {
-        for (const output of outputs)
-          if (this.has(output)) for (const input of inputs) this.join(input, this.get(output), true);
-      }
+      for (let i = 0; i < channels.length; i++) this.#carryBack(channels[i]);
       return this.changes > before;
     };
     carry();

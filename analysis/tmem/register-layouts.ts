@@ -1,5 +1,6 @@
 /** The layouts in which `tcgen05.ld` and `tcgen05.st` can hand a tile to threads. */
 import { along, type RegisterLayout, registerLayout, replicated } from "../../layout/index.ts";
+import { memoized } from "../../layout/memoized.ts";
 import { alignUp } from "../../numerics/integers.ts";
 import { CELL_BYTES, LANES_PER_WARP } from "./cells.ts";
 
@@ -64,7 +65,7 @@ function splits({ rows, rowsPerBlock, warpgroups }: TmemTile): Split[] {
 }
 
 /** Layouts over (row, column), best first. They never reach past the cell that holds the last column. */
-export function tileLayouts(tile: TmemTile): RegisterLayout[] {
+export const tileLayouts = memoized((tile: TmemTile): readonly RegisterLayout[] => {
   const perCell = CELL_BYTES / tile.elementBytes;
   const paddedColumns = alignUp(tile.columns, perCell);
   const rowsPerWarp = tile.rowsPerBlock / 4;
@@ -83,7 +84,7 @@ export function tileLayouts(tile: TmemTile): RegisterLayout[] {
         .cover("register", 0, tile.rows);
     });
   });
-}
+});
 
 /** Every warp holds all the scales, because each must write the copy in its own lanes. */
 export function scaleLayout(rows: number, columns: number, warps: number): RegisterLayout {

@@ -82,7 +82,8 @@ export class Int {
   divide(divisor: number): { quotient: Int; rest: Int } {
     const high: Term[] = [];
     const low: Term[] = [];
-    for (const term of this.terms) {
+    for (let i = 0; i < this.terms.length; i++) {
+      const term = this.terms[i];
       const { coefficient, count } = term;
       const below = divisor / coefficient;
       if (coefficient % divisor === 0) high.push({ ...term, coefficient: coefficient / divisor });
@@ -101,7 +102,8 @@ export class Int {
   }
 
   /** The terms in a fixed order, with neighbouring digits of one source joined again. */
-  canonicalTerms(): Term[] {
+  canonicalTerms(): readonly Term[] {
+    if (this.terms.length < 2) return this.terms;
     const joined: Term[] = [];
     for (const term of this.terms.toSorted(
       (a, b) => a.source.order - b.source.order || a.divisor - b.divisor,

@@ -46,8 +46,8 @@ export class ScalarBuilder {
 
   /** Builds a value the first time that `key` is asked for. */
   once(key: string, build: () => Value): Value {
-    for (const scope of this.scopes) {
-      const known = scope.get(key);
+    for (let i = 0; i < this.scopes.length; i++) {
+      const known = this.scopes[i].get(key);
       if (known) return known;
     }
     const value = build();

@@ -2,6 +2,9 @@ import type { PassObserver } from "../../pass-manager/index.ts";
 
 const PATIENCE_MICROSECONDS = 1_000_000;
 
+/** Collecting the old generation would find little garbage in a short run. */
+const DEFERRED = ["opt", "incremental-marking"];
+
 /**
  * Compiling a kernel runs much code a few times each, so V8's optimiser would double the CPU time and
  * finish too late to help. This holds it back until the run has turned out to be a long one.
@@ -10,10 +13,10 @@ export function deferOptimiser(): PassObserver {
   const { setFlagsFromString } = process.getBuiltinModule("node:v8");
   let deferred = true;
   const resume = (): void => {
-    if (deferred) setFlagsFromString("--opt");
+    if (deferred) for (const flag of DEFERRED) setFlagsFromString(`--${flag}`);
     deferred = false;
   };
-  setFlagsFromString("--no-opt");
+  for (const flag of DEFERRED) setFlagsFromString(`--no-${flag}`);
   // V8 takes a code cache only under the flags that it was written with.
   process.prependListener("exit", resume);
   return {
@@ -31,8 +34,5 @@ const LARGE_INPUT_CHARACTERS = 200_000;
  */
 export function tuneOptimiserFor(input: string): void {
   if (input.length < LARGE_INPUT_CHARACTERS || process.env.TILE_WRITE_CODE_CACHE) return;
-  const { setFlagsFromString } = process.getBuiltinModule("node:v8");
-  setFlagsFromString("--no-turbo-inlining");
-  // The young generation will reach its full size anyway, and each step on the way copies what lives.
-  setFlagsFromString("--semi-space-growth-factor=16");
+  process.getBuiltinModule("node:v8").setFlagsFromString("--no-turbo-inlining");
 }

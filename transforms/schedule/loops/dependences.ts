@@ -1,5 +1,4 @@
 /** What each op of a grid needs before it can run: operands, the control flow around it, and earlier writes. */
-import { Graph } from "graphlib";
 import { accessesOf, bufferInfo } from "../../../dialects/tile/index.ts";
 import {
   type Block,
@@ -24,9 +23,11 @@ interface Lane {
 }
 
 export function lanesOf(op: Operation): Lane[] {
+  const flows = CarriesValues.of(op);
+  if (!flows) return [];
   const blocks = op.regions.map((region) => region.blocks.at(0));
   const terminators = blocks.map((block) => block && terminatorOf(block));
-  return (CarriesValues.of(op) ?? []).flatMap((flow) => {
+  return flows.flatMap((flow) => {
     const tail = (values: readonly Value[] | undefined, start: number | undefined): (readonly Value[])[] =>
       values && start !== undefined ? [values.slice(start)] : [];
     const definitions = [
@@ -44,7 +45,8 @@ export function lanesOf(op: Operation): Lane[] {
   });
 }
 
-function operandsOutside(op: Operation, lanes: readonly Lane[]): Value[] {
+function operandsOutside(op: Operation, lanes: readonly Lane[]): readonly Value[] {
+  if (lanes.length === 0) return op.operands;
   const uses = lanes.flatMap((lane) => lane.uses.filter((use) => use.op === op));
   return op.operands.filter((_, position) => !uses.some((use) => use.position === position));
 }
@@ -65,10 +67,7 @@ export function buffersReadBy(op: Operation): Value[] {
 const known = new WeakMap<Operation, Dependences>();
 
 export class Dependences {
-  /** An edge runs from an item to one that it needs. */
-  readonly #graph = new Graph();
-  readonly #names = new Map<Item, string>();
-  readonly #items: Item[] = [];
+  readonly #needs = new Map<Item, readonly Item[]>();
   readonly #writers = new Map<Value, Operation[]>();
 
   static of(grid: Operation): Dependences {
@@ -90,11 +89,11 @@ export class Dependences {
   /** The items, and all that they need in turn. The search does not go on from an item that `isGiven`. */
   sliceOf(items: readonly Item[], isGiven?: (item: Item) => boolean): Set<Item> {
     // Most passes only ask for writers, so the graph waits until it is needed.
-    if (this.#items.length === 0) for (const op of blocksOf(this.grid)[0].operations) this.#add(op);
+    if (this.#needs.size === 0) for (const op of blocksOf(this.grid)[0].operations) this.#add(op);
     const slice = new Set(items);
     for (const item of slice) {
       if (isGiven?.(item)) continue;
-      for (const name of this.#graph.successors(this.#name(item)) || []) slice.add(this.#items[Number(name)]);
+      for (const needed of this.#needs.get(item) ?? []) slice.add(needed);
     }
     return slice;
   }
@@ -110,17 +109,8 @@ export class Dependences {
     );
   }
 
-  #name(item: Item): string {
-    let name = this.#names.get(item);
-    if (name === undefined) {
-      name = String(this.#items.push(item) - 1);
-      this.#names.set(item, name);
-    }
-    return name;
-  }
-
   #need(item: Item, needed: readonly Item[]): void {
-    for (const other of needed) this.#graph.setEdge(this.#name(item), this.#name(other));
+    this.#needs.set(item, this.#needs.get(item)?.concat(needed) ?? needed);
   }
 
   #add(op: Operation, parent?: Operation): void {

@@ -2,7 +2,14 @@
 
 import { RoleOp } from "../../../dialects/tile/index.ts";
 import type { Grid, Warps } from "../../../dialects/tile/scope.ts";
-import { Builder, mapBlocks, type Operation, substitute, type Value } from "../../../ir/index.ts";
+import {
+  Builder,
+  mapBlocks,
+  type Operation,
+  substitute,
+  type Value,
+  withOperationsShared,
+} from "../../../ir/index.ts";
 import { promoteVariables } from "./variables.ts";
 
 /** A role's body, or the grid's. */
@@ -84,24 +91,25 @@ export class Sweep {
   }
 
   #inside(op: Operation, opened?: Scope): Operation {
-    const [outerScope, outerStart] = [this.#scope, this.#blockStart];
+    if (op.regions.length === 0) return op;
+    const { builder } = this;
+    const outerScope = this.#scope;
+    const outerStart = this.#blockStart;
     this.#scope = opened ?? outerScope;
     const rebuilt = mapBlocks(op, (block) => {
       const start = opened?.start ?? [];
       this.#blockStart = start;
-      const middle = this.builder.capture(() => {
-        for (const nested of block.operations) {
-          if (!this.builder.at(nested.location, () => this.visit(nested, this)))
-            this.builder.insert(this.swept(nested));
+      const middle = builder.capture(() => {
+        for (let i = 0; i < block.operations.length; i++) {
+          const nested = block.operations[i];
+          if (!builder.at(nested.location, () => this.visit(nested, this)))
+            builder.insert(this.swept(nested));
         }
       });
-      const operations = [...start, ...middle, ...(opened?.end ?? [])];
-      const same =
-        operations.length === block.operations.length &&
-        operations.every((it, i) => it === block.operations[i]);
-      return same ? block : block.withOperations(operations);
+      return withOperationsShared(block, start.concat(middle, opened?.end ?? []));
     });
-    [this.#scope, this.#blockStart] = [outerScope, outerStart];
+    this.#scope = outerScope;
+    this.#blockStart = outerStart;
     return rebuilt;
   }
 }
