@@ -39,9 +39,12 @@ class Verifier implements VerifyContext {
     this.#current = root;
   }
 
-  readonly error = (message: string, notes?: readonly Note[]): never => {
+  /** Bound, since V8 puts an arrow function here in the old generation, where it keeps the tables alive. */
+  readonly error: VerifyContext["error"] = this.#fail.bind(this);
+
+  #fail(message: string, notes?: readonly Note[]): never {
     throw opError(this.#current, message, notes);
-  };
+  }
 
   get parent(): Operation | undefined {
     return this.#path.at(-1);

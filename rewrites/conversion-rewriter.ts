@@ -60,10 +60,13 @@ export class WalkRewriter extends Builder implements ConversionRewriter {
     this.#convert = memoizeConversion(convertType);
   }
 
-  readonly resolve = (value: Value): Value => {
+  /** Bound, for the reason that `WorkingCopy` gives. */
+  readonly resolve = this.#resolve.bind(this);
+
+  #resolve(value: Value): Value {
     const next = this.replacements.get(value);
-    return next ? this.resolve(next) : value;
-  };
+    return next ? this.#resolve(next) : value;
+  }
 
   withCurrentOperands(op: Operation): Operation {
     const { replacements } = this;

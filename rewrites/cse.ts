@@ -36,7 +36,12 @@ class Eliminator {
   /** Advances wherever memory may change: at block boundaries, and at all ops but pure ones and plain reads. */
   #epoch = 0;
 
-  readonly current = (value: Value): Value => this.#replacements.get(value) ?? value;
+  /** Bound, for the reason that `WorkingCopy` gives. */
+  readonly current = this.#current.bind(this);
+
+  #current(value: Value): Value {
+    return this.#replacements.get(value) ?? value;
+  }
 
   visitRegions(op: Operation): Operation {
     const outer = this.#available;

@@ -83,21 +83,18 @@ export class WorkingCopy {
     return record;
   }
 
-  readonly resolve = (value: Value): Value => {
+  /** V8 puts an arrow function here in the old generation, where it keeps the whole copy alive. So this is bound. */
+  readonly resolve = this.#resolve.bind(this);
+
+  #resolve(value: Value): Value {
     let current = value;
-    for (
-      let next = this.#records.get(current)?.replacement;
-      next;
-      next = this.#records.get(current)?.replacement
-    ) {
-      current = next;
-    }
+    for (let next: Value | undefined = value; next; next = this.#records.get(next)?.replacement) current = next;
     return current;
-  };
+  }
 
   #liveRecord(value: Value): ValueRecord {
     const record = this.#record(value);
-    return record.replacement ? this.#record(this.resolve(value)) : record;
+    return record.replacement ? this.#record(this.#resolve(value)) : record;
   }
 
   definer(value: Value): OpNode | BlockNode | undefined {
@@ -131,18 +128,18 @@ export class WorkingCopy {
 
   #currentRegions({ op, regions }: OpNode): Region[] {
     return op.regions.map((region, i) =>
-      regions[i].some((block) => block.stale) ? new Region(regions[i].map(this.#currentBlock)) : region,
+      regions[i].some((block) => block.stale) ? new Region(regions[i].map(this.#currentBlock, this)) : region,
     );
   }
 
-  readonly #currentBlock = (block: BlockNode): Block => {
+  #currentBlock(block: BlockNode): Block {
     if (!block.stale) return block.snapshot;
     const operations: Operation[] = [];
     for (let node = block.first; node; node = node.next) operations.push(this.current(node));
     block.stale = false;
     block.snapshot = block.snapshot.withOperations(operations);
     return block.snapshot;
-  };
+  }
 
   #markStale(start: BlockNode | undefined): void {
     for (let block = start; block && !block.stale; block = block.owner.block) {
@@ -224,7 +221,7 @@ export class WorkingCopy {
   }
 
   replaceUses(from: Value, to: Value): void {
-    const target = this.resolve(to);
+    const target = this.#resolve(to);
     const source = this.#record(from);
     if (from === target || source.replacement) return;
     const record = this.#record(target);
