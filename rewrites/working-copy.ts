@@ -88,7 +88,8 @@ export class WorkingCopy {
 
   #resolve(value: Value): Value {
     let current = value;
-    for (let next: Value | undefined = value; next; next = this.#records.get(next)?.replacement) current = next;
+    for (let next: Value | undefined = value; next; next = this.#records.get(next)?.replacement)
+      current = next;
     return current;
   }
 

@@ -29,10 +29,13 @@ export function deferOptimiser(): PassObserver {
 const LARGE_INPUT_CHARACTERS = 200_000;
 
 /**
- * On a large input, time is spread thinly over many small functions. Inlining them costs V8's optimiser
- * more than it saves: a quarter of all CPU time at 100,000 ops.
+ * On a large input, time is spread thinly over many functions. Inlining any but the smallest of them, or peeling
+ * their loops, costs V8's optimiser more than it saves: a quarter of all CPU time at 100,000 ops.
  */
 export function tuneOptimiserFor(input: string): void {
   if (input.length < LARGE_INPUT_CHARACTERS || process.env.TILE_WRITE_CODE_CACHE) return;
-  process.getBuiltinModule("node:v8").setFlagsFromString("--no-turbo-inlining");
+  const { setFlagsFromString } = process.getBuiltinModule("node:v8");
+  setFlagsFromString("--max-inlined-bytecode-size=40");
+  setFlagsFromString("--max-inlined-bytecode-size-cumulative=150");
+  setFlagsFromString("--no-turbo-loop-peeling");
 }
