@@ -21,5 +21,7 @@ export function runPackedScript(path: string, cacheName: string): void {
   // The young generation will reach its full size anyway, and each step on the way copies what lives.
   // V8 takes a cache only under the flags that it was written with, so this comes after reading one.
   else setFlagsFromString("--semi-space-growth-factor=16");
+  // Once all output has drained, this spares Node taking its heap apart.
+  process.on("beforeExit", () => process.exit());
   script.runInThisContext()(createRequire(path), pathToFileURL(path).href);
 }
