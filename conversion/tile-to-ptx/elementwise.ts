@@ -16,14 +16,15 @@ import {
 import { product, registerOffsets } from "../../layout/index.ts";
 import { Int, type ThreadPattern, threadPattern } from "../thread/index.ts";
 import { computedInPairs } from "./paired-floats.ts";
+import { selectedByBits } from "./row-masks.ts";
 
 const lowerElementwise: ThreadPattern = {
   name: "lower-elementwise",
   root: (op) =>
     op.hasTrait(Elementwise) && !RandomOp.is(op) && !InlinePtxOp.is(op) && TensorType.is(op.results[0]?.type),
   lower(op, t) {
-    const paired = computedInPairs(op, t);
-    if (paired) return t.tensor(paired, op.results[0].type);
+    const together = computedInPairs(op, t) ?? selectedByBits(op, t);
+    if (together) return t.tensor(together, op.results[0].type);
     const count = layoutOf(op.results[0].type).size("register");
     const inputs = op.operands.map((operand) =>
       hasType(operand, TensorType) ? t.registers(operand) : undefined,

@@ -117,6 +117,41 @@ it("computes 2^x as a polynomial to 13 bits, and exactly at integers and at the 
   expect(exact.map((_, i) => tensors.Y.reader()(i))).toEqual(exact.map((x) => Math.fround(2 ** x)));
 });
 
+it("masks whole rows by bits, under every order and where the columns wrap", () => {
+  const orders = ["slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"];
+  const masks = [
+    ...orders.flatMap((order) => [`cmpi ${order}, %col, %row`, `cmpi ${order}, %row, %col`]),
+    "andi %m0, %m11",
+    "ori %m2, %m13",
+  ];
+  const step = (mask, i) => `
+      %m${i} = arith.${mask} : tensor<128x64x${mask.startsWith("cmpi") ? "i32" : "i1"}>
+      %y${i} = arith.select %m${i}, %x, %other : tensor<128x64xi1>, !tile
+      tmem.store %y${i} to %t
+      %z${i} = tmem.load %t : !tile
+      tile.store %z${i} to %Y[${i}, 0, 0]`;
+  const source = `!tile = tensor<128x64xi32>
+  func.func @masks(%Y: memref<${masks.length}x128x64xi32>, %columns: i32, %rows: i32) {
+    tile.grid (%i) to (1) step (1) warps(4) {
+      %t = tmem.alloc : !tmem.buffer<128x64xi32>
+      %x = arith.constant dense<5> : !tile
+      %other = arith.constant dense<-7> : !tile
+      %col = tile.iota dim(1) from %columns : !tile
+      %row = tile.iota dim(0) from %rows : !tile
+      ${masks.map(step).join("")}
+    }
+    return
+  }`;
+  const [args, ...moreArgs] = [
+    [0, -20],
+    [-13, -70],
+    [2 ** 31 - 41, 2 ** 31 - 70],
+    [2 ** 31 - 32, -60],
+  ].map(([columns, rows]) => ({ Y: "zeros", columns, rows }));
+  const { ptx } = checkKernel(source, { target, args, moreArgs, allowSlowCode: true });
+  expect(ptx.match(/setp\.[lg][te]/g).length).toBeLessThan(4 * masks.length);
+});
+
 it("multiplies NVFP4 on pairs, at ragged sizes", () => {
   const scales = (rows) => HostTensor.from("f8E4M3FN", [rows, 8, 32, 16], (i) => 0.5 + (i % 7) / 4);
   const { ptx } = checkKernel(readFileSync("bench/sass/nvfp4.mlir", "utf8"), {
