@@ -49,12 +49,22 @@ const lattice: Lattice<IntegerRange> = {
   },
 };
 
+/** A range that an op asked for. */
+interface Reading {
+  readonly value: Value;
+  readonly range: IntegerRange;
+}
+
 export class IntegerRanges implements RangeContext {
-  readonly #solver = new ForwardSolver<IntegerRange>({ ...lattice, transfer: (op) => this.#infer(op) });
+  readonly #solver = new ForwardSolver<IntegerRange>({ ...lattice, transfer: (op) => this.#visit(op) });
+  /** Of each op's latest visit. Most ops of a loop would read the same in each of its sweeps. */
+  readonly #readings = new Map<Operation, readonly Reading[]>();
+  #openReadings: Reading[] | undefined = undefined;
 
   /** Values that are defined outside `root` may be anything. */
   constructor(root: Operation) {
     this.#solver.solve(root);
+    this.#readings.clear();
   }
 
   get ancestors(): readonly Operation[] {
@@ -62,7 +72,10 @@ export class IntegerRanges implements RangeContext {
   }
 
   of(index: Index): IntegerRange {
-    return typeof index === "number" ? constantRange(BigInt(index)) : this.#solver.get(index);
+    if (typeof index === "number") return constantRange(BigInt(index));
+    const range = this.#solver.get(index);
+    this.#openReadings?.push({ value: index, range });
+    return range;
   }
 
   /** A pass may also describe the values that it creates. */
@@ -71,18 +84,29 @@ export class IntegerRanges implements RangeContext {
       this.#solver.set(value, range ? wrapped(range, bitWidth(value.type)) : anything(value));
   }
 
-  #infer(op: Operation): void {
+  #stillHold(readings: readonly Reading[]): boolean {
+    for (let i = 0; i < readings.length; i++)
+      if (this.#solver.get(readings[i].value) !== readings[i].range) return false;
+    return true;
+  }
+
+  #visit(op: Operation): void {
     const { results } = op;
-    if (op.regions.length === 0) {
-      if (results.length === 0 || !(isInteger(results[0]) || (results.length > 1 && results.some(isInteger))))
-        return;
-      const constant = op.operands.length === 0 ? constantOf(op) : undefined;
-      if (IntegerAttr.is(constant)) {
-        // Each sweep of a loop comes by again.
-        if (this.#solver.has(results[0])) return;
-        this.set(results[0], constantRange(constant.value));
-      }
-    } else if (isKernel(op)) {
+    const definesIntegers =
+      op.regions.length > 0 || (results.length === 1 ? isInteger(results[0]) : results.some(isInteger));
+    if (!definesIntegers) return;
+    const earlier = this.#readings.get(op);
+    if (earlier && this.#stillHold(earlier)) return;
+    this.#openReadings = [];
+    this.#readings.set(op, this.#openReadings);
+    this.#infer(op);
+    this.#openReadings = undefined;
+  }
+
+  #infer(op: Operation): void {
+    const constant = op.operands.length === 0 ? constantOf(op) : undefined;
+    if (IntegerAttr.is(constant)) this.set(op.results[0], constantRange(constant.value));
+    if (op.regions.length > 0 && isKernel(op)) {
       for (const { value, range } of kernelOf(op).parameters)
         this.set(value, range && integerRange(...range));
     }

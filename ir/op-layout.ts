@@ -5,7 +5,7 @@ import { type Attributes, DenseArrayAttr, denseArrayAttr } from "./attributes.ts
 import { type Decoders, generateDecoders } from "./decoders.ts";
 import type { Attribute, TypeConstraint } from "./interned.ts";
 import type { CompositeSpec, OperandSpec, RegionSpec, Specs, SuccessorSpec } from "./op-specs.ts";
-import { blankList, NO_ATTRIBUTES, type Operation, sliceOf, type Value } from "./operation.ts";
+import { blankList, isFreezing, NO_ATTRIBUTES, type Operation, sliceOf, type Value } from "./operation.ts";
 import { i32 } from "./types.ts";
 
 /** Untyped fields, as the framework handles them on behalf of any definition. */
@@ -156,7 +156,10 @@ export interface LayoutSpecs {
 }
 
 /** A definition gets decoders of its own once it has been used this often. */
-const HOT_DECODES = 50;
+const HOT_DECODES = 500;
+
+/** The views that cost most to decode. They are not frozen, so a plugin always gets a fresh one. */
+const sharedViews = new WeakMap<Operation, FieldValues>();
 
 export class OpLayout {
   readonly operands: ValueSlots;
@@ -225,6 +228,16 @@ export class OpLayout {
   }
 
   decode(op: Operation): FieldValues {
+    if (this.isFixed || isFreezing()) return this.#decode(op);
+    let view = sharedViews.get(op);
+    if (!view) {
+      view = this.#decode(op);
+      sharedViews.set(op, view);
+    }
+    return view;
+  }
+
+  #decode(op: Operation): FieldValues {
     const decoders = this.#decoders;
     if (decoders) return decoders.view(op);
     const view = this.#fillInputs(op.operands, op.attributes, { op });

@@ -18,6 +18,11 @@ export const NO_ATTRIBUTES: Attributes = Object.freeze({});
 /** False from the start in the packed command, where `Object.freeze` does nothing. */
 let freezes = Object.isFrozen(NOTHING);
 
+/** While it is not, only code whose types forbid it to change the IR is running. */
+export function isFreezing(): boolean {
+  return freezes;
+}
+
 function frozen<T>(items: readonly T[]): readonly T[] {
   if (items.length === 0) return NOTHING;
   return freezes ? Object.freeze(items) : items;

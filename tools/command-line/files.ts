@@ -19,7 +19,6 @@ import {
   writeSync,
 } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
-import { isatty } from "node:tty";
 import type { FileParts } from "../../numerics/npy.ts";
 import { InputError, UsageError } from "../../pass-manager/errors.ts";
 import { inTemporaryFolder, systemReason } from "../../pass-manager/system-errors.ts";
@@ -120,8 +119,8 @@ export function readText(path: string): string {
 /** Node's streams take a short write to a file for a whole one. `runMain` reports their other failures. */
 function writeDescriptor(descriptor: number, contents: string | Uint8Array): void {
   const status = fstatSync(descriptor);
-  const isStream = status.isFIFO() || status.isSocket() || isatty(descriptor);
-  if (isStream && descriptor <= 2) (descriptor === 2 ? process.stderr : process.stdout).write(contents);
+  const stream = descriptor === 2 ? process.stderr : descriptor < 2 ? process.stdout : undefined;
+  if (stream && (status.isFIFO() || status.isSocket() || stream.isTTY)) stream.write(contents);
   else writeAll(descriptor, contents);
 }
 
