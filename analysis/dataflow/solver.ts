@@ -24,6 +24,7 @@ import {
   NOTHING,
   type Operation,
   type Region,
+  sameItems,
   type Value,
 } from "../../ir/index.ts";
 import { ValueTable } from "../../ir/value-table.ts";
@@ -206,6 +207,9 @@ export interface BackwardAnalysis<Fact> extends Lattice<Fact> {
 
 /** Facts flow from results to operands. */
 export class BackwardSolver<Fact> extends Solver<Fact> {
+  /** What was asked of an op's results when its regions were last solved. Nothing else reaches into them. */
+  readonly #solvedFor = new Map<Operation, readonly Fact[]>();
+
   constructor(private readonly analysis: BackwardAnalysis<Fact>) {
     super(analysis);
   }
@@ -229,12 +233,21 @@ export class BackwardSolver<Fact> extends Solver<Fact> {
   #solveOps(operations: readonly Operation[], end: number): void {
     for (let i = end - 1; i >= 0; i--) {
       const op = operations[i];
-      const flows = op.regions.length > 0 ? CarriesValues.of(op) : undefined;
-      const count = flows ? findFlow(flows, (flow) => flow.operands).start : op.operands.length;
-      if (!this.analysis.transfer(op, Math.min(count, op.operands.length), this)) continue;
-      if (flows) this.#solveCarrier(op, flows);
-      else if (op.regions.length > 0) this.solveRegions(op);
+      if (op.regions.length > 0) this.#solveHolder(op);
+      else this.analysis.transfer(op, op.operands.length, this);
     }
+  }
+
+  #solveHolder(op: Operation): void {
+    const asked = op.results.map((result) => this.get(result));
+    const earlier = this.#solvedFor.get(op);
+    if (earlier && sameItems(earlier, asked)) return;
+    this.#solvedFor.set(op, asked);
+    const flows = CarriesValues.of(op);
+    const count = flows ? findFlow(flows, (flow) => flow.operands).start : op.operands.length;
+    if (!this.analysis.transfer(op, Math.min(count, op.operands.length), this)) return;
+    if (flows) this.#solveCarrier(op, flows);
+    else this.solveRegions(op);
   }
 
   /** What is asked of any value that comes out of a channel is asked of all that go in. */

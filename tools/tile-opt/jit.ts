@@ -17,6 +17,8 @@ export function deferOptimiser(): PassObserver {
     deferred = false;
   };
   for (const flag of DEFERRED) setFlagsFromString(`--no-${flag}`);
+  // Fewer scavenges on the way to a large young generation. A greater factor costs small kernels page faults.
+  if (!process.env.TILE_WRITE_CODE_CACHE) setFlagsFromString("--semi-space-growth-factor=4");
   // V8 takes a code cache only under the flags that it was written with.
   process.prependListener("exit", resume);
   return {
@@ -38,4 +40,6 @@ export function tuneOptimiserFor(input: string): void {
   setFlagsFromString("--max-inlined-bytecode-size=40");
   setFlagsFromString("--max-inlined-bytecode-size-cumulative=150");
   setFlagsFromString("--no-turbo-loop-peeling");
+  // The young generation will reach its full size anyway, and each step on the way copies what lives.
+  setFlagsFromString("--semi-space-growth-factor=16");
 }

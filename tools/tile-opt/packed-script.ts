@@ -2,7 +2,6 @@
 const { readFileSync, writeFileSync } = process.getBuiltinModule("node:fs");
 const { createRequire } = process.getBuiltinModule("node:module");
 const { pathToFileURL } = process.getBuiltinModule("node:url");
-const { setFlagsFromString } = process.getBuiltinModule("node:v8");
 const { Script } = process.getBuiltinModule("node:vm");
 
 /**
@@ -18,9 +17,6 @@ export function runPackedScript(path: string, cacheName: string): void {
   });
   if (process.env.TILE_WRITE_CODE_CACHE)
     process.on("exit", () => writeFileSync(cachePath, script.createCachedData()));
-  // The young generation will reach its full size anyway, and each step on the way copies what lives.
-  // V8 takes a cache only under the flags that it was written with, so this comes after reading one.
-  else setFlagsFromString("--semi-space-growth-factor=16");
   // Once all output has drained, this spares Node taking its heap apart.
   process.on("beforeExit", () => process.exit());
   script.runInThisContext()(createRequire(path), pathToFileURL(path).href);
