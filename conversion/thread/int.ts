@@ -21,6 +21,11 @@ export interface Term {
   readonly count: number;
 }
 
+/** In place of `{ ...term }`, whose copies V8 gives hidden classes of their own. */
+function termOf(coefficient: number, source: Source, divisor: number, count: number): Term {
+  return { coefficient, source, divisor, count };
+}
+
 export type IntLike = Int | number;
 
 export class Int {
@@ -39,7 +44,7 @@ export class Int {
   /** The source's value, which is known to be a multiple of `multiple`. */
   static from(source: Source, multiple = 1): Int {
     const count = Math.floor(source.max / multiple) + 1;
-    return new Int(0, count > 1 ? [{ coefficient: multiple, source, divisor: multiple, count }] : []);
+    return new Int(0, count > 1 ? [termOf(multiple, source, multiple, count)] : []);
   }
 
   get isConstant(): boolean {
@@ -74,7 +79,7 @@ export class Int {
     if (factor === 1) return this;
     return new Int(
       this.constant * factor,
-      this.terms.map((term) => ({ ...term, coefficient: term.coefficient * factor })),
+      this.terms.map((term) => termOf(term.coefficient * factor, term.source, term.divisor, term.count)),
     );
   }
 
@@ -84,17 +89,12 @@ export class Int {
     const low: Term[] = [];
     for (let i = 0; i < this.terms.length; i++) {
       const term = this.terms[i];
-      const { coefficient, count } = term;
+      const { coefficient, source, count } = term;
       const below = divisor / coefficient;
-      if (coefficient % divisor === 0) high.push({ ...term, coefficient: coefficient / divisor });
+      if (coefficient % divisor === 0) high.push(termOf(coefficient / divisor, source, term.divisor, count));
       else if (Number.isInteger(below) && below < count && (count % below === 0 || !wraps(term))) {
-        low.push({ ...term, count: below });
-        high.push({
-          ...term,
-          coefficient: 1,
-          divisor: term.divisor * below,
-          count: Math.ceil(count / below),
-        });
+        low.push(termOf(coefficient, source, term.divisor, below));
+        high.push(termOf(1, source, term.divisor * below, Math.ceil(count / below)));
       } else low.push(term);
     }
     const quotient = Math.floor(this.constant / divisor);
@@ -113,7 +113,13 @@ export class Int {
         last?.source === term.source &&
         last.divisor * last.count === term.divisor &&
         last.coefficient * last.count === term.coefficient;
-      if (continues) joined[joined.length - 1] = { ...last, count: last.count * term.count };
+      if (continues)
+        joined[joined.length - 1] = termOf(
+          last.coefficient,
+          last.source,
+          last.divisor,
+          last.count * term.count,
+        );
       else joined.push(term);
     }
     return joined;
