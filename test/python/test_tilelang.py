@@ -206,6 +206,31 @@ def test_thread_code_with_divergent_loops_shuffles_and_atomics():
     assert counts.tolist() == [sum(k % 4 == r for i in range(10) for k in range(i)) for r in range(4)] + [64]
 
 
+def ahead(copies_out):
+    @T.prim_func
+    def program(X: T.Tensor((3, 64), "int32"), Y: T.Tensor((64,), "int32"), Z: T.Tensor((3,), "int32")):
+        with T.Kernel(1, threads=64):
+            thread, kept = T.get_thread_binding(), T.alloc_fragment((3,), "int32")
+            T.fill(kept, 7)
+            for k in T.serial(2):
+                kept[k] = X[k, thread]
+            if thread % 3 == 0:
+                kept[2] = X[2, thread]
+            Y[thread] = kept[0] - 2 * kept[1] + kept[2]
+            if copies_out:
+                T.copy(kept, Z)
+
+    return compile(program, out_idx=[1, 2])
+
+
+def test_each_thread_has_its_own_copy_of_a_fragment_that_all_index_alike():
+    x = torch.arange(192, dtype=torch.int32).view(3, 64) ** 2
+    last = torch.where(torch.arange(64) % 3 == 0, x[2], 7)
+    assert ahead(copies_out=False)(x)[0].tolist() == (x[0] - 2 * x[1] + last).tolist()
+    with pytest.raises(t.CompileError, match="each thread writes its own value to this element of 'kept'"):
+        ahead(copies_out=True)
+
+
 def test_two_kernels_a_workspace_a_reducer_and_strides():
     rows, stride = T.dynamic("rows"), T.dynamic("stride")
 

@@ -66,6 +66,8 @@ export interface BarrierGroup {
 export interface Decisions {
   /** Fragments that pass between roles, and so live in shared memory. */
   readonly spilled: Set<Value>;
+  /** Fragments in which each thread keeps values of its own, and which are therefore local arrays. */
+  readonly perThread: Set<Value>;
   /** Barriers at which single threads arrive. */
   readonly countThreads: Set<Value>;
 }

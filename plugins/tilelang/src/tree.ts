@@ -107,6 +107,22 @@ export class Tree {
     return first ? this.bufferOf(first) : this.uses.producer(value, LoadOp)?.buffer;
   }
 
+  /** Whether a parallel loop, a view, or a tile operator other than a fill uses a buffer. */
+  isUsedTogether(buffer: Value): boolean {
+    const callsOn = (op: Operation): Operation[] =>
+      op.results.flatMap((result) => this.uses.users(result).filter((user) => CallOp.is(user)));
+    const isOperand = (call: Operation): boolean =>
+      callOf(call)?.name === "region" && callsOn(call).some((user) => callOf(user)?.name !== "fill");
+    return this.uses
+      .users(buffer)
+      .some(
+        (user) =>
+          BufferOp.is(user) ||
+          callsOn(user).some(isOperand) ||
+          this.uses.ancestors(user).some((outer) => ForOp.match(outer)?.kind === "parallel"),
+      );
+  }
+
   /** Whether any node of an expression passes the test. With `throughBinds`, names stand for their expressions. */
   contains(
     root: Value,

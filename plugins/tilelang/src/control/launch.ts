@@ -90,7 +90,7 @@ export function launch(c: Context, root: Operation): void {
     });
   }
 
-  const decisions: Decisions = { spilled: new Set(), countThreads: new Set() };
+  const decisions: Decisions = { spilled: new Set(), perThread: new Set(), countThreads: new Set() };
   const [cells, names] = [c.cells, c.names];
   c.retrying(decisions, () => {
     c.names = new Map(names);

@@ -114,7 +114,7 @@ function inRegisters(c: Context, declaration: Declaration): Storage {
   const shape = declaration.shape.map((extent) => c.form(extent));
   const extents = staticShape(c, shape, name);
   const initial = literalOf(c, op.attributes.initial, type) ?? constantOf(0, type);
-  if (isFragmentScope(scope)) {
+  if (isFragmentScope(scope) && !c.position.kernel?.decisions.perThread.has(result)) {
     const cell = { name, fragment: result };
     c.assign(cell, initial);
     return {
@@ -136,7 +136,8 @@ function inRegisters(c: Context, declaration: Declaration): Storage {
 
 function newStorage(c: Context, declaration: Declaration): Storage {
   const { name, scope, result } = declaration;
-  const isSpilled = c.position.kernel?.decisions.spilled.has(result);
+  const decisions = c.position.kernel?.decisions;
+  const isSpilled = decisions?.spilled.has(result) && !decisions.perThread.has(result);
   if (isLocalScope(scope) || (isFragmentScope(scope) && !isSpilled)) return inRegisters(c, declaration);
   const { type, shape } = packed(c, declaration);
   const element = heldAs(storedType(type));

@@ -1,7 +1,7 @@
 /** Accesses to a fragment, whose content is one tensor. */
 import { elementCount, elementTypeOf, i8, type Type, tensorType, type Value } from "tile-opt";
 import { tile } from "tile-opt/dialects";
-import type { Context, Fragment, Memory } from "../context.ts";
+import { type Context, type Fragment, type Memory, Restart } from "../context.ts";
 import { Affine, type Axis, covers, extentsOf, unionOf } from "../values/affine.ts";
 import { all, compareIndices, datumOf, select } from "../values/arithmetic.ts";
 import { cast, reinterpret } from "../values/casts.ts";
@@ -99,6 +99,16 @@ function onFragment(c: Context, datum: Datum, sides: readonly Side[], fragment: 
   );
 }
 
+/** Where all threads name the same element, TileLang gives each a copy. Copies that differ are a local array. */
+function keepPerThread(c: Context, { name, cell: { fragment } }: Fragment): never {
+  if (!fragment || c.tree.isUsedTogether(fragment))
+    return c.refuse(
+      `each thread writes its own value to this element of '${name}', which a T.Parallel or a tile operator uses too`,
+    );
+  c.kernel.decisions.perThread.add(fragment);
+  throw new Restart(c.kernel.decisions);
+}
+
 export function writeFragment(c: Context, access: Access<Fragment>, datum: Datum): void {
   const { storage, indices, mask } = access;
   const condition = all(c, mask);
@@ -107,6 +117,10 @@ export function writeFragment(c: Context, access: Access<Fragment>, datum: Datum
     c.assign(storage.cell, mask.length === 0 ? datum : select(c, condition, datum, c.content(storage.cell)));
     return;
   }
+  const named = unionOf(...indices.map(({ axes }) => axes));
+  const differs = (axis: Axis): boolean =>
+    !named.includes(axis) && (datum.axes.includes(axis) || condition.axes.includes(axis));
+  if (!c.position.parallel && c.position.team.axes.some(differs)) keepPerThread(c, storage);
   const sides = boxWithin(access);
   const repeatsEvenly = ({ size, offset, digits }: Side, dim: number): boolean => {
     const repeats = storage.axes[dim].extent / size;
