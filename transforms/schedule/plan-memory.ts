@@ -21,6 +21,7 @@ import type { Stream } from "./loops/streams.ts";
 
 /** Barriers, and the padding that aligns buffers. */
 const OVERHEAD_BYTES = 1024;
+const LONG_LOOP_ITERATIONS = 128;
 
 export interface MemoryRequest {
   /** Streams that a loop fills in each iteration. */
@@ -56,6 +57,14 @@ function tripBound({ parent }: Stream, grid: Grid, { facts }: Context): number {
   if (!loop) return Infinity;
   const span = facts.range(loop.upperBound).max - facts.range(loop.lowerBound).min;
   return Math.max(1, Math.ceil(span / Math.max(1, facts.range(loop.step).min)));
+}
+
+/** Beside such a loop, the wait for a tile's first loads is next to nothing. */
+function isLong({ parent }: Stream, { facts }: Context): boolean {
+  const loop = ForOp.match(parent);
+  if (!loop) return false;
+  const span = facts.range(loop.upperBound).min - facts.range(loop.lowerBound).max;
+  return span >= LONG_LOOP_ITERATIONS * facts.range(loop.step).max;
 }
 
 export interface MemoryPlan {
@@ -117,6 +126,7 @@ export function planMemory(grid: Grid, request: MemoryRequest, context: Context)
       .some((outer) => outer.hasTrait(LoopLike));
   const epilogues = stores.filter((store) => !isInLoop(store));
   stores.filter(isInLoop).forEach(stage);
+  if (repeated.some((stream) => isLong(stream, context))) deepen(3, 0);
   for (const { alloc, buffer } of perPoint) {
     const doubled = persistent && depth > 1 && bytesOf(buffer) <= free;
     if (doubled) free -= bytesOf(buffer);

@@ -9,7 +9,7 @@ import { AffineForms } from "../../analysis/affine.ts";
 import type { IndexFacts } from "../../analysis/index-facts.ts";
 import * as arith from "../../dialects/arith/index.ts";
 import { ForOp } from "../../dialects/scf/index.ts";
-import { SplatOp } from "../../dialects/tile/index.ts";
+import { BroadcastOp, SplatOp } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
 import {
   Block,
@@ -27,6 +27,7 @@ import {
   type Value,
   type ViewOf,
 } from "../../ir/index.ts";
+import { Affine } from "../../numerics/affine.ts";
 import type { Context } from "./loops/grid-pass.ts";
 import { defineGridPass } from "./loops/grid-pass.ts";
 import { Integers } from "./loops/integers.ts";
@@ -55,8 +56,14 @@ function linearizer(loop: Loop, uses: UseIndex, facts: IndexFacts): Linearize {
     value === loop.body.arguments[0] ||
     (!TensorType.is(value.type) && !uses.ancestors(value).includes(loop.op));
   const forms = new AffineForms(facts, { modulo32: true, isTerm });
+  // A tensor of remainders, as of an iota that starts again, counts with its range.
+  const loosened = (form: AffineForm, [term, factor]: [Value, number]): AffineForm => {
+    const divisor = TensorType.is(term.type) ? uses.producer(term, arith.RemUIOp)?.rhs : undefined;
+    const modulus = Number(divisor && arith.uniformConstant(divisor, uses));
+    return modulus > 0 ? form.without(term).plus(Affine.between(0, modulus - 1), factor) : form;
+  };
   return (value) => {
-    const form = forms.of(value);
+    const form = [...forms.of(value).terms].reduce(loosened, forms.of(value));
     const isModest = [...form.terms].every(
       ([term, factor]) => isTerm(term) && Math.abs(factor) <= LARGEST_FACTOR,
     );
@@ -67,6 +74,10 @@ function linearizer(loop: Loop, uses: UseIndex, facts: IndexFacts): Linearize {
 function settle(mask: Value, outcome: boolean, linearize: Linearize, uses: UseIndex): Settled[] {
   const parts = uses.producer(mask, outcome ? arith.AndIOp : arith.OrIOp);
   if (parts) return [parts.lhs, parts.rhs].flatMap((part) => settle(part, outcome, linearize, uses));
+  const spread = uses.producer(mask, BroadcastOp);
+  // The whole mask is what gets replaced, so that no broadcast of a constant is left to fold.
+  const inner = spread ? settle(spread.source, outcome, linearize, uses) : [];
+  if (spread) return inner.map((part) => (part.mask === spread.source ? { ...part, mask } : part));
   const comparison = uses.producer(mask, arith.CmpIOp);
   const [, sign, direction, equality] = /^([su])([lg])([te])$/.exec(comparison?.predicate ?? "") ?? [];
   if (!comparison || !sign || elementTypeOf(comparison.lhs.type) !== i32) return [];
@@ -75,7 +86,9 @@ function settle(mask: Value, outcome: boolean, linearize: Linearize, uses: UseIn
   if (!lesser || !greater) return [];
   const gap = (equality === "t") === outcome ? 1 : 0;
   const guards = [lesser.minus(sign === "u" ? 0 : -(2 ** 31)), greater.times(-1).plus(2 ** 31 - 1)];
-  return [{ mask, outcome, margin: greater.minus(lesser).minus(gap), guards }];
+  const margin = greater.minus(lesser).minus(gap);
+  // One that always hides something would leave the other masks no iteration.
+  return margin.terms.size === 0 && margin.low < 0 ? [] : [{ mask, outcome, margin, guards }];
 }
 
 function masksOf(loop: Loop, uses: UseIndex, facts: IndexFacts): Settled[] {

@@ -302,3 +302,38 @@ func.func @left_alone(%Q: memref<64x64xf16>, %K: memref<?x64xf16>, %O: memref<64
   }
   return
 }
+
+// -----
+
+// Masks of rows and of columns are seen through their broadcasts, and a remainder counts with its range.
+// CHECK-LABEL: @vectors(
+// CHECK:       scf.for
+// CHECK:         %[[NONE:.+]] = arith.ori %cst{{[_0-9]*}}, %cst
+// CHECK:         arith.select %[[NONE]],
+// CHECK:       scf.for
+func.func @vectors(%X: memref<8x?xf32>, %Y: memref<8x16xf32>, %rows: i32, %columns: i32, %n: index) {
+  tile.grid (%b) to (1) step (1) warps(1) attributes {tile.split_masks} {
+    %c0 = arith.constant 0 : index
+    %c16 = arith.constant 16 : index
+    %zero = arith.constant dense<0.0> : tensor<8x16xf32>
+    %four = arith.constant dense<4> : tensor<8xi32>
+    %sum = scf.for %k = %c0 to %n step %c16 iter_args(%acc = %zero) -> (tensor<8x16xf32>) {
+      %x = tile.load %X[0, %k] : tensor<8x16xf32>
+      %i = tile.iota dim(0) : tensor<8xi32>
+      %row = arith.remui %i, %four : tensor<8xi32>
+      %column = tile.iota dim(0) from %k : tensor<16xi32>
+      %last_row = tile.splat %rows : tensor<8xi32>
+      %last_column = tile.splat %columns : tensor<16xi32>
+      %below = arith.cmpi sge, %row, %last_row : tensor<8xi32>
+      %beyond = arith.cmpi sge, %column, %last_column : tensor<16xi32>
+      %a = tile.broadcast %below dim(1) : tensor<8x16xi1>
+      %c = tile.broadcast %beyond dim(0) : tensor<8x16xi1>
+      %hidden = arith.ori %a, %c : tensor<8x16xi1>
+      %kept = arith.select %hidden, %zero, %x : tensor<8x16xi1>, tensor<8x16xf32>
+      %next = arith.addf %acc, %kept : tensor<8x16xf32>
+      scf.yield %next : tensor<8x16xf32>
+    }
+    tile.store %sum to %Y[0, 0]
+  }
+  return
+}
