@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import importlib
 import json
+import math
 import signal
 import sys
 import traceback
@@ -17,7 +18,15 @@ from unittest import mock
 import tilelang
 import torch
 from tilelang_examples.shrink import shrunk
-from tilelang_examples.twins import Record, compare, first_line, name_of, time_compilers, without_outputs
+from tilelang_examples.twins import (
+    Record,
+    compare,
+    first_line,
+    name_of,
+    time_compilers,
+    without_outputs,
+    zeros_like,
+)
 from tilelang_examples.workers import Job
 
 import tile_opt
@@ -28,6 +37,7 @@ from tile_opt.tilelang._kernel import target_of_gpu
 
 # The simulator is given no call whose tensors are larger.
 MOST_SIMULATED_BYTES = 6 << 20
+MOST_THREADS = 1024
 JIT = importlib.import_module("tilelang.jit")
 
 
@@ -65,13 +75,22 @@ class Watcher:
         configs = tilelang.transform.pass_config.normalize_pass_configs(settings["pass_configs"])
         try:
             with tilelang.tvm.transform.PassContext(opt_level=3, config=configs), target:
-                tilelang.lower(func, target=target)
+                kernels = tilelang.lower(func, target=target).device_mod.functions.values()
         except Exception as error:
             return first_line(error)
-        return None
+        threads = max(
+            math.prod(
+                int(extent) for axis, extent in kernel.attrs["thread_extent"].items() if "thread" in axis
+            )
+            for kernel in kernels
+        )
+        return f"no GPU launches its block of {threads} threads" if threads > MOST_THREADS else None
 
     def _refused(self, record: Record, func: Any, settings: dict[str, Any], error: Exception) -> None:
         theirs = self._tilelang_refuses(func, settings)
+        # An autotuner also tries configs that cannot work.
+        if theirs and record.verdict not in ("imported", "not-tilelang"):
+            return
         self.report(
             record, verdict="not-tilelang" if theirs else "refused", cause=theirs or first_line(error)
         )
@@ -101,6 +120,8 @@ class Watcher:
             self._refused(record, func, settings, error)
             raise
         self._twins[kernel] = record, settings
+        if record.verdict == "not-tilelang":
+            record.verdict, record.cause = "imported", ""
         self.report(record)
         if self.job.mode == "compile-time":
             raise Ended("its first program is timed")
@@ -128,7 +149,7 @@ class Watcher:
         if self.job.oracle or not self.is_simulated:
             outputs = [results] if len(kernel.out_idx) == 1 else results or []
             for at, output in sorted(zip(kernel.out_idx, outputs, strict=True), key=lambda pair: pair[0]):
-                inputs.insert(at, torch.zeros_like(output))
+                inputs.insert(at, zeros_like(output))
             func = without_outputs(kernel.prim_func)
             try:
                 twins = compile(func, **settings), self._their_kernel(func, settings)
@@ -194,6 +215,8 @@ def _as_main(path: Path, log: Path, timeout: int) -> Iterator[None]:
         contextlib.redirect_stdout(file),
         contextlib.redirect_stderr(file),
         contextlib.chdir(log.parent),
+        # The alarm reaches only the main thread, which would wait for a backward pass in another.
+        torch.autograd.set_multithreading_enabled(False),
         mock.patch.multiple(sys, argv=[str(path)], path=[str(path.parent), *sys.path]),
     ):
         try:

@@ -41,6 +41,9 @@ def without_outputs(func: Any) -> Any:
 
 
 def difference(ours: Any, theirs: Any) -> str | None:
+    if ours.dtype == torch.float4_e2m1fn_x2:
+        # PyTorch only stores these.
+        ours, theirs = ours.view(torch.uint8), theirs.view(torch.uint8)
     if not ours.is_floating_point():
         return None if torch.equal(ours, theirs) else f"{int((ours != theirs).sum())} integers differ"
     a, b = ours.double(), theirs.double()
@@ -59,6 +62,20 @@ def _copy(value: Any) -> Any:
     )
 
 
+def zeros_like(tensor: Any) -> Any:
+    """Of any type, also one that PyTorch cannot fill."""
+    return (
+        torch.zeros(tensor.nbytes, dtype=torch.uint8, device=tensor.device)
+        .view(tensor.dtype)
+        .view(tensor.shape)
+    )
+
+
+def _first_difference(ours: Sequence[Any], theirs: Sequence[Any]) -> str | None:
+    pairs = [pair for pair in zip(ours, theirs, strict=True) if isinstance(pair[0], torch.Tensor)]
+    return next(filter(None, (difference(*pair) for pair in pairs)), None)
+
+
 def compare(
     record: Record, kernels: Sequence[Callable[..., Any]], values: Sequence[Any], *, is_timed: bool
 ) -> None:
@@ -66,9 +83,13 @@ def compare(
     copies = [[_copy(value) for value in values] for _ in kernels]
     for kernel, own in zip(kernels, copies, strict=True):
         kernel(*own)
-    pairs = [pair for pair in zip(*copies, strict=True) if isinstance(pair[0], torch.Tensor)]
-    problem = next(filter(None, (difference(*pair) for pair in pairs)), None)
+    problem = _first_difference(*copies)
     record.verdict, record.cause = ("differs", problem) if problem else ("right", "beside TileLang")
+    if problem:
+        again = [_copy(value) for value in values]
+        kernels[1](*again)
+        if varies := _first_difference(again, copies[1]):
+            record.verdict, record.cause = "ran", f"two runs of TileLang's own code differ: {varies}"
     if is_timed and not problem:
         runs = [
             lambda kernel=kernel, own=own: kernel(*own) for kernel, own in zip(kernels, copies, strict=True)

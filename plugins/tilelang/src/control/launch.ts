@@ -11,6 +11,7 @@ import { floorMod, floorQuotient, integerDatum } from "../values/integers.ts";
 import { dimensionOf, numbers, WARP } from "./threads.ts";
 
 const DEFAULT_THREADS = 128;
+const MOST_THREADS = 1024;
 
 export const isBlockLoop = (loop: Loop | undefined): loop is Loop =>
   loop?.thread?.startsWith("blockIdx") === true;
@@ -47,6 +48,8 @@ export function launch(c: Context, root: Operation): void {
   const threads = threadsOf(c, root);
   const cluster = annotation(root, "cluster_dims") ?? [1, 1, 1];
   const [count, clustered] = [elementCount(threads), elementCount(cluster)];
+  if (count > MOST_THREADS)
+    c.refuse(`a block has at most ${MOST_THREADS} threads, but this kernel's have ${count}`);
   const sizes = nest.map(({ thread = "" }) => cluster[dimensionOf(thread)]);
   if (elementCount(sizes) !== clustered)
     c.refuse(`the cluster (${cluster.join(", ")}) has more axes than the grid`);
