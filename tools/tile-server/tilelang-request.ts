@@ -2,9 +2,9 @@
 import { createRegistry, loadModule, runPasses } from "../../pipelines/index.ts";
 import { printOp } from "../../syntax/index.ts";
 
-export async function importTileLang({ text }: { text: string }): Promise<string> {
+export async function importTileLang({ text, sms }: { text: string; sms: number }): Promise<string> {
   const { default: plugin, importPipeline } = await import("../../plugins/tilelang/src/index.ts");
   const registry = createRegistry().use(plugin);
   const module = loadModule(text, { file: "<tilelang tree>", registry });
-  return printOp(runPasses(module, [importPipeline], { registry }), { locations: true });
+  return printOp(runPasses(module, [importPipeline.with({ sms })], { registry }), { locations: true });
 }

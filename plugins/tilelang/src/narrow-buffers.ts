@@ -6,19 +6,17 @@
 import {
   type Block,
   blocksOf,
-  collect,
   definePass,
   findOp,
   mapOps,
   type Operation,
   Region,
   substitute,
-  UseIndex,
   Value,
 } from "tile-opt";
 import { func, tile } from "tile-opt/dialects";
 import type { RegionOperand } from "tile-opt/memory";
-import { bytesOf, isExplicit, MOST_SHARED_BYTES } from "./occupancy.ts";
+import { isExplicit } from "./occupancy.ts";
 
 /** What some ops do first with the content that a buffer has before them. */
 type Fate = "read" | "overwritten" | "kept";
@@ -76,34 +74,9 @@ function narrow(operations: readonly Operation[], alloc: Operation): Operation[]
   });
 }
 
-/** Where roles keep their rings to the end, a result that only passes through shared memory may not fit beside them. */
-function withoutStaging(grid: Operation): Operation {
-  const allocs = collect(grid, tile.AllocOp);
-  const bytes = allocs.reduce((sum, { result }) => sum + bytesOf(result.type), 0);
-  if (bytes <= MOST_SHARED_BYTES) return grid;
-  const index = UseIndex.of(grid);
-  const forwarded = new Map<Operation, Operation[]>();
-  for (const { op, result } of allocs) {
-    const [first, second, other] = index.users(result);
-    const [store, copy] = [tile.StoreOp.match(first), tile.CopyOp.match(second)];
-    if (!store || !copy || other || !isAll(store.destination, result) || !isAll(copy.source, result))
-      continue;
-    if (index.placeOf(first)?.block !== index.placeOf(second)?.block) continue;
-    forwarded
-      .set(op, [])
-      .set(first, [])
-      .set(second, [
-        tile.StoreOp.build({ value: store.value, destination: copy.destination }, second.location),
-      ]);
-  }
-  const rebuild = (op: Operation): Operation[] =>
-    forwarded.get(op) ?? [withBlocks(op, (block) => block.withOperations(block.operations.flatMap(rebuild)))];
-  return rebuild(grid)[0];
-}
-
 function narrowGrid(grid: Operation): Operation {
   // Asynchronous ops and other roles use a buffer at times that program order does not tell.
-  if (findOp(grid, isExplicit)) return withoutStaging(grid);
+  if (findOp(grid, isExplicit)) return grid;
   return withBlocks(grid, (body) => {
     const allocs = body.operations.filter((op) => tile.AllocOp.is(op));
     return body.withOperations(

@@ -13,8 +13,10 @@ import {
   MemRefType,
   mapOps,
   type Operation,
+  type TensorType,
   type Type,
   UseIndex,
+  type Value,
   type ViewOf,
 } from "tile-opt";
 import { func, scf, tile } from "tile-opt/dialects";
@@ -23,8 +25,8 @@ import { WARP, WARPGROUP } from "./control/threads.ts";
 /** Accumulators beyond this many registers leave too few for the rest of a loop. */
 const MOST_ACCUMULATOR_REGISTERS = 192;
 /** With up to this many, the registers of two blocks fit on an SM. */
-const FEW_ACCUMULATOR_REGISTERS = 112;
-const WGMMA_ROWS = 64;
+export const FEW_ACCUMULATOR_REGISTERS = 112;
+export const WGMMA_ROWS = 64;
 /** No chip has more for a block. */
 export const MOST_SHARED_BYTES = 227 * 1024;
 
@@ -36,24 +38,35 @@ export const isExplicit = (op: Operation): boolean =>
 export const bytesOf = ({ shape, element }: { shape: readonly number[]; element: Type }): number =>
   (elementCount(shape) * bitWidth(element)) / 8;
 
+/** If each buffer that a loop loads has so many stages. */
+export function sharedBytesOf(grid: Grid, stages: number): number {
+  const uses = UseIndex.of(grid.op);
+  const isInLoop = (op: Operation): boolean => uses.ancestors(op).some((outer) => scf.ForOp.is(outer));
+  const isStream = (buffer: Value): boolean =>
+    uses
+      .users(buffer)
+      .some((user) => isInLoop(user) && user.operands.some(({ type }) => MemRefType.is(type)));
+  return collect(grid.body, tile.AllocOp).reduce(
+    (sum, { result }) => sum + bytesOf(result.type) * (isStream(result) ? stages : 1),
+    0,
+  );
+}
+
+/** The conversion names each product after its fragment. */
+export const accumulatorsOf = (grid: Grid): TensorType[] => [
+  ...new Map(
+    collect(grid.body, tile.GemmOp).map(({ result }) => [result.name ?? result, result.type]),
+  ).values(),
+];
+
 /**
  * The scheduler gives an SM to one persistent block. A lone warpgroup that alternates between MMAs and other work
  * would leave it half idle, and its author counts on several blocks sharing the SM, so that is kept possible.
  */
 function sharingTheSm(grid: Grid): Operation {
   const uses = UseIndex.of(grid.op);
-  const isInLoop = (op: Operation): boolean => uses.ancestors(op).some((outer) => scf.ForOp.is(outer));
-  const isStream = ({ result }: ViewOf<typeof tile.AllocOp>): boolean =>
-    uses
-      .users(result)
-      .some((user) => isInLoop(user) && user.operands.some(({ type }) => MemRefType.is(type)));
-  const bytesAt = (stages: number): number =>
-    collect(grid.body, tile.AllocOp).reduce(
-      (sum, alloc) => sum + bytesOf(alloc.result.type) * (isStream(alloc) ? stages : 1),
-      0,
-    );
-  if (2 * bytesAt(2) > MOST_SHARED_BYTES) return grid.op;
-  const stages = integerAttr(4 * bytesAt(3) <= MOST_SHARED_BYTES ? 3 : 2);
+  if (2 * sharedBytesOf(grid, 2) > MOST_SHARED_BYTES) return grid.op;
+  const stages = integerAttr(4 * sharedBytesOf(grid, 3) <= MOST_SHARED_BYTES ? 3 : 2);
   const streams = collect(grid.body, tile.AllocOp).filter(({ op, result }) => {
     const [first] = uses.users(result);
     // Only a producer warp follows branches, and a block of less than a warpgroup gets none.
@@ -73,8 +86,7 @@ function sharingTheSm(grid: Grid): Operation {
 function chooseOccupancy(grid: Grid): Operation {
   const gemms = collect(grid.body, tile.GemmOp);
   if (gemms.length === 0 || grid.warps * WARP > WARPGROUP || findOp(grid.body, isExplicit)) return grid.op;
-  // The conversion names each product after its fragment.
-  const accumulators = [...new Map(gemms.map(({ result }) => [result.name ?? result, result.type])).values()];
+  const accumulators = accumulatorsOf(grid);
   const registers = accumulators.reduce((sum, type) => sum + bytesOf(type) / 4, 0) / (grid.warps * WARP);
   const fillsRows = (warpgroups: number): boolean =>
     accumulators.every(({ shape }) => shape[0] % (warpgroups * WGMMA_ROWS) === 0);

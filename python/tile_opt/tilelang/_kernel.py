@@ -18,6 +18,7 @@ from tile_opt._runtime.program import Program
 from tile_opt.tilelang._installed import require_tilelang
 
 DEFAULT_CHIP = "sm_90a"
+_H100_SMS = 132
 _MOST_REMEMBERED_SHAPES = 1024
 
 
@@ -39,11 +40,23 @@ class _Converted(NamedTuple):
     kernel: LoadedKernel
 
 
-def _convert(func: Any, fast_math: bool, aliases: Mapping[int, int]) -> _Converted:
+def _sms_to_tile_for(options: Options) -> int:
+    """Tile sizes are chosen anew only for Hopper, and 0 keeps the program's."""
+    import torch
+
+    own = target_of_gpu()
+    if (options.target or own or DEFAULT_CHIP) != "sm_90a":
+        return 0
+    if options.sms or own != "sm_90a":
+        return options.sms or _H100_SMS
+    return int(torch.cuda.get_device_properties(torch.cuda.current_device()).multi_processor_count)
+
+
+def _convert(func: Any, fast_math: bool, sms: int, aliases: Mapping[int, int]) -> _Converted:
     from tile_opt.tilelang._printer import print_program
 
     printed = print_program(func, fast_math, aliases)
-    program = Program(request("tilelang", {"text": printed.text}, cached=True), "<tilelang>")
+    program = Program(request("tilelang", {"text": printed.text, "sms": sms}, cached=True), "<tilelang>")
     return _Converted(printed.text, printed.arguments, program, LoadedKernel(program))
 
 
@@ -72,8 +85,8 @@ class CompiledProgram:
         self.latency: float | None = None
         self.config: Mapping[str, Any] | None = None
         self.ref_latency: float | None = None
-        self._fast_math = fast_math
-        self._plain = _convert(func, fast_math, {})
+        self._fast_math, self._sms = fast_math, _sms_to_tile_for(self._options())
+        self._plain = _convert(func, fast_math, self._sms, {})
         self._inputs = [at for at in range(len(self.params)) if at not in self.out_idx]
         self._plans: dict[Hashable, _CallPlan] = {}
 
@@ -106,7 +119,7 @@ class CompiledProgram:
             for at, first in zip(self._inputs, firsts, strict=True)
             if at != first and buffers[at] is not None and given[at] is not None
         }
-        converted = _convert(func, self._fast_math, aliases) if aliases else self._plain
+        converted = _convert(func, self._fast_math, self._sms, aliases) if aliases else self._plain
         return _CallPlan(converted.kernel, outputs, [source_of(argument) for argument in converted.arguments])
 
     def __call__(self, *values: Any) -> Any:

@@ -1,0 +1,171 @@
+/** Finds the axes of a grid's tensors and shared buffers that run along the rows, or the columns, of its tile. */
+import {
+  blocksOf,
+  ConstantLike,
+  Elementwise,
+  type Operation,
+  splatValueOf,
+  TensorType,
+  Terminator,
+  terminatorOf,
+  type Value,
+  walk,
+} from "tile-opt";
+import { scf, tile } from "tile-opt/dialects";
+import {
+  type RegionOperand,
+  type ResolvedRegion,
+  resolveCopy,
+  resolved,
+  resolveRegion,
+  resolveTensorAccess,
+} from "tile-opt/memory";
+
+export type Axis = readonly [value: Value, axis: number];
+
+/** For each value that has it, the position of one axis along which no two elements ever meet. */
+export type Direction = ReadonlyMap<Value, number>;
+
+export function shapeOf({ type }: Value): readonly number[] | undefined {
+  return TensorType.is(type) || tile.SharedType.is(type) ? type.shape : undefined;
+}
+
+export const isSplatConstant = (op: Operation): boolean =>
+  op.hasTrait(ConstantLike) && splatValueOf(op.attributes.value) !== undefined;
+
+/** One end of a transfer: a region, or a tensor. `axes[i]` pairs with the other end's `axes[i]`. */
+export interface End {
+  readonly operand: RegionOperand;
+  readonly axes: readonly number[];
+  readonly region?: ResolvedRegion;
+}
+
+/** The source and the destination of a copy, a load, a store or an atomic addition. */
+export function endsOf(op: Operation): readonly [End, End] | undefined {
+  const [load, store] = [tile.LoadOp.match(op), tile.StoreOp.match(op)];
+  const pair = tile.CopyOp.match(op) ?? tile.AtomicAddOp.match(op);
+  const source = load?.source ?? pair?.source ?? (store && { buffer: store.value, offsets: [] });
+  const destination = load ? { buffer: load.result, offsets: [] } : (store ?? pair)?.destination;
+  if (!source || !destination) return undefined;
+  const end = (operand: RegionOperand, region: ResolvedRegion): End => ({
+    operand,
+    region,
+    axes: region.kept,
+  });
+  const tensor = [source, destination].find(({ buffer }) => TensorType.is(buffer.type));
+  if (tensor) {
+    const memory = tensor === source ? destination : source;
+    const { region, tensorAxes } = resolved(resolveTensorAccess(memory, shapeOf(tensor.buffer) ?? []));
+    const held = { operand: tensor, axes: tensorAxes };
+    return tensor === source ? [held, end(memory, region)] : [end(memory, region), held];
+  }
+  if (!tile.CopyOp.is(op) && !shapeOf(source.buffer)) return undefined;
+  const regions = resolved(resolveCopy(source, destination));
+  return [end(source, regions.source), end(destination, regions.destination)];
+}
+
+/** Whether a region takes all of its buffer's axis. Only a transfer to or from global memory may stop short. */
+function spans({ offsets, sizes, shape }: ResolvedRegion, axis: number, mayStopShort = false): boolean {
+  return (
+    offsets[axis] === 0 && (typeof sizes[axis] === "number" ? sizes[axis] === shape[axis] : mayStopShort)
+  );
+}
+
+function transferAxes(ends: readonly End[]): Axis[][] {
+  const onChip = ends.filter(({ region }) => region?.space !== "global");
+  return ends[0].axes.flatMap((_, at) =>
+    onChip.every(({ region, axes }) => !region || spans(region, axes[at], onChip.length === 1))
+      ? [onChip.map(({ operand, axes }): Axis => [operand.buffer, axes[at]])]
+      : [],
+  );
+}
+
+function gemmAxes(op: Operation): Axis[][] {
+  const { a, b, c, result, transposeA, transposeB, scaleA, scaleB, metadata } = tile.GemmOp.view(op);
+  if (scaleA || scaleB || metadata || result.type.shape.length !== 2) return [];
+  return [a, b].flatMap((factor, dim): Axis[][] => {
+    const at = [transposeA, transposeB][dim] ? 1 - dim : dim;
+    const region = TensorType.is(factor.buffer.type) ? undefined : resolved(resolveRegion(factor));
+    if (region && (region.kept.length !== 2 || !spans(region, region.kept[at]))) return [];
+    // The other factor would be resized with it.
+    if (a.buffer === b.buffer) return [];
+    return [
+      [
+        [factor.buffer, region?.kept[at] ?? at],
+        [c, dim],
+        [result, dim],
+      ],
+    ];
+  });
+}
+
+const alike = (values: readonly Value[]): Axis[][] =>
+  (shapeOf(values[0]) ?? []).map((_, axis) => values.map((value) => [value, axis]));
+
+const shapedOf = (op: Operation): Value[] => [...op.operands, ...op.results].filter(shapeOf);
+
+/** The groups of axes that an op takes position by position. */
+function parallelAxes(op: Operation): Axis[][] {
+  const [[source], [result], shaped] = [op.operands, op.results, shapedOf(op)];
+  if (shaped.length === 0) return [];
+  const ends = endsOf(op);
+  if (ends) return transferAxes(ends);
+  if (tile.GemmOp.is(op)) return gemmAxes(op);
+  const isFilled = tile.FillOp.match(op)?.destination.offsets.length === 0;
+  const isMade = [tile.SplatOp, tile.IotaOp, tile.AllocOp].some((definition) => definition.is(op));
+  if (op.hasTrait(Elementwise) || isSplatConstant(op) || isMade || isFilled) return alike(shaped);
+  if (tile.SliceOp.is(op) || tile.ConcatOp.is(op))
+    return alike(shaped).filter(
+      (group) => new Set(group.map(([value, axis]) => shapeOf(value)?.[axis])).size === 1,
+    );
+  if (op.hasTrait(Terminator)) return shaped.flatMap((value) => alike([value]));
+  const loop = scf.ForOp.match(op);
+  if (loop || scf.IfOp.is(op))
+    return op.results.flatMap((carried, at) =>
+      alike([
+        carried,
+        ...blocksOf(op).flatMap((block) => terminatorOf(block)?.operands[at] ?? []),
+        ...(loop ? [loop.inits[at], loop.body.arguments[at + 1]] : []),
+      ]),
+    );
+  const paired = (from: number, to: number): Axis[] => [
+    [source, from],
+    [result, to],
+  ];
+  const [from, to] = [source, result].map((value) => (value && shapeOf(value)) ?? []);
+  const [reduced, added] = [tile.ReduceOp.match(op)?.dim, tile.BroadcastOp.match(op)?.dim];
+  if (reduced !== undefined) return to.map((_, axis) => paired(axis < reduced ? axis : axis + 1, axis));
+  if (added !== undefined)
+    return [...from.map((_, axis) => paired(axis, axis < added ? axis : axis + 1)), [[result, added]]];
+  if (tile.PermuteOp.is(op)) return tile.PermuteOp.view(op).order.map(paired);
+  if (!tile.ReshapeOp.is(op)) return [];
+  return [paired(0, 0), paired(from.length - 1, to.length - 1)].filter(([[, a], [, b]]) => from[a] === to[b]);
+}
+
+/** Every axis that is tied to `seed`, unless some op lets elements along them meet. */
+export function directionOf(grid: Operation, seed: Axis): Direction | undefined {
+  const parallel = new Map<Operation, Axis[][]>();
+  const groupsAt = new Map<Value, Axis[][]>();
+  walk(tile.GridOp.view(grid).body, (op) => {
+    const groups = parallelAxes(op);
+    parallel.set(op, groups);
+    for (const group of groups)
+      for (const [value] of group) groupsAt.set(value, [...(groupsAt.get(value) ?? []), group]);
+  });
+  const holds = (group: readonly Axis[], [value, axis]: Axis): boolean =>
+    group.some(([other, at]) => other === value && at === axis);
+  const direction = new Map<Value, number>();
+  const reached = [seed];
+  for (const [value, axis] of reached) {
+    if (direction.get(value) === axis) continue;
+    if (direction.has(value)) return undefined;
+    direction.set(value, axis);
+    reached.push(...(groupsAt.get(value) ?? []).filter((group) => holds(group, [value, axis])).flat());
+  }
+  const keepsApart = ([op, groups]: [Operation, Axis[][]]): boolean =>
+    shapedOf(op).every((value) => {
+      const axis = direction.get(value);
+      return axis === undefined || groups.some((group) => holds(group, [value, axis]));
+    });
+  return [...parallel].every(keepsApart) ? direction : undefined;
+}
