@@ -31,6 +31,8 @@ import { metadataAt } from "./fragments.ts";
 
 /** The words of A that one instruction takes from each thread. */
 const LHS_WORDS = 4;
+/** Each takes two of 63 uniform registers. With more at hand, ptxas moves a whole loop's scalars to vector registers. */
+const MOST_DESCRIPTORS_AHEAD = 24;
 
 function layoutOfAccumulator([m, n]: readonly number[], warps: number): RegisterLayout | string {
   const split = splitWarpgroups(m, n, warps);
@@ -112,26 +114,34 @@ const multiply = threadPattern(WgmmaOp, (view, t) => {
     : t.words(view.a.buffer).map((word) => (types.a === "tf32" ? ownRegister(t, word) : word));
 
   // Whatever is not descriptor arithmetic, such as the shuffle behind the warp's number, precedes the fence.
+  const descriptors = steps * (plan.columns.length + (plan.a ? blocks : 0));
+  const ahead = (make: () => Value): (() => Value) => {
+    const made = descriptors > MOST_DESCRIPTORS_AHEAD ? undefined : make();
+    return () => made ?? make();
+  };
   const instructions = Array.from({ length: steps * blocks }, (_, i) => {
     const [step, block] = [Math.floor(i / blocks), i % blocks];
     const row = firstRow.plus(block * alongM * WGMMA_ROWS);
     const firstWord = (block * steps + step) * LHS_WORDS;
-    const a = plan.a
-      ? [wgmmaDescriptor(t, plan.a, [row, (step * stepK) / densityOf(view).a])]
-      : lhs.slice(firstWord, firstWord + LHS_WORDS);
+    const { a: matrix } = plan;
+    const shared =
+      matrix && ahead(() => wgmmaDescriptor(t, matrix, [row, (step * stepK) / densityOf(view).a]));
+    const a = (): Value[] => (shared ? [shared()] : lhs.slice(firstWord, firstWord + LHS_WORDS));
     const accumulate = step === 0 ? readsC(t, view) : t.predicate(true);
     const sparsity =
       view.metadata && metadataAt(t, view.metadata, types, [block * alongM * WGMMA_ROWS, step * stepK]);
     return plan.columns.map(([start, size]) => {
-      const b = wgmmaDescriptor(t, plan.b, [firstColumn.plus(start), step * stepK]);
+      const b = ahead(() => wgmmaDescriptor(t, plan.b, [firstColumn.plus(start), step * stepK]));
       return { a, b, accumulate, ...sparsity, n: size, at: (block * width + start) * wordsPerColumn };
     });
   }).flat();
 
   const words = [...t.create(ptx.WgmmaFenceOp, { registers: t.words(view.c) }).results];
-  for (const { at, ...instruction } of instructions) {
+  for (const { at, a, b, ...instruction } of instructions) {
     const { d } = t.create(ptx.WgmmaOp, {
       ...instruction,
+      a: a(),
+      b: b(),
       c: words.slice(at, at + instruction.n * wordsPerColumn),
       aType: types.a,
       bType: types.b,
