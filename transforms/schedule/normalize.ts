@@ -11,6 +11,7 @@ import { FuncOp } from "../../dialects/func/index.ts";
 import { ForOp } from "../../dialects/scf/index.ts";
 import {
   AllocOp,
+  CopyRowsOp,
   GatherOp,
   GemmOp,
   GridOp,
@@ -26,6 +27,7 @@ import { mapGrids } from "../../dialects/tile/scope.ts";
 import {
   Builder,
   byteWidth,
+  collect,
   elementCount,
   findOp,
   hasType,
@@ -75,6 +77,7 @@ class Normalizer {
   readonly #uses: UseIndex;
   readonly #dependences: Dependences;
   readonly #isPortable: boolean;
+  readonly #rowSources: ReadonlySet<Item>;
 
   constructor(
     private readonly grid: Grid,
@@ -84,6 +87,8 @@ class Normalizer {
     this.#uses = UseIndex.of(grid.op);
     this.#dependences = Dependences.of(grid.op);
     this.#isPortable = isPortable(grid);
+    const rows = [...collect(grid.body, CopyRowsOp), ...collect(grid.body, GatherOp)].map((it) => it.rows);
+    this.#rowSources = this.#dependences.sliceOf(rows, (item) => item === grid.op);
   }
 
   run(): Operation {
@@ -123,6 +128,8 @@ class Normalizer {
     const { type } = fetch.result;
     const shape = type.shape.filter((extent) => extent > 1);
     if (!loop || !ForOp.is(loop) || shape.length === 0 || fetch.isMasked) return undefined;
+    // A gather whose rows came through shared memory could not run ahead.
+    if (this.#rowSources.has(fetch.result)) return undefined;
     if (!(this.prefetch ?? this.#paysToPrefetch(loop)) || !this.#canRunAhead(fetch)) return undefined;
     return this.#throughNewBuffer(
       fetch,

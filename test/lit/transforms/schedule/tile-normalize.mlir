@@ -55,3 +55,27 @@ func.func @left_alone(%A: memref<?x1024xf16> {launch.read_only}, %B: memref<?x10
   }
   return
 }
+
+// -----
+
+// The rows of a gather stay in registers, where a producer can load them for itself.
+// CHECK-LABEL: @gathered(
+// CHECK:       %[[ROWS:.+]] = tile.load %Rows[
+// CHECK:       tile.copy_rows {{.*}} rows(%[[ROWS]])
+func.func @gathered(%A: memref<1024x64xf16> {tile.align = 16}, %Rows: memref<1024xi32> {tile.align = 16}, %C: memref<64x64xf32>) {
+  %c0 = arith.constant 0 : index
+  %c64 = arith.constant 64 : index
+  %c1024 = arith.constant 1024 : index
+  tile.grid (%m) to (1) step (1) warps(4) {
+    %zero = arith.constant dense<0.0> : tensor<64x64xf32>
+    %sum = scf.for %k = %c0 to %c1024 step %c64 iter_args(%acc = %zero) -> (tensor<64x64xf32>) {
+      %rows = tile.load %Rows[%k] : tensor<64xi32>
+      %a = tile.alloc : !tile.shared<64x64xf16>
+      tile.copy_rows %A[0, 0] rows(%rows) to %a
+      %next = tile.gemm %a, %a, %acc : tensor<64x64xf32>
+      scf.yield %next : tensor<64x64xf32>
+    }
+    tile.store %sum to %C[0, 0]
+  }
+  return
+}
