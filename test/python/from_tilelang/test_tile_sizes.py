@@ -134,3 +134,31 @@ def test_lines_of_an_image_are_merged_and_stored_at_once():
         rtol=0.01,
     )
     assert grid == "2" and "TMA stores" in kernel.explain()
+
+
+@pytest.mark.parametrize(("start", "grid"), [(0, "2"), (1, "8")])
+def test_products_that_are_only_added_atomically_are_summed_first(start, grid):
+    @T.prim_func
+    def backward(
+        K: T.Tensor((256, 32), "float16"),
+        Q: T.Tensor((128, 32), "float16"),
+        D: T.Tensor((128, 32), "float32"),
+    ):
+        with T.Kernel(8, threads=128) as block:
+            k, q = T.alloc_shared((32, 32), "float16"), T.alloc_shared((64, 32), "float16")
+            s, p = T.alloc_fragment((32, 64), "float32"), T.alloc_shared((32, 64), "float16")
+            d = T.alloc_fragment((64, 32), "float32")
+            T.copy(K[block * 32, 0], k)
+            for n in T.Pipelined(2):
+                T.copy(Q[n * 64, 0], q)
+                T.gemm(k, q, s, transpose_B=True, clear_accum=True)
+                T.copy(s, p)
+                T.fill(d, start)
+                T.gemm(p, k, d, transpose_A=True)
+                T.atomic_add(D[n * 64 : n * 64 + 64, :], d)
+
+    kernel, found = for_sms(backward, 2)
+    k, q, d = randn(256, 32, dtype=torch.half), randn(128, 32, dtype=torch.half), torch.zeros(128, 32)
+    kernel(k, q, d)
+    close(d, (q.float() @ k.float().T).half().float() @ k.float() + 8 * start, atol=0.05, rtol=0.001)
+    assert found == grid

@@ -3,15 +3,19 @@ import {
   blocksOf,
   ConstantLike,
   Elementwise,
+  FloatAttr,
+  IntegerAttr,
   type Operation,
   splatValueOf,
   TensorType,
   Terminator,
   terminatorOf,
+  UseIndex,
   type Value,
+  type ViewOf,
   walk,
 } from "tile-opt";
-import { scf, tile } from "tile-opt/dialects";
+import { arith, scf, tile } from "tile-opt/dialects";
 import {
   type RegionOperand,
   type ResolvedRegion,
@@ -23,7 +27,7 @@ import {
 
 export type Axis = readonly [value: Value, axis: number];
 
-/** For each value that has it, the position of one axis along which no two elements ever meet. */
+/** For each value that has it, the position of one axis along which no two elements meet, except in atomic sums. */
 export type Direction = ReadonlyMap<Value, number>;
 
 export function shapeOf({ type }: Value): readonly number[] | undefined {
@@ -80,23 +84,44 @@ function transferAxes(ends: readonly End[]): Axis[][] {
   );
 }
 
-function gemmAxes(op: Operation): Axis[][] {
-  const { a, b, c, result, transposeA, transposeB, scaleA, scaleB, metadata } = tile.GemmOp.view(op);
-  if (scaleA || scaleB || metadata || result.type.shape.length !== 2) return [];
-  return [a, b].flatMap((factor, dim): Axis[][] => {
-    const at = [transposeA, transposeB][dim] ? 1 - dim : dim;
-    const region = TensorType.is(factor.buffer.type) ? undefined : resolved(resolveRegion(factor));
-    if (region && (region.kept.length !== 2 || !spans(region, region.kept[at]))) return [];
-    // The other factor would be resized with it.
-    if (a.buffer === b.buffer) return [];
-    return [
-      [
-        [factor.buffer, region?.kept[at] ?? at],
-        [c, dim],
-        [result, dim],
-      ],
-    ];
-  });
+/** The atomic addition that alone takes a GEMM's product, if there is one. Any block may then add any of its terms. */
+export function additionOf({ c, result }: ViewOf<typeof tile.GemmOp>, uses: UseIndex): Operation | undefined {
+  const start = splatValueOf(arith.ConstantOp.match(uses.definingOp(c))?.value);
+  const follow = (value: Value): Operation | undefined => {
+    const [user, other] = uses.users(value);
+    if (!user || other) return undefined;
+    if (tile.ReshapeOp.is(user) || tile.PermuteOp.is(user)) return follow(user.results[0]);
+    const atomic = tile.AtomicOp.match(user);
+    const adds =
+      atomic?.kind === "add" &&
+      atomic.value === value &&
+      !atomic.old &&
+      (atomic.order ?? "relaxed") === "relaxed";
+    return adds || tile.AtomicAddOp.is(user) ? user : undefined;
+  };
+  return (FloatAttr.is(start) || IntegerAttr.is(start)) && Number(start.value) === 0
+    ? follow(result)
+    : undefined;
+}
+
+function gemmAxes(gemm: ViewOf<typeof tile.GemmOp>, uses: UseIndex): Axis[][] {
+  const { a, b, c, result, transposeA, transposeB, scaleA, scaleB, metadata } = gemm;
+  // One buffer for both factors would be resized for both.
+  if (scaleA || scaleB || metadata || result.type.shape.length !== 2 || a.buffer === b.buffer) return [];
+  const axisOf = (factor: RegionOperand, isTransposed: boolean, dim: number): Axis | undefined => {
+    const at = isTransposed ? 1 - dim : dim;
+    if (TensorType.is(factor.buffer.type)) return [factor.buffer, at];
+    const region = resolved(resolveRegion(factor));
+    return region.kept.length === 2 && spans(region, region.kept[at])
+      ? [factor.buffer, region.kept[at]]
+      : undefined;
+  };
+  const groups: (Axis | undefined)[][] = [
+    [axisOf(a, transposeA, 0), [c, 0], [result, 0]],
+    [axisOf(b, transposeB, 1), [c, 1], [result, 1]],
+  ];
+  if (additionOf(gemm, uses)) groups.push([axisOf(a, transposeA, 1), axisOf(b, transposeB, 0)]);
+  return groups.filter((group): group is Axis[] => !group.includes(undefined));
 }
 
 const alike = (values: readonly Value[]): Axis[][] =>
@@ -105,12 +130,12 @@ const alike = (values: readonly Value[]): Axis[][] =>
 const shapedOf = (op: Operation): Value[] => [...op.operands, ...op.results].filter(shapeOf);
 
 /** The groups of axes that an op takes position by position. */
-function parallelAxes(op: Operation): Axis[][] {
+function parallelAxes(op: Operation, uses: UseIndex): Axis[][] {
   const [[source], [result], shaped] = [op.operands, op.results, shapedOf(op)];
   if (shaped.length === 0) return [];
   const ends = endsOf(op);
   if (ends) return transferAxes(ends);
-  if (tile.GemmOp.is(op)) return gemmAxes(op);
+  if (tile.GemmOp.is(op)) return gemmAxes(tile.GemmOp.view(op), uses);
   const isFilled = tile.FillOp.match(op)?.destination.offsets.length === 0;
   const isMade = [tile.SplatOp, tile.IotaOp, tile.AllocOp].some((definition) => definition.is(op));
   if (op.hasTrait(Elementwise) || isSplatConstant(op) || isMade || isFilled) return alike(shaped);
@@ -147,7 +172,7 @@ export function directionOf(grid: Operation, seed: Axis): Direction | undefined 
   const parallel = new Map<Operation, Axis[][]>();
   const groupsAt = new Map<Value, Axis[][]>();
   walk(tile.GridOp.view(grid).body, (op) => {
-    const groups = parallelAxes(op);
+    const groups = parallelAxes(op, UseIndex.of(grid));
     parallel.set(op, groups);
     for (const group of groups)
       for (const [value] of group) groupsAt.set(value, [...(groupsAt.get(value) ?? []), group]);

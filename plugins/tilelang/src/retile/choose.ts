@@ -32,7 +32,7 @@ import {
   sharedBytesOf,
   WGMMA_ROWS,
 } from "../occupancy.ts";
-import { type Direction, directionOf, endsOf, isSplatConstant, shapeOf } from "./axes.ts";
+import { additionOf, type Direction, directionOf, endsOf, isSplatConstant, shapeOf } from "./axes.ts";
 import { merge } from "./merge.ts";
 import { type Grid, transferOf } from "./resize.ts";
 import { split } from "./split.ts";
@@ -58,12 +58,21 @@ const inLoops = (grid: Grid, uses: UseIndex): Operation[] => {
   return found;
 };
 
+function bytesMovedBy(op: Operation): number {
+  const ends = endsOf(op);
+  const near = ends?.find(({ region }) => region?.space !== "global");
+  const value = near?.operand.buffer ?? tile.AtomicOp.match(op)?.value ?? op.results[0];
+  if (!value || !(TensorType.is(value.type) || tile.SharedType.is(value.type))) return 0;
+  const { shape, element } = value.type;
+  const sizes = near?.region?.sizes.map((size, axis) => (typeof size === "number" ? size : shape[axis]));
+  return bytesOf({ shape: sizes ?? shape, element });
+}
+
 /** What one iteration of every tile takes. The two units overlap, but not fully. */
 function cyclesOf(grid: Grid, sms: number): number {
   let [tensor, l2] = [0, 0];
   for (const op of inLoops(grid, UseIndex.of(grid.op))) {
     const gemm = tile.GemmOp.match(op);
-    const [source, destination] = endsOf(op) ?? [];
     if (gemm) {
       const [m, n] = gemm.result.type.shape;
       const sizes = (gemm.a.sizes ?? shapeOf(gemm.a.buffer) ?? []).map(Number);
@@ -71,14 +80,8 @@ function cyclesOf(grid: Grid, sms: number): number {
       const bits = bitWidth(tile.SharedType.is(type) ? type.element : elementTypeOf(type));
       const k = sizes[sizes.length - (gemm.transposeA ? 2 : 1)];
       tensor += (m * n * k * bits) / 8 / RATES.operations / (m % WGMMA_ROWS === 0 ? 1 : RATES.mmaSyncShare);
-    } else if (source?.region?.space === "global") {
-      const shape = source.axes.map((axis, at) => {
-        const size = source.region?.sizes[axis];
-        return typeof size === "number"
-          ? size
-          : (destination && shapeOf(destination.operand.buffer)?.[destination.axes[at]]) || 1;
-      });
-      l2 += bytesOf({ shape, element: source.region.element }) / RATES.l2Bytes;
+    } else if (op.operands.some(({ type }) => MemRefType.is(type))) {
+      l2 += bytesMovedBy(op) / RATES.l2Bytes;
     }
   }
   const tiles = pointsOf(grid).reduce<number>((count, points) => count * (points ?? 1), 1);
@@ -108,6 +111,9 @@ function fitted(op: Operation): Grid | undefined {
 /** Whether blocks never see each other's work, and all that they write is divided along the direction. */
 function isDivisible(grid: Grid, direction: Direction): boolean {
   const [read, written] = [new Set<Value>(), new Set<Value>()];
+  const sums = collect(grid.body, tile.GemmOp)
+    .filter(({ a, result }) => direction.has(a.buffer) && !direction.has(result))
+    .map((gemm) => additionOf(gemm, UseIndex.of(grid.op)));
   const objects = findOp(grid.body, (op) => {
     if (op.regions.length > 0) return !scf.ForOp.is(op) && !scf.IfOp.is(op);
     const transfer = transferOf(op, direction);
@@ -117,8 +123,9 @@ function isDivisible(grid: Grid, direction: Direction): boolean {
     if (tile.AtomicLoadOp.is(op)) return true;
     const effects = effectsOf(op)?.filter(({ value }) => !value || !shapeOf(value));
     for (const { kind, value } of effects ?? [])
-      if (value) (kind === "read" && !tile.AtomicAddOp.is(op) ? read : written).add(value);
-    return !effects || (!transfer && effects.some(({ kind }) => kind !== "read"));
+      if (value)
+        (kind === "read" && !tile.AtomicAddOp.is(op) && !sums.includes(op) ? read : written).add(value);
+    return !effects || (!transfer && !sums.includes(op) && effects.some(({ kind }) => kind !== "read"));
   });
   return !objects && ![...written].some((buffer) => read.has(buffer));
 }
@@ -144,11 +151,15 @@ function unshared(grid: Operation, uses: UseIndex): Grid {
 function* candidatesOf(grid: Grid, uses: UseIndex, sms: number): Generator<Operation | undefined> {
   const points = pointsOf(grid);
   const tiles = points.reduce<number>((count, along) => count * (along ?? Infinity), 1);
-  const last = inLoops(grid, uses)
-    .flatMap((op) => tile.GemmOp.match(op) ?? [])
-    .at(-1);
-  for (const [dim, extent] of last?.result.type.shape.entries() ?? []) {
-    const direction = last && extent > 1 && directionOf(grid.op, [last.result, dim]);
+  const gemms = inLoops(grid, uses).flatMap((op) => tile.GemmOp.match(op) ?? []);
+  const seeds = gemms.flatMap(({ result }) =>
+    result.type.shape.map((extent, dim) => ({ result, dim, extent })),
+  );
+  const found: Direction[] = [];
+  for (const { result, dim, extent } of seeds) {
+    if (extent === 1 || found.some((known) => known.get(result) === dim)) continue;
+    const direction = directionOf(grid.op, [result, dim]);
+    if (direction) found.push(direction);
     if (!direction || !isDivisible(grid, direction)) continue;
     if (2 * tiles <= sms && extent % (2 * LEAST_EXTENT) === 0)
       yield split(grid, 0, points[0] ?? 1, direction, extent);
