@@ -93,7 +93,9 @@ def main() -> None:
         "--oracle", action="store_true", help="on the simulator, compare with TileLang's code too"
     )
     parser.add_argument("--warm", action="store_true", help="compile-time keeps one process for all examples")
-    parser.add_argument("--jobs", type=int, default=1, help="examples that coverage runs at once")
+    parser.add_argument(
+        "--jobs", type=int, default=1, help="examples that run at once; timing follows them all"
+    )
     parser.add_argument("--timeout", type=int, default=600, help="seconds for each example")
     parser.add_argument("--out", type=Path, help="a folder for the logs and results, which are added to")
     given = parser.parse_args()
@@ -113,8 +115,8 @@ def main() -> None:
 
         run_tests(root.parent, given.only, out)
         return
-    if given.mode != "coverage" and given.jobs != 1:
-        parser.error("examples that are timed run one at a time")
+    if given.mode == "compile-time" and given.jobs != 1:
+        parser.error("compiles that are timed run one at a time")
     if given.mode == "speed":
         import torch
 

@@ -17,12 +17,14 @@ from unittest import mock
 
 import tilelang
 import torch
+from problems import Runner
 from tilelang_examples.shrink import shrunk
 from tilelang_examples.twins import (
     Record,
     compare,
     first_line,
     name_of,
+    time_calls,
     time_compilers,
     without_outputs,
     zeros_like,
@@ -50,6 +52,7 @@ class Watcher:
         self.job, self.is_simulated = job, is_simulated
         self.records: dict[str, Record] = {}
         self._their_compile = JIT.cached
+        self._untimed: list[tuple[Record, list[Runner]]] = []
         self._twins: dict[CompiledProgram, tuple[Record, dict[str, Any]]] = {}
 
     def report(self, record: Record, **changes: str) -> None:
@@ -153,11 +156,18 @@ class Watcher:
             func = without_outputs(kernel.prim_func)
             try:
                 twins = compile(func, **settings), self._their_kernel(func, settings)
-                compare(record, twins, inputs, is_timed=self.job.mode == "speed" and not self.is_simulated)
+                calls = compare(record, twins, inputs)
+                if self.job.mode == "speed" and not self.is_simulated and record.verdict == "right":
+                    self._untimed.append((record, calls))
             except Exception as error:
                 record.cause = f"TileLang's own code fails: {first_line(error)}"
             self.report(record)
         return results
+
+    def time_programs(self) -> None:
+        for record, calls in self._untimed:
+            time_calls(record, calls)
+            self.report(record)
 
     def checked(self, check: Callable[..., Any]) -> Callable[..., Any]:
         """A comparison that the script makes vouches for the programs that have run before it."""
@@ -192,7 +202,7 @@ class Watcher:
             )
             for owner, name in checks:
                 stack.enter_context(mock.patch.object(owner, name, self.checked(getattr(owner, name))))
-            if self.is_simulated:
+            if self.is_simulated or self.job.mode == "speed":
                 for owner in (tilelang.profiler, tilelang.profiler.bench):
                     stack.enter_context(mock.patch.object(owner, "do_bench", lambda *_, **__: 1.0))
             try:
@@ -231,7 +241,7 @@ def _as_main(path: Path, log: Path, timeout: int) -> Iterator[None]:
                     del sys.modules[name]
 
 
-def run_script(job: Job) -> None:
+def run_script(job: Job) -> Watcher:
     path, log = job.root / job.script, job.results.with_name(f"{job.script.replace('/', '.')}.log")
     watcher = Watcher(job, is_simulated=target_of_gpu() != job.chip)
     tree = ast.parse(path.read_text())
@@ -248,3 +258,4 @@ def run_script(job: Job) -> None:
             traceback.print_exc()
             ending = f"{type(error).__name__}: {first_line(error)}"
     watcher.report(Record("", "ended", ending))
+    return watcher

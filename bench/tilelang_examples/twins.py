@@ -1,5 +1,6 @@
 """One program, compiled by tile-opt and by TileLang, and what is found out at its first call."""
 
+import functools
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -9,6 +10,7 @@ from typing import Any
 import tilelang
 import torch
 from measure import FLUSH_BYTES, Contender, time_in_turns
+from problems import Runner
 from tilelang import ir as spans
 
 from tile_opt.tilelang import compile
@@ -76,10 +78,8 @@ def _first_difference(ours: Sequence[Any], theirs: Sequence[Any]) -> str | None:
     return next(filter(None, (difference(*pair) for pair in pairs)), None)
 
 
-def compare(
-    record: Record, kernels: Sequence[Callable[..., Any]], values: Sequence[Any], *, is_timed: bool
-) -> None:
-    """Runs ours and TileLang's, each on its own copies of all the parameters."""
+def compare(record: Record, kernels: Sequence[Callable[..., Any]], values: Sequence[Any]) -> list[Runner]:
+    """Runs ours and TileLang's, each on its own copies of all the parameters. Gives the two calls."""
     copies = [[_copy(value) for value in values] for _ in kernels]
     for kernel, own in zip(kernels, copies, strict=True):
         kernel(*own)
@@ -90,13 +90,13 @@ def compare(
         kernels[1](*again)
         if varies := _first_difference(again, copies[1]):
             record.verdict, record.cause = "ran", f"two runs of TileLang's own code differ: {varies}"
-    if is_timed and not problem:
-        runs = [
-            lambda kernel=kernel, own=own: kernel(*own) for kernel, own in zip(kernels, copies, strict=True)
-        ]
-        contenders = [Contender("", "", run) for run in runs]
-        time_in_turns(contenders, TIMED_RUNS, torch.empty(FLUSH_BYTES, dtype=torch.uint8, device="cuda"))
-        record.figures |= {"ours_ms": contenders[0].ms or 0.0, "tilelang_ms": contenders[1].ms or 0.0}
+    return [functools.partial(kernel, *own) for kernel, own in zip(kernels, copies, strict=True)]
+
+
+def time_calls(record: Record, calls: Sequence[Runner]) -> None:
+    ours, theirs = contenders = [Contender("", "", call) for call in calls]
+    time_in_turns(contenders, TIMED_RUNS, torch.empty(FLUSH_BYTES, dtype=torch.uint8, device="cuda"))
+    record.figures |= {"ours_ms": ours.ms or 0.0, "tilelang_ms": theirs.ms or 0.0}
 
 
 def _cpu_seconds() -> float:

@@ -35,17 +35,22 @@ def _serve(connection: Connection) -> None:
     import torch
     from tilelang_examples.one_script import run_script
 
-    while True:
-        job: Job = connection.recv()
+    untimed = []
+    while job := connection.recv():
         if job.mode == "compile-time":
             cache = tempfile.mkdtemp(dir=job.results.parent)
             os.environ |= {"TILE_CACHE_DIR": cache, "TILELANG_DISABLE_CACHE": "1"}
-        run_script(job)
+        watcher = run_script(job)
+        if job.mode == "speed":
+            untimed.append(watcher)
         if torch.cuda.is_available():
             gc.collect()
             torch.cuda.synchronize()
             torch.cuda.empty_cache()
         connection.send(True)
+    for watcher in untimed:
+        watcher.time_programs()
+    connection.send(True)
 
 
 class _Worker:
@@ -55,9 +60,10 @@ class _Worker:
         self._process.start()
         theirs.close()
 
-    def failure_of(self, job: Job) -> str | None:
+    def failure_of(self, job: Job | None) -> str | None:
+        """Without a job, it times the programs that it has met."""
         self._connection.send(job)
-        if not self._connection.poll(job.timeout + _GRACE_SECONDS):
+        if not self._connection.poll((job.timeout if job else 0) + _GRACE_SECONDS):
             return "hung"
         try:
             self._connection.recv()
@@ -79,8 +85,11 @@ class Workers:
         pass
 
     def __exit__(self, *_: object) -> None:
+        """Programs are timed only now, when each process can have the GPU to itself."""
         while not self._idle.empty():
-            self._idle.get().end()
+            worker = self._idle.get()
+            worker.failure_of(None)
+            worker.end()
 
     def run(self, job: Job) -> None:
         print(job.script, file=sys.stderr, flush=True)
