@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { expect, it } from "vitest";
 import { checkKernel, checkRewrite } from "../harness/check-kernel.ts";
 import { userProject } from "../harness/project.ts";
@@ -168,4 +169,74 @@ it.each(PINS)("%s leaves the loads to TMA", (pin) => {
   });
   expect(ptx).toContain("cp.async.bulk.tensor");
   expect(ptx).not.toMatch(/cp\.async\.c[ag]|ld\.global\S*\.[bu]16/);
+});
+
+const withEpilogue = (pin, epilogue, init = "arith.constant dense<0.5> : !sum") => `
+!sum = tensor<64x64xf32>
+func.func @f(%A: memref<?x512xf16>, %B: memref<?x512xf16>, %V: memref<?xf32>, %C: memref<?x?xf32>) {
+  %c0 = arith.constant 0 : index
+  %c16 = arith.constant 16 : index
+  %K = arith.constant 512 : index
+  %M, %N = tile.shape %C
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) warps(4) attributes {${pin}} {
+    %v = tile.load %V[%n] : tensor<64xf32>
+    %down = tile.broadcast %v dim(0) : !sum
+    %across = tile.broadcast %v dim(1) : !sum
+    %init = ${init}
+    %sum = scf.for %k = %c0 to %K step %c16 iter_args(%acc = %init) -> (!sum) {
+      %a = tile.load %A[%m, %k] : tensor<64x16xf16>
+      %b = tile.load %B[%n, %k] : tensor<64x16xf16>
+      %next = tile.gemm %a, %b, %acc transpose_b : !sum
+      scf.yield %next : !sum
+    }
+    ${epilogue}
+  }
+  return
+}`;
+const store = "tile.store %out to %C[%m, %n]";
+
+it.each([
+  [
+    "vectors along both axes",
+    true,
+    `%x = arith.addf %sum, %down : !sum\n%out = arith.mulf %x, %across : !sum\n${store}`,
+  ],
+  [
+    "a transpose",
+    true,
+    `%x = tile.permute %sum by [1, 0] : !sum\n%out = arith.addf %x, %down : !sum\n${store}`,
+  ],
+  ["an atomic sum", true, "tile.atomic_add %sum to %C[%m, %n]"],
+  ["a start that is loaded", true, "tile.store %sum to %C[%m, %n]", "arith.negf %across : !sum"],
+  [
+    "a sum with its transpose",
+    false,
+    `%x = tile.permute %sum by [1, 0] : !sum\n%out = arith.addf %x, %sum : !sum\n${store}`,
+  ],
+  [
+    "a reduction",
+    false,
+    `%x = tile.reduce max %sum dim(0) : tensor<64xf32>\n%out = tile.broadcast %x dim(0) : !sum\n${store}`,
+  ],
+  [
+    "an update in place",
+    false,
+    `%x = tile.load %C[%m, %n] : !sum\n%out = arith.addf %x, %sum : !sum\n${store}`,
+  ],
+  [
+    "an iota",
+    false,
+    `%i = tile.iota dim(0) : tensor<64x64xi32>\n%x = arith.sitofp %i : tensor<64x64xi32> to !sum\n%out = arith.addf %x, %sum : !sum\n${store}`,
+  ],
+])("an epilogue with %s is merged in strips: %s", (_, inStrips, epilogue, init) => {
+  const args = { A: "random:70x512", B: "random:40x512", V: "random:40", C: "random:70x40" };
+  for (const pin of ["tile.split_k = 2", "tile.stream_k"]) {
+    const source = withEpilogue(pin, epilogue, init);
+    checkKernel(source, { target: "sm_90a", multiprocessors: 4, args });
+    const split = execFileSync("node", ["dist/tile-opt.js", "--tile-split-k"], {
+      input: source,
+      encoding: "utf8",
+    });
+    expect(/tile\.load %parts.* : tensor<16x64xf32>/.test(split)).toBe(inStrips);
+  }
 });

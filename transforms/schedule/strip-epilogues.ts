@@ -7,20 +7,13 @@
 
 import { usesPairs } from "../../analysis/instructions/cta-pairs.ts";
 import { pieces } from "../../analysis/instructions/matrix-operand.ts";
-import { ConstantOp } from "../../dialects/arith/index.ts";
 import {
-  BroadcastOp,
-  keptSizes,
   LoadOp,
   type RegionOperand,
   RoleOp,
-  resolved,
-  resolveTensorAccess,
   SliceOp,
-  SplatOp,
   StoreOp,
   syncEffectsOf,
-  toOperand,
 } from "../../dialects/tile/index.ts";
 import { type Grid, warpsOf } from "../../dialects/tile/scope.ts";
 import { TmemAllocOp, TmemLoadOp, TmemStoreOp } from "../../dialects/tmem/index.ts";
@@ -29,24 +22,21 @@ import {
   collect,
   Elementwise,
   findOp,
-  hasType,
   LoopLike,
   MemRefType,
   mapOps,
   type Operation,
-  splatAttr,
-  splatValueOf,
   substitute,
-  TensorType,
+  type TensorType,
   UseIndex,
-  Value,
+  type Value,
   type ViewOf,
 } from "../../ir/index.ts";
 import { eliminateDeadCode } from "../../rewrites/index.ts";
 import { limits } from "../../targets/index.ts";
 import { Dependences } from "./loops/dependences.ts";
 import { defineGridPass } from "./loops/grid-pass.ts";
-import { Integers } from "./loops/integers.ts";
+import { isStaticRegion, StripBuilder, type StripSource, stripOfRegion } from "./loops/strips.ts";
 
 /** For each thread: a load of more than this many registers is cut into strips of that many. */
 const MOST_WHOLE_REGISTERS = 96;
@@ -61,23 +51,6 @@ function storeOf(op: Operation): ViewOf<typeof StoreOp> | undefined {
   return StoreOp.match(op) ?? TmemStoreOp.match(op);
 }
 
-function hasStaticMatrix(operand: RegionOperand, { shape }: TensorType): boolean {
-  const { region } = resolved(resolveTensorAccess(operand, shape));
-  return region.kept.length === shape.length && keptSizes(region).every((size) => typeof size === "number");
-}
-
-function stripOfRegion(
-  builder: Builder,
-  operand: RegionOperand,
-  { shape }: TensorType,
-  [start, width]: Strip,
-): RegionOperand {
-  const { region } = resolved(resolveTensorAccess(operand, shape));
-  const axis = region.kept[region.kept.length - 1];
-  const offsets = region.offsets.with(axis, new Integers(builder).offset(region.offsets[axis], start));
-  return toOperand({ ...region, offsets, sizes: region.sizes.with(axis, width) }) ?? operand;
-}
-
 /** The stores and slices of columns that a load's elements end in, unless some other op needs them too. */
 function endsOf(load: Load, uses: UseIndex): Operation[] | undefined {
   const [values, ends] = [new Set<Value>([load.result]), new Set<Operation>()];
@@ -90,7 +63,7 @@ function endsOf(load: Load, uses: UseIndex): Operation[] | undefined {
         slice?.result.type.shape[0] === load.result.type.shape[0] &&
         [column, slice.result.type.shape[1]].every((count) => Number(count) % COLUMN_UNIT === 0);
       if (user.hasTrait(Elementwise)) for (const result of user.results) values.add(result);
-      else if (cutsColumns || (store && hasStaticMatrix(store.destination, store.value.type))) ends.add(user);
+      else if (cutsColumns || (store && isStaticRegion(store.destination, store.value.type))) ends.add(user);
       else return undefined;
     }
   }
@@ -127,64 +100,33 @@ function canPutOff({ op, source }: Load, ends: readonly Operation[], grid: Grid)
   );
 }
 
-/** Computes some columns of a tensor, from as near its sources as it can. */
-class StripBuilder {
-  readonly #known = new Map<Value, Value>();
-
-  constructor(
-    private readonly builder: Builder,
-    private readonly strip: Strip,
-    private readonly putOff: ReadonlySet<Operation>,
-    private readonly grid: Grid,
-  ) {}
-
-  of(value: Value): Value {
-    if (!hasType(value, TensorType)) return value;
-    const part = this.#known.get(value) ?? this.#build(value);
-    this.#known.set(value, part);
-    return part;
-  }
-
-  #narrowed({ shape, element }: TensorType): TensorType {
-    return TensorType.get({ shape: shape.with(-1, this.strip[1]), element });
-  }
-
-  #build(value: Value<TensorType>): Value {
-    const { builder, strip } = this;
-    const { type } = value;
-    const result = this.#narrowed(type);
-    const op = UseIndex.of(this.grid.op).definingOp(value);
-    const again = (producer: Operation, operands: readonly Value[]): Value =>
-      builder.insert(producer.with({ operands, results: [new Value(result, value.name)] })).results[0];
-    const [broadcast, constant] = [BroadcastOp.match(op), ConstantOp.match(op)];
-    const splat = constant && splatValueOf(constant.value);
+/** Computes some columns of a tensor. */
+function columnsOf(
+  builder: Builder,
+  whole: Value<TensorType>,
+  strip: Strip,
+  putOff: ReadonlySet<Operation>,
+  grid: Grid,
+): Value {
+  const uses = UseIndex.of(grid.op);
+  const neverChanges = ({ buffer }: RegionOperand): boolean =>
+    MemRefType.is(buffer.type) && Dependences.of(grid.op).writersOf(buffer).length === 0;
+  const source: StripSource = (value, axis, result) => {
+    const op = uses.definingOp(value);
     const load = TmemLoadOp.match(op) ?? LoadOp.match(op);
-    if (splat) return builder.create(ConstantOp, { value: splatAttr(result, splat) }).result;
-    if (op && (SplatOp.is(op) || broadcast?.dim === type.shape.length - 1)) return again(op, op.operands);
-    if (op?.results.length === 1 && (broadcast || op.hasTrait(Elementwise)))
-      return again(
-        op,
-        op.operands.map((it) => this.of(it)),
-      );
     if (
       load &&
-      hasStaticMatrix(load.source, type) &&
-      (this.putOff.has(load.op) || this.#neverChanges(load.source))
+      isStaticRegion(load.source, value.type) &&
+      (putOff.has(load.op) || neverChanges(load.source))
     ) {
-      const fields = { source: stripOfRegion(builder, load.source, type, strip), result };
+      const fields = { source: stripOfRegion(builder, load.source, value.type, axis, strip), result };
       return builder.create(TmemLoadOp.is(op) ? TmemLoadOp : LoadOp, fields, { location: load.op.location })
         .result;
     }
-    return builder.create(SliceOp, {
-      source: value,
-      offsets: type.shape.map(() => 0).with(-1, strip[0]),
-      result,
-    }).result;
-  }
-
-  #neverChanges({ buffer }: RegionOperand): boolean {
-    return MemRefType.is(buffer.type) && Dependences.of(this.grid.op).writersOf(buffer).length === 0;
-  }
+    const offsets = result.shape.map(() => 0).with(axis, strip[0]);
+    return builder.create(SliceOp, { source: value, offsets, result }).result;
+  };
+  return new StripBuilder(builder, strip[1], uses, source).of(whole, whole.type.shape.length - 1);
 }
 
 function stripEpilogues(grid: Grid): Operation {
@@ -211,15 +153,15 @@ function stripEpilogues(grid: Grid): Operation {
     const width = widths.get(op);
     if (!width) return undefined;
     const [builder, slice, store] = [new Builder(op.location), SliceOp.match(op), storeOf(op)];
-    const part = (value: Value, strip: Strip): Value =>
-      new StripBuilder(builder, strip, putOff, grid).of(value);
+    const part = (value: Value<TensorType>, strip: Strip): Value =>
+      columnsOf(builder, value, strip, putOff, grid);
     if (slice)
       slices.set(slice.result, part(slice.source, [Number(slice.offsets[1]), slice.result.type.shape[1]]));
     if (!store) return builder.take();
     for (const strip of pieces(store.value.type.shape[1], width)) {
       const fields = {
         value: part(store.value, strip),
-        destination: stripOfRegion(builder, store.destination, store.value.type, strip),
+        destination: stripOfRegion(builder, store.destination, store.value.type, 1, strip),
       };
       builder.create(TmemStoreOp.is(op) ? TmemStoreOp : StoreOp, fields);
     }

@@ -55,6 +55,26 @@ function iterationsOnHost(builder: Builder, divisible: DivisibleLoop): Value | u
 
 const freshOrigins = ({ body }: Grid): Value[] => body.arguments.map(({ name }) => new Value(index, name));
 
+/** Over these points, and over the strips of each if it has several. */
+function buildMergingGrid(
+  builder: Builder,
+  { grid, stripCount }: DivisibleLoop,
+  { bounds, steps }: Pick<Grid, "bounds" | "steps">,
+  build: (origins: readonly Value[], strip: Value) => void,
+): void {
+  const strips = stripCount > 1 ? [stripCount] : [];
+  const body = builder.block(
+    [...bounds, ...strips].map(() => index),
+    (own) => build(own.slice(0, bounds.length), own[bounds.length] ?? new Integers(builder).value(0)),
+  );
+  builder.create(GridOp, {
+    ...grid,
+    bounds: [...bounds, ...strips],
+    steps: [...steps, ...strips.map(() => 1)],
+    body,
+  });
+}
+
 /** Split-K: every point has the same number of parts. If `requested` is 0, as many as fill the device. */
 export function splitEvenly(divisible: DivisibleLoop, requested: number): Operation[] {
   const { grid } = divisible;
@@ -82,11 +102,10 @@ export function splitEvenly(divisible: DivisibleLoop, requested: number): Operat
     GridOp.update(grid.op, { bounds: [...grid.bounds, parts], steps: [...grid.steps, 1], body: running }),
   );
 
-  const merging = builder.block(freshOrigins(grid), (own) => {
+  buildMergingGrid(builder, divisible, grid, (own, strip) => {
     const first = firstSlot(own);
-    divisible.finish(builder, own, workspace, first, integers.add(first, parts));
+    divisible.finish(builder, own, strip, workspace, [first, integers.add(first, parts)]);
   });
-  builder.create(GridOp, { ...grid, body: merging });
   for (const buffer of workspace) builder.create(memref.DeallocOp, { memref: buffer });
   return builder.take();
 }
@@ -161,13 +180,12 @@ export function streamLastWave(divisible: DivisibleLoop): Operation[] {
   const working = integers.select(integers.compare("sgt", left, 0), ctas, 0);
   builder.create(GridOp, { ...grid, bounds: [working], steps: [1], body: running });
 
-  const merging = builder.block([new Value(index, "point")], ([point]) => {
+  buildMergingGrid(builder, divisible, { bounds: [left], steps: [1] }, ([point], strip) => {
     const firstCta = integers.divide(integers.multiply(point, ctas), left);
     const endCta = integers.ceilDivide(integers.multiply(integers.add(point, 1), ctas), left);
-    const [first, end] = [firstCta, endCta].map((cta) => integers.add(point, cta));
-    divisible.finish(builder, originsOfLeft(point), workspace, first, end);
+    const slots = [firstCta, endCta].map((cta) => integers.add(point, cta));
+    divisible.finish(builder, originsOfLeft(point), strip, workspace, slots);
   });
-  builder.create(GridOp, { ...grid, bounds: [left], steps: [1], body: merging });
   for (const buffer of workspace) builder.create(memref.DeallocOp, { memref: buffer });
   return builder.take();
 }

@@ -32,6 +32,7 @@ import { Integers } from "../loops/integers.ts";
 import { streamsOf } from "../loops/streams.ts";
 import { isExplicit } from "../plan-schedule.ts";
 import { Merge } from "./merge.ts";
+import { MergeStrips } from "./merge-strips.ts";
 import type { Loop } from "./reductions.ts";
 
 /** A scalar travels as a tensor of one element. */
@@ -84,6 +85,7 @@ export class DivisibleLoop {
     readonly grid: Grid,
     readonly loop: Loop,
     readonly merge: Merge,
+    private readonly strips: MergeStrips | undefined,
   ) {}
 
   /** Takes the first loop with MMAs, or else the first that carries values. A note says why it cannot be divided. */
@@ -105,7 +107,12 @@ export class DivisibleLoop {
     const merge = Merge.of(loop, UseIndex.of(grid.op));
     return merge instanceof Operation
       ? refuse(merge, "what is carried here is neither a reduction nor a sum rescaled by a running maximum")
-      : new DivisibleLoop(grid, loop, merge);
+      : new DivisibleLoop(
+          grid,
+          loop,
+          merge,
+          merge.reductions.every(Boolean) ? MergeStrips.of(grid, loop) : undefined,
+        );
   }
 
   /** One buffer for each carried value. */
@@ -172,32 +179,40 @@ export class DivisibleLoop {
     }
   }
 
-  /** Merges the slots from `first` up to `end`, in order, and runs what follows the loop. */
+  /** How many CTAs share the merging of one point. */
+  get stripCount(): number {
+    return this.strips?.count ?? 1;
+  }
+
+  /** For one strip: merges the slots from `first` up to `end`, in order, and runs what follows the loop. */
   finish(
     builder: Builder,
     origins: readonly Value[],
+    strip: Value,
     workspace: readonly Value[],
-    first: Value,
-    end: Value,
+    [first, end]: readonly Value[],
   ): void {
-    const { loop, grid } = this;
+    const { loop, grid, strips } = this;
+    const integers = new Integers(builder);
     const mapping = this.allocateShared(builder);
     this.#runUpToLoop(builder, origins, mapping);
-    const slots = { lowerBound: first, upperBound: end, step: new Integers(builder).value(1) };
-    const inits = loop.inits.map((init) => mapping.get(init) ?? init);
+    const row = integers.multiply(strip, strips?.rows ?? 0);
+    const slots = { lowerBound: first, upperBound: end, step: integers.value(1) };
+    const inits = strips?.inits(builder, row, mapping) ?? loop.inits.map((init) => mapping.get(init) ?? init);
     const totals = buildFor(builder, slots, inits, (slot, earlier) => {
-      const later = earlier.map(({ type }, lane) =>
-        TensorType.is(type)
-          ? builder.create(LoadOp, { source: { buffer: workspace[lane], offsets: [slot] }, result: type })
-              .result
-          : builder.create(GetOp, { source: { buffer: workspace[lane], offsets: [slot, 0] }, result: type })
-              .result,
-      );
+      const later = earlier.map(({ type }, lane) => {
+        const buffer = workspace[lane];
+        if (!TensorType.is(type))
+          return builder.create(GetOp, { source: { buffer, offsets: [slot, 0] }, result: type }).result;
+        const offsets = strips ? [slot, row, ...type.shape.slice(1).map(() => 0)] : [slot];
+        return builder.create(LoadOp, { source: { buffer, offsets }, result: type }).result;
+      });
       return this.merge.combine(builder, earlier, later, mapping);
     });
-    for (const [lane, result] of loop.results.entries()) mapping.set(result, totals[lane]);
     const { operations } = grid.body;
-    for (const op of operations.slice(operations.indexOf(loop.op) + 1))
+    if (!strips) for (const [lane, result] of loop.results.entries()) mapping.set(result, totals[lane]);
+    for (const op of strips?.independent ?? operations.slice(operations.indexOf(loop.op) + 1))
       if (!AllocOp.is(op)) builder.clone(op, mapping);
+    strips?.finish(builder, row, totals, mapping);
   }
 }

@@ -1,10 +1,15 @@
 // RUN: tile-opt %s --split-input-file --target=sm_90a --tile-split-k | FileCheck %s
 
-// Two CTAs share each tile, and merge their accumulators.
+// Two CTAs share each tile. Eight more merge their accumulators, 16 rows each.
 // CHECK-LABEL: @changed(
 // CHECK:       %[[SLOTS:.+]] = arith.muli %{{.+}}, %c2
 // CHECK-NEXT:  memref.alloc(%[[SLOTS]]) : memref<?x128x128xf32>
-// CHECK:       arith.addf %arg1, %{{.+}}
+// CHECK:       tile.grid (%{{.+}}, %[[STRIP:.+]]) to (4, 8)
+// CHECK:       %[[FIRST:.+]] = arith.muli %[[STRIP]], %c16
+// CHECK:       %[[PART:.+]] = tile.load %parts[%{{.+}}, %[[FIRST]], 0] : tensor<16x128xf32>
+// CHECK-NEXT:  arith.addf %{{.+}}, %[[PART]]
+// CHECK:       %[[ROW:.+]] = arith.addi %row, %[[FIRST]]
+// CHECK-NEXT:  tile.store %{{.+}} to %C[%[[ROW]], 0][16, 128]
 func.func @changed(%A: memref<?x1024xf16> {launch.read_only}, %B: memref<?x1024xf16> {launch.read_only}, %C: memref<?x128xf32>, %n: index) {
   %c0 = arith.constant 0 : index
   %c64 = arith.constant 64 : index
