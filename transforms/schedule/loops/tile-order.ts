@@ -50,14 +50,16 @@ export function orderOf(grid: Grid, streams: readonly Stream[], context: Context
   }
   // Neighbouring tiles that look their operand up in a table, as by an expert's number, mostly find the same.
   const isLookUp = (item: Item): boolean => item instanceof Operation && GetOp.is(item);
-  const slices = looped.map(({ copies }) =>
-    Dependences.of(grid.op).sliceOf(
-      copies.map(({ op }) => op),
-      (item) => isLookUp(item) || item === grid.op,
-    ),
-  );
+  const slices = looped.map(({ copies }) => {
+    const upTo = (stops: (item: Item) => boolean): ReadonlySet<Item> =>
+      Dependences.of(grid.op).sliceOf(
+        copies.map(({ op }) => op),
+        (item) => stops(item) || item === grid.op,
+      );
+    return { direct: upTo(isLookUp), whole: upTo(() => false) };
+  });
   const reusedAlong = (axis: number, other: number): boolean =>
-    slices.some((slice) => !slice.has(origins[axis]) && slice.has(origins[other]));
+    slices.some(({ direct, whole }) => !direct.has(origins[axis]) && whole.has(origins[other]));
   return axes.length > 1 && reusedAlong(0, 1) && reusedAlong(1, 0)
     ? { across: [0], along: 1, trend: 0 }
     : undefined;
