@@ -136,6 +136,7 @@ const multiply = threadPattern(WgmmaOp, (view, t) => {
     });
   }).flat();
 
+  if (view.inOrder) t.create(ptx.PmeventOp, {});
   const words = [...t.create(ptx.WgmmaFenceOp, { registers: t.words(view.c) }).results];
   for (const { at, a, b, ...instruction } of instructions) {
     const { d } = t.create(ptx.WgmmaOp, {

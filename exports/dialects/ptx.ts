@@ -37,6 +37,7 @@ export {
   MmaOp,
   MulHiOp,
   PackOp,
+  PmeventOp,
   PrefetchTensormapOp,
   PrintfOp,
   PrmtOp,

@@ -103,6 +103,7 @@ const clusters = [
   "ptx.bulk_store[%s] destination(%p) bytes(%w)",
   "ptx.bulk_commit",
   "ptx.bulk_wait pending(0) read",
+  "ptx.pmevent",
   "ptx.griddepcontrol action(wait)",
   "ptx.griddepcontrol action(launch_dependents) if %g",
 ];

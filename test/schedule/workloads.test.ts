@@ -99,7 +99,7 @@ describe.each(Object.entries(workloads))("%s", (name, { args, uses = [], avoids 
       target,
       args,
       multiprocessors: 2,
-      allowSlowCode: !isAllTcgen05,
+      allowSlowCode: !isAllTcgen05 && (target !== "sm_90a" || /varlen|mamba/.test(name)),
     });
     if (isAllTcgen05) expect(ptx).not.toContain("mma.sync");
     if (target !== "sm_90a") return;

@@ -9,7 +9,7 @@
  */
 
 import { registersAtEntry, SCALAR_REGISTERS } from "../../analysis/register-pressure.ts";
-import { WgmmaOp } from "../../dialects/nvgpu/index.ts";
+import { WgmmaOp, WgmmaWaitOp } from "../../dialects/nvgpu/index.ts";
 import { ForOp } from "../../dialects/scf/index.ts";
 import { GridOp, RoleOp } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
@@ -30,12 +30,27 @@ import { defineGridPass } from "./loops/grid-pass.ts";
 import { gridPins } from "./loops/pins.ts";
 import { peakRegisters } from "./loops/pressure.ts";
 import { Sweep } from "./loops/sweep.ts";
-import { graphOf, waitAfter } from "./mmas/graph.ts";
+import { graphOf, type Node, waitAfter } from "./mmas/graph.ts";
 import { keepInFlight } from "./mmas/in-flight.ts";
 import { mmaLoopOf } from "./mmas/mma-loop.ts";
 import { applyOrder, orderAroundMmas, POLICIES } from "./mmas/order.ts";
 import type { Rotated } from "./mmas/rotate.ts";
 import { rotate } from "./mmas/rotate.ts";
+
+/** ptxas gets by with these. The program's own order is then seldom better off: it holds loads long before their use. */
+const FEWEST_SCALAR_REGISTERS = 16;
+
+/** Where only registers keep a block's MMAs apart, ptxas would run one under the arithmetic on another, and spill. */
+function heldInOrder(operations: readonly Operation[], nodes: readonly Node[]): Operation[] {
+  const behindMmas = new Set<Node>();
+  for (const node of nodes)
+    if ([...node.after].some((earlier) => earlier.wait || behindMmas.has(earlier))) behindMmas.add(node);
+  if ([...behindMmas].some(({ wait }) => wait)) return [...operations];
+  const firstWait = operations.findIndex((op) => WgmmaWaitOp.is(op));
+  return operations.map((op, i) =>
+    i > firstWait && WgmmaOp.is(op) ? WgmmaOp.update(op, { inOrder: true }) : op,
+  );
+}
 
 /** The best order of a block that fits in registers, and whether that is the eager one. */
 function ordered(
@@ -48,20 +63,22 @@ function ordered(
   const around = [parent, ...uses.ancestors(parent)];
   const { count = 1, blockWarps = 1 } = warpsOf(around) ?? {};
   const role = RoleOp.match(around.find((op) => RoleOp.is(op)));
-  const room = (role?.registers ?? registersAtEntry(blockWarps)) - SCALAR_REGISTERS;
+  const registers = role?.registers ?? registersAtEntry(blockWarps);
   const terminator = terminatorOf(block);
-  const peakOf = (order: readonly Operation[]): number =>
-    peakRegisters(order, block, parent.hasTrait(LoopLike), count, uses);
   const nodes = graphOf(block, parent, uses);
+  let squeezed: readonly Operation[] | undefined;
   for (const policy of POLICIES) {
-    const order = applyOrder(orderAroundMmas(nodes, policy));
-    if (peakOf(order) <= room)
-      return {
-        block: block.withOperations([...order, ...(terminator ? [terminator] : [])]),
-        isEager: policy === "eager",
-      };
+    const order = [...applyOrder(orderAroundMmas(nodes, policy)), ...(terminator ? [terminator] : [])];
+    const left =
+      registers -
+      peakRegisters(order.slice(0, terminator && -1), block, parent.hasTrait(LoopLike), count, uses);
+    if (left >= SCALAR_REGISTERS) {
+      const isEager = policy === "eager";
+      return { block: block.withOperations(isEager ? order : heldInOrder(order, nodes)), isEager };
+    }
+    if (left >= FEWEST_SCALAR_REGISTERS) squeezed = order;
   }
-  return { block, isEager: false };
+  return { block: block.withOperations(heldInOrder(squeezed ?? operations, nodes)), isEager: false };
 }
 
 /** Whether the rotated loop has the registers to overlap its stages. Rotating gains nothing otherwise. */

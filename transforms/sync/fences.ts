@@ -5,7 +5,7 @@
 
 import { isLoop, mayRunAfter, type Step, type StepEdits } from "../../analysis/steps.ts";
 import { type GridTouches, type Touch, touchesConflict } from "../../analysis/touches.ts";
-import { FenceProxyOp } from "../../dialects/nvgpu/index.ts";
+import { FenceProxyOp, WgmmaWaitOp } from "../../dialects/nvgpu/index.ts";
 import { Tcgen05FenceOp } from "../../dialects/tcgen05/index.ts";
 import type { Fence, SyncEffect } from "../../interfaces/synchronization.ts";
 import { type Location, NOTHING, type Operation, type Value } from "../../ir/index.ts";
@@ -16,6 +16,8 @@ interface FenceRule {
   needs(step: Step): boolean;
   /** Whether a step that is no fence has the effect of one. */
   implies?(step: Step): boolean;
+  /** Whether a step waits for so long that a fence just ahead of it costs nothing. */
+  hides?(step: Step): boolean;
   build(location: Location): Operation;
 }
 
@@ -55,7 +57,10 @@ function planFences(body: readonly Step[], rule: FenceRule): Set<Step> {
 
   function walk(block: readonly Step[], entry: State, onInheritedNeed?: () => void): State {
     let { raised, inherited } = entry;
+    let cover: Step | undefined;
     for (const step of block) {
+      if (step.blocks.length > 0 || rule.raises(step)) cover = undefined;
+      else if (rule.hides?.(step)) cover = step;
       if (step.group && step.group[0] !== step) continue;
       if (step.blocks.length > 0 && !isLoop(step)) {
         // Other paths, or other warps, go round the step, so it lowers nothing.
@@ -66,8 +71,9 @@ function planFences(body: readonly Step[], rule: FenceRule): Set<Step> {
       }
       const loop = step.blocks.length > 0 ? summarize(step) : undefined;
       const needs = loop ? loop.needs : rule.needs(step);
-      if (needs && raised) fences.add(step);
+      if (needs && raised) fences.add(cover ?? step);
       if (
+        (needs && raised) ||
         fences.has(step) ||
         rule.implies?.(step) ||
         step.effects.some((effect) => effect.kind === "fence" && effect.fence === rule.fence)
@@ -125,6 +131,7 @@ function proxyRule(
     fence: `proxy-${space}`,
     raises: (step) => raising.has(step),
     needs: (step) => step.effects.some(releases),
+    hides: (step) => WgmmaWaitOp.is(step.op),
     build: (location) => FenceProxyOp.build({ space }, location),
   };
 }

@@ -120,7 +120,8 @@ export const WgmmaOp = defineOp({
   summary: "Starts D = A*B + C on whole warpgroups, as one group for `nvgpu.wgmma_wait` to count.",
   description:
     "A is a shared region or a tensor, and C a tensor or an earlier accumulator. If `accumulate` is false, " +
-    "C is ignored. f32 inputs are read as tf32. A and B must stay unchanged until the wait. `sparse` is as for `tile.gemm`.",
+    "C is ignored. f32 inputs are read as tf32. A and B must stay unchanged until the wait. `sparse` is as for `tile.gemm`. " +
+    "With `in_order`, ptxas finishes the arithmetic ahead of it first, which frees that work's registers.",
   operands: {
     a: MemoryRegion(["shared"], TileType),
     b: MemoryRegion(["shared"]),
@@ -128,12 +129,12 @@ export const WgmmaOp = defineOp({
     accumulate: optional(exactly(i1)),
     metadata: optional(TileType),
   },
-  attributes: transposeFlags,
+  attributes: { ...transposeFlags, inOrder: attr.flag },
   results: { result: AccumulatorType },
   traits: [Collective],
   inferResults: ({ c }) => ({ result: accumulatorOf(c.type) }),
   effects: ({ a, b }) => [...asyncRead("a", a), ...asyncRead("b", b)],
-  format: `$a \`,\` $b \`,\` $c ${TRANSPOSE_FORMAT} (\`accumulate\` \`(\` $accumulate^ \`)\`)? ${SPARSE_FORMAT} attr-dict \`:\` type($result)`,
+  format: `$a \`,\` $b \`,\` $c ${TRANSPOSE_FORMAT} (\`accumulate\` \`(\` $accumulate^ \`)\`)? ${SPARSE_FORMAT} (\`in_order\` $inOrder^)? attr-dict \`:\` type($result)`,
   verify(view, context) {
     const { c, result } = view;
     verifyMma({ ...view, d: c.type.shape }, c.type.element, context);

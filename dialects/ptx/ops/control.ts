@@ -30,6 +30,13 @@ export const GriddepcontrolOp = defineInstruction({
   spell: ({ action }) => asm`griddepcontrol.${action}`,
 });
 
+export const PmeventOp = defineInstruction({
+  name: "pmevent",
+  summary: "Counts an event for a profiler, and does nothing else. ptxas moves no instruction across it.",
+  operands: { guard },
+  spell: () => asm`pmevent 0`,
+});
+
 export const TrapOp = defineInstruction({
   name: "trap",
   summary: "Aborts the kernel.",

@@ -38,6 +38,13 @@ function heightsOf(nodes: readonly Node[]): Map<Node, number> {
   return heights;
 }
 
+function isSharedLoad({ op }: Node): boolean {
+  const accesses = accessesOf(op);
+  return (
+    accesses.length > 0 && accesses.every(({ kind, region }) => kind === "read" && region.space === "shared")
+  );
+}
+
 class ListScheduler {
   readonly events: Event[] = [];
   readonly #done = new Set<Node>();
@@ -50,11 +57,8 @@ class ListScheduler {
     policy: Policy,
   ) {
     for (const node of nodes) {
-      const accesses = accessesOf(node.op);
-      const isSharedLoad =
-        accesses.length > 0 &&
-        accesses.every(({ kind, region }) => kind === "read" && region.space === "shared");
-      const isIdle = isEffectFree(node.op) || isSharedLoad || pipe.WaitOp.is(node.op) || AllocOp.is(node.op);
+      const isIdle =
+        isEffectFree(node.op) || isSharedLoad(node) || pipe.WaitOp.is(node.op) || AllocOp.is(node.op);
       const followsMma = [...node.after].some(
         (earlier) => earlier.wait || (this.#urgent.has(earlier) && isEffectFree(earlier.op)),
       );
@@ -69,6 +73,9 @@ class ListScheduler {
       this.#reach([next]);
       left = left.filter((mma) => mma !== next);
     }
+    // With no other work under the only MMA, the loads that follow it would hold up the next iteration's.
+    if (policy === "eager" && nodes.filter(({ wait }) => wait).length === 1)
+      for (const node of nodes) if (isSharedLoad(node)) this.#urgent.add(node);
     this.#reach(nodes);
     if (this.#inFlight.length > 0) this.#retire(this.#inFlight.length);
   }
