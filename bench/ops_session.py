@@ -118,6 +118,8 @@ class Graph:
 
     def __init__(self, call: Call) -> None:
         call()
+        # The graph reads tensors that only the call keeps alive, such as those saved for a backward pass.
+        self._call = call
         self.graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(self.graph, stream=torch.cuda.current_stream()):
             self.results = call()

@@ -6,7 +6,7 @@ import * as t from "../../frontend/index.ts";
 
 /** A string names a size, a constant of the model, or `multiprocessors`. */
 export type Formula = number | string | readonly [Operation, ...Formula[]];
-type Operation = "add" | "mul" | "div" | "max" | "min" | "floor" | "atMost";
+type Operation = "add" | "mul" | "div" | "max" | "min" | "floor" | "atMost" | "overlap";
 
 export const sum = (...terms: Formula[]): Formula => ["add", ...terms];
 export const product = (...factors: Formula[]): Formula => ["mul", ...factors];
@@ -34,6 +34,9 @@ export const atMost = (value: Formula, limit: Formula, within: Formula, beyond: 
   beyond,
 ];
 
+/** The larger of two times, and `share` of the smaller if they are equal. That falls with the square of their ratio. */
+export const overlap = (a: Formula, b: Formula, share: Formula): Formula => ["overlap", a, b, share];
+
 /** The cost of a variant that cannot take a call. */
 export const NEVER = 1e30;
 
@@ -45,6 +48,10 @@ const operations: Readonly<Record<Operation, (operands: t.Expr[]) => t.Expr>> = 
   min: (values) => values.reduce((a, b) => b.lt(a).select(b, a)),
   floor: ([value]) => value.to(t.i64).to(t.f64),
   atMost: ([value, limit, within, beyond]) => value.le(limit).select(within, beyond),
+  overlap([a, b, share]) {
+    const [larger, smaller] = [operations.max([a, b]), operations.min([a, b])];
+    return larger.add(share.mul(smaller).mul(smaller).div(larger.add(1)));
+  },
 };
 
 /** Adds the formula to the host part of the kernel being built. */

@@ -2,7 +2,7 @@
 import { type Feature, type TargetName, targets } from "../../targets/index.ts";
 import { type Rates, rates } from "../../targets/rates.ts";
 import type { constants } from "./constants.ts";
-import { ceilDiv, type Formula, max, min, product, quotient, sum } from "./formula.ts";
+import { ceilDiv, type Formula, max, min, overlap, product, quotient, sum } from "./formula.ts";
 
 export const SMS: Formula = "multiprocessors";
 
@@ -10,7 +10,7 @@ export const constant = (name: keyof typeof constants): Formula => name;
 
 /** Two units that work at once. */
 export function overlapped(a: Formula, b: Formula): Formula {
-  return sum(max(a, b), product(constant("interference"), min(a, b)));
+  return overlap(a, b, constant("interference"));
 }
 
 export interface Mma {
@@ -28,6 +28,17 @@ export interface GridWork {
   /** For which one CTA keeps an SM busy. */
   readonly cycles: Formula;
   readonly dramBytes: Formula;
+  /** The cycles that each SM would need for an even share of the work, if only the card's power limit counted. */
+  readonly powerCycles?: Formula;
+  /** Most of its bytes leave L2 first. */
+  readonly evictsFirst?: boolean;
+}
+
+/** The cycles of one iteration of a loop with MMAs. */
+export interface Iteration {
+  /** Of its busiest unit. */
+  readonly busy: Formula;
+  readonly power: Formula;
 }
 
 /** What variants and their costs may ask of the target. */
@@ -56,22 +67,25 @@ export class Chip {
    * For one iteration of a loop that loads so many bytes and feeds them to these MMAs. Under multicast, the CTA asks
    * L2 only for `ownBytes` of them.
    */
-  iterationCycles(
-    mmas: readonly Mma[],
-    loadedBytes: number,
-    otherCycles = 0,
-    ownBytes = loadedBytes,
-  ): Formula {
-    const { tensorFlops, sharedBytes } = this.rates;
+  iteration(mmas: readonly Mma[], loadedBytes: number, otherCycles = 0, ownBytes = loadedBytes): Iteration {
+    const { tensorFlops, sharedBytes, l2Bytes } = this.rates;
     // Each group of this many rows reads all of B.
     const rows = this.has("tcgen05") ? 128 : 64;
-    let [tensor, shared] = [0, loadedBytes / sharedBytes];
+    let [tensor, reads] = [0, 0];
     for (const { m, n, k, bytes, fromRegisters } of mmas) {
       const groups = Math.ceil(m / rows);
       tensor += (groups * rows * n * k * bytes) / tensorFlops;
-      shared += (((fromRegisters ? 0 : m) + groups * n) * k * bytes) / sharedBytes;
+      reads += (((fromRegisters ? 0 : m) + groups * n) * k * bytes) / sharedBytes;
     }
-    return max(overlapped(overlapped(tensor, shared), otherCycles), this.transferCycles(ownBytes));
+    const shared = sum(reads, product(loadedBytes / sharedBytes, constant("sharedWriteSlowdown")));
+    return {
+      busy: otherCycles ? overlapped(max(tensor, shared), otherCycles) : max(tensor, shared),
+      power: sum(
+        product(tensor, constant("tensorPower")),
+        product(shared, constant("sharedPower")),
+        product(ownBytes / l2Bytes, constant("l2Power")),
+      ),
+    };
   }
 
   /** Of one load from DRAM. */
@@ -85,16 +99,17 @@ export class Chip {
 
   /** Of grids that run one after another. */
   time(...grids: GridWork[]): Formula {
-    const times = grids.map(({ ctas, cycles, dramBytes }, position) => {
+    const times = grids.map(({ ctas, cycles, dramBytes, powerCycles, evictsFirst }, position) => {
       const inWaves = product(ceilDiv(ctas, SMS), cycles);
-      const inDram = quotient(
-        product(dramBytes, constant("dramSlowdown")),
-        product(SMS, this.rates.dramBytes),
+      const inSms = this.microseconds(powerCycles ? overlapped(inWaves, powerCycles) : inWaves);
+      const transfer = this.microseconds(
+        quotient(product(dramBytes, constant("dramSlowdown")), product(SMS, this.rates.dramBytes)),
       );
-      return sum(
-        constant(position ? "nextLaunch" : "launch"),
-        this.microseconds(overlapped(inWaves, inDram)),
-      );
+      const pushedOut = min(1, quotient(dramBytes, product(1e6, constant("l2Megabytes"))));
+      const inDram = evictsFirst
+        ? product(transfer, constant("evictionSlowdown"))
+        : sum(transfer, product(position ? 0 : pushedOut, constant("writeBack")));
+      return sum(constant(position ? "nextLaunch" : "launch"), overlapped(inSms, inDram));
     });
     return sum(...times);
   }

@@ -1,8 +1,8 @@
 /** A convolution as one GEMM, whose depth runs over the filter's taps and the channels. Channels come last. */
 import * as t from "../../frontend/index.ts";
-import { atMost, ceilDiv, max, NEVER, product, quotient } from "../cost/formula.ts";
+import { atMost, ceilDiv, max, NEVER, product, sum } from "../cost/formula.ts";
 import { align, count, elementTypes, flag, floatType, oneOf, stages, warps } from "../definition.ts";
-import { matrixTime } from "./matrix-tiles.ts";
+import { matrixTime } from "./matrix-cost.ts";
 import { defineOperator } from "./operator.ts";
 import { demand, dense } from "./signature.ts";
 
@@ -60,21 +60,28 @@ export const conv2d = defineOperator({
     const taps = product("tapsDown", "tapsAcross");
     // A gather's address arithmetic, at some instructions for each 16 bytes.
     const gathering = p.gather ? (pixels * p.tileK * bytes) / 16 / 4 : 0;
-    const cycles = chip.iterationCycles(
+    const iteration = chip.iteration(
       [{ m: pixels, n: p.tileN, k: p.tileK, bytes }],
       (pixels + p.tileN) * p.tileK * bytes,
       gathering,
     );
     const time = matrixTime(
-      { tileM: pixels, tileN: p.tileN },
+      { ...p, tileM: pixels },
       chip,
       { multicast: 1 },
       {
         M: product("batch", ceilDiv("rows", p.tileRows), ceilDiv("columns", p.tileColumns), pixels),
         N: "filters",
         K: product(taps, ceilDiv("channels", p.tileK), p.tileK),
-        bytes: [quotient(bytes, max(taps, 1)), bytes, bytes],
-        cycles,
+        bytes: [bytes, bytes, bytes],
+        dramBytes: product(
+          bytes,
+          sum(
+            product("batch", "rows", "columns", sum("channels", "filters")),
+            product(taps, "channels", "filters"),
+          ),
+        ),
+        iteration,
         step: p.tileK,
       },
     );

@@ -1,19 +1,11 @@
 /** Products in which each group of A's rows has a matrix of its own. `ends` says where each group ends. */
 
 import * as t from "../../frontend/index.ts";
-import { ceilDiv, type Formula, max, min, product, sum } from "../cost/formula.ts";
+import { ceilDiv, max, min, product, sum } from "../cost/formula.ts";
 import { elementTypes, flag, halfType } from "../definition.ts";
 import { stepAlongK } from "../product.ts";
-import {
-  factor,
-  matrixSettings,
-  matrixTime,
-  multiply,
-  multiplyAll,
-  stepCycles,
-  streamingWeights,
-  upright,
-} from "./matrix-tiles.ts";
+import { matrixTime, stepIteration } from "./matrix-cost.ts";
+import { factor, matrixSettings, multiply, multiplyAll, streamingWeights, upright } from "./matrix-tiles.ts";
 import { defineOperator } from "./operator.ts";
 import { sigmoid } from "./pointwise.ts";
 import { Segments, SegmentTiles, storeRows } from "./segments.ts";
@@ -45,29 +37,33 @@ export const groupedMatmul = defineOperator({
 
   variants(p, chip) {
     const share = p.gated ? 2 : 1;
-    // Tiles of different groups share no B, but those of one row share A.
+    // Tiles of different groups share no B, but those of one row share A. About 1024 rows are in flight at a time.
     const alone = chip.has("multicast") ? { multicast: 1 } : {};
     const wide = chip.has("wgmma") && !p.gather ? { multicast: 2, "multicast-axis": 1 } : alone;
-    const pins = streamingWeights(chip);
+    const short = { tileM: 64, tileN: chip.has("wgmma") ? 256 / share : 128, warps: 4 };
     return [
-      { tileN: 256 / share, pins: wide },
-      { tileM: 64, tileN: 128, warps: 4, pins: alone },
-      { tileM: 16, tileN: 128 / share, warps: 4, stages: 5, swap: true, pins },
+      { tileN: 256 / share, pins: { ...wide, "raster-width": 8 } },
+      { ...short, pins: { ...alone, "raster-width": 16 } },
+      ...(chip.has("wgmma") && !p.gated
+        ? [{ tileN: 128, warps: 4, pins: { ...wide, "raster-width": 8 } }]
+        : []),
+      { tileM: 32, tileN: 128 / share, warps: 4, stages: 5, swap: true, pins: streamingWeights(chip) },
     ];
   },
 
   cost(p, chip, pins) {
+    const share = p.gated ? 2 : 1;
+    const tiles = { ...p, tileN: share * p.tileN };
     const step = stepAlongK(p, elementTypes[p.type]);
-    const cycles = stepCycles({ ...p, tileN: p.gated ? 2 * p.tileN : p.tileN }, chip, pins, step, 2);
     // Groups count as equally long, but for half a tile that each wastes.
-    const batch = max(1, min("groups", "M"));
-    const M: Formula = max(p.tileM, sum(ceilDiv("M", batch), p.tileM / 2));
-    const tiles = ceilDiv(product(batch, M), p.tileM);
-    const weightBytes = product(p.gated ? 4 : 2, batch);
-    return matrixTime(p, chip, pins, {
-      M: product(tiles, p.tileM),
-      bytes: [2, weightBytes, 2],
-      cycles,
+    const groups = max(1, min("groups", "M"));
+    const rows = max(p.tileM, sum(ceilDiv("M", groups), p.tileM / 2));
+    return matrixTime(tiles, chip, pins, {
+      M: product(ceilDiv(product(groups, rows), p.tileM), p.tileM),
+      N: product("N", share),
+      bytes: [2, 2, 2],
+      dramBytes: product(2, sum(product("M", sum("K", "N")), product(groups, share, "N", "K"))),
+      iteration: stepIteration(tiles, chip, pins, step, 2),
       step,
     });
   },
@@ -120,7 +116,7 @@ export const groupedWeightGradient = defineOperator({
     return [{ pins }, { tileM: 64, tileN: 64, warps: 4, pins }];
   },
   cost(p, chip, pins) {
-    const cycles = chip.iterationCycles(
+    const iteration = chip.iteration(
       [{ m: p.tileM, n: p.tileN, k: 64, bytes: 2 }],
       (p.tileM + p.tileN) * 128,
     );
@@ -128,7 +124,7 @@ export const groupedWeightGradient = defineOperator({
       batch: "groups",
       K: ceilDiv("K", max("groups", 1)),
       bytes: [2, 2, 2],
-      cycles,
+      iteration,
       step: 64,
     } as const;
     return matrixTime(p, chip, pins, work);

@@ -5,7 +5,8 @@ import type { Chip } from "../cost/model.ts";
 import { elementTypes, halfType, type ValuesOf } from "../definition.ts";
 import { LOWEST_F32 } from "../online-softmax.ts";
 import { tiling } from "../product.ts";
-import { factor, type MatrixVariant, multiply, plainMatrixTime, unclustered } from "./matrix-tiles.ts";
+import { plainMatrixTime } from "./matrix-cost.ts";
+import { factor, type MatrixVariant, multiply, unclustered } from "./matrix-tiles.ts";
 import { type Call, defineOperator, type Pins } from "./operator.ts";
 import {
   forTargets,

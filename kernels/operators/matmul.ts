@@ -1,20 +1,42 @@
 import * as t from "../../frontend/index.ts";
-import { overlapped } from "../cost/model.ts";
+import type { Chip } from "../cost/model.ts";
 import { align, elementTypes, flag, floatType, oneOf } from "../definition.ts";
 import { stepAlongK } from "../product.ts";
+import { matrixTime, plainMatrixTime } from "./matrix-cost.ts";
 import {
   addBias,
   factor,
   type MatrixVariant,
   matrixSettings,
-  matrixTime,
   multiply,
-  plainMatrixTime,
+  STREAMING_PERSISTENTLY,
   streamingWeights,
+  unclustered,
   upright,
 } from "./matrix-tiles.ts";
 import { defineOperator } from "./operator.ts";
 import { dense, strided } from "./signature.ts";
+
+/** wgmma takes any multiple of 8 columns, so swapped tiles can fit few rows closely. Each variant that a layer meets costs a compile, so these are the ones that gain most. */
+function hopperVariants(chip: Chip, hasNarrowBoxes: boolean): MatrixVariant[] {
+  const [streaming, alone] = [streamingWeights(chip), { multicast: 1 }];
+  const skinny = { tileN: 64, tileK: 128, warps: 4, swap: true, pins: streaming };
+  const split = { ...streaming, "split-k": 0 };
+  return [
+    { pins: alone },
+    { tileN: 192, pins: alone },
+    { tileN: 224 },
+    ...(hasNarrowBoxes ? [] : [{ tileN: 128, warps: 4, pins: alone }]),
+    { tileM: 64, tileN: 128, warps: 4, pins: streaming },
+    { ...skinny, tileM: 64, swap: false },
+    ...[80, 112, 160].map((tileM) => ({ tileM, tileN: 128, swap: true, pins: STREAMING_PERSISTENTLY })),
+    ...[16, 32, 48].map((tileM) => ({ ...skinny, tileM })),
+    { ...skinny, tileM: 16, stages: 4, pins: unclustered(chip) },
+    { pins: split },
+    { tileM: 64, tileN: 128, warps: 4, pins: split },
+    { ...skinny, tileM: 16, tileK: 64, stages: 8, pins: split },
+  ];
+}
 
 export const matmul = defineOperator({
   name: "matmul",
@@ -56,6 +78,10 @@ export const matmul = defineOperator({
       const large = { tileN: 128, pins: chip.has("multicast") ? { multicast: 1 } : undefined };
       return [large, { ...small, pins: alone }, { ...small, pins: split }];
     }
+    // An operand whose K is not its last axis is copied in boxes of 64.
+    const fitsBoxes = ({ tileM = 128, tileN = 256 }: MatrixVariant): boolean =>
+      (!p.transposeA || tileM % 64 === 0) && (p.transposeB || tileN % 64 === 0);
+    if (chip.has("wgmma")) return hopperVariants(chip, !p.transposeA && p.transposeB).filter(fitsBoxes);
     const square = { tileN: 128, warps: 4 };
     const half = { ...square, tileM: 64 };
     const skinny = (tileM: number): MatrixVariant => ({ ...small, tileM, tileK: 128, stages: 4, swap: true });
@@ -67,16 +93,14 @@ export const matmul = defineOperator({
     return [
       {},
       { tileN: 192 },
-      // A B that is not transposed is copied in boxes of 64 columns.
-      ...(p.transposeB && chip.has("wgmma") ? [{ tileN: 224 }, { tileN: 160 }] : []),
-      { ...square, pins: chip.has("wgmma") ? { multicast: 2, "multicast-axis": 1 } : undefined },
+      square,
       { ...half, pins: alone },
       { ...small, pins: alone },
       { ...square, warps: 8, pins: split },
       { ...small, pins: split },
       { pins: { "stream-k": true } },
-      ...(p.transposeA ? [] : skinnies),
-    ];
+      ...skinnies,
+    ].filter(fitsBoxes);
   },
 
   cost(p, chip, pins) {
@@ -85,8 +109,7 @@ export const matmul = defineOperator({
     if (p.type !== "f32" || p.precision === "tf32") return plainMatrixTime(p, chip, pins, element, { batch });
     const step = stepAlongK(p, element);
     const fmas = (p.tileM * p.tileN * step) / chip.rates.aluLanes;
-    const cycles = overlapped(fmas, chip.transferCycles((p.tileM + p.tileN) * step * 4));
-    return matrixTime(p, chip, pins, { batch, bytes: [4, 4, 4], cycles, step });
+    return matrixTime(p, chip, pins, { batch, bytes: [4, 4, 4], iteration: { busy: fmas, power: 0 }, step });
   },
 
   body(p, { tensors: { A, B, C, bias }, sizes: { batch, M, N, K }, attributes }) {

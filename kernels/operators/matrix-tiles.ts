@@ -1,17 +1,6 @@
-/** The main loop of the operators that multiply matrices, its variants and its cost. */
+/** The main loop of the operators that multiply matrices, and its variants. */
 import * as t from "../../frontend/index.ts";
-import {
-  ceilDiv,
-  difference,
-  type Formula,
-  floorDiv,
-  max,
-  min,
-  product,
-  quotient,
-  sum,
-} from "../cost/formula.ts";
-import { type Chip, constant, SMS } from "../cost/model.ts";
+import type { Chip } from "../cost/model.ts";
 import { flag, type ValuesOf } from "../definition.ts";
 import { stepAlongK, tiling } from "../product.ts";
 import type { Pins } from "./operator.ts";
@@ -119,97 +108,5 @@ export function streamingWeights(chip: Chip): Pins {
   return chip.has("tma") ? { ...unclustered(chip), "evict-first": "1" } : {};
 }
 
-/** The extents of a product: `batch` times MxK by KxN. */
-export interface MatrixSizes {
-  readonly batch?: Formula;
-  readonly M?: Formula;
-  readonly N?: Formula;
-  readonly K?: Formula;
-}
-
-export interface MatrixWork extends MatrixSizes {
-  /** Of an element of A, B and C. */
-  readonly bytes: readonly [Formula, Formula, Formula];
-  /** Of one iteration. */
-  readonly cycles: Formula;
-  readonly step: number;
-}
-
-/** The fewest iterations that the compiler gives a part of a split loop. */
-const LEAST_SPLIT_ITERATIONS = 16;
-
-/** CTAs that share loads, along M and along N. */
-function clusterShape(chip: Chip, pins: Pins): [number, number] {
-  const ctas = chip.has("multicast") ? Number(pins.multicast ?? 2) : 1;
-  return pins["multicast-axis"] === 1 ? [1, ctas] : [ctas, 1];
-}
-
-/** For one step along K, with elements of so many bytes in both factors. */
-export function stepCycles(
-  tiles: MatrixTiles,
-  chip: Chip,
-  pins: Pins,
-  step: number,
-  bytes: number,
-  otherCycles = 0,
-): Formula {
-  const { tileM, tileN } = tiles;
-  const [m, n] = tiles.swap ? [tileN, tileM] : [tileM, tileN];
-  const [alongM, alongN] = clusterShape(chip, pins);
-  const ownBytes = (tileM / alongN + tileN / alongM) * step * bytes;
-  return chip.iterationCycles([{ m, n, k: step, bytes }], (m + n) * step * bytes, otherCycles, ownBytes);
-}
-
-export function matrixTime(
-  tiles: Pick<MatrixTiles, "tileM" | "tileN">,
-  chip: Chip,
-  pins: Pins,
-  work: MatrixWork,
-): Formula {
-  const { batch = 1, M = "M", N = "N", K = "K", bytes, cycles } = work;
-  const area = tiles.tileM * tiles.tileN;
-  // A cluster's CTA without a tile still takes its SM.
-  const [alongM, alongN] = clusterShape(chip, pins);
-  const points = product(
-    batch,
-    alongM * alongN,
-    ceilDiv(M, tiles.tileM * alongM),
-    ceilDiv(N, tiles.tileN * alongN),
-  );
-  const iterations = ceilDiv(K, work.step);
-  const dramBytes = product(
-    batch,
-    sum(product(M, K, bytes[0]), product(N, K, bytes[1]), product(M, N, bytes[2])),
-  );
-  const tile = (count: Formula): Formula => sum(product(count, cycles), product(area, constant("epilogue")));
-
-  if (pins["split-k"] !== undefined) {
-    const parts =
-      Number(pins["split-k"]) ||
-      max(1, min(floorDiv(SMS, max(points, 1)), floorDiv(iterations, LEAST_SPLIT_ITERATIONS)));
-    return chip.time(
-      { ctas: product(points, parts), cycles: tile(ceilDiv(iterations, parts)), dramBytes },
-      { ctas: points, cycles: chip.transferCycles(product(parts, 4 * area)), dramBytes: 0 },
-    );
-  }
-  if (pins["stream-k"]) {
-    const waves = floorDiv(points, SMS);
-    const rest = product(difference(quotient(points, SMS), waves), constant("streamSlowdown"));
-    const whole = chip.time({ ctas: 1, cycles: product(sum(waves, rest), tile(iterations)), dramBytes });
-    return sum(whole, constant("streamMerge"));
-  }
-  return chip.time({ ctas: points, cycles: tile(iterations), dramBytes });
-}
-
-/** `matrixTime` for two factors of one type. */
-export function plainMatrixTime(
-  tiles: MatrixTiles,
-  chip: Chip,
-  pins: Pins,
-  element: Element,
-  sizes: MatrixSizes = {},
-): Formula {
-  const [step, bytes] = [stepAlongK(tiles, element), element.width / 8];
-  const cycles = stepCycles(tiles, chip, pins, step, bytes);
-  return matrixTime(tiles, chip, pins, { ...sizes, bytes: [bytes, bytes, bytes], cycles, step });
-}
+/** For larger tiles on such weights, which loop over their tiles and share no loads. */
+export const STREAMING_PERSISTENTLY: Pins = { multicast: 1, "evict-first": "1" };

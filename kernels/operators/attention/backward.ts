@@ -71,7 +71,8 @@ export const attentionBackward = defineOperator({
 
   variants(p, chip) {
     const [large, ...small] = tilings(p, chip);
-    return [large, ...small, ...(p.grouped && !p.packed ? [{ ...large, split: true }] : [])];
+    // A tile for each query head evens out the SMs, and gains more than its further grid costs.
+    return [{ ...large, split: p.grouped && !p.packed }, ...small];
   },
 
   cost(p, chip) {

@@ -17,13 +17,14 @@ export function attentionWork(
   const [other, heldRows, step] =
     held === "queries" ? ["keys", p.tileM, p.tileN] : ["queries", p.tileN, p.tileM];
   const exponentials = (p.tileM * p.tileN) / chip.rates.sfuLanes;
-  const busy = chip.iterationCycles(
+  const { busy } = chip.iteration(
     mmas.map((mma) => ({ ...mma, bytes })),
     step * rowBytes,
     exponentials,
   );
   // The more warpgroups there are, the less often none has an MMA to run under another's softmax.
-  const iteration = sum(busy, exponentials / (p.warps / 4) ** 2);
+  // A backward pass has several times the arithmetic for each exponential.
+  const iteration = sum(busy, ((held === "keys" ? 4 : 1) * exponentials) / (p.warps / 4) ** 2);
   const group = quotient("heads", max(heads, 1));
   const tile = (seen: Formula): Formula =>
     sum(

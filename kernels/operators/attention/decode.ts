@@ -83,20 +83,22 @@ export const decode = defineOperator({
 
   variants(p, chip) {
     const isWide = rowBytes(p) > 512;
-    const few = { tileN: isWide ? 32 : 64, warps: (p.valueDim || p.dim) > 256 ? 4 : 1, stages: 2 };
+    const few = { tileN: rowBytes(p) > 256 ? 32 : 64, warps: (p.valueDim || p.dim) > 256 ? 4 : 1, stages: 2 };
     const many = { tileHeads: 64, warps: p.valueDim > 256 ? 8 : 4 };
     const tilings = p.latent && (chip.has("wgmma") || chip.has("tcgen05")) ? [few, many] : [few];
     // Under MLA, the CTAs of several tiles of heads read the same pages.
     const pins = p.latent || !chip.has("tma") ? {} : { "evict-first": "1,2" };
-    return tilings.flatMap((tiling) => [false, true].map((split) => ({ ...tiling, split, pins })));
+    const streaming = tilings.flatMap((tiling) => [false, true].map((split) => ({ ...tiling, split, pins })));
+    // For caches of many times the size of L2.
+    return [...streaming, ...(isWide ? [] : [{ ...few, stages: 3 }])];
   },
 
-  cost(p, chip) {
+  cost(p, chip, pins) {
     const { units, steps, splits, resident } = division(p, chip);
     const [keyWidth, valueWidth] = [tileWidth(p.dim), tileWidth(p.valueDim || p.dim)];
     const loaded = p.tileN * rowBytes(p);
     const flops = 2 * p.tileHeads * p.tileN * (keyWidth + valueWidth);
-    // A warp has one of the four tensor cores, and a CTA has one step in flight while it works on another.
+    // A warp has one of the four tensor cores.
     const rate =
       p.tileHeads < 64 ? (chip.rates.mmaSyncFlops * Math.min(p.warps, 4)) / 4 : chip.rates.tensorFlops;
     const ctas = product(units, splits);
@@ -104,12 +106,13 @@ export const decode = defineOperator({
     const step = max(
       chip.transferCycles(loaded),
       flops / chip.rates.tensorFlops,
-      quotient(max(flops / rate, chip.latencyCycles()), sharing),
+      quotient(max(flops / rate, quotient(chip.latencyCycles(), p.stages || 2)), sharing),
     );
     const main = {
       ctas,
       cycles: product(sum(ceilDiv(steps, splits), 1), step),
       dramBytes: product("batch", "keyHeads", steps, loaded),
+      evictsFirst: pins["evict-first"] !== undefined,
     };
     const merge = {
       ctas: product("batch", "heads"),

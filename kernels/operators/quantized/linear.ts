@@ -5,7 +5,8 @@ import { type Formula, sum } from "../../cost/formula.ts";
 import type { Chip } from "../../cost/model.ts";
 import { align, count, elementTypes, flag, halfType, type ValuesOf } from "../../definition.ts";
 import { type Tiling, tiling } from "../../product.ts";
-import { addBias, type MatrixVariant, matrixTime, streamingWeights, upright } from "../matrix-tiles.ts";
+import { matrixTime } from "../matrix-cost.ts";
+import { addBias, type MatrixVariant, streamingWeights, upright } from "../matrix-tiles.ts";
 import type { Call, Pins } from "../operator.ts";
 import { dense, type Signature } from "../signature.ts";
 
@@ -38,6 +39,9 @@ export function nibbleVariants(chip: Chip): MatrixVariant[] {
     { ...middle, pins: split },
     { ...skinny, pins },
     { ...skinny, pins: split },
+    ...(chip.has("wgmma")
+      ? [pins, { ...pins, "split-k": 2 }].map((own) => ({ ...skinny, tileM: 8, pins: own }))
+      : []),
   ];
 }
 
@@ -47,12 +51,10 @@ export function nibbleTime(tiles: Tiling, chip: Chip, pins: Pins, instructions: 
   const widening = (instructions * tileN * tileK) / chip.rates.aluLanes;
   const mma = { m: tileN, n: tileM, k: tileK, bytes: 2, fromRegisters: true };
   const loaded = (2 * tileM + tileN / 2) * tileK;
-  // A single warpgroup has no other whose MMAs would run while it widens.
-  const cycles =
-    tiles.warps > 4
-      ? chip.iterationCycles([mma], loaded, widening)
-      : sum(chip.iterationCycles([mma], loaded), widening);
-  return matrixTime(tiles, chip, pins, { bytes: [2, 0.5, 2], cycles, step: tileK });
+  // A warpgroup's MMAs wait while it widens. Two of them are seldom in step.
+  const { busy, power } = chip.iteration([mma], loaded);
+  const iteration = { busy: sum(busy, tiles.warps > 4 ? 2 * widening : widening), power };
+  return matrixTime(tiles, chip, pins, { bytes: [2, 0.5, 2], iteration, step: tileK });
 }
 
 /**

@@ -50,7 +50,9 @@ function centeredSums(X: t.Buffer): RowSums<"count" | "mean" | "squares"> {
   };
 }
 
-const forward = { reads: 1, writes: 1, sumsRows: true, hasVectors: true };
+function forward({ weight, bias }: ValuesOf<typeof parameters>): RowTraffic {
+  return { reads: 1, writes: 1, sumsRows: true, vectors: Number(weight) + Number(bias) };
+}
 
 export const normForward = defineOperator({
   name: "norm_forward",
@@ -71,8 +73,8 @@ export const normForward = defineOperator({
       epsilon: t.f32,
     };
   },
-  variants: (p, chip) => rowVariants(p, chip, forward),
-  cost: (p, chip) => rowCost(p, chip, forward),
+  variants: (p, chip) => rowVariants(p, chip, forward(p)),
+  cost: (p, chip) => rowCost(p, chip, forward(p)),
   body(p, call) {
     const { X, weight, bias, Y, mean, rstd } = call.tensors;
     const share = call.sizes.width.to(t.f32).reciprocal();
@@ -80,6 +82,7 @@ export const normForward = defineOperator({
       squares.fma(share, call.scalars.epsilon).rsqrt();
     const squares = plainSums({ squares: (part) => part.load(X).mul(part.load(X), "contract") });
     runOnRows<string>(p, call, {
+      matrices: [X],
       vectors: [weight, bias].filter(Boolean),
       sums: p.centered ? centeredSums(X) : squares,
       finishRows(piece, sums) {
@@ -99,7 +102,13 @@ export const normForward = defineOperator({
 });
 
 function backward({ weight, bias }: ValuesOf<typeof parameters>): RowTraffic {
-  return { reads: 2, writes: 1, sumsRows: true, sumsColumns: weight || bias };
+  return {
+    reads: 2,
+    writes: 1,
+    sumsRows: true,
+    vectors: Number(weight),
+    columnSums: Number(weight) + Number(bias),
+  };
 }
 
 export const normBackward = defineOperator({
@@ -141,6 +150,7 @@ export const normBackward = defineOperator({
       of: (part: Part, piece: Piece) => part.load(dY).mul(normalized(part, piece), "contract"),
     };
     runOnRows<string>(p, call, {
+      matrices: [X, dY],
       vectors: p.weight ? [weight] : [],
       sums: p.centered ? plainSums({ dot, total: gradient }) : plainSums({ dot }),
       finish(piece, sums) {
@@ -171,7 +181,7 @@ export const columnSum = defineOperator({
   cost: () => 0,
   body(p, call) {
     const { X, total } = call.tensors;
-    const layout = { ...p, tileRows: 1, tileColumns: 1, warps: 4, split: "grids" } as const;
+    const layout = { ...p, tileRows: 1, tileColumns: 1, warps: 4, ctasPerSm: 0, split: "grids" } as const;
     runOnRows(layout, call, { columnSums: [{ vector: total, of: (part) => part.load(X) }] });
   },
 });

@@ -8,11 +8,13 @@ interface Placement {
   readonly columnCount: t.Expr;
   inVector(vector: t.Buffer, ...leading: t.Expr[]): t.Region;
   inMatrix(matrix: t.Buffer, row: t.Expr): t.Region;
+  /** Its corner alone, if loads may read on past its end. Only a load without run-time sizes can run ahead. */
+  cornerIn?(matrix: t.Buffer, row: t.Expr): t.Region;
 }
 
 /** Some columns of some rows, in registers. Elements that do not exist load as zero. */
 export class Part {
-  readonly #loaded = new Map<t.Buffer, t.Expr>();
+  readonly #fetched = new Map<t.Buffer, t.Expr>();
 
   constructor(
     readonly shape: readonly [rows: number, columns: number],
@@ -26,11 +28,17 @@ export class Part {
     return new Part(this.shape, this.placement, row, this.vectors);
   }
 
-  load(matrix: t.Buffer): t.Expr {
-    const tile =
-      this.#loaded.get(matrix) ?? this.placement.inMatrix(matrix, this.row).load(this.shape).to(t.f32);
-    this.#loaded.set(matrix, tile);
+  /** In the matrix's own type, and with anything in the columns that do not exist. */
+  fetch(matrix: t.Buffer): t.Expr {
+    const { inMatrix, cornerIn = inMatrix } = this.placement;
+    const tile = this.#fetched.get(matrix) ?? cornerIn(matrix, this.row).load(this.shape);
+    this.#fetched.set(matrix, tile);
     return tile;
+  }
+
+  load(matrix: t.Buffer): t.Expr {
+    const tile = this.fetch(matrix).to(t.f32);
+    return this.placement.cornerIn ? this.masked(tile, 0) : tile;
   }
 
   store(matrix: t.Buffer, tile: t.Expr): void {
@@ -85,9 +93,12 @@ export class Piece {
   }
 
   reduce(kind: "add" | "max", tileOf: (part: Part) => t.Expr): t.Expr {
-    return this.parts
-      .map((part) => tileOf(part).reduce(kind, this.rows === 1 ? undefined : 1))
-      .reduce((a, b) => a[kind](b));
+    // All parts load before the first reduction's barrier, so that their latencies overlap.
+    const [body, ...edges] = this.parts.map(tileOf);
+    const both = (a: t.Expr, b: t.Expr): t.Expr => a[kind](b);
+    return [body, ...(edges.length > 0 ? [edges.reduce(both)] : [])]
+      .map((tile) => tile.reduce(kind, this.rows === 1 ? undefined : 1))
+      .reduce(both);
   }
 
   /** How many columns it has, in f32 and for each row. */
@@ -141,26 +152,35 @@ export function flatPiece(
   row: t.Expr,
   column: t.IndexLike,
   unit: number,
+  runsAhead: boolean,
 ): Piece {
   const bounds = (of: t.Expr): t.State<"start" | "bodyStart" | "bodyEnd"> => {
     const start = of.mul(width);
     return { start, bodyStart: start.ceilDiv(unit).mul(unit), bodyEnd: start.add(width).div(unit).mul(unit) };
   };
   const { start, bodyStart, bodyEnd } = bounds(row);
-  const part = (extent: number, from: t.Expr, count: t.Expr, inMatrix: Placement["inMatrix"]): Part => {
+  const part = (
+    extent: number,
+    from: t.Expr,
+    count: t.Expr,
+    regions: Pick<Placement, "inMatrix" | "cornerIn">,
+  ): Part => {
     const inVector: Placement["inVector"] = (vector, ...leading) =>
       vector.at(...leading, from).sized(...leading.map(() => 1), count);
-    return new Part([1, extent], { column: from, columnCount: count, inVector, inMatrix }, row);
+    return new Part([1, extent], { column: from, columnCount: count, inVector, ...regions }, row);
   };
   const edge = (from: t.Expr, length: t.Expr): Part => {
     const count = typeof column === "number" ? length : column.eq(0).select(length, 0);
-    return part(unit, from, count, (matrix, of) => matrix.at(of.fma(width, from)).sized(count));
+    return part(unit, from, count, { inMatrix: (matrix, of) => matrix.at(of.fma(width, from)).sized(count) });
   };
   const [head, tail] = [bodyStart.sub(start), bodyEnd.sub(start)];
-  const body = part(columns, head.add(column), bodyEnd.sub(bodyStart).sub(column), (matrix, of) => {
-    const own = bounds(of);
-    const first = own.bodyStart.add(column);
-    return matrix.at(first).sized(own.bodyEnd.sub(first));
+  const body = part(columns, head.add(column), bodyEnd.sub(bodyStart).sub(column), {
+    inMatrix(matrix, of) {
+      const own = bounds(of);
+      const first = own.bodyStart.add(column);
+      return matrix.at(first).sized(own.bodyEnd.sub(first));
+    },
+    cornerIn: runsAhead ? (matrix, of) => matrix.at(bounds(of).bodyStart.add(column)) : undefined,
   });
   return new Piece(row, [body, edge(t.constant(0, t.index), head), edge(tail, width.sub(tail))]);
 }

@@ -1,12 +1,18 @@
 /** Carries out work on rows, which is written once, in any of the ways of variants.ts. */
 import { ClusterSyncOp } from "../../../dialects/nvgpu/index.ts";
 import * as t from "../../../frontend/index.ts";
-import { unitAttr } from "../../../ir/index.ts";
+import { integerAttr, unitAttr } from "../../../ir/index.ts";
 import { elementTypes } from "../../definition.ts";
 import type { Call } from "../operator.ts";
 import { demand } from "../signature.ts";
 import { flatPiece, matrixPiece, type Part, type Piece, type Shape } from "./pieces.ts";
-import { CLUSTER, type RowParameters, type RowSettings, WIDEST_WITH_COLUMN_SUMS } from "./variants.ts";
+import {
+  CLUSTER,
+  ROWS_SUMMED_AT_ONCE,
+  type RowParameters,
+  type RowSettings,
+  sumsInOneGrid,
+} from "./variants.ts";
 
 /** Values in f32 that sum a row up, and that can be worked out for each piece of it and then combined. */
 export interface RowSums<K extends string> {
@@ -24,6 +30,8 @@ export interface ColumnSum {
 }
 
 export interface RowProgram<K extends string> {
+  /** Those that are read beside vectors. Their loads go first, since they take longest. */
+  readonly matrices?: readonly t.Buffer[];
   /** Those with a value for each column. They are loaded once for all rows of a CTA. */
   readonly vectors?: readonly t.Buffer[];
   readonly sums?: RowSums<K>;
@@ -37,7 +45,8 @@ export interface RowProgram<K extends string> {
 type Layout = RowParameters & RowSettings;
 
 const MERGED_AT_ONCE = 32;
-const PARTIAL_SUMS_TILE = [64, 32];
+const PARTIAL_SUMS_AT_ONCE = 4096;
+const COLUMNS_SUMMED_BY_A_WARP = 4;
 
 function stateOf<K extends string>(names: readonly K[], value: (name: K, i: number) => t.Expr): t.State<K> {
   return Object.fromEntries(names.map((name, i) => [name, value(name, i)])) as t.State<K>;
@@ -114,14 +123,24 @@ class RowGrids<K extends string> {
     );
   }
 
-  #piece(row: t.Expr, column: t.IndexLike, shape: Shape = [this.#tileRows, this.p.tileColumns]): Piece {
+  #piece(
+    row: t.Expr,
+    column: t.IndexLike,
+    shape: Shape = [this.#tileRows, this.p.tileColumns],
+    runsAhead = false,
+  ): Piece {
     return this.p.flat
-      ? flatPiece(shape, this.#width, row, column, this.#unit)
+      ? flatPiece(shape, this.#width, row, column, this.#unit, runsAhead)
       : matrixPiece(shape, this.#width, row, column);
   }
 
   get #tileRows(): number {
     return this.p.flat || this.p.split !== "none" ? 1 : this.p.tileRows;
+  }
+
+  #withLoads(piece: Piece): Piece {
+    for (const matrix of this.program.matrices ?? []) for (const part of piece.parts) part.fetch(matrix);
+    return this.#withVectors(piece);
   }
 
   #withVectors(piece: Piece): Piece {
@@ -151,7 +170,7 @@ class RowGrids<K extends string> {
     this.#demandCapacity(CLUSTER * tileColumns);
     const exchange = new Exchange(sums, this.#rows, CLUSTER);
     t.grid({ to: [CLUSTER, this.#rows], warps, cluster: CLUSTER }, (position, row) => {
-      const piece = this.#withVectors(this.#piece(row, position.mul(tileColumns)));
+      const piece = this.#withLoads(this.#piece(row, position.mul(tileColumns)));
       const own = sums.of(piece);
       exchange.publish(row, position, own);
       t.emit(ClusterSyncOp, {});
@@ -170,7 +189,7 @@ class RowGrids<K extends string> {
       });
     }
     t.grid({ to: [finish ? pieces : 1, this.#rows], warps: finish ? warps : 1 }, (position, row) => {
-      const piece = this.#withVectors(this.#piece(row, position.mul(tileColumns)));
+      const piece = this.#withLoads(this.#piece(row, position.mul(tileColumns)));
       this.#finishPiece(piece, position, exchange?.merge(row) ?? ({} as t.State<K>));
     });
   }
@@ -179,7 +198,7 @@ class RowGrids<K extends string> {
    * Each CTA takes every so many rows, and keeps its columns' sums in registers. A second grid adds those up, in a
    * fixed order.
    */
-  #sumColumns(shape: Shape, warps: number, ctasPerSm: number, also?: (piece: Piece) => void): void {
+  #loopOverRows(shape: Shape, warps: number, ctasPerSm: number, also?: (piece: Piece) => void): void {
     const columnSums = this.program.columnSums ?? [];
     const [tileRows, tileColumns] = shape;
     const pieces = also ? t.constant(1, t.index) : this.#width.ceilDiv(tileColumns).max(1);
@@ -189,69 +208,113 @@ class RowGrids<K extends string> {
       .ceilDiv(pieces)
       .min(this.#rows.ceilDiv(tileRows))
       .max(1);
-    const workers = this.p.flat ? wanted.ceilDiv(this.#unit).mul(this.#unit) : wanted;
+    const workers = this.p.flat ? roundedToUnits(wanted, this.#unit) : wanted;
     const partials = columnSums.map(() => t.workspace([workers, this.#width.ceilDiv(32).mul(32)], t.f32));
 
     // Few CTAs fit on an SM beside these sums, so the next rows have to be on their way.
-    const attributes = also && { "tile.prefetch": unitAttr };
+    const attributes = also && { "tile.prefetch": unitAttr, min_blocks: integerAttr(ctasPerSm) };
     t.grid({ to: [pieces, workers], warps, attributes }, (position, worker) => {
-      const first = this.#piece(worker.mul(tileRows), also ? 0 : position.mul(tileColumns), shape);
+      const first = this.#piece(worker.mul(tileRows), also ? 0 : position.mul(tileColumns), shape, !!also);
       if (also) this.#withVectors(first);
-      const slots = first.parts.flatMap((part, at) =>
-        columnSums.map((sum, i) => ({ name: `sum${i}_${at}`, part, at, sum, partial: partials[i] })),
+      this.#sumColumns(first, workers.mul(tileRows), also, (part, i) =>
+        part.placement.inVector(partials[i], worker),
       );
-      const names = slots.map(({ name }) => name);
-      const carry = stateOf(names, (_, i) => t.zeros(slots[i].part.shape, t.f32));
-      const totals = t.loop(
-        { from: first.row, to: this.#rows, step: workers.mul(tileRows), carry },
-        (row, before) => {
-          const piece = first.at(row);
-          also?.(piece);
-          return stateOf(names, (name, i) =>
-            before[name].add(slots[i].sum.of(piece.parts[slots[i].at], piece), "contract"),
-          );
-        },
-      );
-      for (const { name, part, partial } of slots)
-        part.placement.inVector(partial, worker).store(totals[name].reduce("add", 0));
     });
+    if (columnSums.length > 0)
+      addPartialSums(partials, columnSums, this.#width, also ? tileColumns : Infinity);
+  }
 
-    const [rowStep, columnStep] = PARTIAL_SUMS_TILE;
-    t.grid({ to: [this.#width], step: [columnStep], warps: 4 }, (column) => {
-      for (const [i, { vector }] of columnSums.entries()) {
-        const carry = { total: t.zeros(PARTIAL_SUMS_TILE, t.f32) };
-        const { total } = t.loop({ to: workers, step: rowStep, carry }, (worker, { total }) => ({
-          total: total.add(
-            partials[i].at(worker, column).sized(rowStep, this.#width.sub(column)).load(PARTIAL_SUMS_TILE),
-          ),
-        }));
-        vector.at(column).store(total.reduce("add", 0));
-      }
+  /** Over the rows of `first`, and those that are a multiple of `step` further on. */
+  #sumColumns(
+    first: Piece,
+    step: t.IndexLike,
+    also: ((piece: Piece) => void) | undefined,
+    destination: (part: Part, position: number) => t.Region,
+  ): void {
+    const slots = first.parts.flatMap((part, at) =>
+      (this.program.columnSums ?? []).map((sum, i) => ({ name: `sum${i}_${at}`, part, at, sum, i })),
+    );
+    const names = slots.map(({ name }) => name);
+    const carry = stateOf(names, (_, i) => t.zeros(slots[i].part.shape, t.f32));
+    const totals = t.loop({ from: first.row, to: this.#rows, step, carry }, (row, before) => {
+      const piece = first.at(row);
+      also?.(piece);
+      return stateOf(names, (name, i) =>
+        before[name].add(slots[i].sum.of(piece.parts[slots[i].at], piece), "contract"),
+      );
     });
+    for (const { name, part, i } of slots) destination(part, i).store(totals[name].reduce("add", 0));
+  }
+
+  /** One CTA for each tile of rows. With `columnSums`, further CTAs of the same grid each sum a few whole columns. */
+  #rowsApart(columnSums: readonly ColumnSum[]): void {
+    const { warps } = this.p;
+    const onRows = (row: t.Expr): void => this.#wholeRows(this.#withLoads(this.#piece(row, 0)));
+    if (columnSums.length === 0) {
+      t.grid({ to: [this.#rows], step: [this.#tileRows], warps, attributes: this.call.attributes }, onRows);
+      return;
+    }
+    const shape = [ROWS_SUMMED_AT_ONCE, warps * COLUMNS_SUMMED_BY_A_WARP] as const;
+    const summing = this.#width.ceilDiv(shape[1]);
+    t.grid({ to: [summing.add(this.#rows.ceilDiv(this.#tileRows))], warps }, (cta) =>
+      t.when(
+        cta.lt(summing),
+        () => {
+          const column = cta.mul(shape[1]);
+          const first = this.#piece(t.constant(0, t.index), column, shape);
+          this.#sumColumns(first, shape[0], undefined, (_, i) => columnSums[i].vector.at(column));
+        },
+        () => onRows(cta.sub(summing).mul(this.#tileRows)),
+      ),
+    );
   }
 
   build(): void {
     const { p, program } = this;
-    const sumsColumns = (program.columnSums ?? []).length > 0;
+    const columnSums = program.columnSums ?? [];
     if (p.split === "none") {
       this.#demandCapacity(p.tileColumns);
-      if (sumsColumns && p.tileColumns <= WIDEST_WITH_COLUMN_SUMS) {
-        this.#sumColumns(
-          [this.#tileRows, p.tileColumns],
-          p.warps,
-          Math.max(1, 16 / p.warps),
-          this.#wholeRows,
-        );
+      if (p.ctasPerSm > 0) {
+        this.#loopOverRows([this.#tileRows, p.tileColumns], p.warps, p.ctasPerSm, this.#wholeRows);
         return;
       }
-      t.grid(
-        { to: [this.#rows], step: [this.#tileRows], warps: p.warps, attributes: this.call.attributes },
-        (row) => this.#wholeRows(this.#withVectors(this.#piece(row, 0))),
-      );
+      const isOneGrid = sumsInOneGrid(p);
+      this.#rowsApart(isOneGrid ? columnSums : []);
+      if (isOneGrid) return;
     } else if (p.split === "cluster" && program.sums) this.#inClusters(program.sums);
     else if (program.finish || program.finishRows) this.#inTwoGrids();
-    if (sumsColumns) this.#sumColumns(p.flat ? [1, 2048] : [16, 256], 4, 8);
+    if (columnSums.length > 0) this.#loopOverRows(p.flat ? [1, 2048] : [16, 256], 4, 8);
   }
+}
+
+/** A few CTAs too many would need a second wave. */
+function roundedToUnits(count: t.Expr, unit: number): t.Expr {
+  return count
+    .lt(8 * unit)
+    .select(count.ceilDiv(unit), count.div(unit))
+    .mul(unit);
+}
+
+/** Narrow rows have more partial sums, and need narrower tiles to keep the SMs busy. */
+function addPartialSums(
+  partials: readonly t.Buffer[],
+  columnSums: readonly ColumnSum[],
+  width: t.Expr,
+  widest: number,
+): void {
+  const columns = widest <= 2048 ? 8 : 32;
+  const shape = [PARTIAL_SUMS_AT_ONCE / columns, columns];
+  t.grid({ to: [width], step: [columns], warps: 8 }, (column) => {
+    const names = partials.map((_, i) => `total${i}`);
+    const carry = stateOf(names, () => t.zeros(shape, t.f32));
+    const totals = t.loop({ to: partials[0].shape[0], step: shape[0], carry }, (worker, before) =>
+      stateOf(names, (name, i) =>
+        before[name].add(partials[i].at(worker, column).sized(shape[0], width.sub(column)).load(shape)),
+      ),
+    );
+    for (const [i, name] of names.entries())
+      columnSums[i].vector.at(column).store(totals[name].reduce("add", 0));
+  });
 }
 
 export function runOnRows<K extends string>(p: Layout, call: Call, program: RowProgram<K>): void {

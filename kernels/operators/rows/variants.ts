@@ -1,7 +1,7 @@
 /** The ways to deal out rows of any width, and what each costs. */
 import * as t from "../../../frontend/index.ts";
-import { atMost, ceilDiv, type Formula, NEVER, product, sum } from "../../cost/formula.ts";
-import { type Chip, constant } from "../../cost/model.ts";
+import { atMost, ceilDiv, type Formula, NEVER, product, quotient, sum } from "../../cost/formula.ts";
+import { type Chip, constant, type GridWork } from "../../cost/model.ts";
 import {
   align,
   count,
@@ -27,6 +27,11 @@ export const rowSettings = {
   tileRows: count(1, "rows in a CTA"),
   tileColumns: count(4096, "columns in a CTA"),
   warps: warps(4),
+  ctasPerSm: count(
+    0,
+    "so many CTAs on each SM loop over rows that are not split; 0 gives each tile a CTA",
+    0,
+  ),
   split: oneOf(
     ["grids", "none", "cluster"],
     "how a row's CTAs combine their sums: through a second grid, not at all, or within a cluster",
@@ -37,6 +42,7 @@ export type RowParameters = ValuesOf<typeof rowParameters>;
 export type RowSettings = ValuesOf<typeof rowSettings>;
 
 export const CLUSTER = 8;
+export const ROWS_SUMMED_AT_ONCE = 128;
 
 /** The arguments that come first, and the declaration of each matrix. */
 export function rowSignature(p: RowParameters): { sizes: Signature; matrix: TensorArgument } {
@@ -50,59 +56,113 @@ export interface RowTraffic {
   /** Matrices. */
   readonly reads: number;
   readonly writes: number;
-  /** Whether anything is summed along a row, and along a column. */
+  /** Whether anything is summed along a row. */
   readonly sumsRows: boolean;
-  readonly sumsColumns?: boolean;
-  /** Vectors with a value for each column take about the registers of a second matrix. */
-  readonly hasVectors?: boolean;
+  /** Vectors with a value for each column: those that are read, and those that get a column's sum. */
+  readonly vectors?: number;
+  readonly columnSums?: number;
 }
 
 const CAPACITIES = [
   32, 64, 128, 256, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192, 12288, 16384, 24576, 32768,
 ];
 const MOST_WARPS = 16;
-/** Up to this width, the sums of the columns fit in registers beside a row. */
-export const WIDEST_WITH_COLUMN_SUMS = 8192;
+/** Up to this width, one launch can both work on the rows and sum the columns. */
+const WIDEST_IN_ONE_GRID = 8192;
+/** From this width on, loading the vectors for each row costs more than a loop over rows. */
+const NARROWEST_LOOP_WITH_VECTORS = 6144;
+/** Of a CTA that loops over rows, for all its matrices, vectors and sums. */
+const MOST_LOOP_REGISTERS = 96 * 32 * MOST_WARPS;
+
+/** Whether the CTAs that sum columns share a launch with those that work on rows. That suits few rows. */
+export function sumsInOneGrid(p: RowParameters & RowSettings): boolean {
+  return p.split === "none" && p.ctasPerSm === 0 && !p.flat && p.tileColumns <= WIDEST_IN_ONE_GRID;
+}
 
 const floorPowerOfTwo = (value: number): number => 2 ** Math.floor(Math.log2(value));
 
-export function rowVariants({ flat }: RowParameters, chip: Chip, traffic: RowTraffic): RowSettings[] {
-  function tile(tileColumns: number, split: RowSettings["split"]): RowSettings {
-    const perWarp = 32 * (traffic.sumsColumns && split === "none" ? 16 : 32);
-    const warps = Math.min(
-      MOST_WARPS,
-      Math.max(flat ? 1 : 4, floorPowerOfTwo((2 * tileColumns - 1) / perWarp)),
-    );
-    const tileRows =
-      flat || split !== "none" ? 1 : Math.max(1, floorPowerOfTwo((warps * perWarp) / tileColumns));
-    return { tileRows, tileColumns, warps, split };
-  }
-  const widest = traffic.sumsRows ? 32768 / (traffic.hasVectors ? 2 : traffic.reads) : 3072;
-  const capacities = CAPACITIES.filter((columns) => columns <= widest && (!flat || columns >= 512));
+/** For a tile that gives each thread up to so many elements. */
+function rowTile(
+  { flat }: RowParameters,
+  tileColumns: number,
+  perThread: number,
+): Omit<RowSettings, "split" | "ctasPerSm"> {
+  const perWarp = 32 * perThread;
+  const warps = Math.min(
+    MOST_WARPS,
+    Math.max(flat ? 1 : 4, floorPowerOfTwo((2 * tileColumns - 1) / perWarp)),
+  );
+  return {
+    tileColumns,
+    warps,
+    tileRows: flat ? 1 : Math.max(1, floorPowerOfTwo((warps * perWarp) / tileColumns)),
+  };
+}
+
+export function rowVariants(p: RowParameters, chip: Chip, traffic: RowTraffic): RowSettings[] {
+  const { reads, writes, sumsRows, vectors = 0, columnSums = 0 } = traffic;
+  const widest = sumsRows ? (reads + vectors > 1 || writes === 0 ? 16384 : 32768) : 3072;
+  const capacities = CAPACITIES.filter((columns) => columns <= widest && (!p.flat || columns >= 512));
+  const whole = capacities.map((columns) => {
+    const isHeavy = columnSums > 0 && !p.flat;
+    return { ...rowTile(p, columns, isHeavy ? 16 : columns > 8192 && reads === 1 ? 48 : 32), ctasPerSm: 0 };
+  });
+  const tensors = reads + vectors + columnSums;
+  const paysToLoop = (columns: number): boolean =>
+    columnSums > 0 || (vectors > 0 && columns >= NARROWEST_LOOP_WITH_VECTORS / (p.flat ? 2 : 1));
+  const looping = capacities
+    .filter((columns) => paysToLoop(columns) && columns * tensors <= MOST_LOOP_REGISTERS)
+    .map((columns) => {
+      // Each warp repeats the work on a flat row's ends, so half as many take it.
+      const isHalved = p.flat && tensors > 3;
+      const perSm = isHalved ? MOST_WARPS / 2 : MOST_WARPS;
+      const tile = rowTile(p, columns, isHalved ? 32 : tensors > 3 ? 16 : 96 / tensors);
+      const warps = Math.min(tile.warps, perSm);
+      return { ...tile, warps, ctasPerSm: perSm / warps };
+    });
   // Without a matrix to write, a second grid reads nothing again.
-  const isClustered = chip.has("clusters") && traffic.sumsRows && traffic.writes > 0;
-  const pieces = isClustered ? capacities.filter((columns) => columns >= 3072) : [];
+  const isClustered = chip.has("clusters") && sumsRows && writes > 0;
+  const pieces = isClustered ? capacities.filter((columns) => columns >= 3072 && columns < 32768) : [];
+  const piece = (tileColumns: number, warps: number, split: RowSettings["split"]): RowSettings => ({
+    tileRows: 1,
+    tileColumns,
+    warps,
+    split,
+    ctasPerSm: 0,
+  });
+  // Few warps leave room for more CTAs, whose loads run under the others' barriers.
+  const clusterWarps = (columns: number): number =>
+    vectors > 0 ? rowTile(p, columns, 32).warps : columns <= 4096 ? 2 : columns <= 16384 ? 4 : 8;
   return [
-    ...capacities.map((columns) => tile(columns, "none")),
-    ...pieces.map((columns) => tile(columns, "cluster")),
-    tile(traffic.writes > 0 ? 4096 : 8192, "grids"),
+    ...[...whole, ...looping].map((tile) => ({ ...tile, split: "none" as const })),
+    ...pieces.map((columns) => piece(columns, clusterWarps(columns), "cluster")),
+    writes > 0 ? piece(4096, p.flat && sumsRows && reads === 1 ? 2 : 4, "grids") : piece(8192, 4, "grids"),
   ];
 }
 
 export function rowCost(p: RowParameters & RowSettings, chip: Chip, traffic: RowTraffic): Formula {
-  const { reads, writes } = traffic;
+  const { reads, writes, vectors = 0, columnSums = 0 } = traffic;
   const bytes = elementTypes[p.type].width / 8;
+  const loops = p.split === "none" && p.ctasPerSm > 0;
   const pieces = { none: 1, cluster: CLUSTER, grids: ceilDiv("width", p.tileColumns) }[p.split];
-  const pass = (matrices: number): Parameters<Chip["time"]>[0] => ({
+  const pass = (matrices: number, vectorRows = 0): GridWork => ({
     ctas: product(ceilDiv("rows", p.tileRows), pieces),
     // Columns that do not exist still take registers, which then hold no bytes in flight.
-    cycles: chip.transferCycles(p.tileRows * p.tileColumns * bytes * matrices),
+    cycles: chip.transferCycles((p.tileRows * matrices + vectorRows) * p.tileColumns * bytes),
     dramBytes: product("rows", "width", bytes * matrices),
   });
-  const passes = [pass(reads + writes)];
+  // Beside a flat row, a vector starts anywhere, and is loaded an element at a time.
+  const vectorRows = loops ? 0 : vectors * (p.flat ? 2 : 1);
+  const isOneGrid = columnSums > 0 && sumsInOneGrid(p);
+  const passes = [pass(reads + writes, vectorRows + (isOneGrid ? reads * p.tileRows : 0))];
   if (p.split === "grids" && traffic.sumsRows) passes.push(pass(writes > 0 ? reads : 0));
-  if (traffic.sumsColumns && (p.split !== "none" || p.tileColumns > WIDEST_WITH_COLUMN_SUMS))
-    passes.push(pass(reads));
-  const time = sum(chip.time(...passes), p.split === "cluster" ? constant("clusterExchange") : 0);
+  if (columnSums > 0 && !isOneGrid) passes.push(pass(loops ? 0 : reads));
+  // A loop fills its ring first. A CTA that sums whole columns waits for each of its loads, from L2.
+  const waits = loops ? 2 : isOneGrid ? quotient("rows", 2 * ROWS_SUMMED_AT_ONCE) : 0;
+  const time = sum(
+    chip.time(...passes),
+    product(waits, constant("latency")),
+    p.split === "cluster" ? constant("clusterExchange") : 0,
+  );
   return p.split === "grids" ? time : atMost("width", product(pieces, p.tileColumns), time, NEVER);
 }

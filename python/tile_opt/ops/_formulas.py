@@ -6,6 +6,12 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+
+def _overlap(a: float, b: float, share: float) -> float:
+    larger, smaller = max(a, b), min(a, b)
+    return larger + share * smaller * smaller / (larger + 1)
+
+
 # `sum` would round otherwise than the other launchers.
 _OPERATIONS: dict[str, Callable[[list[float]], float]] = {
     "add": functools.partial(functools.reduce, operator.add),
@@ -15,6 +21,7 @@ _OPERATIONS: dict[str, Callable[[list[float]], float]] = {
     "min": min,
     "floor": lambda x: float(math.trunc(x[0])),
     "atMost": lambda x: x[2] if x[0] <= x[1] else x[3],
+    "overlap": lambda x: _overlap(*x),
 }
 
 

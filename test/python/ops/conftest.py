@@ -25,8 +25,11 @@ def device(request, torch):
 
 @pytest.fixture
 def normal(torch):
+    """The same numbers on every device, so that a GPU and the simulator can be compared."""
     torch.manual_seed(0)
-    return lambda *shape, dtype=torch.bfloat16, scale=1: (torch.randn(shape) * scale).to(dtype)
+    return lambda *shape, dtype=torch.bfloat16, scale=1: (torch.randn(shape, device="cpu") * scale).to(
+        torch.get_default_device(), dtype
+    )
 
 
 @pytest.fixture(autouse=True)
@@ -72,7 +75,7 @@ def compare(torch, assert_near):
         got, want = function(*ours), reference(*exact)
         assert_near(got, want, tensors[0].dtype, slack)
         if backward:
-            gradient = torch.randn_like(want).to(got.dtype)
+            gradient = torch.randn_like(want, device="cpu").to(got)
             got.backward(gradient)
             want.backward(gradient.double())
             for position, (x, y) in enumerate(zip(ours, exact, strict=True)):

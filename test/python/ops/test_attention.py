@@ -37,7 +37,7 @@ def test_causal_grouped_and_strided(ops, torch, device, normal, compare, forced)
         functools.partial(module.scaled_dot_product_attention, is_causal=True, enable_gqa=True)
         for module in (ops, torch.nn.functional)
     )
-    with forced("attention_backward", split=device == "sm_80"):
+    with forced("attention_backward", split=device != "sm_90a"):
         assert compare(*pair, q, k, v, slack=3).transpose(1, 2).is_contiguous()
 
 

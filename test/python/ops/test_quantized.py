@@ -41,12 +41,23 @@ def test_int4(ops, torch, device, normal, assert_near):
     assert_near(ops.linear_int4(x, words, scales, bias), x.double() @ (values * steps).T + bias)
 
 
+@pytest.mark.parametrize("variant", [{"ahead": True}, {"tileN": 256, "split-k": 0}, {"tileM": 80}])
+def test_fp8_tiles_with_several_blocks_of_scales(ops, normal, assert_near, forced, variant):
+    x, weight = normal(5, 272), normal(300, 272)
+    weight[128:256, 128:] *= 8
+    with t.options(target="sm_90a"), forced("linear_fp8", **variant):
+        (a, a_scale), (b, b_scale) = ops.quantize_fp8(x), ops.quantize_fp8(weight, (128, 128))
+        got = ops.linear_fp8(a, b, a_scale, b_scale)
+    exact = a.double() * spread(a_scale, 1, 128, a.shape), b.double() * spread(b_scale, 128, 128, b.shape)
+    assert_near(got, exact[0] @ exact[1].T)
+
+
 @pytest.fixture
 def dequantize(torch):
     def mxfp4(values, scales):
         codes = torch.stack([values & 15, values >> 4], -1).flatten(1).long()
         numbers = torch.tensor(E2M1 + [-value for value in E2M1], dtype=torch.float64)[codes]
-        return numbers * spread(2 ** (scales.double() - 127), 1, 32, codes.shape)
+        return numbers * spread((scales.double() - 127).exp2(), 1, 32, codes.shape)
 
     return mxfp4
 
@@ -56,7 +67,7 @@ def test_mxfp4(ops, torch, device, normal, assert_near, dequantize):
     values, scales = ops.quantize_mxfp4(weight)
     largest = weight.double().unflatten(1, (-1, 32)).abs().amax(2)
     assert torch.equal(scales.double() - 127, largest.log2().floor() - 2)
-    steps = spread(2 ** (scales.double() - 127), 1, 32, weight.shape)
+    steps = spread((scales.double() - 127).exp2(), 1, 32, weight.shape)
     nearest = (weight.abs()[..., None] - steps[..., None] * torch.tensor(E2M1)).abs().amin(2)
     assert torch.equal((dequantize(values, scales) - weight).abs(), nearest)
     assert_near(ops.linear_mxfp4(x, values, scales), x.double() @ dequantize(values, scales).T)

@@ -43,6 +43,22 @@ def test_rows_split_over_ctas(ops, F, torch, normal, compare, forced, target, sp
             compare(*both(ops, F, "layer_norm", [4133]), x + 100, backward=False, slack=16)
 
 
+@pytest.mark.parametrize(
+    ("rows", "width", "ctas"), [(133, 200, 0), (133, 200, 4), (35, 301, 8), (35, 301, 0)]
+)
+def test_sums_of_columns_beside_the_rows_or_in_their_loop(ops, F, normal, compare, forced, rows, width, ctas):
+    with t.options(target="sm_90a", sms=1), forced("norm_backward", ctasPerSm=ctas, tileColumns=512):
+        compare(*both(ops, F, "layer_norm", [width]), normal(rows, width) + 3, normal(width), normal(width))
+
+
+def test_a_row_that_runs_ahead_does_not_see_the_next(ops, F, torch, normal, assert_near, forced):
+    x, weight = normal(19, 1001), normal(1001)
+    x[1::2] = torch.nan
+    with t.options(target="sm_90a", sms=1), forced("norm_forward", ctasPerSm=4):
+        got = ops.rms_norm(x, [1001], weight, 1e-5)
+    assert_near(got[::2], F.rms_norm(x[::2].double(), [1001], weight.double(), 1e-5))
+
+
 def test_wide_rows_backward(ops, F, torch, normal, compare, forced):
     with t.options(target="sm_100a"):
         with forced("norm_backward", split="cluster"):
