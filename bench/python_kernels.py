@@ -3,7 +3,6 @@
 Run `PYTHONPATH=.:python python bench/python_kernels.py [CASE...]`.
 """
 
-import functools
 import os
 import statistics
 import subprocess
@@ -51,13 +50,12 @@ def gemm_case() -> None:
 def sparse_case() -> None:
     a, b, c, want = pruned(normal(8192, 8192)), normal(8192, 8192), empty(8192, 8192), empty(8192, 8192)
     values, positions = t.compress_sparse(a)
-    for rows, columns in ((256, 128), (128, 256)):
-        compare(
-            f"sparse_gemm.py at 8192³ in tiles of {rows}x{columns}, beside dense cuBLAS",
-            lambda: torch.mm(a, b.T, out=want),
-            functools.partial(sparse_gemm, values, positions, b, c, BM=rows, BN=columns),
-        )
-        torch.testing.assert_close(c, want, rtol=0.02, atol=0.1)
+    compare(
+        "sparse_gemm.py at 8192³, beside dense cuBLAS",
+        lambda: torch.mm(a, b.T, out=want),
+        lambda: sparse_gemm(values, positions, b, c),
+    )
+    torch.testing.assert_close(c, want, rtol=0.02, atol=0.1)
 
 
 def attention_case() -> None:

@@ -7,7 +7,7 @@ import tile_opt as t
 
 @t.jit
 def sparse_gemm(
-    A: t.Buffer, Positions: t.Buffer, B: t.Buffer, C: t.Buffer, *, BM: int = 256, BN: int = 128, BK: int = 128
+    A: t.Buffer, Positions: t.Buffer, B: t.Buffer, C: t.Buffer, *, BM: int = 256, BN: int = 192, BK: int = 128
 ) -> None:
     for m, n in t.grid(C.shape, step=(BM, BN), warps=8):
         acc = t.zeros((BM, BN), t.float32)

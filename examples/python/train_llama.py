@@ -30,14 +30,16 @@ class Config:
     vocabulary: int = 128256
     batch: int = 4
     length: int = 2048
-    learning_rate: float = 3e-4
+    learning_rate: float = 1.5e-4
+    # Without these the first steps overshoot, and two runs that differ only in rounding drift apart.
+    warmup_steps: int = 20
 
     @property
     def dim(self) -> int:
         return self.heads * self.head_dim
 
 
-TINY = Config(1, 2, 1, 32, hidden=32, vocabulary=40, batch=1, length=12, learning_rate=1e-2)
+TINY = Config(1, 2, 1, 32, hidden=32, vocabulary=40, batch=1, length=12, learning_rate=1e-2, warmup_steps=1)
 
 
 class TorchOps:
@@ -122,6 +124,9 @@ def train(
     with torch.device(device):
         model = Llama(config, functions).bfloat16()
     optimizer = torch.optim.AdamW(model.parameters(), config.learning_rate, fused=True)
+    warmup = torch.optim.lr_scheduler.LambdaLR(
+        optimizer, lambda step: min(1, (step + 1) / config.warmup_steps)
+    )
     if torch.distributed.is_initialized():
         model = nn.parallel.DistributedDataParallel(model)
     if compiled:
@@ -135,6 +140,7 @@ def train(
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
+        warmup.step()
         losses.append(loss.item())
         seconds.append(time.perf_counter() - start)
     return losses, statistics.median(seconds)
