@@ -30,6 +30,8 @@ interface StorageBase {
   readonly type: Type;
   readonly shape: readonly Affine[];
   readonly reducer?: Combiner;
+  /** Of a fragment that lives in shared memory: its declaration. */
+  readonly spilled?: Value;
 }
 
 export interface Memory extends StorageBase {

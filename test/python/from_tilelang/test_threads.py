@@ -110,3 +110,25 @@ def test_ldmatrix_and_mma_written_out():
 
     a, b = randn(32, 16, dtype=torch.half), randn(16, 8, dtype=torch.half)
     close(compile(gemm, out_idx=-1)(a, b), a.float() @ b.float() + 1, atol=1e-3, rtol=1e-3)
+
+
+def test_such_copies_stay_apart_under_a_branch_on_the_thread_number_and_in_roles():
+    @T.prim_func
+    def program(Y: T.Tensor((2, 64), "int32")):
+        with T.Kernel(1, threads=64):
+            thread, done = T.get_thread_binding(), T.alloc_barrier(32)
+            marked, passed = T.alloc_fragment((2,), "int32"), T.alloc_fragment((2,), "int32")
+            T.fill(marked, 3)
+            if thread < 5:
+                marked[1] = 4
+            Y[0, thread] = marked[1]
+            passed[0], passed[1] = 10, 20
+            if thread < 32:
+                T.mbarrier_wait_parity(done, 0)
+                passed[0] = passed[1] + thread
+                Y[1, thread] = passed[0]
+            else:
+                Y[1, thread] = passed[0]
+                T.mbarrier_arrive(done)
+
+    assert compile(program, out_idx=0)().tolist() == [[4] * 5 + [3] * 59, [*range(20, 52), *[10] * 32]]

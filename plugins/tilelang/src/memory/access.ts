@@ -11,7 +11,7 @@ import { reduce } from "../values/reductions.ts";
 import { bitsInMemory, rangeOfType, unsigned } from "../values/types.ts";
 import { type Access, copyDirectly, insideOf, load, store } from "./addressed.ts";
 import type { Buffer } from "./buffers.ts";
-import { readFragment, writeFragment } from "./fragments.ts";
+import { keepCopiesApart, readFragment, writeFragment } from "./fragments.ts";
 import { readLocal, writeLocal } from "./locals.ts";
 
 export interface Element {
@@ -133,6 +133,7 @@ function readStorage(c: Context, access: Access<Storage>): Datum {
 
 function writeStorage(c: Context, access: Access<Storage>, datum: Datum): void {
   const { storage } = access;
+  keepCopiesApart(c, access, datum);
   if (storage.space === "local") writeLocal(c, { ...access, storage }, datum);
   else if (!c.position.kernel) c.refuse(`'${storage.name}' cannot be written outside a T.Kernel`);
   else if (storage.space === "fragment") writeFragment(c, { ...access, storage }, datum);

@@ -185,7 +185,7 @@ function newStorage(c: Context, declaration: Declaration): Storage {
       destination: { buffer: storage.value, offsets: [] },
       value: c.literal(0, element),
     });
-  return { ...storage, reducer: reducerOf(declaration) };
+  return { ...storage, reducer: reducerOf(declaration), spilled: isSpilled ? result : undefined };
 }
 
 export function allocate(c: Context, declaration: Declaration): void {

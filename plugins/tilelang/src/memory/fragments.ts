@@ -1,7 +1,7 @@
 /** Accesses to a fragment, whose content is one tensor. */
 import { elementCount, elementTypeOf, i8, type Type, tensorType, type Value } from "tile-opt";
 import { tile } from "tile-opt/dialects";
-import { type Context, type Fragment, type Memory, Restart } from "../context.ts";
+import { type Context, type Fragment, type Memory, Restart, type Storage } from "../context.ts";
 import { Affine, type Axis, covers, extentsOf, unionOf } from "../values/affine.ts";
 import { all, compareIndices, datumOf, select } from "../values/arithmetic.ts";
 import { cast, reinterpret } from "../values/casts.ts";
@@ -99,14 +99,25 @@ function onFragment(c: Context, datum: Datum, sides: readonly Side[], fragment: 
   );
 }
 
-/** Where all threads name the same element, TileLang gives each a copy. Copies that differ are a local array. */
-function keepPerThread(c: Context, { name, cell: { fragment } }: Fragment): never {
-  if (!fragment || c.tree.isUsedTogether(fragment))
-    return c.refuse(
-      `each thread writes its own value to this element of '${name}', which a T.Parallel or a tile operator uses too`,
+/** Where all threads name the same element, TileLang gives each a copy. Copies that come to differ are a local array. */
+export function keepCopiesApart(c: Context, { storage, indices }: Access<Storage>, datum: Datum): void {
+  const { parallel, team, mask, threadMask } = c.position;
+  const isVariable = storage.space === "fragment" && varyingAxes(storage).length === 0;
+  const fragment = storage.space === "fragment" ? storage.cell.fragment : storage.spilled;
+  if (!fragment || parallel || isVariable) return;
+  const named = unionOf(...indices.map(({ axes }) => axes));
+  const differs = ({ axes }: Datum): boolean =>
+    axes.some((axis) => team.axes.includes(axis) && !named.includes(axis));
+  const isOwn = [datum, ...mask].some(differs);
+  if (!isOwn && !threadMask.some(differs)) return;
+  if (!c.tree.isUsedTogether(fragment)) {
+    c.kernel.decisions.perThread.add(fragment);
+    throw new Restart(c.kernel.decisions);
+  }
+  if (isOwn)
+    c.refuse(
+      `each thread writes its own value to this element of '${storage.name}', which a T.Parallel or a tile operator uses too`,
     );
-  c.kernel.decisions.perThread.add(fragment);
-  throw new Restart(c.kernel.decisions);
 }
 
 export function writeFragment(c: Context, access: Access<Fragment>, datum: Datum): void {
@@ -117,10 +128,6 @@ export function writeFragment(c: Context, access: Access<Fragment>, datum: Datum
     c.assign(storage.cell, mask.length === 0 ? datum : select(c, condition, datum, c.content(storage.cell)));
     return;
   }
-  const named = unionOf(...indices.map(({ axes }) => axes));
-  const differs = (axis: Axis): boolean =>
-    !named.includes(axis) && (datum.axes.includes(axis) || condition.axes.includes(axis));
-  if (!c.position.parallel && c.position.team.axes.some(differs)) keepPerThread(c, storage);
   const sides = boxWithin(access);
   const repeatsEvenly = ({ size, offset, digits }: Side, dim: number): boolean => {
     const repeats = storage.axes[dim].extent / size;

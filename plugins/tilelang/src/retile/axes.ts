@@ -106,8 +106,9 @@ export function additionOf({ c, result }: ViewOf<typeof tile.GemmOp>, uses: UseI
 
 function gemmAxes(gemm: ViewOf<typeof tile.GemmOp>, uses: UseIndex): Axis[][] {
   const { a, b, c, result, transposeA, transposeB, scaleA, scaleB, metadata } = gemm;
+  const isPlain = !(scaleA || scaleB || metadata || gemm.packedA || gemm.packedB);
   // One buffer for both factors would be resized for both.
-  if (scaleA || scaleB || metadata || result.type.shape.length !== 2 || a.buffer === b.buffer) return [];
+  if (!isPlain || result.type.shape.length !== 2 || a.buffer === b.buffer) return [];
   const axisOf = (factor: RegionOperand, isTransposed: boolean, dim: number): Axis | undefined => {
     const at = isTransposed ? 1 - dim : dim;
     if (TensorType.is(factor.buffer.type)) return [factor.buffer, at];
