@@ -9,7 +9,7 @@ _LIMITS = {
     r"groups|kv_heads|heads_kv|h_kv": 1,
     r"[mnk](_dim)?|m_max": 256,
     r"s|skv|s_kv|seq(_?len)?(_q|_kv)?|([qk]|kv|cache|max_cache)_seqlen|(n|q|kv)_ctx": 256,
-    r"sequence_length|max_length|seq_len_kv|num_tokens|n_tokens|hidden_size": 256,
+    r"sequence_length|max_length|seq_len_kv|num_tokens|n_tokens|hidden_size|cap": 256,
 }
 _BY_PATH = {
     # These take whole groups of sixteen tiles. TileLang reads a kernel's own literals from its file.

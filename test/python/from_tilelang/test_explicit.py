@@ -151,3 +151,23 @@ def test_block_scales_in_tensor_memory():
     words = (powers + 127).to(torch.uint8).view(torch.uint32).flatten()
     wanted = (a.float() * 2 ** powers[:128].repeat_interleave(32, 1)) @ (a.float() * 2 ** powers[128:, 1:2]).T
     close(compile(gemm, out_idx=-1, target="sm_100a")(a, words), wanted, atol=0.01, rtol=1e-3)
+
+
+def test_an_operand_in_a_view_of_tensor_memory_under_another_type():
+    @T.prim_func
+    def overlay(
+        A: T.Tensor((128, 32), "float16"), B: T.Tensor((32, 32), "float16"), C: T.Tensor((128, 32), "float32")
+    ):
+        with T.Kernel(1, threads=128):
+            a, b = T.alloc_fragment((128, 32), "float16"), T.alloc_shared((32, 32), "float16")
+            words, acc = T.alloc_tmem((128, 32), "float32"), T.alloc_tmem((128, 32), "float32")
+            halves, out = T.view(words, (128, 64), "float16"), T.alloc_fragment((128, 32), "float32")
+            T.copy(A, a)
+            T.copy(B, b)
+            T.copy(a, halves[:, 32:64])
+            T.gemm(halves[:, 32:64], b, acc, clear_accum=True)
+            T.copy(acc, out)
+            T.copy(out, C)
+
+    a, b = randn(128, 32, dtype=torch.half), randn(32, 32, dtype=torch.half)
+    close(compile(overlay, out_idx=-1, target="sm_100a")(a, b), a.float() @ b.float(), atol=1e-3, rtol=1e-3)

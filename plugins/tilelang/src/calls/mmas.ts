@@ -24,7 +24,7 @@ import { bufferOf } from "../memory/buffers.ts";
 import { varyingAxes } from "../memory/fragments.ts";
 import { describe, type Region, regionOf } from "../memory/regions.ts";
 import type { Call } from "../tree.ts";
-import { Axis, extentsOf } from "../values/affine.ts";
+import { Affine, Axis, extentsOf } from "../values/affine.ts";
 import { compareIndices, constantOf, datumOf, not, select, TRUE } from "../values/arithmetic.ts";
 import { cast } from "../values/casts.ts";
 import type { Datum } from "../values/emitter.ts";
@@ -156,6 +156,20 @@ export function commit(c: Context, pointer: Value, pair: boolean): void {
   });
 }
 
+/** A view of tensor memory under a narrower type is no region of it, so its elements move to a buffer of their own. */
+function retyped(c: Context, { buffer, indices, axes: [rows, columns] }: Matrix): RegionOperand | undefined {
+  const perWord = bitWidth(buffer.storage.type) / bitWidth(buffer.type);
+  if (buffer.storage.space !== "tmem" || perWord <= 1 || columns.extent % perWord !== 0) return undefined;
+  const digits = [new Axis(columns.extent / perWord), new Axis(perWord)];
+  const column = indices[indices.length - 1].minus(Affine.of(columns)).plus(Affine.position(digits));
+  const elements = c.held(read(c, { buffer, indices: indices.with(-1, column) }), [rows, ...digits]);
+  const shape = extentsOf([rows, columns]);
+  const result = tmem.TmemBufferType.get({ shape, element: heldAs(buffer.type), scales: false });
+  const destination = { buffer: c.emit(tmem.TmemAllocOp, { result }), offsets: [] };
+  c.emit(tile.StoreOp, { value: c.reshape(elements, shape), destination });
+  return destination;
+}
+
 function inTensorMemory(
   c: Context,
   { a, b, d, transposes, clears, barrier }: Product,
@@ -164,7 +178,10 @@ function inTensorMemory(
 ): void {
   together(c, () => {
     const [x, y, sum] = [a, b, d].map(
-      (matrix) => regionOperand(c, matrix) ?? c.refuse(`tcgen05 cannot take ${describe(matrix.region)}`),
+      (matrix) =>
+        regionOperand(c, matrix) ??
+        (matrix === a && waits ? retyped(c, matrix) : undefined) ??
+        c.refuse(`tcgen05 cannot take ${describe(matrix.region)}`),
     );
     c.emit(tcgen05.Tcgen05MmaOp, {
       a: x,
