@@ -50,7 +50,7 @@ export const scheduleOptions = {
   streamK: streamKOption,
   evictFirst: evictFirstOption,
   deferSums: boolOption(true, "Add a running row sum across lanes once, after its loop"),
-  lagMaxima: boolOption(true, "Let the maximum of an online softmax lag, where accumulators are in TMEM"),
+  lagMaxima: boolOption(true, "Let the maximum of an online softmax lag, where that saves rescaling"),
   polynomials: boolOption(true, "Compute some exponentials as polynomials, where they would be the bound"),
   foldScales: boolOption(true, "Fold a scale into a row's maximum and into fused multiply-adds"),
 };

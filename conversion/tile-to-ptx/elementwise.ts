@@ -1,6 +1,7 @@
 /** Tensors that are made or changed one element at a time. */
 
 import * as arith from "../../dialects/arith/index.ts";
+import { VoteOp } from "../../dialects/ptx/index.ts";
 import { InlinePtxOp, IotaOp, layoutOf, RandomOp, SplatOp } from "../../dialects/tile/index.ts";
 import {
   bitWidth,
@@ -10,20 +11,37 @@ import {
   Elementwise,
   elementTypeOf,
   hasType,
+  type Operation,
   TensorType,
   Value,
 } from "../../ir/index.ts";
 import { product, registerOffsets } from "../../layout/index.ts";
-import { Int, type ThreadPattern, threadPattern } from "../thread/index.ts";
+import { skipOnesPin } from "../../transforms/schedule/loops/pins.ts";
+import { Int, type ThreadBuilder, type ThreadPattern, threadPattern } from "../thread/index.ts";
 import { computedInPairs } from "./paired-floats.ts";
 import { selectedByBits } from "./row-masks.ts";
+
+/** For a product with `tile.skip_ones`. */
+function scaledUnlessByOne(op: Operation, t: ThreadBuilder): readonly Value[] | undefined {
+  const product = arith.MulFOp.match(op);
+  if (!product || !skipOnesPin.of(op)) return undefined;
+  const [values, factors] = [t.registers(product.lhs), t.registers(product.rhs)];
+  const predicate = [...new Set(factors)]
+    .map((lhs) => t.create(arith.CmpFOp, { predicate: "une", lhs, rhs: t.constant(1, lhs.type) }).result)
+    .reduce((a, b) => t.binary(arith.OrIOp, a, b));
+  return t.choose(
+    t.create(VoteOp, { predicate, mode: "any" }).result,
+    () => values.map((value, i) => t.binary(arith.MulFOp, value, factors[i])),
+    () => values,
+  );
+}
 
 const lowerElementwise: ThreadPattern = {
   name: "lower-elementwise",
   root: (op) =>
     op.hasTrait(Elementwise) && !RandomOp.is(op) && !InlinePtxOp.is(op) && TensorType.is(op.results[0]?.type),
   lower(op, t) {
-    const together = computedInPairs(op, t) ?? selectedByBits(op, t);
+    const together = scaledUnlessByOne(op, t) ?? computedInPairs(op, t) ?? selectedByBits(op, t);
     if (together) return t.tensor(together, op.results[0].type);
     const count = layoutOf(op.results[0].type).size("register");
     const inputs = op.operands.map((operand) =>

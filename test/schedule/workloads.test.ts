@@ -108,6 +108,13 @@ describe.each(Object.entries(workloads))("%s", (name, { args, uses = [], avoids 
   });
 });
 
+it.each(["mla_decode", "mla_masked_tail"])("%s skips a rescaling by one, and no other", (name) => {
+  // With so large a scale, maxima jump by more than they may lag.
+  const args = { ...workloads[name].args, scale: 0.7 };
+  const { ptx } = checkKernel(source(name), { target: "sm_90a", args, multiprocessors: 2 });
+  expect(ptx).toContain("vote.sync.any");
+});
+
 describe("another way to write", () => {
   const report = (text: string) =>
     `${execFileSync(process.execPath, ["dist/tile-opt.js", "--target=sm_90a", "--emit=schedule"], { input: text, stdio: "pipe" })}`;

@@ -1,6 +1,7 @@
 /** A hint that is misspelt, or stands on the wrong op, would otherwise be ignored in silence. */
 
 import { ALIGN_ATTRIBUTE } from "../../analysis/alignment.ts";
+import { MulFOp } from "../../dialects/arith/index.ts";
 import { Exp2Op, ExpOp } from "../../dialects/math/index.ts";
 import { MbarrierAllocOp } from "../../dialects/mbarrier/index.ts";
 import { ForOp } from "../../dialects/scf/index.ts";
@@ -20,6 +21,7 @@ import {
   gridPins,
   pointsPin,
   polynomialPin,
+  skipOnesPin,
   slackPin,
   slotsPin,
   stagesPin,
@@ -37,6 +39,7 @@ const places = new Map<string, string>([
   [stagesPin.name, quoted(ForOp)],
   [pointsPin.name, `${quoted(ForOp)} or ${quoted(WhileOp)}`],
   [polynomialPin.name, `${quoted(Exp2Op)} or ${quoted(ExpOp)}`],
+  [skipOnesPin.name, quoted(MulFOp)],
   [slotsPin.name, quoted(AllocOp)],
   [stagingPin.name, `${quoted(StoreOp)} or ${quoted(AtomicAddOp)}`],
   [slackPin.name, quoted(MbarrierAllocOp)],

@@ -11,12 +11,13 @@ import { DoesNotFitError, definePass } from "../../pass-manager/index.ts";
 import { type Target, targets } from "../../targets/index.ts";
 import { placeEachGrid, withRevision } from "../schedule/budgets.ts";
 import { targetOption } from "../target-option.ts";
-import { type Packable, pack } from "./packing.ts";
+import { type Packable, type Packing, pack } from "./packing.ts";
 
 /** The grid attribute that says how much dynamic shared memory a block needs. */
 export const SHARED_BYTES = "shared_bytes";
 /** Sharing so few bytes is not worth the barrier that it may cost. */
 const MAX_UNSHARED_BYTES = 16;
+const MAX_SMALL_BYTES = 1024;
 const MAX_LISTED_BUFFERS = 12;
 
 interface Buffer extends Packable {
@@ -38,6 +39,25 @@ function buffersOf(steps: readonly Step[]): Buffer[] {
 
 function clash(a: Buffer, b: Buffer): boolean {
   return !a.lifetime || !b.lifetime || livesOverlap(a.lifetime, b.lifetime);
+}
+
+/** A small buffer that lies on a large one costs both of them barriers and fences. It moves off, if that costs no CTA its place. */
+function packSmallApart(buffers: readonly Buffer[], room: number, target: Target): Packing<Buffer> {
+  const tight = pack(buffers, clash, room);
+  const small = buffers.filter(({ size, lifetime }) => lifetime && size <= MAX_SMALL_BYTES);
+  const large = buffers.filter((buffer) => !small.includes(buffer));
+  if (small.length === 0 || !large.some(({ lifetime }) => lifetime) || tight.total > room) return tight;
+  const [first, rest] = [large, small].map((part) => pack(part, clash, Infinity));
+  const start = alignUp(first.total, Math.max(...small.map(({ alignment }) => alignment)));
+  const total = start + rest.total;
+  const ctasAt = (bytes: number): number =>
+    Math.min(
+      target.blocksPerSm,
+      Math.floor(target.sharedBytesPerSm / (bytes + target.sharedBytesPerSm - room)),
+    );
+  if (total > room || ctasAt(total) < ctasAt(tight.total)) return tight;
+  const moved = [...rest.offsets].map(([buffer, offset]) => [buffer, start + offset] as const);
+  return { offsets: new Map([...first.offsets, ...moved]), total };
 }
 
 function describe({ alloc: { op }, size }: Buffer): Note {
@@ -70,7 +90,7 @@ function placeShared(grid: Operation, target: Target): Operation {
   const barriers = steps.filter(({ op }) => MbarrierAllocOp.is(op));
   const bytesOf = ({ op }: Step): number => MbarrierAllocOp.view(op).result.type.size * MBARRIER_BYTES;
   const room = barriers.reduce((left, step) => left - bytesOf(step), target.sharedBytesPerBlock);
-  const packing = pack(buffers, clash, room);
+  const packing = packSmallApart(buffers, room, target);
 
   const edits = new StepEdits();
   const place = (step: Step, offset: number): void =>

@@ -1,9 +1,11 @@
 /**
  * Sums that are kept relative to a running maximum need no particular one, as long as their terms do not overflow. So
  * the maximum that a loop subtracts may lag behind the true one. It then seldom moves, and the sums are seldom rescaled,
- * which matters where they lie in TMEM. After the loop they are brought to the true maximum.
+ * which matters where they lie in TMEM, or fill half the registers. After the loop they are brought to the true maximum.
  */
 
+import { WGMMA_ROWS } from "../../analysis/instructions/wgmma-plan.ts";
+import { registersFor } from "../../analysis/register-pressure.ts";
 import * as arith from "../../dialects/arith/index.ts";
 import { AbsFOp, Exp2Op, ExpOp } from "../../dialects/math/index.ts";
 import { buildFor, ForOp, yieldedBy } from "../../dialects/scf/index.ts";
@@ -14,6 +16,7 @@ import {
   type Builder,
   bitWidth,
   bodyOf,
+  collect,
   discardableAttributes,
   elementTypeOf,
   FloatType,
@@ -21,11 +24,13 @@ import {
   type Value,
 } from "../../ir/index.ts";
 import { UseIndex } from "../../ir/use-index.ts";
+import { limits } from "../../targets/index.ts";
 import { Elements } from "../expand/elements.ts";
 import type { Context } from "./loops/grid-pass.ts";
 import { defineGridPass } from "./loops/grid-pass.ts";
 import { gridPins } from "./loops/pins.ts";
 import { Sweep } from "./loops/sweep.ts";
+import { LEAST_SKIPPED_REGISTERS } from "./mmas/rescaling.ts";
 import { alongRows, exponentiate, exponentOf } from "./split-k/merge.ts";
 import type { RescaledSums } from "./split-k/rescaled-sums.ts";
 import { rescaledSums } from "./split-k/rescaled-sums.ts";
@@ -88,10 +93,19 @@ function lag(loop: Loop, { maximum, exponential, rowAxes }: RescaledSums, builde
   });
 }
 
+/** Warpgroups that share a large accumulator's rows cannot rescale it under each other's MMAs. */
+function rescalesInLockstep({ body, warps }: Grid): boolean {
+  return collect(body, GemmOp).some(
+    ({ c: { type } }) =>
+      type.shape[0] < (WGMMA_ROWS * warps) / limits.warpsPerWarpgroup &&
+      registersFor([type], warps) >= LEAST_SKIPPED_REGISTERS,
+  );
+}
+
 function lagMaxima(grid: Grid, { func, target }: Context): Operation {
   const unpinned = gridPins.lagMaxima.set(grid.op, undefined);
-  if (gridPins.planned.of(grid.op) || !(gridPins.lagMaxima.of(grid.op) ?? target.features.has("tcgen05")))
-    return unpinned;
+  const pays = target.features.has("tcgen05") || (target.features.has("wgmma") && rescalesInLockstep(grid));
+  if (gridPins.planned.of(grid.op) || !(gridPins.lagMaxima.of(grid.op) ?? pays)) return unpinned;
   const uses = UseIndex.of(func);
   return Sweep.over(GridOp.view(unpinned), (op, sweep) => {
     const loop = ForOp.match(op);

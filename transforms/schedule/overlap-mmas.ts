@@ -34,6 +34,7 @@ import { graphOf, type Node, waitAfter } from "./mmas/graph.ts";
 import { keepInFlight } from "./mmas/in-flight.ts";
 import { mmaLoopOf } from "./mmas/mma-loop.ts";
 import { applyOrder, orderAroundMmas, POLICIES } from "./mmas/order.ts";
+import { skipRescaling } from "./mmas/rescaling.ts";
 import type { Rotated } from "./mmas/rotate.ts";
 import { rotate } from "./mmas/rotate.ts";
 
@@ -107,7 +108,10 @@ function overlapMmas(pinned: Grid, context: Context): Operation {
   });
   const uses = UseIndex.of(staged);
   const reorder = (op: Operation): Operation =>
-    mapBlocks(op, (block) => flatMapBlock(ordered(block, op, uses).block, reorder));
+    mapBlocks(op, (block) => {
+      const warps = warpsOf([op, ...uses.ancestors(op)])?.count ?? 1;
+      return flatMapBlock(skipRescaling(ordered(block, op, uses).block, warps, uses), reorder);
+    });
   return reorder(staged);
 }
 

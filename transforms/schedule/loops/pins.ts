@@ -172,5 +172,8 @@ export const stagingPin = count("tile.staging", 0);
 /** On an exponential with `afn`: one in this many is a polynomial; 0 for none. */
 export const polynomialPin = count("tile.polynomial", 0);
 
+/** On an `arith.mulf` of tensors: a warp whose right operands are all one skips it. */
+export const skipOnesPin = flag("tile.skip_ones");
+
 /** On an `mbarrier.alloc`, in IR that earlier releases printed. It has no effect. */
 export const slackPin = flag("tile.slack");
