@@ -143,8 +143,12 @@ export const quantizedSteps = {
 
   sparseGemm(p: Program, dice: Dice) {
     const element = dice.pick([f16, bf16, i8, e4m3, f32]);
-    const [[m, n], k] = [pickExtents(p, dice), dice.pick([64, 32, 16, element.bytes === 1 ? 128 : 48])];
-    const transposed = !dice.oneIn(3);
+    // Half have the shapes that wgmma and tcgen05 take.
+    const isNative = dice.oneIn(2) && p.hasWarpgroups;
+    const [m, n, k] = isNative
+      ? [128, dice.pick([32, 64, 128]), (dice.pick([1, 2]) * 128) / element.bytes]
+      : [...pickExtents(p, dice), dice.pick([64, 32, 16, element.bytes === 1 ? 128 : 48])];
+    const transposed = isNative || !dice.oneIn(3);
     return summed(p, dice, [m, n], element.isFloat ? f32 : i32, (c) => {
       const [a, b] = [[m, k / 2], transposed ? [n, k] : [k, n]].map((shape) =>
         input(p, dice, shape, element, SMALL, dice.oneIn(2)),
