@@ -22,6 +22,7 @@ from tile_opt._jit import JitKernel
 from tile_opt._options import current_options, restored
 from tile_opt._runtime.arguments import is_torch_tensor
 from tile_opt._runtime.guards import fingerprint
+from tile_opt._runtime.kernel import Launchable
 
 Config = Mapping[str, object]
 _TIMED_RUNS = 20
@@ -73,12 +74,14 @@ def _milliseconds(run: Callable[[], None], reset: Callable[[], None], device: An
     return float(statistics.median(start.elapsed_time(end) for start, end in events))
 
 
-class TunedKernel:
+class TunedKernel(Launchable):
     """Called as its kernel is. `best` holds the constants that the last call took."""
 
     def __init__(self, kernel: JitKernel, configs: Sequence[Config], key: Sequence[str]) -> None:
         if not isinstance(kernel, JitKernel) or not configs:
             raise UsageError("@t.autotune stands above @t.jit, and needs at least one config")
+        for config in (config for config in configs if not isinstance(config, Mapping)):
+            raise UsageError(f"a config must be a dict of constants, but is {config!r}")
         parameters = inspect.signature(kernel.function).parameters
         constants = [name for name, p in parameters.items() if p.kind is p.KEYWORD_ONLY]
         for name in (name for config in configs for name in config if name not in constants):
@@ -89,7 +92,7 @@ class TunedKernel:
             raise UsageError(f"the key names '{name}', which is no parameter of '{kernel.__name__}'")
         functools.update_wrapper(self, kernel.function, updated=())
         self.kernel, self.configs, self.best = kernel, configs, configs[0]
-        self._names = [name for name in parameters if name not in constants]
+        super().__init__(kernel.__name__, kernel._names)
         self._key, self._winners = key, dict[Hashable, Config]()
 
     def _key_of(self, values: Sequence[Any], keywords: Config) -> Hashable:
@@ -115,10 +118,17 @@ class TunedKernel:
         return {**self.best, **keywords}
 
     def __call__(self, /, *values: Any, **keywords: object) -> None:
-        self.kernel(*values, **self._config_for(values, keywords))
+        torch = sys.modules.get("torch")
+        if torch and torch.compiler.is_compiling():
+            from tile_opt._runtime.torch_op import call_as_op
 
-    def __deepcopy__(self, memo: object) -> "TunedKernel":
-        return self
+            # Tuning needs real tensors, so it waits until the graph runs.
+            call_as_op(self, values, keywords)
+        else:
+            self.kernel(*values, **self._config_for(values, keywords))
+
+    def may_write(self) -> list[bool]:
+        return self.kernel.may_write()
 
     def __reduce__(self) -> str:
         return self.kernel.function.__qualname__

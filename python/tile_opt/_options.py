@@ -5,6 +5,8 @@ import contextvars
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from tile_opt._errors import UsageError
+
 Setting = str | int | float | bool
 
 
@@ -26,6 +28,11 @@ _current = contextvars.ContextVar("tile_opt.options", default=_DEFAULTS)
 current_options = _current.get
 
 
+def _expect(name: str, value: object, kind: type, what: str, least: int | None = None) -> None:
+    if value is not None and not (isinstance(value, kind) and (least is None or value >= least)):  # type: ignore[operator]
+        raise UsageError(f"'{name}' must be {what}, but is {value!r}")
+
+
 @contextlib.contextmanager
 def options(
     *,
@@ -42,6 +49,12 @@ def options(
     simulator's: the seed of its schedule, whether it looks for races, how many SMs it claims to have, and the
     steps after which it calls a cluster hung.
     """
+    _expect("target", target, str, "a chip's name, such as 'sm_90a'")
+    _expect("pass_options", pass_options, Mapping, "a dict by 'pass-name.option'")
+    _expect("seed", seed, int, "an int")
+    _expect("checks", checks, bool, "True or False")
+    _expect("sms", sms, int, "an int of at least 1", least=1)
+    _expect("step_limit", step_limit, int, "an int of at least 1", least=1)
     outer = current_options()
     with restored(
         Options(

@@ -120,6 +120,42 @@ def test_torch_compile(torch, device):
         assert x._version == 0
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_torch_compile_of_a_tuned_kernel(torch, device):
+    tuned = t.autotune(configs=[{"BLOCK": 32}, {"BLOCK": 64}], key=["X"])(axpy)
+
+    def step(x, alpha):
+        y = x * 2
+        tuned(x, y, alpha=alpha)
+        return y + 1
+
+    compiled = torch.compile(step, fullgraph=True, backend="aot_eager" if device == "cpu" else "inductor")
+    for length, alpha in ((100, 3), (257, 0.5)):
+        x = torch.randn(length, device=device)
+        torch.testing.assert_close(compiled(x, alpha), x * (2 + alpha) + 1)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"target": 90},
+        {"pass_options": "a.b=1"},
+        {"seed": 0.5},
+        {"checks": "off"},
+        {"sms": 0},
+        {"step_limit": -1},
+    ],
+)
+def test_wrong_options(settings):
+    with pytest.raises(t.UsageError, match=f"'{next(iter(settings))}' must be"), t.options(**settings):
+        pass
+
+
+def test_a_config_is_a_dict():
+    with pytest.raises(t.UsageError, match="a config must be a dict of constants, but is 32"):
+        t.autotune(configs=[32, 64])(axpy)
+
+
 @pytest.mark.gpu
 def test_streams_graphs_and_export(torch, tmp_path, run_python):
     x, y = torch.ones(1000, device="cuda"), torch.zeros(1000, device="cuda")

@@ -177,7 +177,18 @@ with t.simulate():
 """)
 
 
-@pytest.mark.parametrize("settings", [{"target": "sm_75"}, {"sms": 0}, {"switches": {"warp-sync": "no"}}])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"target": "sm_75"},
+        {"target": 90},
+        {"sms": 0},
+        {"sms": "4"},
+        {"seed": "1"},
+        {"switches": {"warp-sync": "no"}},
+        {"switches": "warp-sync"},
+    ],
+)
 def test_wrong_settings(settings):
     with pytest.raises(t.UsageError, match="must be"), t.simulate(**settings):
         pass

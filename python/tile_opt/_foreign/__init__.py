@@ -31,6 +31,8 @@ def simulate(
     `switches` sets the levels of the simulator's switchable rules. With `fake_cuda`, PyTorch claims to have
     the GPU, and makes CPU tensors where CUDA ones are asked for.
     """
+    if not isinstance(switches, Mapping | None):
+        raise UsageError(f"'switches' must be a dict of levels by rule, but is {switches!r}")
     for name, level in (switches or {}).items():
         if level not in ("off", "warning", "error"):
             raise UsageError(f"the switch '{name}' must be 'off', 'warning' or 'error', but is {level!r}")

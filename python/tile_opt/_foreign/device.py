@@ -24,10 +24,10 @@ class Device:
     _variables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"sm_(8[069]|(90|10[03]|110|12[01])[af]?)", self.target):
+        if not re.fullmatch(r"sm_(8[069]|(90|10[03]|110|12[01])[af]?)", str(self.target)):
             raise UsageError(f"the target must be a chip from 'sm_80' to 'sm_121a', but is {self.target!r}")
-        if self.sms < 1:
-            raise UsageError(f"the number of SMs must be at least 1, but is {self.sms}")
+        if not isinstance(self.sms, int) or self.sms < 1:
+            raise UsageError(f"the number of SMs must be an int of at least 1, but is {self.sms!r}")
 
     @property
     def capability(self) -> int:

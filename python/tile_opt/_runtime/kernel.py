@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from tile_opt._runtime.program import Program
 
 _MOST_REMEMBERED_CALLS = 4096
 # A PyTorch op can take only plain data, so it names its kernel by a position here.
-KERNELS: list["weakref.ref[Kernel]"] = []
+KERNELS: list["weakref.ref[Launchable]"] = []
 _PLAIN = (int, bool, str, type(None))
 
 
@@ -70,28 +70,38 @@ def _call_keys(
     return tuple(key), (*addresses, *scalars)
 
 
-class Kernel(abc.ABC):
-    """Call it on CUDA tensors to run it on their GPU, or on CPU tensors or NumPy arrays to simulate it."""
+class Launchable(abc.ABC):
+    """What `torch.compile` sees as one op: a kernel, tuned or not."""
 
     def __init__(self, name: str, names: Sequence[str]) -> None:
         self.__name__ = name
         # Of the tensors and run-time scalars.
         self._names = tuple(names)
-        self._launches: dict[Hashable, tuple[gpu.Launcher, Specialization]] = {}
         self._handle = len(KERNELS)
         KERNELS.append(weakref.ref(self))
 
-    def __deepcopy__(self, memo: object) -> "Kernel":
+    def __deepcopy__(self, memo: object) -> Self:
         return self
+
+    @abc.abstractmethod
+    def __call__(self, /, *values: Any, **keywords: object) -> Any: ...
+
+    @abc.abstractmethod
+    def may_write(self) -> list[bool]:
+        """For each positional parameter, whatever the arguments."""
+
+
+class Kernel(Launchable):
+    """Call it on CUDA tensors to run it on their GPU, or on CPU tensors or NumPy arrays to simulate it."""
+
+    def __init__(self, name: str, names: Sequence[str]) -> None:
+        Launchable.__init__(self, name, names)
+        self._launches: dict[Hashable, tuple[gpu.Launcher, Specialization]] = {}
 
     @abc.abstractmethod
     def _specialize(
         self, arguments: Sequence[Argument | None], constants: Mapping[str, object]
     ) -> Specialization: ...
-
-    @abc.abstractmethod
-    def may_write(self) -> list[bool]:
-        """For each positional parameter, whatever the arguments."""
 
     def _bind(
         self, values: tuple[object, ...], keywords: Mapping[str, object]

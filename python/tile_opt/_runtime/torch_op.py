@@ -8,14 +8,14 @@ from typing import Any
 import torch
 
 from tile_opt._options import current_options, restored
-from tile_opt._runtime.kernel import KERNELS, Kernel
+from tile_opt._runtime.kernel import KERNELS, Launchable
 
 _SCHEMA = "(int site, Tensor[] read, Tensor(a!)[] written, SymInt[] integers, float[] floats) -> ()"
 
 
 @dataclass(frozen=True)
 class _Site:
-    kernel: Kernel
+    kernel: Launchable
     # For each argument, the op's list that holds it, or its own value.
     sources: tuple[object, ...]
     keywords: Mapping[str, object]
@@ -37,7 +37,7 @@ torch.library.custom_op("tile_opt::launch", _launch, mutates_args=["written"], s
 )
 
 
-def _kernel(handle: int) -> Kernel:
+def _kernel(handle: int) -> Launchable:
     kernel = KERNELS[handle]()
     assert kernel
     return kernel
@@ -58,7 +58,7 @@ def _register(handle: int, sources: tuple[object, ...], keywords: tuple[tuple[st
 _constant_plan, _constant_site = map(torch.compiler.assume_constant_result, (_plan, _register))
 
 
-def call_as_op(kernel: Kernel, given: tuple[Any, ...], keywords: Mapping[str, Any]) -> None:
+def call_as_op(kernel: Launchable, given: tuple[Any, ...], keywords: Mapping[str, Any]) -> None:
     named, may_write = _constant_plan(kernel._handle, len(given), tuple(keywords))
     lists: dict[str, list[Any]] = {"read": [], "written": [], "integers": [], "floats": []}
     sources: list[object] = []
