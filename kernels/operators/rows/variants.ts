@@ -66,6 +66,7 @@ export interface RowTraffic {
 const CAPACITIES = [
   32, 64, 128, 256, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192, 12288, 16384, 24576, 32768,
 ];
+const WIDEST = Math.max(...CAPACITIES);
 const MOST_WARPS = 16;
 /** Up to this width, one launch can both work on the rows and sum the columns. */
 const WIDEST_IN_ONE_GRID = 8192;
@@ -99,44 +100,51 @@ function rowTile(
   };
 }
 
+/** A CTA for each tile of whole rows. */
+function wholeRows(p: RowParameters, columns: number, { reads, columnSums = 0 }: RowTraffic): RowSettings {
+  const isWide = columns > 8192 && reads === 1;
+  const perThread = columnSums > 0 && !p.flat ? 16 : isWide ? 48 : 32;
+  return { ...rowTile(p, columns, perThread), split: "none", ctasPerSm: 0 };
+}
+
+/** CTAs that loop over whole rows, where they have vectors or sums to keep and the registers for them. */
+function loopingRows(p: RowParameters, columns: number, traffic: RowTraffic): RowSettings[] {
+  const { reads, vectors = 0, columnSums = 0 } = traffic;
+  const tensors = reads + vectors + columnSums;
+  const pays = columnSums > 0 || (vectors > 0 && columns >= NARROWEST_LOOP_WITH_VECTORS / (p.flat ? 2 : 1));
+  if (!pays || columns * tensors > MOST_LOOP_REGISTERS) return [];
+  // Each warp repeats the work on a flat row's ends, so half as many take it.
+  const isHalved = p.flat && tensors > 3;
+  const warpsPerSm = isHalved ? MOST_WARPS / 2 : MOST_WARPS;
+  const tile = rowTile(p, columns, isHalved ? 32 : tensors > 3 ? 16 : 96 / tensors);
+  const warps = Math.min(tile.warps, warpsPerSm);
+  return [{ ...tile, warps, split: "none", ctasPerSm: warpsPerSm / warps }];
+}
+
+function pieceOfRow(tileColumns: number, warps: number, split: RowSettings["split"]): RowSettings {
+  return { tileRows: 1, tileColumns, warps, split, ctasPerSm: 0 };
+}
+
+/** Few warps leave room for more CTAs, whose loads run under the others' barriers. */
+function clusterWarps(p: RowParameters, columns: number, { reads, vectors = 0 }: RowTraffic): number {
+  if (vectors > 0 || reads * columns >= WIDEST) return rowTile(p, columns, 32).warps;
+  return columns <= 4096 ? 2 : columns <= 16384 ? 4 : 8;
+}
+
 export function rowVariants(p: RowParameters, chip: Chip, traffic: RowTraffic): RowSettings[] {
   const { reads, writes, sumsRows, vectors = 0, columnSums = 0 } = traffic;
-  const widest = sumsRows ? (reads + vectors > 1 || writes === 0 ? 16384 : 32768) : 3072;
+  const widest = sumsRows ? WIDEST / (reads + vectors > 1 || writes === 0 ? 2 : 1) : 3072;
   const capacities = CAPACITIES.filter((columns) => columns <= widest && (!p.flat || columns >= 512));
-  const whole = capacities.map((columns) => {
-    const isHeavy = columnSums > 0 && !p.flat;
-    return { ...rowTile(p, columns, isHeavy ? 16 : columns > 8192 && reads === 1 ? 48 : 32), ctasPerSm: 0 };
-  });
-  const tensors = reads + vectors + columnSums;
-  const paysToLoop = (columns: number): boolean =>
-    columnSums > 0 || (vectors > 0 && columns >= NARROWEST_LOOP_WITH_VECTORS / (p.flat ? 2 : 1));
-  const looping = capacities
-    .filter((columns) => paysToLoop(columns) && columns * tensors <= MOST_LOOP_REGISTERS)
-    .map((columns) => {
-      // Each warp repeats the work on a flat row's ends, so half as many take it.
-      const isHalved = p.flat && tensors > 3;
-      const perSm = isHalved ? MOST_WARPS / 2 : MOST_WARPS;
-      const tile = rowTile(p, columns, isHalved ? 32 : tensors > 3 ? 16 : 96 / tensors);
-      const warps = Math.min(tile.warps, perSm);
-      return { ...tile, warps, ctasPerSm: perSm / warps };
-    });
   // Without a matrix to write, a second grid reads nothing again.
   const isClustered = chip.has("clusters") && sumsRows && writes > 0;
-  const pieces = isClustered ? capacities.filter((columns) => columns >= 3072 && columns < 32768) : [];
-  const piece = (tileColumns: number, warps: number, split: RowSettings["split"]): RowSettings => ({
-    tileRows: 1,
-    tileColumns,
-    warps,
-    split,
-    ctasPerSm: 0,
-  });
-  // Few warps leave room for more CTAs, whose loads run under the others' barriers.
-  const clusterWarps = (columns: number): number =>
-    vectors > 0 ? rowTile(p, columns, 32).warps : columns <= 4096 ? 2 : columns <= 16384 ? 4 : 8;
+  const pieces = capacities.filter(
+    (columns) => isClustered && columns >= 3072 && columns < WIDEST / (columnSums > 0 ? 2 : 1),
+  );
   return [
-    ...[...whole, ...looping].map((tile) => ({ ...tile, split: "none" as const })),
-    ...pieces.map((columns) => piece(columns, clusterWarps(columns), "cluster")),
-    writes > 0 ? piece(4096, p.flat && sumsRows && reads === 1 ? 2 : 4, "grids") : piece(8192, 4, "grids"),
+    ...capacities.map((columns) => wholeRows(p, columns, traffic)),
+    ...capacities.flatMap((columns) => loopingRows(p, columns, traffic)),
+    ...pieces.map((columns) => pieceOfRow(columns, clusterWarps(p, columns, traffic), "cluster")),
+    pieceOfRow(writes > 0 ? 4096 : 8192, p.flat && isClustered && reads === 1 ? 2 : 4, "grids"),
   ];
 }
 
