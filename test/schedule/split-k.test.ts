@@ -224,6 +224,18 @@ it.each([
     `%x = tile.load %C[%m, %n] : !sum\n%out = arith.addf %x, %sum : !sum\n${store}`,
   ],
   [
+    "a reduction of an op's second result",
+    false,
+    `%i = arith.bitcast %sum : !sum to tensor<64x64xi32>
+    %two = arith.constant dense<2> : tensor<64x64xi32>
+    %low, %signs = arith.mulsi_extended %i, %two : tensor<64x64xi32>
+    %x = arith.sitofp %signs : tensor<64x64xi32> to !sum
+    %counts = tile.reduce add %x dim(0) : tensor<64xf32>
+    %y = tile.broadcast %counts dim(0) : !sum
+    %out = arith.addf %y, %sum : !sum
+    ${store}`,
+  ],
+  [
     "an iota",
     false,
     `%i = tile.iota dim(0) : tensor<64x64xi32>\n%x = arith.sitofp %i : tensor<64x64xi32> to !sum\n%out = arith.addf %x, %sum : !sum\n${store}`,

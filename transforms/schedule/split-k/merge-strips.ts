@@ -82,7 +82,7 @@ export class MergeStrips {
       else if (axis === undefined) independent.push(op);
       else if (PermuteOp.is(op)) axes.set(op.results[0], PermuteOp.view(op).order.indexOf(axis));
       else if (op.hasTrait(Elementwise) && others.every((other) => other === axis))
-        axes.set(op.results[0], axis);
+        for (const result of op.results) axes.set(result, axis);
       else return undefined;
     }
     // Nothing orders two CTAs, so no other op may use what a strip writes.
