@@ -97,6 +97,9 @@ def jit(
 ) -> Any:
     """A function with grids is called from the host. One without is a helper, and is inlined."""
 
+    if not isinstance(pass_options, Mapping | None):
+        raise UsageError(f"'pass_options' must be a dict by 'pass-name.option', but is {pass_options!r}")
+
     def decorate(given: Callable[..., Any]) -> JitKernel:
         return JitKernel(given, fast_math, plugin_names(plugins), pass_options or {})
 

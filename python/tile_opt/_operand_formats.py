@@ -11,6 +11,8 @@ from tile_opt._runtime.arguments import is_torch_tensor
 
 def _bits(matrix: Any, what: str) -> tuple[Any, Any]:
     """The matrix's library, and its elements as integers, which every function of that takes."""
+    if not isinstance(matrix, np.ndarray) and not is_torch_tensor(matrix):
+        raise UsageError(f"{what} must be a tensor or an array, but is {type(matrix).__name__}")
     if matrix.ndim != 2:
         raise UsageError(f"{what} must be a matrix, but the shape is {tuple(matrix.shape)}")
     library = sys.modules["torch"] if is_torch_tensor(matrix) else np

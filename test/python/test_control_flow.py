@@ -144,3 +144,23 @@ def test_host_code_loops_over_launches():
     np.testing.assert_array_equal(x, np.arange(300).cumsum())
     with pytest.raises(t.LaunchError, match="too long"):
         prefix_sums(np.arange(1000))
+
+
+@pytest.mark.parametrize("limit", [0, 3, 100])
+def test_the_test_of_a_while_assigns(limit):
+    def halvings(x, limit):
+        count = 0
+        while (half := x // 2) > 0 and (odd := x % 2) >= 0:
+            x, count = half, count + 1 + 100 * odd
+            if count % 100 > limit:
+                break
+        return 1000 * half + count
+
+    @t.jit
+    def kernel(X, Y, limit):
+        for i in t.grid(X.size, warps=1):
+            Y[i] = halvings(X[i], limit)
+
+    x, y = np.array([0, 1, 2, 37, 1000]), np.zeros(5, np.int64)
+    kernel(x, y, limit)
+    assert y.tolist() == [halvings(each, limit) for each in x.tolist()]

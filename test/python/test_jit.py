@@ -54,6 +54,13 @@ def test_nothing_that_it_read_goes_stale(monkeypatch):
         ("X[0] = X[0:4].totl()", "X[0:4].totl", "no attribute 'totl'"),
         ("y = X[0:4]\ny += 1", "y += 1", "which nothing reads"),
         ("X[0] = X[-4:].sum()", "X[-4:]", "counts from the end"),
+        ("X[0] = X[-1]", "X[-1]", "counts from the end"),
+        ("X[-4:-1] = 0", "X[-4:-1]", "counts from the end"),
+        ("X[-1] += 1", "X[-1]", "counts from the end"),
+        ("X.at[-1].atomic_add(1)", "X.at[-1]", "counts from the end"),
+        ("X[0] = np.exp(X[1])", "np.exp", "cannot take a run-time value; use t.exp"),
+        ("for j in t.grid(4, num_warps=8): pass", "t.grid", "is t.grid(..., warps=) here"),
+        ("for j in enumerate(t.grid(4)): pass", "enumerate", "directly after the 'in'"),
         ("if X: pass", "if", "a tensor is no condition"),
         ("X[0] = X == 0", "X == 0", "load a tile from it"),
         ("del n", "del", "a kernel cannot hold 'del'"),
@@ -71,7 +78,7 @@ def test_errors_point_at_the_source(tmp_path, body, culprit, message):
     lines = ["@t.jit", "def kernel(X, n):", "    for i in t.grid(2):", textwrap.indent(body, " " * 8)]
     path = tmp_path / 'k "é".py'
     path.write_text("\n".join(lines))
-    scope = {"t": t}
+    scope = {"t": t, "np": np}
     exec(compile(path.read_text(), str(path), "exec"), scope)
     with pytest.raises(t.Error) as caught:
         scope["kernel"](np.zeros(8, np.float32), 1)
@@ -149,6 +156,32 @@ def test_torch_compile_of_a_tuned_kernel(torch, device):
 def test_wrong_options(settings):
     with pytest.raises(t.UsageError, match=f"'{next(iter(settings))}' must be"), t.options(**settings):
         pass
+
+
+def test_wrong_uses_from_the_host():
+    x = np.zeros(4)
+    with pytest.raises(t.UsageError, match="marked with @t.jit"):
+        axpy.function(x, x, 1.0)
+    with pytest.raises(t.LaunchError, match=r"call it without \["):
+        axpy[(1,)](x, x, 1.0)
+    with pytest.raises(t.UsageError, match="'pass_options' must be a dict"):
+        t.jit(pass_options="a.b=1")
+    with pytest.raises(t.UsageError, match="must be a tensor or an array, but is list"):
+        t.compress_sparse([[1, 0, 0, 1]])
+
+
+def test_a_recursion_is_noted_once():
+    def factorial(n):
+        return 1 if n < 1 else n * factorial(n - 1)
+
+    @t.jit
+    def kernel(X):
+        for i in t.grid(X.size):
+            X[i] = factorial(i)
+
+    with pytest.raises(t.CompileError, match="calls nest") as caught:
+        kernel(np.zeros(4))
+    assert len(caught.value.diagnostics[0].notes) == 2
 
 
 def test_a_config_is_a_dict():

@@ -12,6 +12,8 @@ from tile_opt._language.promotion import Kind, Shape, as_dtype, broadcast_shapes
 from tile_opt._language.shapes import arange, as_shape, expanded_key, reshape, unpacked
 from tile_opt._language.tile import Operand, Tile, make
 
+FROM_THE_END = "no index of a tensor counts from the end; subtract from its extent instead"
+
 
 class Buffer:
     """Subscripts load and store. Outside a global tensor, loads give zero and stores are dropped."""
@@ -31,9 +33,13 @@ class Buffer:
         return self._name
 
     @property
-    def at(self) -> "_Regions":
+    def size(self) -> Any:
+        return math.prod(self.shape)
+
+    @property
+    def at(self) -> "Regions":
         """`X.at[...]` names elements without loading them, for atomics and masks."""
-        return _Regions(self)
+        return Regions(self)
 
     def __getitem__(self, key: object) -> Tile:
         return Region(self, key).load()
@@ -45,7 +51,7 @@ class Buffer:
         raise error("a tensor cannot be iterated over; loop over a range, and load tiles")
 
 
-class _Regions:
+class Regions:
     def __init__(self, buffer: Buffer) -> None:
         self.buffer = buffer
 
@@ -84,7 +90,7 @@ def _span(item: object, extent: Operand) -> _Span:
     start = first if item.start is None else integers.require_integer(item.start, "a slice's start")
     stop = last if item.stop is None else integers.require_integer(item.stop, "a slice's end")
     if item.stop is None and not isinstance(start, Tile) and start < 0:
-        raise error("no index of a tensor counts from the end; subtract from its extent instead")
+        raise error(FROM_THE_END)
     length = len(range(0, integers.distance(start, stop), step))
     if length == 0:
         raise EmptySlice if item.stop is None else error("this slice is empty; no index counts from the end")

@@ -115,5 +115,6 @@ def emit_effect(text: str) -> None:
 def error(message: str) -> CompileError:
     """At the place that is being traced."""
     *callers, place = current().places
-    notes = tuple(Diagnostic("note", "called from", *caller) for caller in reversed(callers))
+    # A recursion names each of its calls once.
+    notes = tuple(Diagnostic("note", "called from", *caller) for caller in dict.fromkeys(reversed(callers)))
     return CompileError(diagnostics=[Diagnostic("error", message, *place, notes=notes)])

@@ -5,11 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from tile_opt._language import integers
-from tile_opt._language.builder import error
+from tile_opt._language.builder import current, error
 from tile_opt._language.conversions import as_index
 from tile_opt._language.tile import Operand, Tile
 
 _LONGEST_STATIC_RANGE = 2**16
+_TRITON_NAMES = {
+    "num_warps": "t.grid(..., warps=)",
+    "num_ctas": "t.grid(..., cluster=)",
+    "num_stages": "t.range(..., stages=)",
+}
 
 
 def attribute_text(pins: Mapping[str, object]) -> str:
@@ -29,6 +34,9 @@ class Grid:
     # Whether the loop's target takes one origin, not a tuple.
     is_flat: bool
 
+    def __iter__(self) -> Any:
+        raise error("a grid stands directly after the 'in' of a 'for' statement")
+
     def header(self, origins: Sequence[str]) -> str:
         bounds, steps = (", ".join(map(as_index, values)) for values in (self.bounds, self.steps))
         return f"tile.grid ({', '.join(origins)}) to ({bounds}) step ({steps}) {self.clauses}"
@@ -36,6 +44,10 @@ class Grid:
 
 def grid(to: Any, step: Any = 1, warps: int = 4, cluster: int | None = None, **pins: int) -> Any:
     """`for i, j in t.grid(...)` launches a kernel. Its body runs once for each tile, in any order."""
+    # The first thing that a kernel without its decorator calls.
+    current()
+    for name in (name for name in pins if name in _TRITON_NAMES):
+        raise error(f"Triton's '{name}' is {_TRITON_NAMES[name]} here")
     is_flat = not isinstance(to, tuple | list)
     bounds = [integers.require_integer(bound, "a grid's bound") for bound in ([to] if is_flat else to)]
     given = step if isinstance(step, tuple | list) else [step] * len(bounds)

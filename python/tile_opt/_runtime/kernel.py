@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
@@ -82,6 +82,9 @@ class Launchable(abc.ABC):
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
+
+    def __getitem__(self, grid: object) -> NoReturn:
+        raise LaunchError(f"'{self.__name__}' takes its grid from its own t.grid; call it without [...]")
 
     @abc.abstractmethod
     def __call__(self, /, *values: Any, **keywords: object) -> Any: ...

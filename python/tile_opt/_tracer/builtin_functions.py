@@ -5,6 +5,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from tile_opt._dtypes import float64
 from tile_opt._language import functions
 from tile_opt._language.arithmetic import binary
@@ -84,5 +86,9 @@ def replacement_for(function: Any, arguments: list[Any]) -> Any:
         return functions.print
     if function is reversed:
         return _reversed
+    if isinstance(function, np.ufunc) and _is_run_time(arguments):
+        name = function.__name__
+        own = f"t.{name}" if name in vars(functions) else "tile_opt's functions and operators"
+        raise error(f"NumPy's '{name}' cannot take a run-time value; use {own}")
     is_builtin = isinstance(function, type | type(len))
     return _REPLACEMENTS.get(function, function) if is_builtin and _is_run_time(arguments) else function

@@ -81,13 +81,13 @@ class Interpreter(Statements):
         self.variables[SKIP] = False
 
     def _carried(self, node: ast.For | ast.While, runs: bool, *more: str) -> Carried:
-        names = assigned_names(
-            [node.target, *node.body] if isinstance(node, ast.For) else [node.test, *node.body]
-        )
+        head = node.target if isinstance(node, ast.For) else node.test
         flags = [BREAK, RETURN, RESULT] if can_leave(node.body) else []
-        return Carried(
-            self, [*names, *flags, *more], names_read_outside(self.source.tree, node) if runs else ()
-        )
+        first_set_inside = names_read_outside(self.source.tree, node) if runs else set()
+        if isinstance(node, ast.While):
+            # The test always runs, and hands what its `:=` assigns to the body and to what follows.
+            first_set_inside.update(assigned_names([head]))
+        return Carried(self, [*assigned_names([head, *node.body]), *flags, *more], first_set_inside)
 
     def _run_time_while(
         self, node: ast.For | ast.While, test: Step, body: Step, runs: bool, *more: str
