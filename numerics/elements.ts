@@ -15,6 +15,7 @@ const floatNames = {
 
 /** Also the 4-bit types, which only registers hold one by one. Memory holds their bytes. */
 export type ScalarName = keyof typeof integerWidths | keyof typeof floatNames;
+export const scalarNames: readonly string[] = Object.keys({ ...integerWidths, ...floatNames });
 export type IntegerElement = Exclude<keyof typeof integerWidths, "i4">;
 export type FloatElement = Exclude<keyof typeof floatNames, "f4E2M1FN">;
 export type ElementName = IntegerElement | FloatElement;

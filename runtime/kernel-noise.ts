@@ -14,15 +14,7 @@ import {
   UseIndex,
   walk,
 } from "../ir/index.ts";
-
-/** For values rounded to a narrow type on the way, some of which round the other way. */
-const intermediates: Readonly<Record<string, number>> = {
-  f16: 2 ** -9,
-  bf16: 2 ** -6,
-  f8E4M3FN: 2 ** -3,
-  f8E5M2: 2 ** -2,
-  f4E2M1FN: 2 ** -1,
-};
+import { floatFormats, formatOfType } from "../numerics/index.ts";
 
 /** Each partial sum in a narrow type is rounded, and there may be many. */
 const NARROW_SUM_FACTOR = 4;
@@ -31,10 +23,16 @@ const TF32 = 2 ** -8;
 const FP8 = { promoted: 2 ** -9, fast: 2 ** -5 };
 const APPROXIMATE_FUNCTION = 2 ** -10;
 
+/** For values rounded to a narrow type on the way, some of which round the other way. */
 function roundingNoise(type: Type): number {
   const element =
     tile.bufferInfo(type)?.element ?? (nvgpu.AccumulatorType.is(type) ? type.element : elementTypeOf(type));
-  return intermediates[element.text] ?? 0;
+  const name = formatOfType(element.text);
+  if (!name || name === "f64") return 0;
+  const { width, fractionBits } = floatFormats[name];
+  if (width > 16 || fractionBits === 0) return 0;
+  // Two steps of a 16-bit type, and one of a coarser one.
+  return (width === 16 ? 2 : 1) * 2 ** -fractionBits;
 }
 
 function productNoise(op: Operation): number {

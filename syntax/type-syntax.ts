@@ -22,24 +22,11 @@ import {
   UnrankedTensorType,
   VectorType,
 } from "../ir/index.ts";
+import { scalarNames } from "../numerics/elements.ts";
 import type { AttributeParser } from "./attribute-parser.ts";
 import { MAX_INTEGER_WIDTH } from "./limits.ts";
 
 const INTEGER_TYPE = /^([su]?)i(\d+)$/;
-const COMMON_NAMES = [
-  "index",
-  "none",
-  "i1",
-  "i8",
-  "i32",
-  "i64",
-  "f16",
-  "bf16",
-  "f32",
-  "f64",
-  "f8E4M3FN",
-  "f8E5M2",
-];
 
 const simpleTypes = new Map<string, Type>([
   ["index", index],
@@ -55,7 +42,7 @@ const compoundTypes = new Map<string, (parser: AttributeParser) => Type>([
 ]);
 
 /** Those worth suggesting. */
-export const BUILTIN_TYPE_NAMES: readonly string[] = [...COMMON_NAMES, ...compoundTypes.keys()];
+export const BUILTIN_TYPE_NAMES: readonly string[] = [...scalarNames, "none", ...compoundTypes.keys()];
 
 export function atType(parser: AttributeParser): boolean {
   const word = parser.peekKeyword();

@@ -2,13 +2,10 @@
 
 import * as arith from "../../dialects/arith/index.ts";
 import * as llvm from "../../dialects/llvm/index.ts";
+import { pairFormatOf } from "../../dialects/ptx/cvt-formats.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
 import {
-  bf16,
   bitWidth,
-  f4E2M1FN,
-  f8E4M3FN,
-  f8E5M2,
   f8E8M0FNU,
   f16,
   f32,
@@ -28,18 +25,10 @@ import { isMinifloat } from "./conversion.ts";
 import { floatToOddSingle } from "./rounding.ts";
 import { Scalars } from "./scalars.ts";
 
-const pairFormats = new Map<Type, ptx.CvtFormat>([
-  [f16, "f16x2"],
-  [bf16, "bf16x2"],
-  [f8E4M3FN, "e4m3x2"],
-  [f8E5M2, "e5m2x2"],
-  [f4E2M1FN, "e2m1x2"],
-]);
-
 const pairType = (type: Type): Type => integerType(2 * bitWidth(type));
 
 function pairFormat(type: Type, op: Operation): ptx.CvtFormat {
-  const format = pairFormats.get(type);
+  const format = pairFormatOf(type);
   if (!format) throw opError(op, `cannot compute with ${type} in a kernel`);
   return format;
 }
@@ -100,7 +89,7 @@ export const truncatePairs = defineConversion({
   root: ptx.PackOp,
   benefit: 2,
   rewrite({ op, parts }, rewriter) {
-    const to = pairFormats.get(parts[0].type);
+    const to = pairFormatOf(parts[0].type);
     const sources = parts.flatMap((part) => {
       const truncation = part.type === parts[0].type ? rewriter.definingOp(part) : undefined;
       const exact =

@@ -1,18 +1,13 @@
 /** `ptx.cvt` to and from fp8 and fp4, bit for bit, on chips that lack the instruction. */
 
 import * as llvm from "../../dialects/llvm/index.ts";
+import { minifloatFormatOf } from "../../dialects/ptx/cvt-formats.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
 import type { Value } from "../../ir/index.ts";
 import { f16, f32, i32 } from "../../ir/index.ts";
 import { type FloatFormat, floatFormats } from "../../numerics/index.ts";
 import { lowering } from "../llvm-builder/conversion.ts";
 import type { Scalars } from "../llvm-builder/scalars.ts";
-
-const formats: Partial<Record<ptx.CvtFormat, FloatFormat>> = {
-  e4m3x2: floatFormats.e4m3,
-  e5m2x2: floatFormats.e5m2,
-  e2m1x2: floatFormats.e2m1,
-};
 
 const { f16: half, f32: single } = floatFormats;
 const inBothHalves = (bits: number): number => (bits * 0x10001) | 0;
@@ -55,7 +50,7 @@ function encode(s: Scalars, x: Value, { width, fractionBits, minExponent, maxFin
 }
 
 export const convertMinifloats = lowering(ptx.CvtOp, (s, sources, { from, to, result }) => {
-  const [source, target] = [formats[from], formats[to]];
+  const [source, target] = [from, to].map(minifloatFormatOf);
   if (source) return toHalves(s, sources[0], source);
   if (!target) throw new Error(`every chip converts ${from} to ${to}`);
   const singles = from === "f32" ? sources : s.unpack(sources[0], f16).map((x) => s.fpext(x, f32));

@@ -15,7 +15,6 @@ import {
   integerType,
   SameOperandsAndResultType,
   sameTypes,
-  type Type,
   typesOf,
   type Value,
   type VerifyContext,
@@ -25,6 +24,7 @@ import { type IntegerRange, integerRange } from "../../../numerics/ranges.ts";
 import { limits } from "../../../targets/index.ts";
 import type { Scope, Statement } from "../assembly.ts";
 import { andAlso, asm, imm, list, opcode } from "../assembly.ts";
+import { carriers, conversions, cvtFormats } from "../cvt-formats.ts";
 import {
   checkCount,
   checkRange,
@@ -160,21 +160,9 @@ export const MulHiOp = defineInstruction({
     asm`mul.hi.${signed ? "s" : "u"}${bitWidth(a.type)} ${result}, ${imm(a)}, ${imm(b)}`,
 });
 
-const carriers = {
-  f32,
-  tf32: i32,
-  f16x2: i32,
-  bf16x2: i32,
-  e4m3x2: i16,
-  e5m2x2: i16,
-  e2m1x2: i8,
-} satisfies Record<string, Type>;
-export type CvtFormat = keyof typeof carriers;
-const cvtFormat = attr.enum(["f32", "tf32", "f16x2", "bf16x2", "e4m3x2", "e5m2x2", "e2m1x2"]);
-const conversions = [
-  ...["tf32.f32", "f16x2.f32", "bf16x2.f32", "e4m3x2.f32", "e5m2x2.f32", "e2m1x2.f32"],
-  ...["e4m3x2.f16x2", "e5m2x2.f16x2", "f16x2.e4m3x2", "f16x2.e5m2x2", "f16x2.e2m1x2"],
-];
+export type { CvtFormat } from "../cvt-formats.ts";
+
+const cvtFormat = attr.enum(cvtFormats);
 
 export const CvtOp = defineInstruction({
   name: "cvt",

@@ -4,19 +4,14 @@ import re
 import struct
 from typing import Any
 
+from tile_opt._dtypes import dtype_named
+
+# The others have PyTorch's names.
 _FLOATS = {
-    "float16": "f16",
-    "bfloat16": "bf16",
-    "float32": "f32",
-    "float64": "f64",
     "tfloat32": "tf32",
     "custom[tfloat32]": "tf32",
     "custom[tfloat32]32": "tf32",
     "float8_e4m3": "f8E4M3FN",
-    "float8_e4m3fn": "f8E4M3FN",
-    "float8_e5m2": "f8E5M2",
-    "float8_e8m0fnu": "f8E8M0FNU",
-    "float4_e2m1fn": "f4E2M1FN",
 }
 _OTHERS = {"bool": "i1", "uint1": "i1", "handle": "none", "void": "none", "": "none"}
 
@@ -27,6 +22,8 @@ def type_of(dtype: object) -> str | None:
     if vector := re.fullmatch(r"(.+?)_?x(\d+)", name):
         element = type_of(vector[1])
         return element and f"vector<{vector[2]}x{element}>"
+    if (known := dtype_named(name)) and known.is_floating_point:
+        return known.ir
     integer = re.fullmatch(r"(u?)int(\d+)", name)
     return _OTHERS.get(name) or _FLOATS.get(name) or (integer and f"{integer[1]}i{integer[2]}")
 
