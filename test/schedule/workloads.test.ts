@@ -115,6 +115,14 @@ it.each(["mla_decode", "mla_masked_tail"])("%s skips a rescaling by one, and no 
   expect(ptx).toContain("vote.sync.any");
 });
 
+it("skips a rescaling whose factors are written first", () => {
+  const swapped = source("mla_decode").replace(/mulf %acc, (%\w+)/, "mulf $1, %acc");
+  expect(swapped).not.toBe(source("mla_decode"));
+  const args = { ...workloads.mla_decode.args, scale: 0.7 };
+  const { ptx } = checkKernel(swapped, { target: "sm_90a", args, multiprocessors: 2 });
+  expect(ptx).toContain("vote.sync.any");
+});
+
 describe("another way to write", () => {
   const report = (text: string) =>
     `${execFileSync(process.execPath, ["dist/tile-opt.js", "--target=sm_90a", "--emit=schedule"], { input: text, stdio: "pipe" })}`;

@@ -20,18 +20,22 @@ export function skipRescaling(block: Block, warps: number, uses: UseIndex): Bloc
     accumulators.filter(({ type }) => registersFor([type], warps) >= LEAST_SKIPPED_REGISTERS),
   );
   if (large.size === 0) return block;
-  const isRescaling = (op: Operation): boolean => {
-    const product = MulFOp.match(op);
-    if (!product || !large.has(product.result) || !block.arguments.includes(product.lhs)) return false;
-    const factors = BroadcastOp.match(uses.definingOp(product.rhs))?.source;
+  const isDecay = (value: Value): boolean => {
+    const factors = BroadcastOp.match(uses.definingOp(value))?.source;
     const decay = factors && uses.definingOp(factors);
     return Exp2Op.is(decay) || ExpOp.is(decay);
+  };
+  const skipping = (op: Operation): Operation => {
+    if (!MulFOp.is(op) || !large.has(op.results[0])) return op;
+    const [lhs, rhs] = isDecay(op.operands[0]) ? op.operands.toReversed() : op.operands;
+    const isRescaling = block.arguments.includes(lhs) && isDecay(rhs);
+    return isRescaling ? skipOnesPin.set(op.with({ operands: [lhs, rhs] }), true) : op;
   };
   let inFlight = 0;
   return block.withOperations(
     block.operations.map((op) => {
       inFlight = WgmmaWaitOp.match(op)?.pending ?? inFlight + Number(WgmmaOp.is(op));
-      return inFlight === 0 && isRescaling(op) ? skipOnesPin.set(op, true) : op;
+      return inFlight === 0 ? skipping(op) : op;
     }),
   );
 }
