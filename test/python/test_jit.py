@@ -158,6 +158,29 @@ def test_wrong_options(settings):
         pass
 
 
+def test_torch_compile_with_kernels_and_constants_that_change(torch):
+    @t.jit
+    def add(X, *, by):
+        for i in t.grid(X.size):
+            X[i] += sum(by) if isinstance(by, tuple) else by
+
+    @t.jit
+    def multiply(X, *, by):
+        for i in t.grid(X.size):
+            X[i] *= by
+
+    @torch.compile(fullgraph=True, backend="aot_eager")
+    def step(kernel, x, by):
+        kernel(x, by=by)
+
+    calls = [(add, 3), (multiply, 3), (add, 4), (add, 0.5), (add, 1.5), (add, (1, 2)), (add, (5, 2))]
+    x, seen = torch.ones(2), []
+    for kernel, by in calls:
+        step(kernel, x, by)
+        seen.append(x[0].item())
+    assert seen == [4, 12, 16, 16.5, 18, 21, 28]
+
+
 def test_wrong_uses_from_the_host():
     x = np.zeros(4)
     with pytest.raises(t.UsageError, match="marked with @t.jit"):

@@ -1,6 +1,7 @@
 """What every kernel can do, whether it was written in Python or loaded as IR."""
 
 import abc
+import itertools
 import numbers
 import os
 import sys
@@ -20,8 +21,10 @@ from tile_opt._runtime.guards import fingerprint
 from tile_opt._runtime.program import Program
 
 _MOST_REMEMBERED_CALLS = 4096
-# A PyTorch op can take only plain data, so it names its kernel by a position here.
-KERNELS: list["weakref.ref[Launchable]"] = []
+# A PyTorch op can take only plain data, so it names its kernel by a key here. That is a string,
+# since `torch.compile` makes an integer symbolic once it has seen two.
+KERNELS: "weakref.WeakValueDictionary[str, Launchable]" = weakref.WeakValueDictionary()
+_handles = itertools.count()
 _PLAIN = (int, bool, str, type(None))
 
 
@@ -77,8 +80,8 @@ class Launchable(abc.ABC):
         self.__name__ = name
         # Of the tensors and run-time scalars.
         self._names = tuple(names)
-        self._handle = len(KERNELS)
-        KERNELS.append(weakref.ref(self))
+        self._handle = str(next(_handles))
+        KERNELS[self._handle] = self
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

@@ -1,11 +1,13 @@
 """Under `torch.compile`, a call becomes one custom op, which says what it may write."""
 
 import itertools
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.fx.experimental.symbolic_shapes import guard_scalar
 
 from tile_opt._options import current_options, restored
 from tile_opt._runtime.kernel import KERNELS, Launchable
@@ -37,25 +39,28 @@ torch.library.custom_op("tile_opt::launch", _launch, mutates_args=["written"], s
 )
 
 
-def _kernel(handle: int) -> Launchable:
-    kernel = KERNELS[handle]()
-    assert kernel
-    return kernel
-
-
-def _plan(handle: int, count: int, keywords: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[bool, ...]]:
+def _plan(handle: str, count: int, keywords: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[bool, ...]]:
     """The positional parameters that this call gives by name, and which of all those given may be written."""
-    kernel = _kernel(handle)
+    kernel = KERNELS[handle]
     named = tuple(itertools.takewhile(keywords.__contains__, kernel._names[count:]))
     return named, tuple(kernel.may_write())
 
 
-def _register(handle: int, sources: tuple[object, ...], keywords: tuple[tuple[str, object], ...]) -> int:
-    _sites.append(_Site(_kernel(handle), sources, dict(keywords), current_options()))
+def _register(handle: str, sources: tuple[object, ...], keywords: tuple[tuple[str, object], ...]) -> int:
+    _sites.append(_Site(KERNELS[handle], sources, dict(keywords), current_options()))
     return len(_sites) - 1
 
 
 _constant_plan, _constant_site = map(torch.compiler.assume_constant_result, (_plan, _register))
+
+
+def _specialized(constant: Any) -> Any:
+    """A number that has changed between calls is symbolic by now. Each value gets a graph of its own."""
+    if type(constant) in (tuple, list):
+        return type(constant)([_specialized(item) for item in constant])
+    if type(constant) is int:
+        return operator.index(constant)
+    return guard_scalar(constant) if isinstance(constant, float) else constant
 
 
 def call_as_op(kernel: Launchable, given: tuple[Any, ...], keywords: Mapping[str, Any]) -> None:
@@ -72,5 +77,5 @@ def call_as_op(kernel: Launchable, given: tuple[Any, ...], keywords: Mapping[str
             source = "floats" if isinstance(value, float | torch.SymFloat) else "integers"
         sources.append(source)
         lists[source].append(value)
-    constants = tuple((name, value) for name, value in keywords.items() if name not in named)
+    constants = tuple((name, _specialized(value)) for name, value in keywords.items() if name not in named)
     torch.ops.tile_opt.launch(_constant_site(kernel._handle, tuple(sources), constants), *lists.values())
