@@ -25,6 +25,7 @@ it("loads by package name, in dependency order, and never uses another installed
 it.each([
   ["a syntax error", "const x: = 1;", 2, /cannot load plugin 'p.ts'.*p.ts:1:9/s],
   ["no default export", "export const x = 1;", 2, /its default export must be made by definePlugin/],
+  ["an await that never ends", "await new Promise(() => {});", 70, /a promise that never settles/],
   ["a taken name", announcing("cse", "passes: [pass]"), 2, /pass 'cse' is already registered/],
   [
     "a pass that throws",

@@ -88,10 +88,17 @@ export function runMain(name: string, main: (args: string[]) => number | Promise
     if (error.code === "EPIPE") process.exit();
     abort(new CommandError(`cannot write to standard output: ${error.message}`, ExitStatus.badUsage));
   });
+  // Node ends with status 0 once nothing is left that could settle a promise, such as a plugin's `await`.
+  const stalled = (): never =>
+    abort(
+      new CommandError("a plugin or tile-opt awaits a promise that never settles", ExitStatus.internalError),
+    );
+  process.prependListener("beforeExit", stalled);
   Promise.resolve(process.argv.slice(2))
     .then(main)
     .catch((error: unknown) => reportFailure(name, error))
     .then((status) => {
+      process.off("beforeExit", stalled);
       process.exitCode = status;
     });
 }
