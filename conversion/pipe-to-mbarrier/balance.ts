@@ -3,7 +3,15 @@
 import type { IndexFacts } from "../../analysis/index-facts.ts";
 import { tripCount } from "../../analysis/trip-count.ts";
 import type { End } from "../../dialects/pipe/ends.ts";
-import { AcquireOp, CommitOp, CopyOp, type PipeType, ReleaseOp, WaitOp } from "../../dialects/pipe/index.ts";
+import {
+  AcquireOp,
+  CommitOp,
+  CopyOp,
+  type PipeType,
+  ReleaseOp,
+  TryCancelOp,
+  WaitOp,
+} from "../../dialects/pipe/index.ts";
 import { blocksOf, findOp, LoopLike, type OpDefinition, type Operation, opError } from "../../ir/index.ts";
 
 export interface Lead {
@@ -100,7 +108,8 @@ export function checkConsumer({ scope, operations }: End, { slots }: PipeType, f
 export function checkProducer({ scope, operations }: End, facts: IndexFacts): void {
   const acquired = new Balance(scope, weigh(operations, AcquireOp, CommitOp), facts);
   for (const [op, { max }] of acquired.before) {
-    if ((CommitOp.is(op) || CopyOp.is(op)) && max <= 0) throw opError(op, "needs a 'pipe.acquire' before it");
+    if ([CommitOp, CopyOp, TryCancelOp].some((kind) => kind.is(op)) && max <= 0)
+      throw opError(op, "needs a 'pipe.acquire' before it");
   }
   if (!operations.some((op) => CommitOp.is(op)))
     throw opError(operations[0], "is never followed by a 'pipe.commit'");

@@ -14,6 +14,7 @@ import {
   CpAsyncOp,
   CpAsyncWaitOp,
   TmaLoadOp,
+  TryCancelOp,
 } from "../../dialects/nvgpu/index.ts";
 import { isPipeOp } from "../../dialects/pipe/ends.ts";
 import * as pipe from "../../dialects/pipe/index.ts";
@@ -30,7 +31,6 @@ import { shareOf } from "../../transforms/schedule/loops/multicast.ts";
 import { Cursor } from "../../transforms/schedule/loops/rings.ts";
 import { Sweep } from "../../transforms/schedule/loops/sweep.ts";
 import type { Regions } from "../../transforms/schedule/loops/transports.ts";
-import { bytesOf, pairOf } from "../../transforms/schedule/loops/transports.ts";
 import { inEvenCta } from "../../transforms/schedule/mma-warps/pairs.ts";
 import { type Copy, Protocol } from "./protocol.ts";
 
@@ -66,6 +66,7 @@ class LoweredPipe {
     if (pipe.AcquireOp.is(op)) return this.#await(this.#empty, this.#cursor("producer", op));
     if (pipe.WaitOp.is(op)) return this.#wait(op);
     if (pipe.CopyOp.is(op)) this.#copy(pipe.CopyOp.view(op));
+    else if (pipe.TryCancelOp.is(op)) this.#tryCancel(pipe.TryCancelOp.view(op));
     else if (pipe.CommitOp.is(op)) this.#commit(pipe.CommitOp.view(op));
     else if (pipe.ReleaseOp.is(op)) this.#release(pipe.ReleaseOp.view(op));
     else this.#cursor("consumer", op).advance();
@@ -124,15 +125,25 @@ class LoweredPipe {
       builder.create(CpAsyncOp, { source, destination, rows });
       return;
     }
-    const barrier = { group: this.#full, slot: this.#cursor("producer", op).slot() };
-    const batch = [...protocol.batches.values()].find(([first]) => first.op === op);
+    const barrier = this.#barrierOfFill(op, this.#full);
+    const shared = copy.multicast && protocol.ctas > 1 ? this.#ownShare(copy) : { source, destination };
+    builder.create(TmaLoadOp, { ...shared, ...barrier, pair: protocol.pair });
+  }
+
+  #tryCancel({ op, reply }: ViewOf<typeof pipe.TryCancelOp>): void {
+    if (this.#full) this.#builder.create(TryCancelOp, { reply, ...this.#barrierOfFill(op, this.#full) });
+  }
+
+  /** The first op of a batch announces the bytes of all. */
+  #barrierOfFill(op: Operation, group: Value): Barrier {
+    const barrier = { group, slot: this.#cursor("producer", op).slot() };
+    const batch = [...this.protocol.batches.values()].find(([first]) => first.op === op);
     if (batch)
       this.#expect(
         barrier,
-        batch.reduce((bytes, it) => bytes + bytesOf(pairOf(it)), 0),
+        batch.reduce((sum, { bytes }) => sum + bytes, 0),
       );
-    const shared = copy.multicast && protocol.ctas > 1 ? this.#ownShare(copy) : { source, destination };
-    builder.create(TmaLoadOp, { ...shared, ...barrier, pair: protocol.pair });
+    return barrier;
   }
 
   #ownShare(copy: Copy): Regions & { readonly multicast: number } {

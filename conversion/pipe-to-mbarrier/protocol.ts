@@ -2,7 +2,7 @@
  * What a pipe becomes. Consumers wait on its `full` barriers, and producers on its `empty` ones.
  *
  *   arrivals on full, for each producer                    on empty, for each consumer
- *     TMA copies    one, which expects their bytes           each warp, of each CTA that a slot's data reaches
+ *     TMA, replies  one, which expects their bytes           each warp, of each CTA that a slot's data reaches
  *     cp.async      each thread, when its copies land
  *     own writes    each warp
  *     after(mma)    one tcgen05.commit                       one tcgen05.commit, from each such CTA
@@ -14,8 +14,9 @@
  * and it counts `cp.async` groups in place of arrivals.
  */
 
+import { REPLY_BYTES } from "../../dialects/nvgpu/index.ts";
 import { type End, type Ends, endsOf, scopeOf, skips } from "../../dialects/pipe/ends.ts";
-import { CommitOp, CopyOp, type CreateOp, WaitOp } from "../../dialects/pipe/index.ts";
+import { CommitOp, CopyOp, type CreateOp, TryCancelOp, WaitOp } from "../../dialects/pipe/index.ts";
 import { accessesOf } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
 import { TmemLoadOp, TmemScaleOp, TmemStoreOp } from "../../dialects/tmem/index.ts";
@@ -23,6 +24,7 @@ import type { ViewOf } from "../../ir/index.ts";
 import { findOp, type Operation, opError, UseIndex } from "../../ir/index.ts";
 import { limits } from "../../targets/index.ts";
 import type { Context } from "../../transforms/schedule/loops/grid-pass.ts";
+import { bytesOf, pairOf } from "../../transforms/schedule/loops/transports.ts";
 import { Balance, checkConsumer, checkProducer, weigh } from "./balance.ts";
 
 export type Copy = ViewOf<typeof CopyOp>;
@@ -43,8 +45,8 @@ export class Protocol {
   readonly pair: boolean;
   /** The CTAs whose slots each multicast copy fills. */
   readonly ctas: number;
-  /** For each commit, the TMA copies whose bytes it stands for. */
-  readonly batches = new Map<Operation, readonly Copy[]>();
+  /** For each commit, the TMA copies and replies whose bytes it stands for. */
+  readonly batches = new Map<Operation, readonly { readonly op: Operation; readonly bytes: number }[]>();
   readonly #uses: UseIndex;
   readonly #fillings: Map<Operation, Filling>;
 
@@ -68,9 +70,11 @@ export class Protocol {
     if (turns.some(({ warps, afterMma }) => warps !== turns[0].warps || afterMma !== turns[0].afterMma))
       throw opError(create.op, "has consumers that take turns, so they must have the same number of warps");
     for (const copy of copies) {
-      if (this.usesTma(copy)) this.#addToBatch(copy);
+      if (this.usesTma(copy)) this.#addToBatch(copy.op, bytesOf(pairOf(copy)));
       else if (this.pair) throw opError(copy.op, "fills the pipe of a pair, so it must use TMA");
     }
+    for (const op of producers.flatMap(({ operations }) => operations))
+      if (TryCancelOp.is(op)) this.#addToBatch(op, REPLY_BYTES);
     this.#fillings = new Map(producers.map((end) => [end.scope, this.#fillingOf(end)]));
   }
 
@@ -133,27 +137,30 @@ export class Protocol {
     return this.arrivesPer(operations[0]) === "thread" ? warps * limits.warpSize : warps;
   }
 
-  #addToBatch(copy: Copy): void {
-    const operations = this.#uses.placeOf(copy.op)?.block.operations ?? [];
+  #addToBatch(op: Operation, bytes: number): void {
+    const operations = this.#uses.placeOf(op)?.block.operations ?? [];
     const commit = operations
-      .slice(operations.indexOf(copy.op))
-      .find((op) => CommitOp.match(op)?.pipe === copy.pipe);
+      .slice(operations.indexOf(op))
+      .find((later) => CommitOp.match(later)?.pipe === this.create.result);
     if (!commit)
-      throw opError(copy.op, "needs its 'pipe.commit' in the same block, so that the slot's bytes are known");
-    this.batches.set(commit, [...(this.batches.get(commit) ?? []), copy]);
+      throw opError(op, "needs its 'pipe.commit' in the same block, so that the slot's bytes are known");
+    this.batches.set(commit, [...(this.batches.get(commit) ?? []), { op, bytes }]);
   }
 
   #fillingOf({ scope, operations, afterMma }: End): Filling {
     const copies = operations.flatMap((op) => CopyOp.match(op) ?? []);
+    const asks = operations.some((op) => TryCancelOp.is(op));
     const writesOnChip = (op: Operation): boolean =>
       accessesOf(op).some(
         ({ kind, region, completion }) => kind !== "read" && region.space !== "global" && !completion,
       );
     return {
-      byTma: copies.some((copy) => this.usesTma(copy)),
+      byTma: asks || copies.some((copy) => this.usesTma(copy)),
       byCpAsync: copies.some((copy) => !this.usesTma(copy)),
       byWarps:
-        !afterMma && !this.ends.isLocal && (copies.length === 0 || findOp(scope, writesOnChip) !== undefined),
+        !afterMma &&
+        !this.ends.isLocal &&
+        ((copies.length === 0 && !asks) || findOp(scope, writesOnChip) !== undefined),
     };
   }
 }

@@ -3,7 +3,7 @@
 import { type OpDefinition, type Operation, opError, type UseIndex } from "../../ir/index.ts";
 import { GridOp, RoleOp } from "../tile/index.ts";
 import { roleGroups, warpsOf } from "../tile/scope.ts";
-import { AcquireOp, CommitOp, CopyOp, CreateOp, ReleaseOp, SkipOp, WaitOp } from "./ops.ts";
+import { AcquireOp, CommitOp, CopyOp, CreateOp, ReleaseOp, SkipOp, TryCancelOp, WaitOp } from "./ops.ts";
 
 /** One role's, or the whole grid's, part in a pipe. */
 export interface End {
@@ -22,7 +22,7 @@ export interface Ends {
   readonly isLocal: boolean;
 }
 
-const PRODUCING = [AcquireOp, CopyOp, CommitOp];
+const PRODUCING = [AcquireOp, CopyOp, TryCancelOp, CommitOp];
 const CONSUMING = [WaitOp, ReleaseOp, SkipOp];
 
 export function isPipeOp(op: Operation): boolean {

@@ -1,5 +1,15 @@
 import { defineDialect } from "../../ir/index.ts";
-import { AcquireOp, CommitOp, CopyOp, CreateOp, PipeType, ReleaseOp, SkipOp, WaitOp } from "./ops.ts";
+import {
+  AcquireOp,
+  CommitOp,
+  CopyOp,
+  CreateOp,
+  PipeType,
+  ReleaseOp,
+  SkipOp,
+  TryCancelOp,
+  WaitOp,
+} from "./ops.ts";
 
 export * from "./ops.ts";
 
@@ -9,5 +19,5 @@ export const pipeDialect = defineDialect({
     "Rings of slots between producer and consumer warps, with no barrier counts or parities to work out.",
   dependsOn: ["tile", "nvgpu"],
   types: [PipeType],
-  operations: [CreateOp, AcquireOp, CopyOp, CommitOp, WaitOp, ReleaseOp, SkipOp],
+  operations: [CreateOp, AcquireOp, CopyOp, TryCancelOp, CommitOp, WaitOp, ReleaseOp, SkipOp],
 });

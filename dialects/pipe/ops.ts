@@ -1,5 +1,6 @@
 import { NeedsFeatures } from "../../interfaces/features.ts";
 import { MemoryAccesses } from "../../interfaces/memory-accesses.ts";
+import { resolved, resolveRegion } from "../../interfaces/regions.ts";
 import type { BarrierSlot } from "../../interfaces/synchronization.ts";
 import { Synchronizes } from "../../interfaces/synchronization.ts";
 import type { TypeOf } from "../../ir/index.ts";
@@ -7,6 +8,7 @@ import { attr, defineOp, defineType, exactly, index, optional, type Value } from
 import { synchronizing } from "../mbarrier/index.ts";
 import { asyncCopyEffects } from "../nvgpu/index.ts";
 import { copyAccesses, verifyRawCopy } from "../nvgpu/ops/copies.ts";
+import { verifyReply } from "../nvgpu/ops/launch-control.ts";
 import { verifyPair } from "../tile/cluster.ts";
 import { Collective, IndexOperand, MemoryRegion } from "../tile/index.ts";
 import { TileType } from "../tile/types.ts";
@@ -89,6 +91,27 @@ export const CopyOp = defineOp({
 });
 MemoryAccesses.attach(CopyOp, (view) => copyAccesses(view, { completion: { barrier: someSlot(view.pipe) } }));
 
+export const TryCancelOp = defineOp({
+  name: "pipe.try_cancel",
+  summary: "Starts an `nvgpu.try_cancel`, whose reply the consumers of the acquired slot wait for.",
+  operands: { reply: MemoryRegion(["shared"]), pipe: PipeType },
+  traits: [Collective],
+  effects: ({ reply, pipe }) => [
+    { kind: "write", operand: "reply", value: reply.buffer, async: true, proxy: "async" },
+    { kind: "write", value: pipe, async: true },
+  ],
+  format: "$reply `via` $pipe attr-dict",
+  verify: verifyReply,
+});
+MemoryAccesses.attach(TryCancelOp, ({ reply, pipe }) => [
+  {
+    kind: "write",
+    region: resolved(resolveRegion(reply)),
+    proxy: "async",
+    completion: { barrier: someSlot(pipe) },
+  },
+]);
+
 export const CommitOp = defineOp({
   name: "pipe.commit",
   summary: "Hands the acquired slot to the consumers, once the role's copies and writes so far are complete.",
@@ -144,5 +167,6 @@ export const SkipOp = defineOp({
 
 NeedsFeatures.attach(CreateOp, ({ pair }) => [pair && "tcgen05"]);
 NeedsFeatures.attach(CopyOp, ({ multicast }) => [multicast && "multicast"]);
+NeedsFeatures.attach(TryCancelOp, () => ["launchControl"]);
 NeedsFeatures.attach(CommitOp, ({ after }) => [after !== undefined && "tcgen05"]);
 NeedsFeatures.attach(ReleaseOp, ({ after }) => [after !== undefined && "tcgen05"]);

@@ -7,5 +7,6 @@ export {
   PipeType,
   ReleaseOp,
   SkipOp,
+  TryCancelOp,
   WaitOp,
 } from "../../dialects/pipe/index.ts";

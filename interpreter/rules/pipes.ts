@@ -82,6 +82,8 @@ defineRule(pipe.CopyOp, (view, agent) => {
   transferRows(agent, view);
 });
 
+defineRule(pipe.TryCancelOp, (view, agent) => void acquired(agent, view));
+
 defineRule(pipe.CommitOp, (view, agent) => {
   const own = acquired(agent, view);
   own.commits++;

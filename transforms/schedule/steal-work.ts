@@ -3,29 +3,17 @@
  * loads, it cancels a CTA that has not started, and every role goes on with that CTA's tile, until none is left.
  */
 
-import {
-  MbarrierAllocOp,
-  MbarrierArriveOp,
-  MbarrierGroupType,
-  MbarrierWaitOp,
-} from "../../dialects/mbarrier/index.ts";
-import {
-  CancelledBlockOp,
-  CpAsyncOp,
-  REPLY_BYTES,
-  TmaLoadOp,
-  TryCancelOp,
-} from "../../dialects/nvgpu/index.ts";
+import { CancelledBlockOp, REPLY_BYTES } from "../../dialects/nvgpu/index.ts";
+import * as pipe from "../../dialects/pipe/index.ts";
 import * as scf from "../../dialects/scf/index.ts";
 import { yieldedBy } from "../../dialects/scf/index.ts";
-import { AllocOp, GridOp, RoleOp, sharedType } from "../../dialects/tile/index.ts";
+import { AllocOp, GridOp, type RegionOperand, RoleOp, sharedType } from "../../dialects/tile/index.ts";
 import type { Grid, Role } from "../../dialects/tile/scope.ts";
 import type { ViewOf } from "../../ir/index.ts";
 import { type Builder, bodyOf, findOp, i32, type Operation, typesOf, type Value } from "../../ir/index.ts";
 import { defineGridPass } from "./loops/grid-pass.ts";
 import { Integers } from "./loops/integers.ts";
 import { gridPins, pointsPin } from "./loops/pins.ts";
-import { Cursor } from "./loops/rings.ts";
 import { Sweep } from "./loops/sweep.ts";
 
 /** The producer may ask for the next tile while the slowest role still reads the last reply. */
@@ -33,41 +21,31 @@ const SLOTS = 2;
 
 class Replies {
   readonly #buffer: Value;
-  readonly #full: Value;
-  readonly #empty: Value;
+  readonly #pipe: Value;
 
-  constructor(
-    private readonly builder: Builder,
-    readers: number,
-  ) {
-    this.#buffer = builder.create(
-      AllocOp,
-      { result: sharedType([SLOTS, REPLY_BYTES / 4], i32) },
+  constructor(private readonly builder: Builder) {
+    const result = sharedType([SLOTS, REPLY_BYTES / 4], i32);
+    this.#buffer = builder.create(AllocOp, { result }, { name: "reply" }).result;
+    this.#pipe = builder.create(
+      pipe.CreateOp,
+      { result: pipe.PipeType.get({ slots: SLOTS }) },
       { name: "reply" },
     ).result;
-    const result = MbarrierGroupType.get({ size: SLOTS });
-    this.#full = builder.create(MbarrierAllocOp, { count: 1, result }, { name: "reply_full" }).result;
-    this.#empty = builder.create(MbarrierAllocOp, { count: readers, result }, { name: "reply_empty" }).result;
   }
 
   /** The position that comes next, or -1. */
-  next(cursor: Cursor, asks: boolean): Value {
+  next(asks: boolean): Value {
     const { builder } = this;
-    const [slot, parity] = [cursor.slot(), cursor.phase()];
-    const reply = { buffer: this.#buffer, offsets: [slot] };
+    const ring = { pipe: this.#pipe };
+    const replyIn = (slot: Value): RegionOperand => ({ buffer: this.#buffer, offsets: [slot] });
     if (asks) {
-      builder.create(MbarrierWaitOp, {
-        group: this.#empty,
-        slot,
-        parity: new Integers(builder, i32).xor(parity, 1),
-      });
-      builder.create(MbarrierArriveOp, { group: this.#full, slot, expect: REPLY_BYTES });
-      builder.create(TryCancelOp, { reply, group: this.#full, slot });
+      const reply = replyIn(builder.create(pipe.AcquireOp, ring).slot);
+      builder.create(pipe.TryCancelOp, { ...ring, reply });
+      builder.create(pipe.CommitOp, ring);
     }
-    builder.create(MbarrierWaitOp, { group: this.#full, slot, parity });
-    const position = builder.create(CancelledBlockOp, { reply }).result;
-    builder.create(MbarrierArriveOp, { group: this.#empty, slot, per: "warp" });
-    cursor.advance();
+    const { slot } = builder.create(pipe.WaitOp, ring);
+    const position = builder.create(CancelledBlockOp, { reply: replyIn(slot) }).result;
+    builder.create(pipe.ReleaseOp, { ...ring, slot });
     return position;
   }
 }
@@ -101,23 +79,17 @@ function stealWork(pinned: Grid): Operation {
   const loopOf = ({ body }: Role): Operation | undefined =>
     body.operations.find((op) => scf.ForOp.is(op) && pointsPin.of(op));
   const working = roles.filter(({ body }) => body.operations.length > 0);
-  const producer = working.find(({ op }) =>
-    findOp(op, (nested) => TmaLoadOp.is(nested) || CpAsyncOp.is(nested)),
-  );
+  const producer = working.find(({ op }) => findOp(op, (nested) => pipe.CopyOp.is(nested)));
   if (!gridPins.stealWork.of(pinned.op) || !producer || !working.every(loopOf)) return grid.op;
   let replies: Replies | undefined;
   return Sweep.over(grid, (op, sweep) => {
     const { builder } = sweep;
-    replies ??= new Replies(
-      builder,
-      working.reduce((warps, { firstWarp, endWarp }) => warps + endWarp - firstWarp, 0),
-    );
+    replies ??= new Replies(builder);
     const [role, shared] = [working.find((it) => loopOf(it) === op), replies];
     if (!role) return false;
-    const cursor = new Cursor(builder, SLOTS);
     return sweep.replace(
       op,
-      whileTilesLast(builder, scf.ForOp.view(op), () => shared.next(cursor, role === producer)),
+      whileTilesLast(builder, scf.ForOp.view(op), () => shared.next(role === producer)),
     );
   });
 }

@@ -13,7 +13,7 @@ export const REPLY_BYTES = 16;
 
 const Reply = MemoryRegion(["shared"]);
 
-function verifyReply({ reply }: { readonly reply: RegionOperand }, context: VerifyContext): void {
+export function verifyReply({ reply }: { readonly reply: RegionOperand }, context: VerifyContext): void {
   const { shape, sizes, element } = checked(resolveRegion(reply), context);
   if (
     element !== i32 ||

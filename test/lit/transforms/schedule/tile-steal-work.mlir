@@ -1,10 +1,14 @@
-// RUN: tile-opt %s --split-input-file --target=sm_100a --tile-plan-schedule --tile-schedule-grid --tile-partition --tile-select-copies --pipe-to-mbarrier --tile-steal-work | FileCheck %s
+// RUN: tile-opt %s --split-input-file --target=sm_100a --tile-plan-schedule --tile-schedule-grid --tile-partition --tile-select-copies --tile-steal-work | FileCheck %s
 
 // Later tiles have longer loops.
 // CHECK-LABEL: @changed(
 // CHECK:       scf.while
 // CHECK:       nvgpu.cancelled_block
-// CHECK:       nvgpu.try_cancel
+// CHECK:       pipe.try_cancel %[[REPLY:[a-z_0-9]+]][%{{.+}}] via %[[PIPE:.+]]
+// CHECK-NEXT:  pipe.commit %[[PIPE]]
+// CHECK-NEXT:  %[[SLOT:.+]] = pipe.wait %[[PIPE]]
+// CHECK-NEXT:  nvgpu.cancelled_block %[[REPLY]][%[[SLOT]]]
+// CHECK-NOT:   mbarrier
 func.func @changed(%Q: memref<?x128xbf16> {launch.read_only}, %K: memref<?x128xbf16> {launch.read_only}, %O: memref<?x128xf32>, %n: index) {
   %c0 = arith.constant 0 : index
   %c128 = arith.constant 128 : index
@@ -39,7 +43,7 @@ func.func @changed(%Q: memref<?x128xbf16> {launch.read_only}, %K: memref<?x128xb
 
 // All tiles take as long.
 // CHECK-LABEL: @left_alone(
-// CHECK-NOT:   nvgpu.try_cancel
+// CHECK-NOT:   try_cancel
 func.func @left_alone(%Q: memref<?x128xbf16> {launch.read_only}, %K: memref<?x128xbf16> {launch.read_only}, %O: memref<?x128xf32>, %n: index) {
   %c0 = arith.constant 0 : index
   %c128 = arith.constant 128 : index
