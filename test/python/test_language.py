@@ -117,8 +117,7 @@ def test_outside_a_tensor_and_under_masks():
             odd = t.arange(8) % 2 == 1
             Y[0, :] = X[-2:6]
             Y.at[1, :].store(X.at[0:8].load(mask=odd) + 10, mask=t.arange(8) < 4)
-            before = -1
-            Y[before, :] = 9
+            Y[-1, :] = 9
             Flags[:] = odd & ~Flags[:]
 
     y, flags = np.zeros((2, 8), np.int32), np.arange(8) < 4

@@ -12,8 +12,6 @@ from tile_opt._language.promotion import Kind, Shape, as_dtype, broadcast_shapes
 from tile_opt._language.shapes import arange, as_shape, expanded_key, reshape, unpacked
 from tile_opt._language.tile import Operand, Tile, make
 
-FROM_THE_END = "no index of a tensor counts from the end; subtract from its extent instead"
-
 
 class Buffer:
     """Subscripts load and store. Outside a global tensor, loads give zero and stores are dropped."""
@@ -37,9 +35,9 @@ class Buffer:
         return math.prod(self.shape)
 
     @property
-    def at(self) -> "Regions":
+    def at(self) -> "_Regions":
         """`X.at[...]` names elements without loading them, for atomics and masks."""
-        return Regions(self)
+        return _Regions(self)
 
     def __getitem__(self, key: object) -> Tile:
         return Region(self, key).load()
@@ -51,7 +49,7 @@ class Buffer:
         raise error("a tensor cannot be iterated over; loop over a range, and load tiles")
 
 
-class Regions:
+class _Regions:
     def __init__(self, buffer: Buffer) -> None:
         self.buffer = buffer
 
@@ -90,7 +88,7 @@ def _span(item: object, extent: Operand) -> _Span:
     start = first if item.start is None else integers.require_integer(item.start, "a slice's start")
     stop = last if item.stop is None else integers.require_integer(item.stop, "a slice's end")
     if item.stop is None and not isinstance(start, Tile) and start < 0:
-        raise error(FROM_THE_END)
+        raise error("no index of a tensor counts from the end; subtract from its extent instead")
     length = len(range(0, integers.distance(start, stop), step))
     if length == 0:
         raise EmptySlice if item.stop is None else error("this slice is empty; no index counts from the end")

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from tile_opt._dtypes import DType, bool_
-from tile_opt._language.buffers import FROM_THE_END, Buffer, Regions
+from tile_opt._language.buffers import Buffer
 from tile_opt._language.builder import current, error
 from tile_opt._language.tile import Tile, kind_of
 from tile_opt._runtime.guards import MISSING
@@ -169,17 +169,7 @@ class Expressions(Frame, abc.ABC):
         return getattr(owner, node.attr) if value is MISSING else value
 
     def Subscript(self, node: ast.Subscript) -> Any:
-        owner = self.exposed(self.evaluate(node.value))
-        return owner[self._key(owner, node.slice)]
-
-    def _key(self, owner: object, node: ast.expr) -> Any:
-        """A computed index may fall before a tensor, as in a stencil. A literal one means its end."""
-        if isinstance(owner, Buffer | Regions):
-            for item in node.elts if isinstance(node, ast.Tuple) else [node]:
-                match item.upper if isinstance(item, ast.Slice) and not item.step else item:
-                    case ast.UnaryOp(ast.USub(), ast.Constant(int(value))) if value:
-                        raise error(FROM_THE_END)
-        return self.evaluate(node)
+        return self.exposed(self.evaluate(node.value))[self.evaluate(node.slice)]
 
     def Slice(self, node: ast.Slice) -> slice:
         return slice(*(part and self.evaluate(part) for part in (node.lower, node.upper, node.step)))
@@ -358,8 +348,7 @@ class Expressions(Frame, abc.ABC):
             if isinstance(target, ast.Name):
                 self.variables[target.id] = value
             elif isinstance(target, ast.Subscript):
-                owner = self.evaluate(target.value)
-                self._set_item(target, owner, self._key(owner, target.slice), value)
+                self._set_item(target, self.evaluate(target.value), self.evaluate(target.slice), value)
             elif isinstance(target, ast.Tuple | ast.List):
                 items, names = list(value), len(target.elts)
                 star = next(

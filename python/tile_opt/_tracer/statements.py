@@ -66,8 +66,7 @@ class Statements(Expressions):
 
         target = node.target
         if isinstance(target, ast.Subscript):
-            owner = self.evaluate(target.value)
-            key = self._key(owner, target.slice)
+            owner, key = self.evaluate(target.value), self.evaluate(target.slice)
             self._set_item(target, owner, key, updated(owner[key]))
             return
         old = self.evaluate(target)
