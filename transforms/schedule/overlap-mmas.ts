@@ -11,7 +11,7 @@
 import { registersAtEntry, SCALAR_REGISTERS } from "../../analysis/register-pressure.ts";
 import { WgmmaOp, WgmmaWaitOp } from "../../dialects/nvgpu/index.ts";
 import { ForOp } from "../../dialects/scf/index.ts";
-import { GridOp, RoleOp } from "../../dialects/tile/index.ts";
+import { GetOp, GridOp, LoadOp, RoleOp } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
 import { warpsOf } from "../../dialects/tile/scope.ts";
 import {
@@ -41,12 +41,16 @@ import { rotate } from "./mmas/rotate.ts";
 /** ptxas gets by with these. The program's own order is then seldom better off: it holds loads long before their use. */
 const FEWEST_SCALAR_REGISTERS = 16;
 
-/** Where only registers keep a block's MMAs apart, ptxas would run one under the arithmetic on another, and spill. */
+/**
+ * Where only registers keep a block's MMAs apart, ptxas runs one under the arithmetic on another. That gains, unless the
+ * arithmetic needs a load: it then puts off so much that it spills.
+ */
 function heldInOrder(operations: readonly Operation[], nodes: readonly Node[]): Operation[] {
   const behindMmas = new Set<Node>();
   for (const node of nodes)
     if ([...node.after].some((earlier) => earlier.wait || behindMmas.has(earlier))) behindMmas.add(node);
-  if ([...behindMmas].some(({ wait }) => wait)) return [...operations];
+  if (!operations.some((op) => LoadOp.is(op) || GetOp.is(op)) || [...behindMmas].some(({ wait }) => wait))
+    return [...operations];
   const firstWait = operations.findIndex((op) => WgmmaWaitOp.is(op));
   return operations.map((op, i) =>
     i > firstWait && WgmmaOp.is(op) ? WgmmaOp.update(op, { inOrder: true }) : op,
