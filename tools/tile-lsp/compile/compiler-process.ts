@@ -1,4 +1,5 @@
 import { type ChildProcess, fork } from "node:child_process";
+import { constants, setPriority } from "node:os";
 import { packageFile } from "../../../backends/package-file.ts";
 import { type Compiled, type CompileRequest, failedCompile } from "./protocol.ts";
 
@@ -28,6 +29,8 @@ export class CompilerProcess {
   #start(): ChildProcess {
     // Standard output carries the protocol, so whatever a plugin prints goes to standard error.
     const child = fork(packageFile("dist/lsp-worker.js"), this.plugins, { stdio: ["ignore", 2, 2, "ipc"] });
+    // Keystrokes go first. The threads that it starts later inherit this.
+    if (child.pid) setPriority(child.pid, constants.priority.PRIORITY_LOW);
     const forget = (): void => {
       if (this.#child === child) this.#child = undefined;
     };
