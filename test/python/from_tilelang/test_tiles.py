@@ -239,3 +239,27 @@ def test_layouts_of_tensors_safe_values_and_narrow_types():
     assert back[3].tolist() == [0, 3, 3, 3, 2, -4, 6, 6, -1]
     assert back[0].tolist() == [0, 1, -1, 2, 2, -4, 6, 6, -1]
     assert scales[0].float().tolist() == [0.25, 1, 2, 2, 4, 4, 8, 128]
+
+
+@pytest.mark.parametrize("length", [0, 5, 27])
+def test_a_copy_under_a_bound_stops_at_its_own_extent(length):
+    @T.prim_func
+    def heads(X: T.Tensor((32, 8), "float32"), Y: T.Tensor((3, 32, 8), "float32"), n: T.int32):
+        with T.Kernel(1):
+            part, whole = T.alloc_shared((32, 8), "float32"), T.alloc_shared((32, 8), "float32")
+            T.clear(part)
+            T.copy(X, whole)
+            for i, j in T.Parallel(16, 8):
+                if i < n:
+                    part[i, j] = X[i, j]
+            T.copy(part, Y[0, :, :])
+            for i, j in T.Parallel(16, 8):
+                if i < n:
+                    Y[1, i, j] = whole[i, j]
+            for i, j in T.Parallel(16, 8):
+                if i < n:
+                    Y[2, i, j] = X[i, j]
+
+    x, y = randn(32, 8), torch.zeros(3, 32, 8)
+    compile(heads)(x, y, length)
+    close(y, (x * (torch.arange(32) < min(length, 16))[:, None]).expand(3, 32, 8))

@@ -31,6 +31,8 @@ export interface Window {
   readonly sides: readonly Side[];
   /** Whether every size is a literal. */
   readonly isWhole: boolean;
+  /** Whether it stays within its sides with no tensor to bound it: a size that is a value may be too large. */
+  readonly isBounded: boolean;
 }
 
 /** The access as a region, if it is a box and its mask only cuts the ends off. */
@@ -62,7 +64,14 @@ export function windowOf(c: Context, { storage, indices, mask }: Access): Window
   const region = selectsLeading
     ? { buffer: storage.value, offsets: offsets.slice(0, selected) }
     : { buffer: storage.value, offsets, sizes };
-  return { region, sides, isWhole: limits.every((limit) => !limit) };
+  const endsWithBuffer = ({ offset, size }: Side, dim: number): boolean =>
+    storage.space !== "global" && offset.plus(size).equals(storage.shape[dim]);
+  return {
+    region,
+    sides,
+    isWhole: limits.every((limit) => !limit),
+    isBounded: sides.every((side, dim) => !limits[dim] || endsWithBuffer(side, dim)),
+  };
 }
 
 /** The operands of an op that takes tensors of indices. Its tile has `shape`, and its lanes are those of `axes`. */
@@ -246,7 +255,7 @@ export function copyDirectly(c: Context, from: Access, to: Access): boolean {
   const [written, read] = [windowOf(c, to), windowOf(c, from)];
   if (!written || from.mask.length > to.mask.length) return false;
   if (!read) return written.isWhole && copyRows(c, from, to, written);
-  if (!areAlike(read.sides, written.sides)) return false;
+  if (!areAlike(read.sides, written.sides) || !(read.isBounded || written.isBounded)) return false;
   c.emit(tile.CopyOp, { source: read.region, destination: written.region });
   return true;
 }
