@@ -1,11 +1,14 @@
 """Blocks that are merged or split must compute what the program's own would."""
 
 import re
+import runpy
+from unittest import mock
 
 import pytest
 
 import tile_opt as t
 
+from . import random_gemms as gemms
 from .prelude import T, close, compile, randn, torch
 
 
@@ -162,3 +165,53 @@ def test_products_that_are_only_added_atomically_are_summed_first(start, grid):
     kernel(k, q, d)
     close(d, (q.float() @ k.float().T).half().float() @ k.float() + 8 * start, atol=0.05, rtol=0.001)
     assert found == grid
+
+
+def results_of(kernel):
+    generator = torch.Generator().manual_seed(0)
+    tensors = [
+        torch.randint(*((0, 8) if dtype == torch.int32 else (-1, 2)), shape, generator=generator).to(dtype)
+        for shape, dtype in ((list(map(int, p.shape)), p.torch_dtype()) for p in kernel.params[:-1])
+    ]
+    with t.options(sms=3):
+        kernel(*tensors, tensors[0].shape[1] * 2 // 3)
+    return tensors
+
+
+def compare_with_own_blocks(source, folder):
+    """Gives the number of other tilings that it compared. One SM asks for merging, and many for splitting."""
+    (folder / "program.py").write_text(source)
+    program = runpy.run_path(str(folder / "program.py"))["program"]
+    with mock.patch("tile_opt.tilelang._kernel._sms_to_tile_for", return_value=0):
+        own = compile(program, target="sm_90a")
+    others = [kernel for sms in (1, 132) if (kernel := for_sms(program, sms)[0]).ir() != own.ir()]
+    wanted = others and results_of(own)
+    for kernel in others:
+        close(results_of(kernel), wanted, atol=0, rtol=0, msg=lambda message: f"{message}\n{source}")
+    return len(others)
+
+
+@pytest.mark.parametrize("first", range(0, 60, 20))
+def test_random_programs_give_the_results_of_their_own_blocks(first, tmp_path):
+    sources = map(gemms.random_program, range(first, first + 20))
+    assert sum(compare_with_own_blocks(source, tmp_path) for source in sources) >= 3
+
+
+STORE = gemms.OUTPUTS[0]
+HAZARDS = {
+    "a sum in shared memory is one block's own": gemms.program_of(gemms.SUMMED_IN_SHARED, STORE),
+    "a block's stores overlap": gemms.program_of(gemms.STORED_TWICE),
+    "a loop's stores overlap": gemms.program_of(gemms.STORED_IN_A_LOOP),
+    "the accumulator is a factor too": gemms.program_of(
+        gemms.TIMES_ITSELF, STORE, sizes=(32, 32, 16, 1, 4, 1, 32, 128)
+    ),
+    "a branch fills with a constant": gemms.program_of("if n == 1:\n    T.fill(acc, 2)", STORE),
+    "a copy fills half of its buffer": gemms.program_of(
+        STORE, left=gemms.rows_if("M // 2", "m * M + i < R"), sizes=(64, 32, 16, 4, 1, 1, 200, 32)
+    ),
+}
+
+
+@pytest.mark.parametrize("hazard", HAZARDS)
+def test_blocks_keep_their_results_where(hazard, tmp_path):
+    compare_with_own_blocks(HAZARDS[hazard], tmp_path)

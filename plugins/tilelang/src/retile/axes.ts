@@ -3,8 +3,10 @@ import {
   blocksOf,
   ConstantLike,
   Elementwise,
+  effectsOf,
   FloatAttr,
   IntegerAttr,
+  MemRefType,
   type Operation,
   splatValueOf,
   TensorType,
@@ -37,6 +39,12 @@ export function shapeOf({ type }: Value): readonly number[] | undefined {
 export const isSplatConstant = (op: Operation): boolean =>
   op.hasTrait(ConstantLike) && splatValueOf(op.attributes.value) !== undefined;
 
+export const isScalarOp = (op: Operation): boolean =>
+  op.regions.length === 0 &&
+  op.results.length > 0 &&
+  !op.results.some(shapeOf) &&
+  effectsOf(op)?.every(({ kind }) => kind === "read") === true;
+
 /** One end of a transfer: a region, or a tensor. `axes[i]` pairs with the other end's `axes[i]`. */
 export interface End {
   readonly operand: RegionOperand;
@@ -68,23 +76,23 @@ export function endsOf(op: Operation): readonly [End, End] | undefined {
   return [end(source, regions.source), end(destination, regions.destination)];
 }
 
-/** Whether a region takes all of its buffer's axis. Only a transfer to or from global memory may stop short. */
-function spans({ offsets, sizes, shape }: ResolvedRegion, axis: number, mayStopShort = false): boolean {
-  return (
-    offsets[axis] === 0 && (typeof sizes[axis] === "number" ? sizes[axis] === shape[axis] : mayStopShort)
-  );
-}
-
 function transferAxes(ends: readonly End[]): Axis[][] {
   const onChip = ends.filter(({ region }) => region?.space !== "global");
-  return ends[0].axes.flatMap((_, at) =>
-    onChip.every(({ region, axes }) => !region || spans(region, axes[at], onChip.length === 1))
-      ? [onChip.map(({ operand, axes }): Axis => [operand.buffer, axes[at]])]
-      : [],
-  );
+  return (onChip[0]?.axes ?? []).flatMap((_, at) => {
+    const extent = shapeOf(onChip[0].operand.buffer)?.[onChip[0].axes[at]];
+    const spans = ({ region, axes }: End): boolean => {
+      if (!region) return true;
+      const size = region.sizes[axes[at]];
+      const isAll =
+        region.space === "global" || (region.offsets[axes[at]] === 0 && region.shape[axes[at]] === extent);
+      // Only a transfer to or from global memory may stop short, and only at run time.
+      return isAll && (typeof size === "number" ? size === extent : onChip.length === 1);
+    };
+    return ends.every(spans) ? [onChip.map(({ operand, axes }): Axis => [operand.buffer, axes[at]])] : [];
+  });
 }
 
-/** The atomic addition that alone takes a GEMM's product, if there is one. Any block may then add any of its terms. */
+/** The atomic addition to global memory that alone takes a GEMM's product. Any block may then add any of its terms. */
 export function additionOf({ c, result }: ViewOf<typeof tile.GemmOp>, uses: UseIndex): Operation | undefined {
   const start = splatValueOf(arith.ConstantOp.match(uses.definingOp(c))?.value);
   const follow = (value: Value): Operation | undefined => {
@@ -97,7 +105,8 @@ export function additionOf({ c, result }: ViewOf<typeof tile.GemmOp>, uses: UseI
       atomic.value === value &&
       !atomic.old &&
       (atomic.order ?? "relaxed") === "relaxed";
-    return adds || tile.AtomicAddOp.is(user) ? user : undefined;
+    const destination = (adds ? atomic : tile.AtomicAddOp.match(user))?.destination;
+    return destination && MemRefType.is(destination.buffer.type) ? user : undefined;
   };
   return (FloatAttr.is(start) || IntegerAttr.is(start)) && Number(start.value) === 0
     ? follow(result)
@@ -107,14 +116,15 @@ export function additionOf({ c, result }: ViewOf<typeof tile.GemmOp>, uses: UseI
 function gemmAxes(gemm: ViewOf<typeof tile.GemmOp>, uses: UseIndex): Axis[][] {
   const { a, b, c, result, transposeA, transposeB, scaleA, scaleB, metadata } = gemm;
   const isPlain = !(scaleA || scaleB || metadata || gemm.packedA || gemm.packedB);
-  // One buffer for both factors would be resized for both.
-  if (!isPlain || result.type.shape.length !== 2 || a.buffer === b.buffer) return [];
+  // One value in two places would be resized in both.
+  if (!isPlain || result.type.shape.length !== 2 || new Set([a.buffer, b.buffer, c]).size < 3) return [];
   const axisOf = (factor: RegionOperand, isTransposed: boolean, dim: number): Axis | undefined => {
     const at = isTransposed ? 1 - dim : dim;
     if (TensorType.is(factor.buffer.type)) return [factor.buffer, at];
     const region = resolved(resolveRegion(factor));
-    return region.kept.length === 2 && spans(region, region.kept[at])
-      ? [factor.buffer, region.kept[at]]
+    const axis = region.kept[at];
+    return region.kept.length === 2 && region.sizes[axis] === region.shape[axis] && region.offsets[axis] === 0
+      ? [factor.buffer, axis]
       : undefined;
   };
   const groups: (Axis | undefined)[][] = [

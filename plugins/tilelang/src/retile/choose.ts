@@ -122,15 +122,15 @@ function isDivisible(grid: Grid, direction: Direction): boolean {
       return true;
     if (tile.AtomicLoadOp.is(op)) return true;
     const effects = effectsOf(op)?.filter(({ value }) => !value || !shapeOf(value));
-    for (const { kind, value } of effects ?? [])
-      if (value)
-        (kind === "read" && !tile.AtomicAddOp.is(op) && !sums.includes(op) ? read : written).add(value);
+    for (const { kind, operand, value } of effects ?? [])
+      if (value) (kind === "read" && operand !== "destination" ? read : written).add(value);
     return !effects || (!transfer && !sums.includes(op) && effects.some(({ kind }) => kind !== "read"));
   });
   return !objects && ![...written].some((buffer) => read.has(buffer));
 }
 
-const isRemade = (op: Operation): boolean => isSplatConstant(op) || tile.SplatOp.is(op) || tile.IotaOp.is(op);
+const isRemade = (op: Operation): boolean =>
+  op.results.some(shapeOf) && (isSplatConstant(op) || tile.SplatOp.is(op) || tile.IotaOp.is(op));
 
 /** Gives each use its own constant, splat or iota. One that two ops share would tie their axes together. */
 function unshared(grid: Operation, uses: UseIndex): Grid {

@@ -3,7 +3,6 @@
  * scalar that differs is computed for each part, and tensors that differ lie side by side along the direction.
  */
 import {
-  effectsOf,
   elementTypeOf,
   findOp,
   IntegerAttr,
@@ -18,14 +17,8 @@ import {
 } from "tile-opt";
 import { arith, tile } from "tile-opt/dialects";
 import type { Index, RegionOperand } from "tile-opt/memory";
-import { type Direction, shapeOf } from "./axes.ts";
+import { type Direction, isScalarOp, shapeOf } from "./axes.ts";
 import { type Grid, Resizer, type Transfer, transferOf } from "./resize.ts";
-
-const isScalarOp = (op: Operation): boolean =>
-  op.regions.length === 0 &&
-  op.results.length > 0 &&
-  !op.results.some(shapeOf) &&
-  effectsOf(op)?.every(({ kind }) => kind === "read") === true;
 
 /** By how much each scalar grows from one part to the next: NaN if that is no constant. */
 class Strides {

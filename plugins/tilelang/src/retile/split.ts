@@ -1,8 +1,9 @@
 /** Cuts each tile of a grid in two, for two blocks. */
-import { type Operation, Value } from "tile-opt";
-import { arith, tile } from "tile-opt/dialects";
-import type { Direction } from "./axes.ts";
-import { type Grid, Resizer, type Transfer } from "./resize.ts";
+import { effectsOf, type Operation, UseIndex, Value, walk } from "tile-opt";
+import { arith, scf, tile } from "tile-opt/dialects";
+import type { Index } from "tile-opt/memory";
+import { type Direction, endsOf, isScalarOp } from "./axes.ts";
+import { type Grid, Resizer, type Transfer, transferOf } from "./resize.ts";
 
 class Splitter extends Resizer {
   /** Where this block's half starts. */
@@ -46,13 +47,39 @@ class Splitter extends Resizer {
   }
 }
 
-/** The halves are neighbours along `axis`, which has so many points. */
+/** Whether each element of global memory falls to one half. A block's writes to it are ordered, and two blocks' are not. */
+function keepsWritesApart(grid: Grid, direction: Direction): boolean {
+  const uses = UseIndex.of(grid.op);
+  const varies = (item: Index): boolean => {
+    if (typeof item === "number") return false;
+    const op = uses.definingOp(item);
+    return op && isScalarOp(op)
+      ? op.operands.some(varies)
+      : [op, ...uses.ancestors(item)].some((outer) => outer && scf.ForOp.is(outer));
+  };
+  const stores: Transfer[] = [];
+  walk(grid.body, (op) => {
+    const transfer = transferOf(op, direction);
+    if (transfer && !tile.AtomicAddOp.is(op) && endsOf(op)?.[1].region?.space === "global")
+      stores.push(transfer);
+  });
+  return stores.every(({ global: { buffer, offsets }, axis }) =>
+    uses.users(buffer).every((user) => {
+      if (effectsOf(user)?.length === 0) return true;
+      const other = transferOf(user, direction);
+      return other?.axis === axis && other.global.offsets[axis] === offsets[axis] && !varies(offsets[axis]);
+    }),
+  );
+}
+
+/** The halves are neighbours along `axis`, which has so many points. Undefined if they might write one element. */
 export function split(
   grid: Grid,
   axis: number,
   points: number,
   direction: Direction,
   extent: number,
-): Operation {
+): Operation | undefined {
+  if (!keepsWritesApart(grid, direction)) return undefined;
   return new Splitter(direction, extent, extent / 2).run(grid, axis, points);
 }
