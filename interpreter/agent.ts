@@ -1,6 +1,6 @@
 /** Who runs an op: the host, a block, a role or one thread. */
 
-import { type Index, isAxisExtent, type Size } from "../dialects/tile/index.ts";
+import { type Index, Indexes, isAxisExtent, type Size } from "../dialects/tile/index.ts";
 import type { Implementation } from "../ir/implementations.ts";
 import { RegistryInterface } from "../ir/implementations.ts";
 import type { Registry } from "../ir/index.ts";
@@ -8,6 +8,7 @@ import {
   type Block,
   DiagnosticError,
   defineInterface,
+  effectsOf,
   NoMemoryEffect,
   type OpDefinition,
   type Operation,
@@ -17,7 +18,7 @@ import {
   type Value,
 } from "../ir/index.ts";
 import type { Scalar } from "../numerics/index.ts";
-import { PoisonedValues } from "./poison.ts";
+import { computeWithPoison, defined, Poisoned, PoisonFault } from "./poison.ts";
 import { type Progress, pause, type Rendezvous, type Task, type Wait } from "./scheduling.ts";
 import { Fault, Memory, type RuntimeValue, Tile } from "./values.ts";
 
@@ -112,6 +113,15 @@ export interface Place {
   readonly clock: { steps: number };
 }
 
+/** Whether the op at most reads memory, and the poison is in no offset or index of that read. */
+function passesPoisonOn(op: Operation, operands: readonly RuntimeValue[]): boolean {
+  const poisoned = operands.filter((operand) => operand instanceof Poisoned);
+  if (poisoned.length === 0 || op.regions.length > 0 || Indexes.has(op.definition)) return false;
+  const effects = effectsOf(op);
+  if (!effects || effects.some(({ kind }) => kind !== "read")) return false;
+  return effects.length === 0 || poisoned.every(({ held }) => held instanceof Tile);
+}
+
 const rules = new WeakMap<Operation, Rule>();
 
 export class Agent {
@@ -120,15 +130,12 @@ export class Agent {
   current: Block | undefined;
   /** The roles of a group that have been met but not yet run. */
   readonly pendingRoles: Task[] = [];
-  readonly poison: PoisonedValues;
 
   constructor(
     readonly machine: Machine,
     readonly place: Place,
     private readonly parent?: Agent,
-  ) {
-    this.poison = new PoisonedValues(parent?.poison);
-  }
+  ) {}
 
   /** An agent that sees this one's values and keeps its own apart. */
   fork(changes: Partial<Place>): Agent {
@@ -140,6 +147,7 @@ export class Agent {
     throw new Fault("must stand inside a 'tile.grid'");
   }
 
+  /** The value with any poison in it, for passing on. The accessors below refuse poison. */
   get(value: Value): RuntimeValue {
     const held = this.#values.get(value) ?? this.parent?.get(value);
     if (held === undefined) throw new Fault("uses a value that has not been computed");
@@ -148,19 +156,21 @@ export class Agent {
 
   /** The value, which must be an instance of `kind`. */
   object<T extends object>(value: Value, kind: abstract new (...args: never[]) => T): T {
-    const held = this.get(value);
+    const held = defined(this.get(value));
     if (held instanceof kind) return held;
     throw new Fault(`uses a value of type ${value.type} in a way that the interpreter does not model`);
   }
 
-  scalar(value: Value): Scalar {
-    const held = this.get(value);
+  scalar(value: Value, used?: () => Iterable<Scalar>): Scalar {
+    const held = defined(this.get(value), used);
     if (typeof held === "object") throw new Fault(`needs a scalar, but has ${value.type}`);
     return held;
   }
 
-  tile(value: Value): Tile {
-    return this.object(value, Tile);
+  /** Only the elements at `used` must be free of poison; by default, all. */
+  tile(value: Value, used?: () => Iterable<Scalar>): Tile {
+    const held = defined(this.get(value), used);
+    return held instanceof Tile ? held : this.object(value, Tile);
   }
 
   memory(value: Value): Memory {
@@ -192,7 +202,7 @@ export class Agent {
       if (progress && op.regions.length === 0 && !op.hasTrait(NoMemoryEffect)) yield pause;
       this.current = block;
       try {
-        const outcome = this.#ruleOf(op)(this);
+        const outcome = this.#apply(op);
         const results = outcome && "next" in outcome ? yield* outcome : outcome;
         for (let i = 0; results && i < results.length; i++) this.#values.set(op.results[i], results[i]);
       } catch (error) {
@@ -247,6 +257,28 @@ export class Agent {
     if (!block) return "the host";
     const role = `warps(${warps.first} to ${warps.first + warps.count}) of the block at (${block.origins.join(", ")})`;
     return thread ? `thread ${thread.index} in ${role}` : role;
+  }
+
+  /** Most rules know nothing of poison. One that meets some in a mere computation is run again, to pass it on. */
+  #apply(op: Operation): ReturnType<Rule> {
+    const rule = this.#ruleOf(op);
+    try {
+      return rule(this);
+    } catch (error) {
+      const operands = error instanceof PoisonFault ? op.operands.map((operand) => this.get(operand)) : [];
+      if (!passesPoisonOn(op, operands)) throw error;
+      return computeWithPoison(op, operands, (standIns) => {
+        const trial = this.fork({});
+        for (const [i, operand] of op.operands.entries()) trial.#values.set(operand, standIns[i]);
+        try {
+          const outcome = rule(trial);
+          if (outcome && !("next" in outcome)) return outcome;
+        } catch (failure) {
+          if (!(failure instanceof Fault)) throw failure;
+        }
+        throw error;
+      });
+    }
   }
 
   #ruleOf(op: Operation): Rule {

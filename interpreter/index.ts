@@ -6,6 +6,7 @@ import { DiagnosticError, type Note, type Operation, UseIndex } from "../ir/inde
 import type { Scalar } from "../numerics/index.ts";
 import { Agent, rulesIn } from "./agent.ts";
 import "./rules/asynchronous.ts";
+import { elementwiseRule } from "./rules/elementwise.ts";
 import "./rules/indexed.ts";
 import "./rules/lines.ts";
 import "./rules/memory.ts";
@@ -14,7 +15,7 @@ import "./rules/pipes.ts";
 import "./rules/products.ts";
 import "./rules/structure.ts";
 import "./rules/tensors.ts";
-import { elementwiseRule, runFunction } from "./rules/upstream.ts";
+import { requireDefinedAt, runFunction } from "./rules/upstream.ts";
 import { CallerMemory, type RuntimeValue, type TensorInMemory } from "./values.ts";
 
 export { Agent, defineRule, interpreterRule } from "./agent.ts";
@@ -72,7 +73,10 @@ export function interpret(
   const values = args.map((value) => (typeof value === "object" ? new CallerMemory(value) : value));
   const task = runFunction(host, func, values);
   for (let step = task.next(); ; step = task.next()) {
-    if (step.done) return step.value;
+    if (step.done) {
+      requireDefinedAt(func, step.value);
+      return step.value;
+    }
     if (!step.value.ready()) throw deadlock(step.value.explain());
   }
 }

@@ -26,7 +26,15 @@ import { PoisonAttr } from "../ub/index.ts";
 import { uniformConstant } from "./constant.ts";
 import { IntegerLike } from "./constraints.ts";
 import { type OverflowFlag, overflow, overflowFormat } from "./flags.ts";
-import { division, type IntegerFunction, shift, signed, unsigned, wrapInteger } from "./integer-semantics.ts";
+import {
+  division,
+  type IntegerFunction,
+  shift,
+  signed,
+  signedDivision,
+  unsigned,
+  wrapInteger,
+} from "./integer-semantics.ts";
 import { constantOfType, foldConstants, ScalarSemantics } from "./scalars.ts";
 
 export interface BinaryView {
@@ -170,7 +178,7 @@ const remainder: Laws = { partial: true, absorbing: [1n, 0n], keepsZero: true, s
 const extremum: Laws = { commutative: true, self: "operand" };
 const rightShift: Laws = { identity: 0n, keepsZero: true, flags: "exact" };
 
-const divide = division((a, b) => a / b);
+const divide = (a: bigint, b: bigint): bigint => a / b;
 const modulo = division((a, b) => a % b);
 const greater = (a: bigint, b: bigint): bigint => (a > b ? a : b);
 const lesser = (a: bigint, b: bigint): bigint => (a < b ? a : b);
@@ -198,14 +206,19 @@ export const MulIOp = binary("muli", "Integer product.", (a, b) => a * b, {
 export const DivSIOp = binary(
   "divsi",
   "Signed quotient, rounded toward zero.",
-  signed(divide),
+  signedDivision(divide),
   exactQuotient,
 );
-export const DivUIOp = binary("divui", "Unsigned quotient, rounded down.", unsigned(divide), exactQuotient);
+export const DivUIOp = binary(
+  "divui",
+  "Unsigned quotient, rounded down.",
+  unsigned(division(divide)),
+  exactQuotient,
+);
 export const CeilDivSIOp = binary(
   "ceildivsi",
   "Signed quotient, rounded up.",
-  signed(division(ceilDivide)),
+  signedDivision(ceilDivide),
   quotient,
 );
 export const CeilDivUIOp = binary(
@@ -217,7 +230,7 @@ export const CeilDivUIOp = binary(
 export const FloorDivSIOp = binary(
   "floordivsi",
   "Signed quotient, rounded down.",
-  signed(division(floorDivide)),
+  signedDivision(floorDivide),
   quotient,
 );
 export const RemSIOp = binary(

@@ -22,6 +22,14 @@ export function division(compute: (lhs: bigint, rhs: bigint) => bigint): Integer
   return (lhs, rhs) => (rhs === 0n ? undefined : compute(lhs, rhs));
 }
 
+/** The least integer divided by -1 has a quotient that does not fit, and is undefined too. */
+export function signedDivision(compute: (lhs: bigint, rhs: bigint) => bigint): IntegerFunction {
+  const divide = division(compute);
+  return signed((lhs, rhs, width) =>
+    rhs === -1n && lhs === -1n << BigInt(width - 1) ? undefined : divide(lhs, rhs, width),
+  );
+}
+
 export function shift(compute: OnWidth<bigint>): IntegerFunction {
   return (lhs, rhs, width) => (rhs < 0n || rhs >= BigInt(width) ? undefined : compute(lhs, rhs, width));
 }

@@ -10,8 +10,9 @@ import { combiners } from "../combiners.ts";
 import { Window } from "../regions.ts";
 import { Fault, type RuntimeValue, Tile } from "../values.ts";
 
-function elementsOf(agent: Agent, value: Value): ArrayLike<Scalar> {
-  return TensorType.is(value.type) ? agent.tile(value).elements : [agent.scalar(value)];
+/** Only an element that is asked for must be free of poison. */
+function elementOf(agent: Agent, value: Value, i: number): Scalar {
+  return TensorType.is(value.type) ? agent.tile(value, () => [i]).elements[i] : agent.scalar(value);
 }
 
 /** Visits each element that the mask lets through, and gathers what `access` gives. The rest is zero. */
@@ -25,16 +26,16 @@ function eachElement(
   if (!indexed) throw new Fault("has no indices");
   const { slice, indices, indexedRank, shape, mask } = indexed;
   const memory = agent.memory(slice.buffer);
-  const corner = slice.offsets.map((offset) => agent.index(offset));
   const at = (value: Value, i: number): Scalar =>
-    elementsOf(agent, value)[Math.floor(i / countElements(shape.slice(tile.shapeOf(value.type).length)))];
+    elementOf(agent, value, Math.floor(i / countElements(shape.slice(tile.shapeOf(value.type).length))));
   const found = Tile.zeros({ shape, element: elementTypeOf(type) });
   for (let i = 0; i < found.elements.length; i++) {
     if (mask && !at(mask, i)) continue;
     const coordinates = unflatten(i, shape);
-    const offsets = corner.map((start, axis) => {
-      const [tensor, running] = [indices[axis], axis - corner.length + shape.length];
-      return tensor ? Number(at(tensor, i)) : start + (running >= indexedRank ? coordinates[running] : 0);
+    const offsets = slice.offsets.map((start, axis) => {
+      const [tensor, running] = [indices[axis], axis - slice.offsets.length + shape.length];
+      if (tensor) return Number(at(tensor, i));
+      return agent.index(start) + (running >= indexedRank ? coordinates[running] : 0);
     });
     if (offsets.some((offset, axis) => offset < 0 || offset >= memory.shape[axis])) continue;
     found.elements[i] = access(new Window(memory, offsets, [], []), i) ?? found.elements[i];
@@ -43,8 +44,7 @@ function eachElement(
 }
 
 function write({ op, value }: { op: Operation; value: Value }, agent: Agent): void {
-  const values = elementsOf(agent, value);
-  eachElement(agent, op, value, (cell, i) => void cell.fill(values[i]));
+  eachElement(agent, op, value, (cell, i) => void cell.fill(elementOf(agent, value, i)));
 }
 
 const read = ({ op, result }: { op: Operation; result: Value }, agent: Agent): [RuntimeValue] =>
@@ -63,11 +63,10 @@ function updated(kind: Exclude<tile.AtomicKind, "cas">, old: Scalar, value: Scal
 }
 
 defineRule(tile.AtomicOp, ({ op, kind, value, compare, old }, agent) => {
-  const [values, expected] = [elementsOf(agent, value), compare && elementsOf(agent, compare)];
   const results = eachElement(agent, op, value, (cell, i) => {
-    const [before] = cell.read();
-    if (kind !== "cas") cell.fill(elementCodec(cell.memory.type).fit(updated(kind, before, values[i])));
-    else if (Object.is(before, expected?.[i])) cell.fill(values[i]);
+    const [[before], given] = [cell.read(), elementOf(agent, value, i)];
+    if (kind !== "cas") cell.fill(elementCodec(cell.memory.type).fit(updated(kind, before, given)));
+    else if (Object.is(before, compare && elementOf(agent, compare, i))) cell.fill(given);
     return before;
   });
   return old && results;

@@ -4,25 +4,21 @@ import type { Scalar } from "../../dialects/arith/scalars.ts";
 import * as tile from "../../dialects/tile/index.ts";
 import type { Block, TensorType, Value } from "../../ir/index.ts";
 import { type Agent, defineRule } from "../agent.ts";
+import { elementAt, tensorOf } from "../poison.ts";
 import type { Task } from "../scheduling.ts";
-import { Tile } from "../values.ts";
+import { type RuntimeValue, Tile } from "../values.ts";
 import { linesOf } from "./tensors.ts";
 
 type Tensor = Value<TensorType>;
 
-function readLines(agent: Agent, tensor: Tensor, dim: number, reverse = false): Scalar[][] {
+function readLines(agent: Agent, tensor: Tensor, dim: number): Scalar[][] {
   const { elements } = agent.tile(tensor);
-  const { starts, stride, length } = linesOf(tensor, dim, reverse);
+  const { starts, stride, length } = linesOf(tensor, dim);
   return Array.from(starts, (start) => Array.from({ length }, (_, i) => elements[start + i * stride]));
 }
 
-function fromLines(
-  result: Tensor,
-  dim: number,
-  element: (line: number, i: number) => Scalar,
-  reverse = false,
-): Tile {
-  const { starts, stride, length } = linesOf(result, dim, reverse);
+function fromLines(result: Tensor, dim: number, element: (line: number, i: number) => Scalar): Tile {
+  const { starts, stride, length } = linesOf(result, dim);
   const made = Tile.zeros(result.type);
   for (const [line, start] of starts.entries()) {
     for (let i = 0; i < length; i++) made.elements[start + i * stride] = element(line, i);
@@ -83,37 +79,34 @@ defineRule(tile.TakeOp, ({ source, indices, dim, result }, agent) => {
   return [fromLines(result, dim, (line, i) => lines[line][Number(places[line][i])] ?? zero)];
 });
 
-/** For each line and each position, the combiner's results so far. */
+/** At each row-major position, the combiner's results so far. Poison goes through the combiner. */
 function* scanLines(
   agent: Agent,
   view: { sources: readonly Tensor[]; dim: number; body: Block; reverse?: boolean },
-): Task<Scalar[][][]> {
-  const tensors = view.sources.map((source) => readLines(agent, source, view.dim, view.reverse));
-  const lines = tensors[0].map((line, at) => line.map((_, i) => tensors.map((tensor) => tensor[at][i])));
+): Task<RuntimeValue[][]> {
+  const tensors = view.sources.map((source) => agent.get(source));
+  const { starts, stride, length } = linesOf(view.sources[0], view.dim, view.reverse);
+  const scanned = Array<RuntimeValue[]>(starts.length * length);
   // The combiner's ops stand for work that all lines do side by side.
   const clock = { steps: 0 };
   const combiner = agent.fork({ clock });
-  for (const line of lines) {
-    for (let i = 1; i < line.length; i++) {
+  for (const start of starts) {
+    for (let i = 0, at = start; i < length; i++, at += stride) {
+      const given = tensors.map((tensor) => elementAt(tensor, at));
       clock.steps = 0;
-      line[i] = (yield* combiner.run(view.body, [...line[i - 1], ...line[i]])).filter(
-        (value) => typeof value !== "object",
-      );
+      scanned[at] = i === 0 ? given : yield* combiner.run(view.body, [...scanned[at - stride], ...given]);
     }
   }
-  return lines;
+  return scanned;
 }
 
 defineRule(tile.CustomScanOp, function* (view, agent) {
-  const lines = yield* scanLines(agent, view);
-  return view.results.map((result, which) =>
-    fromLines(result, view.dim, (line, i) => lines[line][i][which], view.reverse),
-  );
+  const scanned = yield* scanLines(agent, view);
+  return view.results.map(({ type }, which) => tensorOf(type, (at) => scanned[at][which]));
 });
 
 defineRule(tile.CustomReduceOp, function* (view, agent) {
-  const lines = yield* scanLines(agent, view);
-  return view.results.map(({ type }, which) =>
-    Tile.generate(type, (line) => lines[line][lines[line].length - 1][which]),
-  );
+  const scanned = yield* scanLines(agent, view);
+  const ends = linesOf(view.sources[0], view.dim, true).starts;
+  return view.results.map(({ type }, which) => tensorOf(type, (line) => scanned[ends[line]][which]));
 });

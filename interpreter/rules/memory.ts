@@ -7,7 +7,7 @@ import * as tile from "../../dialects/tile/index.ts";
 import { keptSizes, resolved, resolveTensorAccess } from "../../dialects/tile/index.ts";
 import * as tmem from "../../dialects/tmem/index.ts";
 import { ScalarType, TensorType, type Type, tensorType, type Value } from "../../ir/index.ts";
-import { countElements, elementCodec } from "../../numerics/index.ts";
+import { countElements, elementCodec, type Scalar } from "../../numerics/index.ts";
 import { type Agent, defineRule } from "../agent.ts";
 import { combiners } from "../combiners.ts";
 import { loadTile, storedPositions, storeTile, transfer, Window, wholeWindow } from "../regions.ts";
@@ -28,13 +28,21 @@ function load(
   return [loadTile(agent, resolved(tile.resolveTensorAccess(source, result.type.shape)), result.type)];
 }
 
+/** Poison may stand where the store drops it. */
+function storedTile(agent: Agent, access: tile.TensorAccess, value: Value): Tile {
+  return agent.tile(value, () => storedPositions(agent, access, tile.shapeOf(value.type)));
+}
+
+function storedScalar(agent: Agent, window: Window, value: Value): Scalar {
+  return agent.scalar(value, () => window.inside(new Float64Array(countElements(window.extents))));
+}
+
 function store(
   { value, destination }: { value: Value<TensorType>; destination: tile.RegionOperand },
   agent: Agent,
 ): void {
   const access = resolved(tile.resolveTensorAccess(destination, value.type.shape));
-  agent.poison.requireDefined(value, () => storedPositions(agent, access, value.type.shape));
-  storeTile(agent, access, agent.tile(value));
+  storeTile(agent, access, storedTile(agent, access, value));
 }
 
 /** Single elements are touched often, and resolving a region costs more than the access. */
@@ -48,8 +56,7 @@ function regionWindow(agent: Agent, operand: tile.RegionOperand): Window {
 
 function fill({ value, destination }: { value: Value; destination: tile.RegionOperand }, agent: Agent): void {
   const window = regionWindow(agent, destination);
-  agent.poison.requireDefined(value, () => window.inside(new Float64Array(countElements(window.extents))));
-  window.fill(agent.scalar(value));
+  window.fill(storedScalar(agent, window, value));
 }
 
 defineRule(tile.AllocOp, allocateBuffer);
@@ -69,12 +76,12 @@ defineRule(tile.AtomicAddOp, ({ source, destination }, agent) => {
   const { type } = source.buffer;
   if (TensorType.is(type)) {
     const access = resolved(tile.resolveTensorAccess(destination, type.shape));
-    storeTile(agent, access, agent.tile(source.buffer), combiners.add);
+    storeTile(agent, access, storedTile(agent, access, source.buffer), combiners.add);
   } else if (ScalarType.is(type)) {
     const window = regionWindow(agent, destination).clipped();
     const { fit } = elementCodec(window.memory.type);
-    const sums = window.read();
-    for (let i = 0; i < sums.length; i++) sums[i] = fit(combiners.add(sums[i], agent.scalar(source.buffer)));
+    const [sums, added] = [window.read(), storedScalar(agent, window, source.buffer)];
+    for (let i = 0; i < sums.length; i++) sums[i] = fit(combiners.add(sums[i], added));
     window.write(sums);
   } else {
     transfer(agent, resolved(tile.resolveCopy(source, destination)), combiners.add);

@@ -8,6 +8,7 @@ import { type Block, type Operation, ScalarType, type ViewOf } from "../../ir/in
 import { alignUp, countElements, formatMagnitude, type Scalar, unflatten } from "../../numerics/index.ts";
 import { limits } from "../../targets/index.ts";
 import { type Agent, defineRule, ThreadBlock } from "../agent.ts";
+import { defined } from "../poison.ts";
 import { Progress, Rendezvous, type Task, together } from "../scheduling.ts";
 import { Fault, type RuntimeValue, Tile } from "../values.ts";
 
@@ -32,7 +33,7 @@ defineRule(tile.GridOp, function* ({ op, bounds, steps, warps, cluster: size = 1
   const counts = bounds.map((bound, axis) => Math.max(0, Math.ceil(agent.index(bound) / strides[axis])));
   counts[0] = alignUp(counts[0], size);
   const total = countElements(counts);
-  if (total > limits.maxDimension) throw new Fault(`has more than ${limits.maxDimension} points`);
+  if (total > limits.maxDimension) throw new Fault(`has more than ${limits.maxDimension} tiles`);
   const originsOf = (point: number): bigint[] =>
     unflatten(point, counts.toReversed())
       .reverse()
@@ -55,7 +56,7 @@ defineRule(tile.GridOp, function* ({ op, bounds, steps, warps, cluster: size = 1
 
 defineRule(tile.GridSyncOp, ({ op }, agent) => {
   const { gridBarrier } = agent.block;
-  return passBarrier(agent, op, gridBarrier, gridBarrier.arrive(), "points");
+  return passBarrier(agent, op, gridBarrier, gridBarrier.arrive(), "CTAs");
 });
 
 const groupEnds = new WeakMap<Block, ReadonlySet<Operation | undefined>>();
@@ -190,7 +191,7 @@ function printed(value: Scalar): string {
 
 defineRule(tile.PrintOp, ({ text: written, values }, agent) => {
   const text = tile.printedText(written);
-  const tensors = values.map((value) => agent.get(value)).filter((value) => value instanceof Tile);
+  const tensors = values.map((value) => defined(agent.get(value))).filter((value) => value instanceof Tile);
   const scalars = values
     .filter(({ type }) => ScalarType.is(type))
     .map((value) => printed(agent.scalar(value)));

@@ -1,12 +1,6 @@
-/** func, arith, math, scf, cf and memref. */
+/** Constants, func, scf, cf and memref. */
 
-import {
-  ConstantOp,
-  elementsOf,
-  ResultSemantics,
-  type ScalarFunction,
-  ScalarSemantics,
-} from "../../dialects/arith/index.ts";
+import { ConstantOp, elementsOf } from "../../dialects/arith/index.ts";
 import { AssertOp, BranchOp, CondBranchOp, casesOf, SwitchOp } from "../../dialects/cf/index.ts";
 import { CallIndirectOp, CallOp, ConstantOp as FunctionConstantOp } from "../../dialects/func/index.ts";
 import { LaunchClearOp } from "../../dialects/launch/index.ts";
@@ -28,75 +22,24 @@ import {
   type BlockLabel,
   bitWidth,
   DYNAMIC,
-  elementTypeOf,
   FloatType,
   type Operation,
-  Pure,
+  opError,
   ScalarType,
   ShapedType,
   symbolsOf,
   terminatorOf,
   type Value,
 } from "../../ir/index.ts";
-import { sourcePosition } from "../../ir/location.ts";
 import { isStaticShape, TensorType } from "../../ir/types.ts";
-import type { Scalar } from "../../numerics/index.ts";
-import { Agent, defineRule, type Rule } from "../agent.ts";
+import { Agent, defineRule } from "../agent.ts";
+import { defined, Poisoned, PoisonFault } from "../poison.ts";
 import { Window } from "../regions.ts";
 import { pause, type Task } from "../scheduling.ts";
-import { ArrayMemory, type Elements, elementName, Fault, type RuntimeValue, Tile, zeros } from "../values.ts";
+import { ArrayMemory, elementName, Fault, type RuntimeValue, Tile } from "../values.ts";
 
 const MAX_CALL_DEPTH = 200;
 const ROUNDS_PER_TURN = 16;
-
-/** The rule of any op that says what it does to one element. */
-export function elementwiseRule(op: Operation): Rule | undefined {
-  const single = ScalarSemantics.of(op);
-  const parts = (single ? [single] : ResultSemantics.of(op))?.map((compute, i) =>
-    resultOf(op, op.results[i], compute),
-  );
-  return parts && ((agent) => parts.map((part) => part(agent)));
-}
-
-function resultOf(op: Operation, value: Value, compute: ScalarFunction): (agent: Agent) => RuntimeValue {
-  const { type } = value;
-  let made: Map<number, string> | undefined;
-  const undefinedResult = (operands: readonly (Scalar | undefined)[], element: number): Scalar => {
-    const problem = `is undefined for the operands ${operands.slice(0, op.operands.length).join(" and ")}`;
-    if (!op.hasTrait(Pure)) throw new Fault(problem);
-    const line = sourcePosition(op.location)?.line;
-    made ??= new Map();
-    made.set(element, `'${op.name}'${line ? ` on line ${line}` : ""}, which ${problem}`);
-    return FloatType.is(elementTypeOf(type)) ? Number.NaN : 0n;
-  };
-  if (!ShapedType.is(type)) {
-    return (agent) => {
-      made = undefined;
-      const operands = op.operands.map((operand) => agent.scalar(operand));
-      const result = compute(...operands) ?? undefinedResult(operands, 0);
-      if (made || !agent.poison.isEmpty) agent.poison.follow(op, value, made, 1, () => operands);
-      return result;
-    };
-  }
-  return (agent) => {
-    made = undefined;
-    const result = Tile.zeros(type);
-    const { elements } = result;
-    const operands = op.operands.map((operand): Elements => {
-      if (ShapedType.is(operand.type)) return agent.tile(operand).elements;
-      const scalar = agent.scalar(operand);
-      return zeros(typeof scalar === "bigint", elements.length).fill(scalar);
-    });
-    const operandsAt = (i: number): Scalar[] => operands.map((all) => all[i]);
-    const [a, b = a, c = a] = operands;
-    for (let i = 0; i < elements.length; i++) {
-      const computed = operands.length <= 3 ? compute(a[i], b[i], c[i]) : compute(...operandsAt(i));
-      elements[i] = computed ?? undefinedResult([a[i], b[i], c[i]], i);
-    }
-    if (made || !agent.poison.isEmpty) agent.poison.follow(op, value, made, elements.length, operandsAt);
-    return result;
-  };
-}
 
 defineRule(ConstantOp, ({ value, result: { type } }) => {
   const scalars = elementsOf(value);
@@ -126,7 +69,7 @@ defineRule(ForOp, function* ({ lowerBound, upperBound, step, inits, unsignedCmp,
 defineRule(WhileOp, function* ({ inits, before, after }, agent) {
   for (let carried = inits.map((init) => agent.get(init)), round = 1; ; round++) {
     const [proceeds, ...values] = yield* agent.run(before, carried);
-    if (!proceeds) return values;
+    if (!defined(proceeds)) return values;
     carried = yield* agent.run(after, values);
     // The loop may be polling for what another role writes.
     if (round % ROUNDS_PER_TURN === 0) yield pause;
@@ -172,7 +115,6 @@ defineRule(PoisonOp, ({ result: { type } }) => {
 });
 
 defineRule(IfOp, ({ condition, thenBlock, elseBlock }, agent) => {
-  agent.poison.requireDefined(condition);
   const block = agent.scalar(condition) ? thenBlock : elseBlock;
   if (block === elseBlock) agent.place.thread?.progress.skipBlocks(1);
   return block && agent.run(block);
@@ -190,11 +132,18 @@ defineRule(AssertOp, ({ arg, msg }, agent) => {
   if (!agent.scalar(arg)) throw new Fault(`failed: ${msg}`);
 });
 
+/** For a terminator, or a function's results: no rule runs there that a fault could be located at. */
+export function requireDefinedAt(op: Operation, values: readonly RuntimeValue[]): void {
+  const poisoned = values.find((value) => value instanceof Poisoned);
+  if (poisoned) throw opError(op, new PoisonFault(poisoned.firstCause).message);
+}
+
 /** Where a branch goes, given the value of its first operand. */
 function edgeTaken(
   branch: Operation | undefined,
   selector: RuntimeValue,
 ): [BlockLabel, readonly Value[]] | undefined {
+  if (branch && branch.successors.length > 0 && !BranchOp.is(branch)) requireDefinedAt(branch, [selector]);
   const choice = CondBranchOp.match(branch);
   if (choice)
     return selector === 0n
@@ -274,7 +223,6 @@ function elementAt(agent: Agent, buffer: Value, indices: readonly Value[]): Wind
 
 defineRule(memref.LoadOp, (view, agent) => [elementAt(agent, view.memref, view.indices).read()[0]]);
 defineRule(memref.StoreOp, (view, agent) => {
-  agent.poison.requireDefined(view.value);
   elementAt(agent, view.memref, view.indices).fill(agent.scalar(view.value));
 });
 
