@@ -2,9 +2,17 @@
  * Bundles each `tools/<command>/main.ts` into the executable `dist/<command>.js`, and exports/ into
  * dist/exports/. They share chunks, so a plugin and the command that loads it see one copy of the core.
  */
-import { chmodSync, existsSync, readdirSync, rmSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 import { packTileOpt } from "./pack-tile-opt.ts";
+
+/**
+ * Node puts /dev/null in place of a closed standard output or error, so that lost output would pass for written. The shell
+ * first opens such a stream the wrong way round, which makes each use of it fail. To Node this line is a comment.
+ */
+const START = `#!/bin/sh
+":" //; true 3>&2 || exec 2</dev/null; true 2>/dev/null 3>&1 || exec 1</dev/null; exec node "$0" "$@"
+`;
 
 const commands = readdirSync("tools").filter((name) => existsSync(`tools/${name}/main.ts`));
 const libraries = [...readdirSync("exports").filter((name) => name.endsWith(".ts")), "dialects/index.ts"].map(
@@ -38,5 +46,8 @@ await build({
   format: "esm",
   logLevel: "warning",
 });
-for (const name of commands) chmodSync(`dist/${name}.js`, 0o755);
+for (const path of commands.map((name) => `dist/${name}.js`)) {
+  writeFileSync(path, START + readFileSync(path, "utf8"));
+  chmodSync(path, 0o755);
+}
 await packTileOpt();

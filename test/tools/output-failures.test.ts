@@ -25,6 +25,45 @@ describe("a write to standard output that is cut short", () => {
   });
 });
 
+describe("a closed standard stream", () => {
+  // The commands as npm links them, without a `node` in front.
+  const run = (command) =>
+    userProject({}, { "k.mlir": "examples/transpose.mlir", dist: "dist" }).run(command);
+
+  it.each(["tile-opt.js k.mlir", "tile-opt.js k.mlir -o /dev/stdout", "tile-sim.js --help"])(
+    "fails %s",
+    (command) =>
+      expect(run(`dist/${command} >&-`)).toMatchObject({
+        status: 2,
+        stdout: expect.stringMatching(/error: cannot write .*: bad file descriptor\n$/),
+      }),
+  );
+
+  it("fails a dump", () =>
+    expect(run("dist/tile-opt.js k.mlir --cse --mlir-timing -o out 2>&-").status).toBe(2));
+
+  it("does no harm while nothing goes there", () =>
+    expect(run("dist/tile-opt.js k.mlir -o out >&- 2>&- && head -1 out").stdout).toBe("module {\n"));
+});
+
+describe("a name that is not UTF-8", () => {
+  it.each([
+    "tile-opt k.mlir -o $'\\xff'",
+    "tile-opt k.mlir --cse --trace=$'\\xff'",
+    "tile-run k.mlir --save B=$'\\xff'",
+  ])("is refused in %s", (command) =>
+    expect(project().run(`${command}; echo $?; ls`).stdout).toMatch(
+      /is not UTF-8.*\n2\nk.mlir\npackage.json\n$/,
+    ),
+  );
+
+  it("is written through a link, and is not mistaken for U+FFFD", () => {
+    const { status, stdout } = project().run(`
+      mkdir $'\\xfe'; ln -s $'\\xfe/\\xff' link; tile-opt k.mlir -o link && tile-opt k.mlir -o \ufffd && cmp \ufffd $'\\xfe/\\xff'`);
+    expect({ status, stdout }).toEqual({ status: 0, stdout: "" });
+  });
+});
+
 it("writes the longest name, and through links to a file that is not there yet", () => {
   const name = "x".repeat(255);
   const { stdout } = project().run(`

@@ -8,6 +8,7 @@ import {
   mkdirSync,
   mkdtempSync,
   openSync,
+  type PathLike,
   readFileSync,
   readlinkSync,
   readSync,
@@ -34,7 +35,7 @@ export function displayName(path: string): string {
 /** One read or write takes less than 2 GiB. */
 const MOST_BYTES_AT_ONCE = 2 ** 30;
 
-function withFile<T>(path: string, flags: string, use: (descriptor: number) => T): T {
+function withFile<T>(path: PathLike, flags: string, use: (descriptor: number) => T): T {
   const descriptor = openSync(path, flags);
   try {
     return use(descriptor);
@@ -125,11 +126,11 @@ function writeDescriptor(descriptor: number, contents: string | Uint8Array): voi
 }
 
 /** A rename would part a file from its other names, and needs a folder that can be written. */
-function canBeReplaced(path: string, existing: Stats): boolean {
+function canBeReplaced(path: Buffer, existing: Stats): boolean {
   return (
     existing.isFile() &&
     existing.nlink === 1 &&
-    [path, dirname(path)].every((each) => allows(each, constants.W_OK))
+    [path, folderOf(path)].every((each) => allows(each, constants.W_OK))
   );
 }
 
@@ -137,7 +138,7 @@ function canBeReplaced(path: string, existing: Stats): boolean {
 export function writeOutput(path: string, contents: string | Uint8Array): void {
   try {
     const existing = path === "-" ? undefined : statSync(path, { throwIfNoEntry: false });
-    const target = path === "-" ? 1 : linkTarget(path);
+    const target = path === "-" ? 1 : linkTarget(Buffer.from(path));
     if (typeof target === "number") writeDescriptor(target, contents);
     else if (!existing || canBeReplaced(target, existing)) replaceFile(target, contents, existing?.mode);
     else withFile(path, "w", (descriptor) => writeAll(descriptor, contents));
@@ -169,18 +170,23 @@ export function printLine(text: string): void {
   writeOutput("-", `${text}\n`);
 }
 
-/** Where a chain of links ends, whether or not a file is there yet. That of /dev/stdout ends at a descriptor. */
-function linkTarget(path: string): string | number {
-  if (!lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) return path;
-  if (realpathSync(dirname(path)) === `/proc/${process.pid}/fd`) return Number(basename(path));
-  const target = readlinkSync(path);
-  // `join` would cancel a ".." against a folder that is itself a link.
-  return linkTarget(isAbsolute(target) ? target : `${dirname(path)}/${target}`);
+/** Names are bytes here, since what a link holds need not be UTF-8. */
+function folderOf(path: Buffer): Buffer {
+  return Buffer.from(`${dirname(path.toString("latin1"))}/`, "latin1");
 }
 
-function replaceFile(path: string, contents: string | Uint8Array, mode: number | undefined): void {
+/** Where a chain of links ends, whether or not a file is there yet. That of /dev/stdout ends at a descriptor. */
+function linkTarget(path: Buffer): Buffer | number {
+  if (!lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) return path;
+  if (realpathSync.native(folderOf(path)) === `/proc/${process.pid}/fd`) return Number(basename(`${path}`));
+  const target = readlinkSync(path, "buffer");
+  // `join` would cancel a ".." against a folder that is itself a link.
+  return linkTarget(isAbsolute(`${target}`) ? target : Buffer.concat([folderOf(path), target]));
+}
+
+function replaceFile(path: Buffer, contents: string | Uint8Array, mode: number | undefined): void {
   // The name is short, since the file's own may be as long as a name can be.
-  const temporary = `${dirname(path)}/.tile-${process.pid}.tmp`;
+  const temporary = Buffer.concat([folderOf(path), Buffer.from(`.tile-${process.pid}.tmp`)]);
   try {
     withFile(temporary, "w", (descriptor) => writeAll(descriptor, contents));
     if (mode !== undefined) chmodSync(temporary, mode);
@@ -205,7 +211,7 @@ export function temporaryFolder(prefix: string, { keep = false } = {}): string {
   return folder;
 }
 
-function allows(path: string, access: number): boolean {
+function allows(path: PathLike, access: number): boolean {
   try {
     accessSync(path, access);
     return true;

@@ -1,3 +1,5 @@
+import { isUtf8 } from "node:buffer";
+import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { Command, CommanderError, InvalidArgumentError } from "commander";
 import { type Diagnostic, DiagnosticError, renderDiagnostic } from "../../ir/diagnostics.ts";
@@ -77,6 +79,15 @@ function reportFailure(name: string, error: unknown): number {
   return ExitStatus.internalError;
 }
 
+/** Node has put U+FFFD for any bytes that are not UTF-8, so a name with those would be that of another file. */
+function commandArguments(): string[] {
+  const args = process.argv.slice(2);
+  const changed = args.find((arg) => arg.includes("\ufffd"));
+  if (changed && !isUtf8(readFileSync("/proc/self/cmdline")))
+    throw new UsageError(`the argument '${changed}' is not UTF-8; name the file by a link or a redirection`);
+  return args;
+}
+
 /** Runs a command's `main`, which returns its exit status. No error escapes as a stack trace. */
 export function runMain(name: string, main: (args: string[]) => number | Promise<number>): void {
   const abort = (error: unknown): never => process.exit(reportFailure(name, error));
@@ -94,7 +105,8 @@ export function runMain(name: string, main: (args: string[]) => number | Promise
       new CommandError("a plugin or tile-opt awaits a promise that never settles", ExitStatus.internalError),
     );
   process.prependListener("beforeExit", stalled);
-  Promise.resolve(process.argv.slice(2))
+  Promise.resolve()
+    .then(commandArguments)
     .then(main)
     .catch((error: unknown) => reportFailure(name, error))
     .then((status) => {

@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { Option } from "commander";
 import { displayName, readTextBytes, withLineFeeds } from "../command-line/files.ts";
 import {

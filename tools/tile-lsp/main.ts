@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { Console } from "node:console";
 import { Option } from "commander";
 import { createConnection } from "vscode-languageserver/node";

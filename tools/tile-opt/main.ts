@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 /**
  * Starts tile-opt. Most of a short run is V8 loading and compiling the compiler, so the build also packs
  * it into one script with a code cache. A plugin must share modules with us, and gets the ordinary ones.

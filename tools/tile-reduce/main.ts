@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { existsSync, statSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import { counted } from "../../ir/index.ts";

@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { runMain } from "../command-line/index.ts";
 import { tileRun } from "./run.ts";
 

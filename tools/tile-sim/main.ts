@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { InvalidArgumentError } from "commander";
 import { formatNpy } from "../../numerics/index.ts";
 import {

@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { existsSync, rmSync } from "node:fs";
 import { requirePtxas } from "../../backends/cubin/ptxas.ts";
 import { checkTarget, compilerVersion } from "../../runtime/build.ts";
