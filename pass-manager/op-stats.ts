@@ -1,4 +1,5 @@
 import { type Operation, walk } from "../ir/index.ts";
+import { writeReport } from "./descriptors.ts";
 import { boolOption } from "./options.ts";
 import { definePass } from "./pass.ts";
 
@@ -33,7 +34,7 @@ export const opStatsPass = definePass({
   summary: "Prints to standard error how many ops there are of each kind.",
   options: { json: boolOption(false, "Print JSON in place of a table") },
   run(op, options) {
-    process.stderr.write((options.json ? json : table)(countOps(op)));
+    writeReport((options.json ? json : table)(countOps(op)));
     return op;
   },
 });

@@ -7,11 +7,11 @@ import { build } from "esbuild";
 import { packTileOpt } from "./pack-tile-opt.ts";
 
 /**
- * Node puts /dev/null in place of a closed standard output or error, so that lost output would pass for written. The shell
+ * Node puts /dev/null in place of a closed standard stream, so that lost output would pass for written. The shell
  * first opens such a stream the wrong way round, which makes each use of it fail. To Node this line is a comment.
  */
 const START = `#!/bin/sh
-":" //; true 3>&2 || exec 2</dev/null; true 2>/dev/null 3>&1 || exec 1</dev/null; exec node "$0" "$@"
+":" //; true 3>&2 || exec 2</dev/null; true 2>/dev/null 3>&1 || exec 1</dev/null; true 2>/dev/null 3<&0 || exec 0>/dev/null; exec node "$0" "$@"
 `;
 
 const commands = readdirSync("tools").filter((name) => existsSync(`tools/${name}/main.ts`));

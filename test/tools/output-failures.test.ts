@@ -42,6 +42,9 @@ describe("a closed standard stream", () => {
   it("fails a dump", () =>
     expect(run("dist/tile-opt.js k.mlir --cse --mlir-timing -o out 2>&-").status).toBe(2));
 
+  it("is not read as an empty module", () =>
+    expect(run("dist/tile-opt.js <&-").stdout).toContain("cannot read '<stdin>': bad file descriptor"));
+
   it("does no harm while nothing goes there", () =>
     expect(run("dist/tile-opt.js k.mlir -o out >&- 2>&- && head -1 out").stdout).toBe("module {\n"));
 });
@@ -79,7 +82,7 @@ it("writes through a hard link, and to the descriptor that /dev/stdout names", (
   expect(stdout).toBe("first\nmodule {\nlast\n");
 });
 
-it.each(["--mlir-print-ir-after-all", "--mlir-timing", "--dump-pass-pipeline"])(
+it.each(["--mlir-print-ir-after-all", "--mlir-timing", "--dump-pass-pipeline", "--print-op-stats"])(
   "fails if the report of %s is lost",
   (flag) => expect(project().run(`tile-opt k.mlir --cse ${flag} -o out 2> /dev/full`).status).toBe(2),
 );

@@ -3,7 +3,6 @@ import {
   chmodSync,
   closeSync,
   constants,
-  fstatSync,
   lstatSync,
   mkdirSync,
   mkdtempSync,
@@ -17,10 +16,10 @@ import {
   rmSync,
   type Stats,
   statSync,
-  writeSync,
 } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import type { FileParts } from "../../numerics/npy.ts";
+import { MOST_BYTES_AT_ONCE, writeAll, writeDescriptor } from "../../pass-manager/descriptors.ts";
 import { InputError, UsageError } from "../../pass-manager/errors.ts";
 import { inTemporaryFolder, systemReason } from "../../pass-manager/system-errors.ts";
 
@@ -31,9 +30,6 @@ const MAX_TEXT_BYTES = 64 * 2 ** 20;
 export function displayName(path: string): string {
   return path === "-" ? "<stdin>" : path;
 }
-
-/** One read or write takes less than 2 GiB. */
-const MOST_BYTES_AT_ONCE = 2 ** 30;
 
 function withFile<T>(path: PathLike, flags: string, use: (descriptor: number) => T): T {
   const descriptor = openSync(path, flags);
@@ -56,12 +52,6 @@ function readPart(path: string, start: number, end: number): Uint8Array {
     }
     return bytes;
   });
-}
-
-function writeAll(descriptor: number, contents: string | Uint8Array): void {
-  const bytes = typeof contents === "string" ? Buffer.from(contents) : contents;
-  for (let done = 0; done < bytes.length; )
-    done += writeSync(descriptor, bytes.subarray(done, done + MOST_BYTES_AT_ONCE));
 }
 
 function reading<T>(path: string, work: () => T): T {
@@ -117,14 +107,6 @@ export function readText(path: string): string {
   }
 }
 
-/** Node's streams take a short write to a file for a whole one. `runMain` reports their other failures. */
-function writeDescriptor(descriptor: number, contents: string | Uint8Array): void {
-  const status = fstatSync(descriptor);
-  const stream = descriptor === 2 ? process.stderr : descriptor < 2 ? process.stdout : undefined;
-  if (stream && (status.isFIFO() || status.isSocket() || stream.isTTY)) stream.write(contents);
-  else writeAll(descriptor, contents);
-}
-
 /** A rename would part a file from its other names, and needs a folder that can be written. */
 function canBeReplaced(path: Buffer, existing: Stats): boolean {
   return (
@@ -154,15 +136,6 @@ export function makeFolder(path: string): void {
     mkdirSync(path, { recursive: true });
   } catch (error) {
     throw new UsageError(`cannot make the folder '${path}': ${systemReason(error)}`);
-  }
-}
-
-/** Writes what a flag asked for to standard error. Losing that fails the command, as losing a diagnostic does not. */
-export function writeReport(text: string): void {
-  try {
-    writeDescriptor(2, text);
-  } catch (error) {
-    throw new UsageError(`cannot write to standard error: ${systemReason(error)}`);
   }
 }
 

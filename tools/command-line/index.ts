@@ -1,3 +1,4 @@
+export { writeReport } from "../../pass-manager/descriptors.ts";
 export * from "../../pass-manager/errors.ts";
 export * from "./files.ts";
 export * from "./main.ts";

@@ -2,7 +2,6 @@ import { dirname, join } from "node:path";
 import { type Diagnostic, DiagnosticError } from "../../ir/index.ts";
 import { type Artifact, printSchedule } from "../../pass-manager/index.ts";
 import { readReproducer } from "../../pass-manager/reproducer.ts";
-import { writeReport } from "../command-line/files.ts";
 import {
   displayName,
   ExitStatus,
@@ -10,6 +9,7 @@ import {
   readText,
   UsageError,
   writeOutput,
+  writeReport,
 } from "../command-line/index.ts";
 import { registryWithPlugins } from "../command-line/plugins.ts";
 import { type Chunk, splitChunks } from "./chunks.ts";

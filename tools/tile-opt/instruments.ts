@@ -8,7 +8,7 @@ import { PassStatistics, printIr, Timing } from "../../pass-manager/instrumentat
 import { PatternDebugger } from "../../pass-manager/instrumentation/pattern-debugger.ts";
 import type { PassRun } from "../../pass-manager/run.ts";
 import { canonicalLabels, DRIVERS } from "../../rewrites/debugging.ts";
-import { makeFolder, writeOutput, writeReport } from "../command-line/files.ts";
+import { makeFolder, writeOutput, writeReport } from "../command-line/index.ts";
 import type { Flags } from "./flags.ts";
 import { debugsPatterns, NO_COUNTER } from "./flags.ts";
 import type { Trace } from "./trace/trace.ts";
