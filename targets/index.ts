@@ -82,6 +82,7 @@ export const limits = {
   registersBesideWgmma: 26,
   registersBesideTmemAccess: 18,
   blocksPerCluster: 8,
+  parameterBytes: 32764,
   tensorMapRank: 5,
   tensorMapBoxExtent: 256,
   tmemLanes: 128,

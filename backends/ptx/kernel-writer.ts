@@ -8,6 +8,7 @@ import {
   type Block,
   type BlockLabel,
   bitWidth,
+  DiagnosticError,
   dominatorTree,
   i1,
   type Location,
@@ -18,13 +19,25 @@ import {
   splatValueOf,
   Value,
 } from "../../ir/index.ts";
-import type { Target } from "../../targets/index.ts";
+import { alignUp } from "../../numerics/index.ts";
+import { limits, type Target } from "../../targets/index.ts";
+import { tensorMapBytes } from "../plan/format.ts";
 import { coalesce } from "./coalesce.ts";
 import { Registers } from "./registers.ts";
 import { scalarSpellings } from "./scalar-instructions.ts";
 
 function parameterBits({ value }: KernelParameter): number {
   return Math.max(8, 2 ** Math.ceil(Math.log2(bitWidth(value.type))));
+}
+
+function checkParameterSpace({ op, parameters }: Kernel): void {
+  const sizes = parameters.map((each) => (each.tensorMap ? tensorMapBytes : parameterBits(each) / 8));
+  const total = sizes.reduce((end, size) => alignUp(end, size) + size, 0);
+  if (total <= limits.parameterBytes) return;
+  throw new DiagnosticError(
+    op.location,
+    `this kernel's parameters take ${total} bytes, above the limit of ${limits.parameterBytes}; use fewer tensors in one grid`,
+  );
 }
 
 export class KernelWriter {
@@ -57,6 +70,7 @@ export class KernelWriter {
   }
 
   write(): string {
+    checkParameterSpace(this.kernel);
     this.#locate(this.kernel.op.location);
     for (const [position, parameter] of this.kernel.parameters.entries())
       this.#loadParameter(parameter, position);

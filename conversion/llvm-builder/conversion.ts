@@ -32,6 +32,11 @@ export function llvmType(type: Type): Type | undefined {
 
 const isFit = ({ type }: Value): boolean => Scalar.is(llvmType(type) ?? type);
 
+function refuseUnfit({ operands, results }: Operation): ReturnType<typeof noMatch> | undefined {
+  const unfit = operands.find((value) => !isFit(value)) ?? results.find((value) => !isFit(value));
+  return unfit && noMatch(`a thread cannot compute with ${unfit.type}`);
+}
+
 /**
  * A pattern that computes an op's results from its operands in their LLVM types. Where it can, the last new op
  * takes over the old result, which spares every user a rebuild.
@@ -50,8 +55,8 @@ export function lowering<V extends OpView, F extends object>(
     root,
     rewrite(view, rewriter) {
       const { op } = view;
-      const unfit = op.operands.find((value) => !isFit(value)) ?? op.results.find((value) => !isFit(value));
-      if (unfit) return noMatch(`a thread cannot compute with ${unfit.type}`);
+      const refusal = refuseUnfit(op);
+      if (refusal) return refusal;
       const operands = mapShared(op.operands, (value) =>
         llvmType(value.type) ? rewriter.convertedOne(value) : value,
       );
@@ -82,7 +87,7 @@ export function renaming(root: OpDefinition, twin: OpDefinition): ConversionPatt
         attributes === root.layout.presets && Scalar.is(results[0].type) && Scalar.is(operands[0].type);
       return plain
         ? updateTo(new Operation(twin, location, operands, results, twin.layout.presets))
-        : NOT_PLAIN;
+        : (refuseUnfit(op) ?? NOT_PLAIN);
     },
   });
 }

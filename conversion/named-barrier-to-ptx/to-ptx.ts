@@ -1,4 +1,5 @@
 import {
+  barrierProblem,
   NamedBarrierArriveOp,
   NamedBarrierSyncOp,
   PassTurnOp,
@@ -6,14 +7,19 @@ import {
   TURN_THREADS,
 } from "../../dialects/named_barrier/index.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
-import type { Index } from "../../dialects/tile/index.ts";
-import type { ViewOf } from "../../ir/index.ts";
+import { opError, type ViewOf } from "../../ir/index.ts";
 import { limits } from "../../targets/index.ts";
 import { type ThreadBuilder, threadPass, threadPattern } from "../thread/index.ts";
 import { asI32 } from "../thread/issue.ts";
 
 function lowerAs(kind: "sync" | "arrive") {
-  return ({ id, threads }: { readonly id: Index; readonly threads: Index }, t: ThreadBuilder): void => {
+  return ({ op, id, threads }: ViewOf<typeof NamedBarrierSyncOp>, t: ThreadBuilder): void => {
+    // Folding may have made constants that the verifier has not seen.
+    const [knownId, count] = [t.int(id), t.int(threads)].map((it) =>
+      it.isConstant ? it.constant : undefined,
+    );
+    const problem = barrierProblem(knownId, count);
+    if (problem) throw opError(op, problem);
     t.create(ptx.BarOp, { kind, id: asI32(t, id), threads: asI32(t, threads), divergent: t.perThread });
   };
 }

@@ -13,22 +13,26 @@ function constantOf(operand: Index, context: VerifyContext): number | undefined 
   return IntegerAttr.is(constant) ? Number(constant.value) : undefined;
 }
 
+/** What the hardware cannot do with the operands that are known. */
+export function barrierProblem(id: number | undefined, threads: number | undefined): string | undefined {
+  if (id !== undefined && (id < 0 || id >= limits.namedBarriers))
+    return `id must be 0 to ${limits.namedBarriers - 1}, but got ${id}`;
+  if (threads !== undefined && (threads < 1 || threads % limits.warpSize !== 0))
+    return `counts whole warps, so threads must be a positive multiple of 32, but got ${threads}`;
+  return undefined;
+}
+
 const namedBarrier = {
   operands: { id: IndexOperand, threads: IndexOperand },
   effects: synchronizing,
   format: "$id `threads` `(` $threads `)` attr-dict",
   verify(view: { readonly id: Index; readonly threads: Index }, context: VerifyContext): void {
-    const id = constantOf(view.id, context);
-    if (id !== undefined && (id < 0 || id >= limits.namedBarriers)) {
-      context.error(`id must be 0 to ${limits.namedBarriers - 1}, but got ${id}`);
-    }
     const threads = constantOf(view.threads, context);
-    if (threads === undefined) return;
-    if (threads < 1 || threads % limits.warpSize !== 0) {
-      context.error(`counts whole warps, so threads must be a positive multiple of 32, but got ${threads}`);
-    }
+    const problem = barrierProblem(constantOf(view.id, context), threads);
+    if (problem) context.error(problem);
     const available = (context.enclosing(GridOp)?.warps ?? limits.warpsPerBlock) * limits.warpSize;
-    if (threads > available) context.error(`waits for ${threads} threads, but the block has ${available}`);
+    if (threads !== undefined && threads > available)
+      context.error(`waits for ${threads} threads, but the block has ${available}`);
   },
 };
 

@@ -1,7 +1,11 @@
 /** What the hardware limits is capped, split, or refused at the user's own op. ptxas is never the first to object. */
 import { expect, it } from "vitest";
+import { build } from "../../exports/runtime.ts";
 import { kernel } from "../explicit/kernels.ts";
 import { checkKernel } from "../harness/check-kernel.ts";
+
+const ptxOf = async (source: string) =>
+  `${(await build(source, { target: "sm_80", emit: "ptx", cache: false }))[0].contents}`;
 
 const withAttributes = (source: string, attributes: string) =>
   source.replace(/warps\(\d+\)/, `$& attributes {${attributes}}`);
@@ -105,6 +109,33 @@ it.each([
   expect(() => checkKernel(kernel({ X: "1xi32" }, { warps: 1 }, body), { target: "sm_80" })).toThrow(
     `'${widen.split(" ")[0]}' op computes ${type}`,
   );
+});
+
+it.each([
+  ["%n = arith.addi %c16, %c1 : index named_barrier.sync %n threads(32)", "id must be 0 to 15, but got 17"],
+  ["%n = arith.subi %c0, %c1 : index named_barrier.arrive %n threads(32)", "id must be 0 to 15, but got -1"],
+  ["%n = arith.addi %c32, %c1 : index named_barrier.sync 1 threads(%n)", "multiple of 32, but got 33"],
+  [
+    '%x = tile.get %X[0] : f32 %y = arith.truncf %x : f32 to tf32 %z = arith.extf %y : tf32 to f32 tile.print "", %z',
+    "'arith.truncf': a thread cannot compute with tf32",
+  ],
+])("refuses %s with no help from ptxas", (body, message) =>
+  expect(ptxOf(kernel({ X: "1xf32" }, { warps: 2 }, body))).rejects.toThrow(message),
+);
+
+it("refuses a kernel whose parameters do not fit", async () => {
+  const scalars = (count: number) => {
+    const numbers = Array.from({ length: count }, (_, i) => i);
+    return `func.func @f(${numbers.map((i) => `%x${i}: f64`)}) {
+      tile.grid (%i) to (1) step (1) warps(1) { tile.print "", ${numbers.map((i) => `%x${i}`)} }
+      return
+    }`;
+  };
+  expect(await ptxOf(scalars(4095))).toContain("$4094");
+  await expect(ptxOf(scalars(4096))).rejects.toMatchObject({
+    location: { line: 2 },
+    message: expect.stringContaining("take 32768 bytes, above the limit of 32764"),
+  });
 });
 
 it("gives ptxas's objection to inline PTX the line of that op", () => {
