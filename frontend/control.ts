@@ -169,5 +169,5 @@ export const perThread = traced((body: (thread: Expr) => void): void => {
   emit(tile.PerThreadOp, { body: block([thread], () => userCode(() => body(new Expr(thread)))) });
 });
 
-/** Waits for all the points of the grid, which must all fit on the device at once. */
+/** Waits for all the CTAs of the grid, which must all fit on the device at once. */
 export const gridSync = traced((): void => void emit(tile.GridSyncOp, {}));

@@ -91,5 +91,5 @@ export const print = traced((text: string, ...values: readonly Expr[]): void => 
   emit(tile.PrintOp, { text, values: values.map(({ value }) => value) });
 });
 
-/** The device's number of multiprocessors, for sizing a grid. */
+/** The device's number of SMs, for sizing a grid. */
 export const multiprocessors = traced((): Expr => new Expr(emit(tile.MultiprocessorsOp, {}).result));

@@ -11,7 +11,7 @@ export const gemm = defineKernel({
     type: oneOf(["bf16", "f16", "f32", "f8E4M3FN", "f8E5M2", "i8"], "the type of A and B"),
     precision: oneOf(
       ["default", "fast", "tf32"],
-      "fast: fp8 sums are not promoted; tf32: f32 inputs are rounded",
+      "fast: fp8 accumulators are not promoted; tf32: f32 inputs are rounded",
     ),
     align,
     ...tiling(128, 256, 8),

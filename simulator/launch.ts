@@ -150,7 +150,7 @@ function requireResident(grid: Grid): void {
   if (volume(grid.shape) > each * multiprocessors)
     refuse(
       program,
-      `a cooperative launch needs all its ${volume(grid.shape)} blocks resident, but ${multiprocessors} multiprocessors hold at most ${each} each`,
+      `a cooperative launch needs all its ${volume(grid.shape)} blocks resident, but ${multiprocessors} SMs hold at most ${each} each`,
     );
 }
 

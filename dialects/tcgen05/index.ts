@@ -120,7 +120,7 @@ export const Tcgen05MmaOp = defineOp({
     const { m, n, k, types } = verifyMma(view, elementOf(d), context);
     if (metadata) checked(resolveRegion(metadata), context);
     if (elementOf(d) !== f32 && elementOf(d) !== i32)
-      context.error(`sums in f32 or i32, but D is ${elementOf(d)}`);
+      context.error(`accumulates in f32 or i32, but D is ${elementOf(d)}`);
     if (holdsScales(a)) context.error(`cannot take A from ${a.buffer.type}`);
     if (view.pair) verifyPair(context);
     if (!scaleA && !scaleB) return;

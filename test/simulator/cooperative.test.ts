@@ -57,7 +57,7 @@ describe("a cooperative launch", () => {
         return reportOf(simulate({ ...kernel, launch }, { multiprocessors: 2 }));
       };
       expect(report(2 * each)).toBe("");
-      expect(report(2 * each + 1)).toContain(`2 multiprocessors hold at most ${each} each`);
+      expect(report(2 * each + 1)).toContain(`2 SMs hold at most ${each} each`);
     },
   );
 

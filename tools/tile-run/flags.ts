@@ -62,7 +62,7 @@ export function parseCommandLine(args: readonly string[]): { file: string; flags
     .option("--no-checks", "simulate without looking for races")
     .option(
       "--multiprocessors <n>",
-      "what the simulator and the interpreter pretend to have",
+      "the SMs that the simulator and the interpreter pretend to have",
       positiveInteger,
     )
     .option(

@@ -182,7 +182,7 @@ function scaleInPlace(func: Operation): Operation {
 
 export const keepAccumulatorsPass = definePass({
   name: "tile-keep-accumulators",
-  summary: "Keeps sums in TMEM from one MMA to the next, and across loops.",
+  summary: "Keeps accumulators in TMEM from one MMA to the next, and across loops.",
   anchor: FuncOp,
   options: {},
   run(func) {

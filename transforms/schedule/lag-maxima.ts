@@ -118,6 +118,6 @@ function lagMaxima(grid: Grid, { func, target }: Context): Operation {
 
 export const lagMaximaPass = defineGridPass(
   "tile-lag-maxima",
-  "Lets the maximum that an online softmax subtracts lag behind the true one, so that its sums are seldom rescaled.",
+  "Lets the maximum that an online softmax subtracts lag behind the true one, so that its accumulator is seldom rescaled.",
   lagMaxima,
 );

@@ -155,6 +155,6 @@ function pingPongTiles(grid: Grid, context: Context): Operation {
 
 export const pingPongTilesPass = defineGridPass(
   "tile-ping-pong-tiles",
-  "In a persistent grid with `tile.ping_pong_tiles`, doubles the consumers, and has the two consumer groups take points in turn.",
+  "In a persistent grid with `tile.ping_pong_tiles`, doubles the consumers, and has the two consumer groups take tiles in turn.",
   pingPongTiles,
 );

@@ -63,7 +63,7 @@ export const planOptions = {
   storeWarp: optionalOption(boolOption(true, "Give the stores by TMA to a warp of their own")),
   holdStores: boolOption(
     true,
-    "Keep what does not fit in the staging buffers in registers until the next point is under way",
+    "Keep what does not fit in the staging buffers in registers until the next tile is under way",
   ),
   multicastAxis: optionalOption(intOption(0, "The grid axis along which clusters lie", { min: 0 })),
   pingPongTiles: optionalOption(

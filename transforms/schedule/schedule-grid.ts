@@ -97,7 +97,7 @@ function scheduleGrid(grid: Grid, context: Context): Operation[] {
   const mostPositions = tooMany / (2 * cluster);
   builder.create(AssertOp, {
     arg: wide.compare("sle", total, mostPositions),
-    msg: `the grid has more than ${mostPositions} points`,
+    msg: `the grid has more than ${mostPositions} tiles`,
   });
 
   let blocks = total;
@@ -170,7 +170,7 @@ function scheduleGrid(grid: Grid, context: Context): Operation[] {
 export const scheduleGridPass = definePass({
   name: "tile-schedule-grid",
   summary:
-    "Carries out `tile.persistent`, `tile.raster_width` and `tile.multicast`: which block runs which points, in what order.",
+    "Carries out `tile.persistent`, `tile.raster_width` and `tile.multicast`: which block runs which tiles, in what order.",
   anchor: FuncOp,
   options: { target: targetOption },
   run: (func, { target }) =>

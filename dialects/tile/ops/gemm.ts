@@ -71,7 +71,7 @@ export const GemmOp = defineOp({
   summary:
     "D = A*B + C, with A as MxK and B as KxN unless transposed. All three may have a leading batch axis.",
   description:
-    "By default f32 inputs stay exact and sums of fp8 products are promoted to f32. `precision(tf32)` and " +
+    "By default f32 inputs stay exact and the accumulators of fp8 MMAs are promoted to f32. `precision(tf32)` and " +
     "`precision(fast)` relax these. A `packed` operand is bytes that each hold two f4E2M1FN along K. `scale_a` " +
     "multiplies each block of A by one number, and `scale_b` each block of B as NxK. With `sparse`, A holds two of " +
     "each four values of k, and each four bits of the metadata say which, as two rising positions. An i16 of zero counts as 0x4444.",

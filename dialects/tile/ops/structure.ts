@@ -91,7 +91,7 @@ export const ShapeOp = defineOp({
 
 export const MultiprocessorsOp = defineOp({
   name: "tile.multiprocessors",
-  summary: "The number of multiprocessors of the device, for sizing a persistent grid.",
+  summary: "The number of SMs of the device, for sizing a persistent grid.",
   results: { result: exactly(index) },
   traits: [Pure],
   inferResults: () => ({ result: index }),
@@ -100,10 +100,10 @@ export const MultiprocessorsOp = defineOp({
 
 export const GridOp = defineOp({
   name: "tile.grid",
-  summary: "One kernel launch. The body runs once for each point, in any order or at once.",
+  summary: "One kernel launch. The body runs once for each tile of the grid, in any order or at once.",
   description:
     "The body's arguments are tile origins: 0, step, 2*step and so on below each bound. With `cluster(N)`, N " +
-    "consecutive points of the first axis form a cluster, and that axis is rounded up to a multiple of N points.",
+    "consecutive tiles of the first axis form a cluster, and that axis is rounded up to a multiple of N tiles.",
   operands: { bounds: IndexList, steps: IndexList },
   attributes: { warps: attr.int, cluster: attr.int.optional() },
   regions: { body: "block" },
@@ -249,7 +249,7 @@ Synchronizes.attach(SyncOp, ({ per }) => [{ kind: "barrier", scope: per ?? "role
 
 export const GridSyncOp = defineOp({
   name: "tile.grid_sync",
-  summary: "A barrier for all the points of the grid, which orders their accesses to global memory.",
+  summary: "A barrier for all the CTAs of the grid, which orders their accesses to global memory.",
   description:
     "It makes the launch cooperative: all the grid's CTAs must fit on the device at once, or the launch is refused.",
   traits: [Collective],

@@ -164,5 +164,5 @@ def inline_ptx(text: str, *inputs: Operand, dtype: object, pack: int = 1) -> Any
 
 
 def grid_sync() -> None:
-    """Waits for all the points of the grid, which must all fit on the device at once."""
+    """Waits for all the CTAs of the grid, which must all fit on the device at once."""
     emit_effect("tile.grid_sync")

@@ -21,7 +21,7 @@ func.func @changed(%Q: memref<64x64xf16> {launch.read_only}, %K: memref<?x64xf16
   %5 = arith.minsi %4, %c2147483648_0 : index
   %c1073741824 = arith.constant 1073741824 : index
   %6 = arith.cmpi sle, %5, %c1073741824 : index
-  cf.assert %6, "the grid has more than 1073741824 points"
+  cf.assert %6, "the grid has more than 1073741824 tiles"
   %7 = tile.multiprocessors : index
   %c1_3 = arith.constant 1 : index
   %8 = arith.divui %7, %c1_3 : index

@@ -22,7 +22,7 @@ func.func @changed(%A: memref<?x1024xf16> {launch.read_only}, %B: memref<?x1024x
   %5 = arith.minsi %4, %c2147483648_0 : index
   %c536870912 = arith.constant 536870912 : index
   %6 = arith.cmpi sle, %5, %c536870912 : index
-  cf.assert %6, "the grid has more than 536870912 points"
+  cf.assert %6, "the grid has more than 536870912 tiles"
   %7 = tile.multiprocessors : index
   %c2_0 = arith.constant 2 : index
   %8 = arith.divui %7, %c2_0 : index
