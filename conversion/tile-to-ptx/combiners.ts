@@ -8,8 +8,9 @@ import { registerOffsets } from "../../layout/registers.ts";
 import type { ThreadBuilder } from "../thread/index.ts";
 import { threadPattern } from "../thread/patterns.ts";
 import type { Condition } from "../thread/scalars.ts";
+import { exchange } from "../thread/warp.ts";
 import { assemble, lookup } from "./rearrangements.ts";
-import { exchange, laneMasks, requireOneWarp } from "./reductions.ts";
+import { laneMasks, requireOneWarp } from "./reductions.ts";
 
 /** One element of each tensor. */
 type Tuple = readonly Value[];

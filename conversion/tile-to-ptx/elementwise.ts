@@ -1,7 +1,6 @@
 /** Tensors that are made or changed one element at a time. */
 
 import * as arith from "../../dialects/arith/index.ts";
-import { VoteOp } from "../../dialects/ptx/index.ts";
 import { InlinePtxOp, IotaOp, layoutOf, RandomOp, SplatOp } from "../../dialects/tile/index.ts";
 import {
   bitWidth,
@@ -18,6 +17,7 @@ import {
 import { product, registerOffsets } from "../../layout/index.ts";
 import { skipOnesPin } from "../../transforms/schedule/loops/pins.ts";
 import { Int, type ThreadBuilder, type ThreadPattern, threadPattern } from "../thread/index.ts";
+import { anyScales } from "../thread/warp.ts";
 import { computedInPairs } from "./paired-floats.ts";
 import { selectedByBits } from "./row-masks.ts";
 
@@ -26,11 +26,8 @@ function scaledUnlessByOne(op: Operation, t: ThreadBuilder): readonly Value[] | 
   const product = arith.MulFOp.match(op);
   if (!product || !skipOnesPin.of(op)) return undefined;
   const [values, factors] = [t.registers(product.lhs), t.registers(product.rhs)];
-  const predicate = [...new Set(factors)]
-    .map((lhs) => t.create(arith.CmpFOp, { predicate: "une", lhs, rhs: t.constant(1, lhs.type) }).result)
-    .reduce((a, b) => t.binary(arith.OrIOp, a, b));
   return t.choose(
-    t.create(VoteOp, { predicate, mode: "any" }).result,
+    anyScales(t, factors),
     () => values.map((value, i) => t.binary(arith.MulFOp, value, factors[i])),
     () => values,
   );

@@ -3,18 +3,7 @@
 import * as arith from "../../dialects/arith/index.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
 import { ExtractOp, layoutOf, PartialReduceOp, ReduceOp, ScanOp } from "../../dialects/tile/index.ts";
-import {
-  bitWidth,
-  FloatType,
-  f32,
-  i1,
-  i32,
-  i64,
-  integerType,
-  type TensorType,
-  type Type,
-  type Value,
-} from "../../ir/index.ts";
+import { bitWidth, FloatType, f32, i1, i32, type TensorType, type Type, type Value } from "../../ir/index.ts";
 import {
   LANES,
   type PlacedDigit,
@@ -27,6 +16,7 @@ import { combinerFor } from "../../transforms/expand/reductions.ts";
 import { type ThreadBuilder, threadPattern } from "../thread/index.ts";
 import type { Pair } from "../thread/pairs.ts";
 import { inPairs, onPairs } from "../thread/pairs.ts";
+import { exchange } from "../thread/warp.ts";
 import { assemble, lookup } from "./rearrangements.ts";
 
 type Kind = "add" | "max" | "min";
@@ -44,28 +34,6 @@ function identity(t: ThreadBuilder, kind: Kind, type: Type): Value {
   if (type === i1) return t.predicate(kind === "min");
   const half = 1n << BigInt(bitWidth(type) - 1);
   return t.constant({ add: 0n, max: -half, min: half - 1n }[kind], type);
-}
-
-/** The value held by the lane whose number differs in the bits of `mask`. */
-export function exchange(t: ThreadBuilder, value: Value, mask: number): Value {
-  const shuffle = (word: Value): Value =>
-    t.create(ptx.ShflOp, { value: word, lane: t.constant(mask), mode: "bfly" }).result;
-  return t.once(`exchange ${value.id} ${mask}`, () => {
-    const { type } = value;
-    const bits = bitWidth(type);
-    if (bits === 32) return shuffle(value);
-    const asInteger = FloatType.is(type)
-      ? t.create(arith.BitcastOp, { source: value, result: integerType(bits) }).result
-      : value;
-    const moved =
-      bits < 32
-        ? shuffle(t.cast(asInteger, i32))
-        : t.pack(t.unpack(t.cast(asInteger, i64), i32).map(shuffle));
-    const narrowed = t.cast(moved, asInteger.type);
-    return FloatType.is(type)
-      ? t.create(arith.BitcastOp, { source: narrowed, result: type }).result
-      : narrowed;
-  });
 }
 
 export function laneMasks({ input, place, size }: PlacedDigit<RegisterInput>): number[] {

@@ -9,7 +9,8 @@ import { registerAt, registerOffsets } from "../../layout/registers.ts";
 import type { ThreadBuilder } from "../thread/index.ts";
 import { threadPattern } from "../thread/patterns.ts";
 import type { Condition } from "../thread/scalars.ts";
-import { exchange, requireOneWarp } from "./reductions.ts";
+import { exchange } from "../thread/warp.ts";
+import { requireOneWarp } from "./reductions.ts";
 
 type Key = readonly Value[];
 

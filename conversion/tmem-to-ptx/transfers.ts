@@ -24,6 +24,7 @@ import { limits } from "../../targets/index.ts";
 import { type Condition, type Int, type ThreadBuilder, threadPattern } from "../thread/index.ts";
 import { inPairs, onPairs } from "../thread/pairs.ts";
 import { tmemAddress } from "../thread/tmem-address.ts";
+import { anyScales } from "../thread/warp.ts";
 import { type Access, type Cell, mostRegistersPerAccess, planAccesses } from "./access-shapes.ts";
 
 function checkedAccess(
@@ -192,10 +193,7 @@ const scale = threadPattern(TmemScaleOp, (view, t) => {
   const { accesses, fields, original } = planTransfer(t, op, destination, type, SCALING_REGISTERS);
   const own = t.registers(factors);
   const factorOf = registerOffsets(layoutOf(type)).map(([row]) => own[registerAt(rows, [row]) ?? 0]);
-  const predicate = own
-    .map((lhs) => t.create(arith.CmpFOp, { predicate: "une", lhs, rhs: t.constant(1, f32) }).result)
-    .reduce((a, b) => t.binary(arith.OrIOp, a, b));
-  t.when(t.all([original(), t.create(ptx.VoteOp, { predicate, mode: "any" }).result]), () => {
+  t.when(t.all([original(), anyScales(t, own)]), () => {
     for (const access of accesses) {
       const registers = t.create(ptx.Tcgen05LdOp, {
         ...fields(access),
