@@ -27,6 +27,7 @@ import { FollowsLeader, LayoutTransfer, type Transfer } from "../interfaces/layo
 import { bitWidth, type Operation } from "../ir/index.ts";
 import { hasType, type Value } from "../ir/operation.ts";
 import { TensorType } from "../ir/types.ts";
+import { cheapestRoute, type Exchange, type Shuffles } from "../layout/exchange.ts";
 import {
   joinElements,
   type RegisterLayout,
@@ -91,6 +92,33 @@ export function staysInThreads(op: Operation): boolean {
   const operand = layoutOf(op.operands[0].type);
   const natural = ConvertLayoutOp.is(op) ? operand : LayoutTransfer.of(op)?.forward?.(operand);
   return natural !== undefined && sameThreads(natural, layoutOf(op.results[0].type));
+}
+
+/** The same ops as a change of layout. A concatenation's parts count as the registers of one tensor. */
+function exchangeOf(op: Operation): Exchange | undefined {
+  const [source, result] = [op.operands[0], op.results[0]];
+  if (!hasType(source, TensorType) || !hasType(result, TensorType)) return undefined;
+  const { shape, element } = result.type;
+  const offsets = SliceOp.match(op)?.offsets ?? shape.map(() => 0);
+  const concat = ConcatOp.match(op);
+  const layout = layoutOf(source.type);
+  let from = ReshapeOp.is(op) ? layout.reshape(source.type.shape, shape) : layout;
+  if (concat) {
+    const { sources, dim } = concat;
+    const areAlike = sources.every(({ type }) => type === source.type);
+    const isFull = layout.extents[dim] === source.type.shape[dim];
+    from = areAlike && isFull ? layout.repeat("register", dim, sources.length) : undefined;
+  }
+  return from && offsets.every((offset) => typeof offset === "number")
+    ? { from, to: layoutOf(result.type), shape, offsets, elementBits: bitWidth(element) }
+    : undefined;
+}
+
+/** For such an op that does not stay in threads: its shuffles, unless it needs shared memory or is cheaper there. */
+export function shufflesOf(op: Operation): { layout: RegisterLayout; shuffles: Shuffles } | undefined {
+  const exchange = exchangeOf(op);
+  const shuffles = exchange && cheapestRoute(exchange).shuffles;
+  return shuffles && { layout: exchange.from, shuffles };
 }
 
 const liesInWarps = (dim: number) => (layout: RegisterLayout) =>

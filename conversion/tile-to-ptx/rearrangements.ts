@@ -1,6 +1,6 @@
-/** Ops that only move elements about. With the layouts that inference gave them, they just rename registers. */
+/** Ops that only move elements about. With the layouts that inference gave them, most just rename registers. */
 
-import { staysInThreads } from "../../analysis/rearrange.ts";
+import { shufflesOf, staysInThreads } from "../../analysis/rearrange.ts";
 import * as arith from "../../dialects/arith/index.ts";
 import {
   BitcastOp,
@@ -25,6 +25,7 @@ import {
 } from "../../ir/index.ts";
 import { type RegisterLayout, registerAt, registerOffsets } from "../../layout/index.ts";
 import { type ThreadBuilder, threadPattern } from "../thread/index.ts";
+import { shuffled } from "./shuffles.ts";
 
 type Lookup = (offset: readonly number[]) => Value | undefined;
 
@@ -45,15 +46,23 @@ export function assemble(t: ThreadBuilder, type: TensorType, element: Lookup): V
   );
 }
 
-function requireLocal(t: ThreadBuilder, op: Operation): void {
-  if (!staysInThreads(op))
+/** For an op that does not stay in threads. */
+function byShuffles(t: ThreadBuilder, op: Operation, type: TensorType, sources: readonly Value[]): Value {
+  const { layout, shuffles } =
+    shufflesOf(op) ??
     t.fail(
       `'${op.name}' op moves elements between threads; run tile-expand-exchanges before lowering to threads`,
     );
+  const registers = sources.flatMap((source) => t.registers(source));
+  return assemble(
+    t,
+    type,
+    shuffled(t, shuffles, (offset) => registers[registerAt(layout, offset) ?? 0]),
+  );
 }
 
 const lowerConvertLayout = threadPattern(ConvertLayoutOp, ({ op, source, result }, t) => {
-  requireLocal(t, op);
+  if (!staysInThreads(op)) return byShuffles(t, op, result.type, [source]);
   return assemble(t, result.type, elementsOf(t, source));
 });
 
@@ -67,20 +76,20 @@ const lowerPermute = threadPattern(PermuteOp, ({ source, order, result }, t) =>
 );
 
 const lowerReshape = threadPattern(ReshapeOp, ({ op, source, result }, t) => {
-  requireLocal(t, op);
+  if (!staysInThreads(op)) return byShuffles(t, op, result.type, [source]);
   const reshaped =
     layoutOf(source.type).reshape(source.type.shape, result.type.shape) ?? layoutOf(result.type);
   return assemble(t, result.type, lookup(t.registers(source), reshaped));
 });
 
 const lowerSlice = threadPattern(SliceOp, ({ op, source, offsets, result }, t) => {
-  requireLocal(t, op);
+  if (!staysInThreads(op)) return byShuffles(t, op, result.type, [source]);
   const elements = elementsOf(t, source);
   return assemble(t, result.type, (offset) => elements(offset.map((at, axis) => at + Number(offsets[axis]))));
 });
 
 const lowerConcat = threadPattern(ConcatOp, ({ op, sources, dim, result }, t) => {
-  requireLocal(t, op);
+  if (!staysInThreads(op)) return byShuffles(t, op, result.type, sources);
   const parts = sources.map((source) => elementsOf(t, source));
   const extent = sources[0].type.shape[dim];
   if (sources.some(({ type }) => type.shape[dim] !== extent))

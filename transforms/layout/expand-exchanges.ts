@@ -1,9 +1,9 @@
 /**
- * Spells out every exchange of elements between warps or lanes as a store to a scratch buffer and a load
+ * Spells out every exchange of elements that shuffles do not make as a store to a scratch buffer and a load
  * from it. Placement and sync insertion then treat scratch like any other buffer.
  */
 
-import { staysInThreads } from "../../analysis/rearrange.ts";
+import { shufflesOf, staysInThreads } from "../../analysis/rearrange.ts";
 import { FuncOp } from "../../dialects/func/index.ts";
 import {
   ConcatOp,
@@ -89,6 +89,7 @@ function hasLayouts(op: Operation): boolean {
 
 function exchanged(op: Operation, what: string, build: () => Value): RewriteResult {
   if (!hasLayouts(op) || staysInThreads(op)) return noMatch("each thread already holds what it needs");
+  if (shufflesOf(op)) return noMatch("shuffles within each warp cost less");
   emitRemark(
     op.location,
     `${what} ${withoutEncoding(op.operands[0].type)} goes through shared memory, because its elements move between threads`,
