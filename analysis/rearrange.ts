@@ -87,37 +87,48 @@ LayoutTransfer.attach(ConcatOp, ({ sources: [{ type }], dim, result }) => {
   return { forward: resized(result.type.shape), backward: resized(type.shape) };
 });
 
-/** Whether a conversion, slice, concatenation or reshape finds each result element in the thread that needs it. */
-export function staysInThreads(op: Operation): boolean {
-  const operand = layoutOf(op.operands[0].type);
-  const natural = ConvertLayoutOp.is(op) ? operand : LayoutTransfer.of(op)?.forward?.(operand);
-  return natural !== undefined && sameThreads(natural, layoutOf(op.results[0].type));
+/** Whether an op takes any two layouts, and moves elements between threads by itself if it must. */
+export function isExchange(op: Operation): boolean {
+  return ConvertLayoutOp.is(op) || SliceOp.is(op) || ConcatOp.is(op) || ReshapeOp.is(op);
 }
 
-/** The same ops as a change of layout. A concatenation's parts count as the registers of one tensor. */
-function exchangeOf(op: Operation): Exchange | undefined {
+/**
+ * Such an op as a change of layout, in which a concatenation's parts count as the registers of one tensor. It is "none"
+ * if each result element is in the thread that needs it, and undefined if only addresses can express it.
+ */
+export function exchangeOf(
+  op: Operation,
+  operand: RegisterLayout = layoutOf(op.operands[0].type),
+  to: RegisterLayout = layoutOf(op.results[0].type),
+): Exchange | "none" | undefined {
+  const natural = ConvertLayoutOp.is(op) ? operand : LayoutTransfer.of(op)?.forward?.(operand);
+  if (natural && sameThreads(natural, to)) return "none";
   const [source, result] = [op.operands[0], op.results[0]];
   if (!hasType(source, TensorType) || !hasType(result, TensorType)) return undefined;
   const { shape, element } = result.type;
   const offsets = SliceOp.match(op)?.offsets ?? shape.map(() => 0);
   const concat = ConcatOp.match(op);
-  const layout = layoutOf(source.type);
-  let from = ReshapeOp.is(op) ? layout.reshape(source.type.shape, shape) : layout;
+  let from = ReshapeOp.is(op) ? natural : operand;
   if (concat) {
     const { sources, dim } = concat;
     const areAlike = sources.every(({ type }) => type === source.type);
-    const isFull = layout.extents[dim] === source.type.shape[dim];
-    from = areAlike && isFull ? layout.repeat("register", dim, sources.length) : undefined;
+    const isFull = operand.extents[dim] === source.type.shape[dim];
+    from = areAlike && isFull ? operand.repeat("register", dim, sources.length) : undefined;
   }
   return from && offsets.every((offset) => typeof offset === "number")
-    ? { from, to: layoutOf(result.type), shape, offsets, elementBits: bitWidth(element) }
+    ? { from, to, shape, offsets, elementBits: bitWidth(element) }
     : undefined;
 }
 
-/** For such an op that does not stay in threads: its shuffles, unless it needs shared memory or is cheaper there. */
+export function staysInThreads(op: Operation): boolean {
+  return exchangeOf(op) === "none";
+}
+
+/** For an op that does not stay in threads: its shuffles, unless it needs shared memory or is cheaper there. */
 export function shufflesOf(op: Operation): { layout: RegisterLayout; shuffles: Shuffles } | undefined {
   const exchange = exchangeOf(op);
-  const shuffles = exchange && cheapestRoute(exchange).shuffles;
+  if (!exchange || exchange === "none") return undefined;
+  const { shuffles } = cheapestRoute(exchange);
   return shuffles && { layout: exchange.from, shuffles };
 }
 

@@ -71,10 +71,13 @@ function cyclesOf({ from, to, plan, parts }: Shuffles, elementBits: number): num
   return cycles;
 }
 
+export function roundTripCycles(from: RegisterLayout, to: RegisterLayout, elementBits: number): number {
+  return (wordsOf(from, elementBits) + wordsOf(to, elementBits)) * CYCLES.word + 2 * CYCLES.barrier;
+}
+
 export const cheapestRoute = memoized((exchange: Exchange): Route => {
   const { from, to, elementBits } = exchange;
-  const words = wordsOf(from, elementBits) + wordsOf(to, elementBits);
-  const throughShared: Route = { cycles: words * CYCLES.word + 2 * CYCLES.barrier };
+  const throughShared: Route = { cycles: roundTripCycles(from, to, elementBits) };
   const [shuffles] = packings(exchange);
   const cycles = shuffles ? cyclesOf(shuffles, elementBits) : Number.POSITIVE_INFINITY;
   return cycles <= throughShared.cycles ? { cycles, shuffles } : throughShared;

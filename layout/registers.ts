@@ -1,11 +1,23 @@
 /** Layouts of tensors: which element each register of each lane of each warp holds. */
-import { along, coordinatesOf, type Digit, replicated, sameDigits, without } from "./digits.ts";
+import { gcd } from "../numerics/integers.ts";
+import {
+  along,
+  coordinatesOf,
+  type Digit,
+  REPLICATED,
+  replicated,
+  sameDigits,
+  sizeOf,
+  without,
+} from "./digits.ts";
 import { Layout } from "./layout.ts";
 
 export type RegisterInput = "register" | "lane" | "warp";
 export type RegisterLayout = Layout<RegisterInput>;
 
 export const LANES = 32;
+/** The neighbours that a thread gets on a new axis: one vector of words. */
+const LONGEST_RUN = 4;
 
 export function registerLayout(
   rank: number,
@@ -55,6 +67,28 @@ export function removeAxis(layout: RegisterLayout, axis: number): RegisterLayout
     if (digit.axis !== axis) return digit.axis < axis ? digit : { ...digit, axis: digit.axis - 1 };
     return input === "register" ? [] : replicated(digit.size);
   });
+}
+
+/** A layout that `removeAxis` turns into this one: threads that hold copies divide the new axis, as far as it reaches. */
+export function addAxis(layout: RegisterLayout, axis: number, extent: number): RegisterLayout {
+  const inserted = layout.insertAxis(axis);
+  const [lane, warp] = [inserted.digits.lane, inserted.digits.warp];
+  const copies = sizeOf([...lane, ...warp].filter((digit) => digit.axis === REPLICATED));
+  const run = gcd(Math.ceil(extent / copies), LONGEST_RUN);
+  let stride = run;
+  const divide = (digit: Digit): Digit[] => {
+    if (digit.axis !== REPLICATED) return [digit];
+    const size = gcd(digit.size, Math.ceil(extent / stride));
+    stride *= size;
+    return [along(axis, size, stride / size), replicated(digit.size / size)];
+  };
+  return inserted
+    .with({
+      register: [along(axis, run, 1), ...inserted.digits.register],
+      lane: lane.flatMap(divide),
+      warp: warp.flatMap(divide),
+    })
+    .cover("register", axis, extent);
 }
 
 /** The distance along `axis` after which the same threads hold the elements again. */

@@ -23,6 +23,7 @@ import { PerThreadOp, SyncOp } from "../../dialects/tile/ops/structure.ts";
 import { OrdersMemory } from "../../interfaces/ordering.ts";
 import { unitAttr } from "../../ir/attributes.ts";
 import {
+  type Block,
   byteWidth,
   elementCount,
   emitRemark,
@@ -33,6 +34,7 @@ import {
   replaceWith,
   TensorType,
   tensorType,
+  UseIndex,
   type Value,
   withoutEncoding,
 } from "../../ir/index.ts";
@@ -40,7 +42,12 @@ import { erase } from "../../ir/pattern.ts";
 import { REPLICATED } from "../../layout/digits.ts";
 import { along, removeAxis, replicated, resize, threadPeriod } from "../../layout/index.ts";
 import { definePass } from "../../pass-manager/index.ts";
-import { applyConversion, type ConversionRewriter, defineConversion } from "../../rewrites/index.ts";
+import {
+  applyConversion,
+  type ConversionPattern,
+  type ConversionRewriter,
+  defineConversion,
+} from "../../rewrites/index.ts";
 import { Scratch } from "../expand/scratch.ts";
 import type { Tensor } from "./tensor-graph.ts";
 
@@ -104,16 +111,25 @@ const expandConversion = defineConversion({
     exchanged(op, "converting the layout of", () => convertThroughShared(rewriter, source, result.type)),
 });
 
-const expandSlice = defineConversion({
-  name: "slice-through-shared",
-  root: SliceOp,
-  rewrite: ({ op, source, offsets, result }, rewriter) =>
-    exchanged(op, "slicing", () => {
-      const scratch = new Scratch(rewriter, source.type.shape, source.type.element);
-      scratch.store(source);
-      return scratch.load(result.type, offsets);
-    }),
-});
+/** The slices of one tensor in one block read the same scratch buffer. */
+function expandSlices(func: Operation): ConversionPattern {
+  const stored: { block: Block | undefined; source: Value; scratch: Scratch }[] = [];
+  return defineConversion({
+    name: "slice-through-shared",
+    root: SliceOp,
+    rewrite: ({ op, source, offsets, result }, rewriter) =>
+      exchanged(op, "slicing", () => {
+        const uses = UseIndex.of(func);
+        const block = uses.placeOf(uses.definingOp(result) ?? op)?.block;
+        const known = block && stored.find((it) => it.block === block && it.source === source);
+        if (known) return known.scratch.load(result.type, offsets);
+        const scratch = new Scratch(rewriter, source.type.shape, source.type.element);
+        scratch.store(source);
+        stored.push({ block, source, scratch });
+        return scratch.load(result.type, offsets);
+      }),
+  });
+}
 
 const expandConcat = defineConversion({
   name: "concat-through-shared",
@@ -226,13 +242,13 @@ const expandAtomic = defineConversion({
 export const expandExchangesPass = definePass({
   name: "tile-expand-exchanges",
   summary:
-    "Turns layout conversions and reductions that cross threads into stores and loads of scratch buffers.",
+    "Turns layout conversions and reductions that shuffles cannot make into stores and loads of scratch buffers.",
   anchor: FuncOp,
   run: (func) =>
     applyConversion(func, {
       patterns: [
         expandConversion,
-        expandSlice,
+        expandSlices(func),
         expandConcat,
         expandReshape,
         expandReduction,

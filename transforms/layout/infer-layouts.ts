@@ -3,7 +3,7 @@
 import { indexFacts } from "../../analysis/index-facts.ts";
 import { checkUnrolledSize, MAX_ELEMENTS_PER_THREAD, tooManyElements } from "../../analysis/unrolled-size.ts";
 import { FuncOp } from "../../dialects/func/index.ts";
-import { ConvertLayoutOp, encodedLayout, TileType, withLayout } from "../../dialects/tile/index.ts";
+import { ConvertLayoutOp, encodedLayout, layoutOf, TileType, withLayout } from "../../dialects/tile/index.ts";
 import { mapGrids } from "../../dialects/tile/scope.ts";
 import { LayoutTransfer } from "../../interfaces/layout-needs.ts";
 import {
@@ -26,7 +26,9 @@ import {
 } from "../../ir/index.ts";
 import { LANES, type RegisterLayout } from "../../layout/index.ts";
 import { definePass } from "../../pass-manager/index.ts";
-import { LayoutPlan } from "./plan.ts";
+import { cheapestCopy } from "./costs.ts";
+import type { LayoutPlan } from "./plan.ts";
+import { cheapestPlan } from "./search.ts";
 import { inferSharedTypes } from "./shared-layouts.ts";
 import { type Tensor, TensorGraph, tensorsAmong } from "./tensor-graph.ts";
 
@@ -66,8 +68,6 @@ class LayoutWriter {
   private readonly sharedTypes: ReadonlyMap<Value, Type>;
   private readonly builder = new Builder();
   private readonly retyped = new Map<Value, Value>();
-  /** For each tensor, the layouts that its users take, each with the place of the first such user. */
-  private readonly demands = new Map<Value, Map<Type, Location>>();
   /** For each open block, the versions of tensors that are defined in it. */
   private readonly versions: Map<string, Value>[] = [];
 
@@ -76,17 +76,8 @@ class LayoutWriter {
       for (const tensor of tensorsAmong(op.results))
         checkTensor(tensor, this.graph.contextOf(tensor).warps, op.location);
     }
-    this.plan = new LayoutPlan(this.graph);
+    this.plan = cheapestPlan(this.graph);
     this.sharedTypes = inferSharedTypes(this.graph);
-    for (const [op, layouts] of this.plan.taken) {
-      for (const [position, value] of op.operands.entries()) {
-        const layout = layouts[position];
-        if (!layout || !hasType(value, TensorType)) continue;
-        const demands = this.demands.get(value) ?? new Map<Type, Location>();
-        const type = withLayout(value.type, layout);
-        if (!demands.has(type)) this.demands.set(value, demands.set(type, op.location));
-      }
-    }
   }
 
   rewriteRegions(op: Operation): Operation {
@@ -114,8 +105,10 @@ class LayoutWriter {
     const results = op.results.map((result) => this.retype(result));
     for (const tensor of tensorsAmong(results))
       checkTensor(tensor, this.graph.contextOf(op).warps, op.location);
-    this.builder.insert(withConstantType(this.rewriteRegions(op).with({ operands, results })));
-    for (const result of op.results) this.convert(result);
+    const rewritten = this.builder.insert(
+      withConstantType(this.rewriteRegions(op).with({ operands, results })),
+    );
+    for (const result of op.results) this.convert(result, rewritten);
   }
 
   private retype(value: Value): Value {
@@ -130,14 +123,18 @@ class LayoutWriter {
   }
 
   /** Conversions follow the definition, so one that a loop needs is made once, before the loop. */
-  private convert(value: Value): void {
+  private convert(value: Value, producer?: Operation): void {
+    if (!hasType(value, TensorType)) return;
     const source = this.retyped.get(value) ?? value;
-    for (const [type, location] of this.demands.get(value) ?? []) {
-      const converted =
-        type === source.type
-          ? source
-          : this.builder.create(ConvertLayoutOp, { source, result: type }, { location }).result;
-      this.versions[this.versions.length - 1].set(`${value.id} ${type.id}`, converted);
+    for (const { layout, user } of this.plan.demands.get(value) ?? []) {
+      const type = withLayout(value.type, layout);
+      const converted = (): Value =>
+        producer && cheapestCopy(value, producer, layoutOf(source.type), layout).reloads
+          ? this.builder.insert(producer.with({ results: [new Value(type, value.name)] })).results[0]
+          : this.builder.create(ConvertLayoutOp, { source, result: type }, { location: user.location })
+              .result;
+      const version = type === source.type ? source : converted();
+      this.versions[this.versions.length - 1].set(`${value.id} ${type.id}`, version);
     }
   }
 

@@ -1,11 +1,12 @@
 /** Settles, op by op, the layout that each tensor is made in and the one that each use takes. */
 
+import { isExchange } from "../../analysis/rearrange.ts";
 import { BitcastOp, encodedLayout, ScanOp } from "../../dialects/tile/index.ts";
 import type { LeadingTensor } from "../../interfaces/layout-needs.ts";
 import { FollowsLeader, LayoutTransfer, layoutBeside } from "../../interfaces/layout-needs.ts";
 import { hasType, type Operation, TensorType, type Value } from "../../ir/index.ts";
 import { type RegisterLayout, sameThreads } from "../../layout/index.ts";
-import { Preferences } from "./preferences.ts";
+import type { Preferences } from "./preferences.ts";
 import { keepsLayout, type Tensor, type TensorGraph, tensorsAmong } from "./tensor-graph.ts";
 
 export class LayoutPlan {
@@ -13,23 +14,41 @@ export class LayoutPlan {
   readonly produced = new Map<Value, RegisterLayout>();
   /** What each op takes, by operand position. */
   readonly taken = new Map<Operation, (RegisterLayout | undefined)[]>();
-  private readonly preferences: Preferences;
+  /** For each tensor, the layouts that its users take, each with the first such user. */
+  readonly demands = new Map<Tensor, { layout: RegisterLayout; user: Operation }[]>();
 
-  constructor(private readonly graph: TensorGraph) {
-    this.preferences = new Preferences(graph);
+  /** `changes` take the place of some preferences. */
+  constructor(
+    private readonly graph: TensorGraph,
+    private readonly preferences: Preferences,
+    private readonly changes: ReadonlyMap<Value, RegisterLayout>,
+  ) {
     for (const { holders, incoming } of graph.carried) {
-      const layout = this.preferences.of(holders.find(({ type }) => encodedLayout(type)) ?? holders[0]);
+      const layout = this.wish(holders.find(({ type }) => encodedLayout(type)) ?? holders[0]);
       for (const holder of holders) this.produced.set(holder, layout);
       for (const { user, position } of incoming) this.slotsOf(user)[position] = layout;
     }
     for (const op of graph.operations) {
       if (!graph.rebuildable.has(op.results[0])) this.settle(op);
     }
+    for (const [user, layouts] of this.taken) {
+      for (const [position, value] of user.operands.entries()) {
+        const layout = layouts[position];
+        if (!layout || !hasType(value, TensorType)) continue;
+        const known = this.demands.get(value) ?? [];
+        if (!known.some((it) => it.layout.equals(layout)))
+          this.demands.set(value, [...known, { layout, user }]);
+      }
+    }
+  }
+
+  private wish(value: Tensor): RegisterLayout {
+    return this.changes.get(value) ?? this.preferences.of(value);
   }
 
   /** The layout that a tensor's users find it in: a pinned one, whatever its op makes. */
   private available(value: Tensor): RegisterLayout {
-    return encodedLayout(value.type) ?? this.produced.get(value) ?? this.preferences.of(value);
+    return encodedLayout(value.type) ?? this.produced.get(value) ?? this.wish(value);
   }
 
   private slotsOf(op: Operation): (RegisterLayout | undefined)[] {
@@ -69,7 +88,7 @@ export class LayoutPlan {
     }
     for (const result of results) {
       if (!this.produced.has(result))
-        this.produced.set(result, agreed?.result ?? choose(result, this.preferences.of(result)));
+        this.produced.set(result, agreed?.result ?? choose(result, this.wish(result)));
     }
   }
 
@@ -90,7 +109,7 @@ export class LayoutPlan {
     operand: Tensor,
     result: Tensor,
   ): { operand: RegisterLayout; result: RegisterLayout } | undefined {
-    const wish = this.preferences.of(result);
+    const wish = this.wish(result);
     if (keepsLayout(op)) {
       const dim = ScanOp.match(op)?.dim;
       const spansWarps = dim !== undefined && wish.digitsAlong(dim).some(({ input }) => input === "warp");
@@ -102,7 +121,8 @@ export class LayoutPlan {
     const given = this.available(operand);
     const wanted = transfer.backward?.(wish);
     const followsResult = wanted && (this.graph.rebuildable.has(operand) || sameThreads(wanted, given));
-    const made = followsResult ? undefined : transfer.forward?.(given);
+    const movesItself = isExchange(op) && this.changes.has(result);
+    const made = followsResult || movesItself ? undefined : transfer.forward?.(given);
     if (made) return { operand: given, result: made };
     // Slices, reshapes and concatenations go through shared memory by themselves, in any two layouts.
     const mustAgree = followsResult || !transfer.forward || BitcastOp.is(op);

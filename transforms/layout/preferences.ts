@@ -8,7 +8,7 @@ import { encodedLayout, ScanOp, UnpackOp } from "../../dialects/tile/index.ts";
 import { FollowsLeader, LayoutNeeds, type TensorNeed } from "../../interfaces/layout-needs.ts";
 import { accessesOf } from "../../interfaces/memory-accesses.ts";
 import { byteWidth, elementCount, type Operation, type Value } from "../../ir/index.ts";
-import { blockedLayout, type RegisterLayout } from "../../layout/index.ts";
+import { blockedLayout, type RegisterLayout, sameThreads } from "../../layout/index.ts";
 import { type Tensor, type TensorGraph, tensorsAmong } from "./tensor-graph.ts";
 
 export class Preferences {
@@ -58,6 +58,13 @@ export class Preferences {
       if (!this.layouts.has(value) && !graph.rebuildable.has(value))
         this.spread([{ value, layout: this.blocked(value) }]);
     }
+  }
+
+  /** Whether the op that makes a tensor can give it this layout's threads. */
+  canBeMade(value: Tensor, layout: RegisterLayout): boolean {
+    const producer = this.graph.producers.get(value);
+    const need = producer && this.needsOf(producer).find((it) => it.value === value);
+    return need?.choices.some((choice) => sameThreads(choice, layout)) ?? true;
   }
 
   of(value: Tensor): RegisterLayout {

@@ -1,6 +1,7 @@
 /** The tensors of one grid, and the ways in which an op would like their layouts to agree. */
 
 import type { IndexFacts } from "../../analysis/index-facts.ts";
+import { tripCount } from "../../analysis/trip-count.ts";
 import {
   BroadcastOp,
   encodedLayout,
@@ -8,6 +9,7 @@ import {
   IotaOp,
   PermuteOp,
   ReduceOp,
+  ReshapeOp,
   RoleOp,
   ScanOp,
   SliceOp,
@@ -27,12 +29,16 @@ import {
   ConstantLike,
   Elementwise,
   hasType,
+  LoopLike,
   type Operation,
   TensorType,
   terminatorOf,
   type Value,
 } from "../../ir/index.ts";
-import type { RegisterLayout } from "../../layout/index.ts";
+import { addAxis, type RegisterLayout } from "../../layout/index.ts";
+
+/** Of a loop whose bounds are not known. */
+const USUAL_TRIPS = 16;
 
 export type Tensor = Value<TensorType>;
 
@@ -64,17 +70,22 @@ export class TensorGraph {
   readonly operations: Operation[] = [];
   readonly tensors: Tensor[] = [];
   readonly links = new Map<Value, Link[]>();
+  /** Links from a tensor to one with a further axis. Many layouts would do there, so only a search tries them. */
+  readonly guesses = new Map<Value, Link[]>();
   readonly carried: Carried[] = [];
+  readonly producers = new Map<Value, Operation>();
   /** Tensors that follow from scalars alone, with their ops. Each use gets its own copy, in the layout it wants. */
   readonly rebuildable = new Map<Value, Operation>();
   private readonly contexts = new Map<Operation | Value, { warps: number; keepRowsWhole: boolean }>();
+  private readonly frequencies = new Map<Operation | Value, number>();
+  private readonly positions = new Map<Value, number>();
   private readonly fromMmas = new Set<Value>();
 
   constructor(
     grid: Grid,
     private readonly facts: IndexFacts,
   ) {
-    this.enter(grid.op, { warps: grid.warps, keepRowsWhole: false });
+    this.enter(grid.op, { warps: grid.warps, keepRowsWhole: false }, 1);
   }
 
   contextOf(item: Operation | Value): LayoutContext {
@@ -83,10 +94,24 @@ export class TensorGraph {
     return { ...context, facts: this.facts };
   }
 
-  private enter(parent: Operation, context: { warps: number; keepRowsWhole: boolean }): void {
+  /** How often an op runs, or a tensor is made, for each tile of the grid. */
+  frequencyOf(item: Operation | Value): number {
+    return this.frequencies.get(item) ?? 1;
+  }
+
+  precedes(a: Tensor, b: Tensor): boolean {
+    return (this.positions.get(a) ?? 0) < (this.positions.get(b) ?? 0);
+  }
+
+  private enter(
+    parent: Operation,
+    context: { warps: number; keepRowsWhole: boolean },
+    frequency: number,
+  ): void {
     const define = (values: readonly Value[]): void => {
       for (const tensor of tensorsAmong(values)) {
-        this.tensors.push(tensor);
+        this.positions.set(tensor, this.tensors.push(tensor));
+        this.frequencies.set(tensor, frequency);
         this.contexts.set(tensor, context);
       }
     };
@@ -95,8 +120,12 @@ export class TensorGraph {
       for (const op of block.operations) {
         this.operations.push(op);
         this.contexts.set(op, context);
+        this.frequencies.set(op, frequency);
         const role = RoleOp.match(op);
-        this.enter(op, role ? { warps: role.endWarp - role.firstWarp, keepRowsWhole: false } : context);
+        const inner = role ? { warps: role.endWarp - role.firstWarp, keepRowsWhole: false } : context;
+        const trips = op.hasTrait(LoopLike) ? (tripCount(op, this.facts) ?? USUAL_TRIPS) : 1;
+        this.enter(op, inner, frequency * trips);
+        for (const result of op.results) this.producers.set(result, op);
         define(op.results);
         this.linkValues(op);
         if (this.wantsWholeRows(op)) context.keepRowsWhole = true;
@@ -109,7 +138,10 @@ export class TensorGraph {
     const chained = op.operands.some(
       (operand, position) => (!multiplies || position === 0) && this.fromMmas.has(operand),
     );
-    if (multiplies || (chained && (op.hasTrait(Elementwise) || SliceOp.is(op))))
+    if (
+      multiplies ||
+      (chained && (op.hasTrait(Elementwise) || [SliceOp, ReshapeOp, PermuteOp].some((kind) => kind.is(op))))
+    )
       for (const result of op.results) this.fromMmas.add(result);
     return (multiplies && chained) || ReduceOp.match(op)?.dim === 1 || ScanOp.match(op)?.dim === 1;
   }
@@ -137,6 +169,11 @@ export class TensorGraph {
     for (const operand of operands) {
       if (transfer?.forward) this.link(operand, { to: result, map: transfer.forward });
       if (transfer?.backward) this.link(result, { to: operand, map: transfer.backward });
+    }
+    const dim = (BroadcastOp.match(op) ?? ReduceOp.match(op))?.dim;
+    if (dim !== undefined && operands.length > 0) {
+      const [line, to] = ReduceOp.is(op) ? [result, operands[0]] : [operands[0], result];
+      this.link(line, { to, map: (layout) => addAxis(layout, dim, to.type.shape[dim]) }, this.guesses);
     }
     if (keepsLayout(op)) this.linkAll([...tensorsAmong(op.results), ...operands]);
   }
@@ -188,10 +225,10 @@ export class TensorGraph {
     }
   }
 
-  private link(from: Tensor, link: Link): void {
+  private link(from: Tensor, link: Link, all: Map<Value, Link[]> = this.links): void {
     if (this.rebuildable.has(from) || this.rebuildable.has(link.to)) return;
-    const links = this.links.get(from);
+    const links = all.get(from);
     if (links) links.push(link);
-    else this.links.set(from, [link]);
+    else all.set(from, [link]);
   }
 }

@@ -35,6 +35,7 @@ import type { Sweep } from "../loops/sweep.ts";
 import { isScaled, withPackedOperands, withSidesLoaded } from "./expansions.ts";
 import type { Gemm, Site } from "./instruction.ts";
 import { asTensor, type Instruction, isZero, problemOfGemm } from "./instruction.ts";
+import { withKContiguous } from "./tf32-operands.ts";
 import { Tiles } from "./tiles.ts";
 
 /** An accumulator of 64 rows leaves half the lanes empty, unless it is folded. That takes an A in shared memory. */
@@ -119,7 +120,10 @@ function inCellOrder(tiles: Tiles, metadata: Value<TensorType>, input: Type): Va
 export const tcgen05: Instruction = {
   name: "tcgen05",
   prepare: (gemm, builder) =>
-    withPackedOperands(builder, copiesScales(gemm) ? gemm : withSidesLoaded(builder, gemm)),
+    withPackedOperands(
+      builder,
+      copiesScales(gemm) ? gemm : withKContiguous(withSidesLoaded(builder, gemm), builder),
+    ),
   stages: (gemm, site) => ({ a: gemm.transposeA || gemm.packedA || isFolded(gemm, site), b: true }),
   objection(gemm, site) {
     const { warps, facts, grid, target } = site;

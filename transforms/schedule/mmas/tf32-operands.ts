@@ -1,6 +1,6 @@
 /**
- * wgmma reads 32-bit operands only with K contiguous. A B in registers is stored to shared memory anyway, so it may as
- * well go transposed. If A is in registers too, the order of K is also free, and one order makes an accumulator's
+ * wgmma and tcgen05 want 32-bit operands with K contiguous. A B in registers is stored to shared memory anyway, so it may
+ * as well go transposed. If A is in registers too, the order of K is also free, and one order makes an accumulator's
  * registers an A as they are: a thread holds columns 2t and 2t + 1 of each eight, where A wants t and t + 4.
  */
 
@@ -11,31 +11,33 @@ import { Tiles } from "./tiles.ts";
 
 const FRAGMENT_COLUMNS = 8;
 
-/** Moves the even columns of each eight ahead of the odd ones. */
-function deinterleave(builder: Builder, source: Value<TensorType>): Value<TensorType> {
-  const [rows, columns] = source.type.shape;
+/** Along the axis of K, moves the even terms of each eight ahead of the odd ones. */
+export function deinterleave(builder: Builder, source: Value<TensorType>, axis: 0 | 1): Value<TensorType> {
+  const { shape } = source.type;
   return new Tiles(builder).shuffle(
     source,
-    [rows, columns / FRAGMENT_COLUMNS, FRAGMENT_COLUMNS / 2, 2],
-    [0, 1, 3, 2],
+    shape.toSpliced(axis, 1, shape[axis] / FRAGMENT_COLUMNS, FRAGMENT_COLUMNS / 2, 2),
+    axis === 0 ? [0, 2, 1, 3] : [0, 1, 3, 2],
   );
 }
 
-/** The same MMA, with a 32-bit B in registers rearranged for wgmma. */
+/** Whether A is a 32-bit tensor whose columns may be put in any order. */
+export function mayReorderA({ a: { buffer }, transposeA }: Gemm): boolean {
+  if (!hasType(buffer, TensorType) || transposeA) return false;
+  const { element, encoding, shape } = buffer.type;
+  return element === f32 && !encoding && shape[1] % FRAGMENT_COLUMNS === 0;
+}
+
+/** The same MMA, with a 32-bit B in registers rearranged for wgmma or tcgen05. */
 export function withKContiguous(gemm: Gemm, builder: Builder): Gemm {
   const [a, b] = [gemm.a.buffer, gemm.b.buffer];
   if (!hasType(b, TensorType) || b.type.element !== f32 || b.type.encoding) return gemm;
   const columns = gemm.transposeB ? b : new Tiles(builder).permute(b, [1, 0]);
-  const reorders =
-    hasType(a, TensorType) &&
-    !a.type.encoding &&
-    !gemm.transposeA &&
-    a.type.shape[1] % FRAGMENT_COLUMNS === 0;
-  return reorders
+  return hasType(a, TensorType) && mayReorderA(gemm)
     ? {
         ...gemm,
-        a: whole(deinterleave(builder, a)),
-        b: whole(deinterleave(builder, columns)),
+        a: whole(deinterleave(builder, a, 1)),
+        b: whole(deinterleave(builder, columns, 1)),
         transposeB: true,
       }
     : { ...gemm, b: whole(columns), transposeB: true };
