@@ -18,7 +18,7 @@ _COPIES = ("to", "clone", "contiguous")
 
 def _on_cpu(value: Any) -> Any:
     is_gpu = isinstance(value, str | torch.device) and str(value).partition(":")[0] == "cuda"
-    return torch.device("cpu") if is_gpu else value
+    return type(value)("cpu") if is_gpu else value
 
 
 def _aligned(tensor: Any) -> Any:
