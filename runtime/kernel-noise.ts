@@ -46,7 +46,8 @@ function productNoise(op: Operation): number {
 function noiseOf(op: Operation, uses: UseIndex): number {
   const [result] = op.results;
   if ([tile.GemmOp, nvgpu.WgmmaOp, nvgpu.MmaSyncOp, Tcgen05MmaOp].some((definition) => definition.is(op))) {
-    return Math.max(productNoise(op), result ? NARROW_SUM_FACTOR * roundingNoise(result.type) : 0);
+    const accumulator = Tcgen05MmaOp.match(op)?.d.buffer ?? result;
+    return Math.max(productNoise(op), accumulator ? NARROW_SUM_FACTOR * roundingNoise(accumulator.type) : 0);
   }
   const sum = tile.AtomicAddOp.match(op) ?? (nvgpu.TmaStoreOp.match(op)?.reduce && nvgpu.TmaStoreOp.view(op));
   if (sum) return NARROW_SUM_FACTOR * roundingNoise(sum.destination.buffer.type);

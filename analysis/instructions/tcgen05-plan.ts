@@ -50,7 +50,8 @@ export function planMma(
   const { m, n, k, elements } = product;
   const types = mmaTypes(elements.a, elements.b, elements.d);
   if (typeof types === "string") return types;
-  if (types.d === "f16") return "tcgen05.mma accumulates in f32 or i32, not in f16";
+  if (types.d === "f16" && !product.d)
+    return "tcgen05.mma is chosen for accumulators of f32 or i32, not of f16";
   if (!product.b) return "tcgen05.mma reads B from shared memory";
   const rows = rowsPerBlock(product.d?.shape ?? [m, n]);
   if (m % rows !== 0) return `tcgen05.mma needs M to be a multiple of ${rows}, but it is ${m}`;

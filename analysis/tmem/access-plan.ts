@@ -4,8 +4,8 @@ import type { ResolvedRegion, TensorAccess } from "../../dialects/tile/index.ts"
 import type { RegisterLayout } from "../../layout/index.ts";
 import { limits } from "../../targets/index.ts";
 import type { IndexFacts } from "../index-facts.ts";
-import { bytesPerElement, misalignment, staticSizes } from "../instructions/offsets.ts";
-import { rowsPerBlock } from "./cells.ts";
+import { misalignment, staticSizes } from "../instructions/offsets.ts";
+import { CELL_BYTES, rowsPerBlock } from "./cells.ts";
 import { asTmemBuffer, elementsPerCell } from "./columns.ts";
 import { scaleLayout, tileLayouts } from "./register-layouts.ts";
 
@@ -44,7 +44,7 @@ function regionLayouts(region: ResolvedRegion, warps: number): RegisterLayout[] 
     : tileLayouts({
         rows,
         columns,
-        elementBytes: bytesPerElement(region),
+        elementBytes: CELL_BYTES / elementsPerCell(region.buffer.type),
         rowsPerBlock: rowsPerBlock(region.shape),
         warpgroups: warps / limits.warpsPerWarpgroup,
       });

@@ -10,12 +10,13 @@ export function asTmemBuffer(type: Type): TmemBufferType {
 }
 
 export function elementsPerCell(type: Type): number {
-  return (CELL_BYTES * 8) / bitWidth(asTmemBuffer(type).element);
+  const { element, unpacked } = asTmemBuffer(type);
+  return unpacked ? 1 : (CELL_BYTES * 8) / bitWidth(element);
 }
 
 export function tmemLayoutOf(type: Type): TmemLayout {
-  const { shape, element, scales, folded } = asTmemBuffer(type);
-  return tmemLayout({ shape, elementBytes: bitWidth(element) / 8, scales, folded });
+  const { shape, scales, folded } = asTmemBuffer(type);
+  return tmemLayout({ shape, elementBytes: CELL_BYTES / elementsPerCell(type), scales, folded });
 }
 
 export function tmemColumns(type: Type): number {

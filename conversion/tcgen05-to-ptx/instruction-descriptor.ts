@@ -1,5 +1,5 @@
 /** The 32-bit word that tells `tcgen05.mma` its shape, types and major-ness. */
-import type { MmaInput } from "../../dialects/nvgpu/mma-types.ts";
+import type { MmaInput, MmaSum } from "../../dialects/nvgpu/mma-types.ts";
 
 export type MmaKind = "f16" | "tf32" | "f8f6f4" | "i8" | "mxf8f6f4" | "mxf4" | "mxf4nvf4";
 
@@ -14,12 +14,15 @@ const inputs: Readonly<Record<MmaInput, { readonly kind: MmaKind; readonly code:
   s8: { kind: "i8", code: 1 },
 };
 
+const accumulatorCodes: Readonly<Record<MmaSum, number>> = { f16: 0, f32: 1, s32: 2 };
+
 export interface MmaInstruction {
   /** Rows and columns of D; for a pair of blocks, those of the whole pair. */
   readonly m: number;
   readonly n: number;
   readonly a: MmaInput;
   readonly b: MmaInput;
+  readonly d: MmaSum;
   readonly aIsMnMajor: boolean;
   readonly bIsMnMajor: boolean;
   /** For a block-scaled MMA: which byte of their TMEM cells holds the scales of A and of B. */
@@ -44,10 +47,7 @@ export function instructionDescriptor(mma: MmaInstruction): number {
     (Number(mma.bIsMnMajor) << 16) |
     ((mma.n >> 3) << 17) |
     ((mma.m >> 4) << 24);
-  if (!mma.scaleBytes) {
-    const accumulatorCode = mma.a === "s8" ? 2 : 1;
-    return shared | (accumulatorCode << 4);
-  }
+  if (!mma.scaleBytes) return shared | (accumulatorCodes[mma.d] << 4);
   const [byteOfA, byteOfB] = mma.scaleBytes;
   const scalesArePowersOfTwo = Number(!mma.hasFineScales) << 23;
   return shared | (byteOfB << 4) | scalesArePowersOfTwo | (byteOfA << 29);

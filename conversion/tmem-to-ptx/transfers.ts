@@ -3,7 +3,7 @@
 import type { IndexFacts } from "../../analysis/index-facts.ts";
 import { blockObjection, tensorLayouts, warpgroupObjection } from "../../analysis/tmem/access-plan.ts";
 import { cellAddress, LANES_PER_WARP } from "../../analysis/tmem/cells.ts";
-import { elementsPerCell, tmemLayoutOf } from "../../analysis/tmem/columns.ts";
+import { asTmemBuffer, elementsPerCell, tmemLayoutOf } from "../../analysis/tmem/columns.ts";
 import * as arith from "../../dialects/arith/index.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
 import {
@@ -18,7 +18,16 @@ import {
 import { TmemLoadOp, TmemScaleOp, TmemStoreOp } from "../../dialects/tmem/index.ts";
 import { type LayoutContext, LayoutNeeds, type TensorNeed } from "../../interfaces/layout-needs.ts";
 import type { ViewOf } from "../../ir/index.ts";
-import { f32, i32, type Operation, opError, type TensorType, tensorType, Value } from "../../ir/index.ts";
+import {
+  bitWidth,
+  f32,
+  i32,
+  type Operation,
+  opError,
+  type TensorType,
+  tensorType,
+  Value,
+} from "../../ir/index.ts";
 import { LANES, type RegisterInput, registerAt, registerOffsets, removeAxis } from "../../layout/index.ts";
 import { limits } from "../../targets/index.ts";
 import { type Condition, type Int, type ThreadBuilder, threadPattern } from "../thread/index.ts";
@@ -134,13 +143,19 @@ function planTransfer(
 
 const load = threadPattern(TmemLoadOp, ({ op, source, result }, t) => {
   const { accesses, fields } = planTransfer(t, op, source, result.type);
-  const word = elementsPerCell(source.buffer.type) === 1 ? result.type.element : i32;
+  const { element } = result.type;
+  const word = bitWidth(element) === 32 ? element : i32;
   const registers: Value[] = [];
   for (const access of accesses) {
     const { values } = t.create(ptx.Tcgen05LdOp, { ...fields(access), values: access.words.map(() => word) });
     for (const [i, position] of access.words.entries()) registers[position] = values[i];
   }
-  return t.tensorOfWords(t.create(ptx.Tcgen05WaitOp, { kind: "ld", registers }).results, result.type);
+  const cells = t.create(ptx.Tcgen05WaitOp, { kind: "ld", registers }).results;
+  if (!asTmemBuffer(source.buffer.type).unpacked) return t.tensorOfWords(cells, result.type);
+  return t.tensor(
+    cells.map((cell) => t.unpack(cell, element)[0]),
+    result.type,
+  );
 });
 
 function waitForStores(t: ThreadBuilder): void {
@@ -152,7 +167,9 @@ const STORE_REGISTERS = 32;
 
 const store = threadPattern(TmemStoreOp, ({ op, value, destination }, t) => {
   const { accesses, fields, original } = planTransfer(t, op, destination, value.type, STORE_REGISTERS);
-  const words = t.words(value);
+  const words = asTmemBuffer(destination.buffer.type).unpacked
+    ? t.registers(value).map((low) => t.pack([low, t.constant(0, low.type)]))
+    : t.words(value);
   t.when(original(), () => {
     for (const access of accesses) {
       t.create(ptx.Tcgen05StOp, {

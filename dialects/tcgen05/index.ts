@@ -10,7 +10,6 @@ import {
   exactly,
   f4E2M1FN,
   f8E4M3FN,
-  f32,
   i1,
   i32,
   optional,
@@ -63,6 +62,9 @@ const PAIR_FORMAT = "(`pair` $pair^)?";
 export function holdsScales({ buffer }: Pick<RegionOperand, "buffer">): boolean {
   return TmemBufferType.is(buffer.type) && buffer.type.scales;
 }
+
+const isUnpacked = ({ buffer }: Pick<RegionOperand, "buffer">): boolean =>
+  TmemBufferType.is(buffer.type) && buffer.type.unpacked === true;
 
 /** The scales of `rows` rows of A, or columns of B, over `k` values. */
 export function resolveScales(
@@ -119,12 +121,13 @@ export const Tcgen05MmaOp = defineOp({
     const { a, d, scaleA, scaleB, metadata, packed } = view;
     const { m, n, k, types } = verifyMma(view, elementOf(d), context);
     if (metadata) checked(resolveRegion(metadata), context);
-    if (elementOf(d) !== f32 && elementOf(d) !== i32)
-      context.error(`accumulates in f32 or i32, but D is ${elementOf(d)}`);
-    if (holdsScales(a)) context.error(`cannot take A from ${a.buffer.type}`);
+    if (types.d === "f16" && !isUnpacked(d))
+      context.error(`keeps an f16 accumulator in an 'unpacked' buffer, but D is in ${d.buffer.type}`);
+    if (holdsScales(a) || isUnpacked(a)) context.error(`cannot take A from ${a.buffer.type}`);
     if (view.pair) verifyPair(context);
     if (!scaleA && !scaleB) return;
     if (!scaleA || !scaleB) return context.error("needs scales for both A and B");
+    if (types.d === "f16") context.error("takes scales only for an accumulator of f32, but D is f16");
     if (!isFp8(types.a) && !packed)
       context.error(`takes scales only for fp8 inputs or packed ones, but A is ${elementOf(a)}`);
     if (packed && (elementOf(scaleA) === f8E4M3FN) !== (elementOf(scaleB) === f8E4M3FN))
@@ -196,6 +199,7 @@ export const Tcgen05CpOp = defineOp({
   verify(view, context) {
     const { source, destination } = checked(resolveTmemCopy(view), context);
     const [from, to] = [source.element, destination.element];
+    if (isUnpacked(destination)) context.error(`cannot unpack, but copies to ${destination.buffer.type}`);
     if (holdsScales(destination) ? bitWidth(from) !== 8 && !IntegerType.is(from) : from !== to) {
       context.error(`cannot convert, but copies ${from} to ${to}`);
     }

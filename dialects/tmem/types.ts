@@ -1,4 +1,4 @@
-import { bitWidth, defineType, shapeText, type Type, type TypeOf } from "../../ir/index.ts";
+import { bitWidth, defineType, f16, shapeText, type Type, type TypeOf } from "../../ir/index.ts";
 import { defineBufferType, isStorable, SCALE_BLOCK } from "../tile/index.ts";
 
 const FOLDED_COLUMNS = 128;
@@ -13,24 +13,28 @@ export const TmemBufferType = defineType<{
   element: Type;
   scales: boolean;
   folded?: boolean;
+  unpacked?: boolean;
 }>({
   name: "tmem.buffer",
   summary:
     "A mutable buffer in tensor memory. Narrow types are packed. A `scales` buffer has the arrangement " +
-    "that block-scaled MMAs read. A `folded` one has 64 rows, and keeps its right half in the lanes that those leave empty.",
+    "that block-scaled MMAs read. A `folded` one has 64 rows, and keeps its right half in the lanes that those leave empty. " +
+    "An `unpacked` one gives each f16 the low half of a cell, as an accumulator needs.",
   parse(parser) {
     parser.expect("<");
     const shape = parser.shape();
     const element = parser.type();
     const isArranged = parser.accept(",");
     const folded = isArranged && parser.accept("folded");
-    if (isArranged && !folded) parser.expect("scales");
+    const unpacked = isArranged && !folded && parser.accept("unpacked");
+    const scales = isArranged && !folded && !unpacked;
+    if (scales) parser.expect("scales");
     parser.expect(">");
-    return { shape, element, scales: isArranged && !folded, folded };
+    return { shape, element, scales, folded, unpacked };
   },
-  print: ({ shape, element, scales, folded }) =>
-    `<${shapeText(shape)}${element}${scales ? ", scales" : folded ? ", folded" : ""}>`,
-  verify({ shape, element, scales, folded }) {
+  print: ({ shape, element, scales, folded, unpacked }) =>
+    `<${shapeText(shape)}${element}${scales ? ", scales" : folded ? ", folded" : unpacked ? ", unpacked" : ""}>`,
+  verify({ shape, element, scales, folded, unpacked }) {
     const got = `but got ${shapeText(shape)}${element}`;
     if (shape.length < 2 || shape.some((extent) => extent < 1)) {
       return `a TMEM buffer needs two or more static, positive extents, ${got}`;
@@ -45,6 +49,7 @@ export const TmemBufferType = defineType<{
     ) {
       return `scales are bytes in whole blocks of ${SCALE_BLOCK.rows}x${SCALE_BLOCK.columns}, ${got}`;
     }
+    if (unpacked && element !== f16) return `an unpacked buffer holds f16, ${got}`;
     return folded && !canFold({ shape, element })
       ? `a folded buffer has 64 rows, and a multiple of ${FOLDED_COLUMNS} columns of 32 bits, ${got}`
       : undefined;

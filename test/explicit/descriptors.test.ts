@@ -30,13 +30,14 @@ describe("instruction descriptors", () => {
     [{ a: "bf16", b: "bf16", m: 128, n: 256 }, 0x08400490],
     [{ a: "bf16", b: "bf16", m: 128, n: 128, bIsMnMajor: true }, 0x08210490],
     [{ a: "f16", b: "f16", m: 256, n: 256 }, 0x10400010],
+    [{ a: "f16", b: "f16", d: "f16", m: 256, n: 256 }, 0x10400000],
     [{ a: "tf32", b: "tf32", m: 128, n: 128 }, 0x08200910],
     [{ a: "e4m3", b: "e5m2", m: 64, n: 64 }, 0x04100410],
-    [{ a: "s8", b: "s8", m: 128, n: 128 }, 0x082004a0],
+    [{ a: "s8", b: "s8", d: "s32", m: 128, n: 128 }, 0x082004a0],
     [{ a: "e4m3", b: "e4m3", m: 128, n: 128, scaleBytes: [0, 0] }, 0x08a00000],
     [{ a: "e4m3", b: "e4m3", m: 128, n: 128, scaleBytes: [3, 1] }, 0x68a00010],
   ])("%j", (mma, expected) => {
-    expect(instructionDescriptor({ aIsMnMajor: false, bIsMnMajor: false, ...mma })).toBe(expected);
+    expect(instructionDescriptor({ d: "f32", aIsMnMajor: false, bIsMnMajor: false, ...mma })).toBe(expected);
   });
 });
 

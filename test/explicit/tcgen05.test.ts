@@ -26,6 +26,9 @@ it.each(
     { m: 128, n: 32, k: 64, type: "f8E5M2", typeB: "f8E4M3FN" },
     { m: 128, n: 64, k: 64, type: "f8E4M3FN", majorA: "mn", majorB: "mn" },
     { m: 64, n: 48, k: 96, type: "i8", sum: "i32", majorB: "mn" },
+    { m: 128, n: 40, k: 32, type: "f16", sum: "f16" },
+    { m: 64, n: 24, k: 32, type: "f16", sum: "f16", fromTmem: true },
+    { m: 256, n: 64, k: 64, type: "f8E4M3FN", sum: "f16", warps: 8 },
     { m: 256, n: 32, k: 48, fromTmem: true, majorB: "mn" },
     { m: 64, n: 24, k: 32, fromTmem: true },
     { m: 128, n: 16, k: 24, fromTmem: true, type: "f32" },
@@ -38,7 +41,7 @@ it.each(
   const d = `${m}x${n}x${sum}`;
   const body = `${stage}
     %done = mbarrier.alloc count(1) : !mbarrier.group<1>
-    %d = tmem.alloc : !tmem.buffer<${d}>
+    %d = tmem.alloc : !tmem.buffer<${d}${sum === "f16" ? ", unpacked" : ""}>
     ${fromTmem ? `%t = tmem.alloc : !tmem.buffer<${a}>\n tile.copy %A to %t` : ""}
     tile.copy %D to %d
     tcgen05.mma ${fromTmem ? "%t" : "%a"}, %b, %d ${flags} accumulate(%true)

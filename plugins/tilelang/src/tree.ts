@@ -72,7 +72,7 @@ export function findCall(root: Operation | Block, test: (name: string) => boolea
 export class Tree {
   readonly uses: UseIndex;
 
-  constructor(func: Operation) {
+  constructor(private readonly func: Operation) {
     this.uses = UseIndex.of(func);
   }
 
@@ -121,6 +121,15 @@ export class Tree {
           callsOn(user).some(isOperand) ||
           this.uses.ancestors(user).some((outer) => ForOp.match(outer)?.kind === "parallel"),
       );
+  }
+
+  isAccumulator(buffer: Value): boolean {
+    const accumulates = (op: Operation): boolean => {
+      const call = callOf(op);
+      const result = call && ["gemm", "tcgen05_gemm"].includes(call.name) && this.bufferOf(call.args[2]);
+      return !!result && this.owner(result)?.result === buffer;
+    };
+    return findOp(this.func, accumulates) !== undefined;
   }
 
   /** Whether any node of an expression passes the test. With `throughBinds`, names stand for their expressions. */

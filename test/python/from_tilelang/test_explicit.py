@@ -76,6 +76,28 @@ def test_chained_tcgen05_gemms_free_their_tensor_memory():
     close(compile(chain, out_idx=-1, target="sm_100a")(a, b), wanted, atol=0.05, rtol=0.01)
 
 
+def test_an_f16_accumulator_in_tensor_memory():
+    @T.prim_func
+    def gemm(
+        A: T.Tensor((128, 32), "float16"), B: T.Tensor((48, 32), "float16"), C: T.Tensor((128, 48), "float16")
+    ):
+        with T.Kernel(1, threads=128):
+            a, b = T.alloc_shared((128, 32), "float16"), T.alloc_shared((48, 32), "float16")
+            acc, part = T.alloc_tmem((128, 48), "float16"), T.alloc_fragment((128, 48), "float16")
+            T.copy(A, a)
+            T.copy(B, b)
+            T.copy(C, part)
+            T.copy(part, acc)
+            T.gemm(a, b, acc, transpose_B=True)
+            T.copy(acc, part)
+            T.copy(part, C)
+
+    a, b, c = (randn(*shape, dtype=torch.half) for shape in ((128, 32), (48, 32), (128, 48)))
+    wanted = c.float() + a.float() @ b.float().T
+    compile(gemm, target="sm_100a")(a, b, c)
+    close(c.float(), wanted, atol=0.03, rtol=0.002)
+
+
 def pair_gemm(waits):
     @T.prim_func
     def gemm(

@@ -6,6 +6,7 @@ import {
   elementCount,
   FloatAttr,
   FloatType,
+  f16,
   f64,
   IntegerAttr,
   i8,
@@ -166,7 +167,7 @@ function newStorage(c: Context, declaration: Declaration): Storage {
     const buffer = tmem.TmemBufferType.get(
       scales
         ? { shape: [rows, SCALE_BLOCK.columns], element: i8, scales }
-        : { shape: extents, element, scales },
+        : { shape: extents, element, scales, unpacked: element === f16 && c.tree.isAccumulator(result) },
     );
     return {
       space: "tmem",

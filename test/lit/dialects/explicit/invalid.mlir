@@ -171,6 +171,31 @@ func.func @pair_takes_half_of_b(%a: !tile.shared<128x64xf16>, %d: !tmem.buffer<1
 
 // -----
 
+func.func @packed_accumulator(%a: !tile.shared<128x64xf16>, %d: !tmem.buffer<128x128xf16>, %p: i1) {
+  // expected-error @+1 {{keeps an f16 accumulator in an 'unpacked' buffer, but D is in !tmem.buffer<128x128xf16>}}
+  tcgen05.mma %a, %a, %d transpose_b accumulate(%p)
+  return
+}
+
+// -----
+
+func.func @unpacked_a(%a: !tmem.buffer<128x64xf16, unpacked>, %b: !tile.shared<128x64xf16>,
+                      %d: !tmem.buffer<128x128xf32>, %p: i1) {
+  // expected-error @+1 {{cannot take A from !tmem.buffer<128x64xf16, unpacked>}}
+  tcgen05.mma %a, %b, %d transpose_b accumulate(%p)
+  return
+}
+
+// -----
+
+func.func @copy_to_unpacked(%a: !tile.shared<128x64xf16>, %d: !tmem.buffer<128x64xf16, unpacked>) {
+  // expected-error @+1 {{cannot unpack, but copies to !tmem.buffer<128x64xf16, unpacked>}}
+  tcgen05.cp %a to %d
+  return
+}
+
+// -----
+
 func.func @too_few_scales(%a: !tile.shared<128x256xf8E4M3FN>, %d: !tmem.buffer<128x128xf32>,
                           %s: !tmem.buffer<128x4xi8, scales>, %p: i1) {
   // expected-error @+1 {{needs 128x8 scales, one for each 32 values of k, but has 128x4}}
