@@ -4,7 +4,7 @@
  */
 import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
-import { packTileOpt } from "./pack-tile-opt.ts";
+import { packServerWorker, packTileOpt } from "./pack.ts";
 
 /**
  * Node puts /dev/null in place of a closed standard stream, so that lost output would pass for written. The shell
@@ -27,6 +27,7 @@ await build({
     { in: "pass-manager/module-hooks.ts", out: "module-hooks" },
     { in: "tools/tile-server/server.ts", out: "server" },
     { in: "tools/tile-server/worker.ts", out: "server-worker" },
+    { in: "tools/tile-server/packed-worker.ts", out: "server-packed-worker" },
     { in: "tools/tile-lsp/compile/worker.ts", out: "lsp-worker" },
   ],
   outdir: "dist",
@@ -51,3 +52,4 @@ for (const path of commands.map((name) => `dist/${name}.js`)) {
   chmodSync(path, 0o755);
 }
 await packTileOpt();
+await packServerWorker();

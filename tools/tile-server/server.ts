@@ -7,23 +7,33 @@ import { availableParallelism } from "node:os";
 import { Worker } from "node:worker_threads";
 import { decodeFrame, encodeFrame, FRAME_PREFIX_BYTES, frameBytes } from "../../runtime/frames.ts";
 import type { Reply, Request } from "./protocol.ts";
+import type { SourceParameters } from "./sources.ts";
 
 const socket = new Socket({ fd: Number(process.argv[2]), readable: true, writable: true });
 const waiting: Request[] = [];
-const idle: Worker[] = [];
+/** By their script. */
+const idle = { "server-packed-worker.js": [] as Worker[], "server-worker.js": [] as Worker[] };
 const running = new Map<Worker, Request>();
 
 function send(reply: Reply): void {
   socket.write(encodeFrame(reply));
 }
 
-function startWorker(): Worker {
-  const worker = new Worker(new URL("./server-worker.js", import.meta.url));
+type Script = keyof typeof idle;
+
+/** A plugin must share modules with the compiler, and so gets the ordinary ones. */
+function scriptFor({ parameters }: Request): Script {
+  const given = parameters as Partial<SourceParameters> & { readonly source?: SourceParameters };
+  return (given.source ?? given).plugins?.length ? "server-worker.js" : "server-packed-worker.js";
+}
+
+function startWorker(script: Script): Worker {
+  const worker = new Worker(new URL(script, import.meta.url));
   worker.on("message", (reply: Reply) => {
     send(reply);
     if ("diagnostic" in reply) return;
     running.delete(worker);
-    idle.push(worker);
+    idle[script].push(worker);
     dispatch();
   });
   let reason = "its thread exited";
@@ -33,7 +43,7 @@ function startWorker(): Worker {
   worker.on("exit", () => {
     const request = running.get(worker);
     if (request) send({ id: request.id, failure: { kind: "internal", message: reason, diagnostics: [] } });
-    if (!running.delete(worker)) idle.splice(idle.indexOf(worker), 1);
+    if (!running.delete(worker)) idle[script].splice(idle[script].indexOf(worker), 1);
     dispatch();
   });
   return worker;
@@ -41,8 +51,9 @@ function startWorker(): Worker {
 
 function dispatch(): void {
   for (const request of waiting.splice(0, availableParallelism() - running.size)) {
+    const script = scriptFor(request);
     // The thread that ran last has the warmest code.
-    const worker = idle.pop() ?? startWorker();
+    const worker = idle[script].pop() ?? startWorker(script);
     running.set(worker, request);
     worker.postMessage(request);
   }
@@ -70,4 +81,4 @@ function endWithClient(): void {
   process.exit();
 }
 socket.on("end", endWithClient).on("error", endWithClient);
-idle.push(startWorker());
+idle["server-packed-worker.js"].push(startWorker("server-packed-worker.js"));

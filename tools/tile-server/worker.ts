@@ -55,7 +55,9 @@ async function answer({ id, name, parameters, environment, cacheKey }: Request):
   return result ?? null;
 }
 
-parentPort?.on("message", (request: Request) => {
+parentPort?.on("message", (request: Request | "exit") => {
+  // Unlike a thread that is terminated, one that exits writes its code cache for the build.
+  if (request === "exit") process.exit();
   const { id } = request;
   answer(request)
     .then((result) => send({ id, result }))
