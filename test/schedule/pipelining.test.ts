@@ -30,6 +30,44 @@ const order = [5, 0, 7, 7, 2, 1, 3, 6];
 const counts = { args: { order, n: 8 }, moreArgs: [0, 1, 2, 3, 4].map((n) => ({ order, n })) };
 const read = "%x = tile.load %s : !row";
 
+describe("the iteration that is loaded ahead", () => {
+  const loop = (type: string, bounds: string) => `
+func.func @rows(%X: memref<?x32xi32> {tile.align = 16}, %total: memref<32xi32>, %from: ${type}, %to: ${type}) {
+  %zero = arith.constant 0 : ${type}
+  %one = arith.constant 1 : ${type}
+  %rows:2 = tile.shape %X
+  tile.grid (%block) to (1) step (1) warps(4) {
+    %s = tile.alloc : !tile.shared<32xi32>
+    %none = arith.constant dense<0> : tensor<32xi32>
+    %sum = scf.for %k = ${bounds} step %one iter_args(%acc = %none) -> (tensor<32xi32>) ${type === "index" ? "" : `: ${type}`} {
+      ${type === "index" ? "tile.copy %X[%k, 0] to %s" : `%i = arith.subi %k, %from : ${type}\n %row = arith.index_cast %i : ${type} to index\n tile.copy %X[%row, 0] to %s`}
+      %x = tile.load %s : tensor<32xi32>
+      %next = arith.addi %acc, %x : tensor<32xi32>
+      scf.yield %next : tensor<32xi32>
+    } {tile.stages = 4}
+    tile.store %sum to %total
+  }
+  return
+}`;
+
+  test("is counted in 32 bits, like the loop's own", () => {
+    const args = (rows: number) => ({ X: `random:${rows}x32`, from: 0, to: 0 });
+    const { ptx } = checkKernel(loop("index", "%zero to %rows#0"), {
+      target: "sm_80",
+      args: args(9),
+      moreArgs: [1, 3, 4].map(args),
+    });
+    expect(ptx).toMatch(/cp\.async/);
+    expect(ptx).not.toMatch(/(setp\.\w+|min|max)\.[su]64/);
+  });
+
+  test("does not wrap round at the end of its type", () => {
+    const top = 2 ** 31 - 1;
+    const args = { X: "random:6x32", from: top - 6, to: top };
+    expect(checkKernel(loop("i32", "%from to %to"), { target: "sm_80", args }).ptx).toMatch(/cp\.async/);
+  });
+});
+
 describe.each([
   ["by cp.async", "sm_80", {}],
   ["by TMA", "sm_90a", {}],

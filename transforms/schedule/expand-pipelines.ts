@@ -1,9 +1,9 @@
 import { CpAsyncWaitOp } from "../../dialects/nvgpu/index.ts";
 import * as pipe from "../../dialects/pipe/index.ts";
 import { buildFor, buildWhen, ForOp, yieldedBy } from "../../dialects/scf/index.ts";
-import { accessesOf } from "../../dialects/tile/index.ts";
+import { accessesOf, type Index } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
-import { type Builder, bodyOf, type Operation, type Value, type ViewOf } from "../../ir/index.ts";
+import { type Builder, bitWidth, bodyOf, type Operation, type Value, type ViewOf } from "../../ir/index.ts";
 import { cloneSlice } from "./loops/dependences.ts";
 import { type Context, defineGridPass } from "./loops/grid-pass.ts";
 import { Integers } from "./loops/integers.ts";
@@ -40,10 +40,17 @@ function isLoadedByThreads(stream: Stream, context: Context): boolean {
   );
 }
 
+/** Whether the induction variable can be computed `steps` ahead. Unlike a carried copy, that keeps its known range. */
+function hasHeadroom({ lowerBound, upperBound, step }: Loop, steps: number, { facts }: Context): boolean {
+  const [first, end, stride] = [lowerBound, upperBound, step].map((bound) => facts.range(bound));
+  const last = Math.max(first.max, end.max) + steps * stride.max;
+  return Math.min(first.min, end.min, stride.min) >= 0 && last < 2 ** (bitWidth(step.type) - 1);
+}
+
 class Pipeline {
   readonly #builder: Builder;
   readonly #rings: readonly Ring[];
-  /** The leading copies of the induction variable, and of the carried values that addresses need. */
+  /** The leading copies of the carried values that addresses need, and of an induction variable that might overflow. */
   readonly #leading = new Map<Value, Variable>();
   readonly #stages: number;
 
@@ -52,7 +59,7 @@ class Pipeline {
     readonly streams: readonly Stream[],
     private readonly grid: Grid,
     sweep: Sweep,
-    context: Context,
+    private readonly context: Context,
   ) {
     const { builder } = sweep;
     this.#builder = builder;
@@ -71,7 +78,7 @@ class Pipeline {
     const slice = sliceOf(streams, grid, loop.op);
     for (const [i, argument] of loop.body.arguments.entries()) {
       const initial = i === 0 ? loop.lowerBound : loop.inits[i - 1];
-      if (i === 0 || slice.has(argument))
+      if (i === 0 ? !hasHeadroom(loop, slots, context) : slice.has(argument))
         this.#leading.set(argument, new Variable(builder, initial, "ahead"));
     }
     for (const stream of context.target.features.has("tma") ? streams : []) {
@@ -83,7 +90,10 @@ class Pipeline {
   prologue(): void {
     const integers = new Integers(this.#builder);
     const [lowerBound, upperBound, step] = [0, this.#stages - 1, 1].map((bound) => integers.value(bound));
-    buildFor(this.#builder, { lowerBound, upperBound, step }, [], () => void this.#fetch());
+    buildFor(this.#builder, { lowerBound, upperBound, step }, [], (stage) => {
+      this.#fetch(this.loop.lowerBound, stage);
+      return undefined;
+    });
   }
 
   /** Tells the analyses what is already so: the groups still open are empty. */
@@ -105,7 +115,8 @@ class Pipeline {
     const readsLate = this.streams.some(({ readers }) =>
       readers.flatMap(accessesOf).some(({ completion }) => completion),
     );
-    if (position === (readsLate ? Math.max(...copies) : Math.min(...copies))) this.#fetch();
+    if (position === (readsLate ? Math.max(...copies) : Math.min(...copies)))
+      this.#fetch(this.loop.body.arguments[0], this.#stages - 1);
     for (const ring of this.#rings) {
       if (!ring.threads && position === Math.min(...ring.buffers.map(({ stream }) => stream.firstRead)))
         wait(ring);
@@ -122,7 +133,8 @@ class Pipeline {
     );
   }
 
-  #fetch(): void {
+  /** Issues the copies of the iteration that lies `distance` steps after `base`. */
+  #fetch(base: Value, distance: Index): void {
     const builder = this.#builder;
     const { loop } = this;
     const integers = new Integers(builder, loop.step.type);
@@ -131,6 +143,10 @@ class Pipeline {
     );
     const current = (value: Value): Value => mapping.get(value) ?? value;
     const [induction] = loop.body.arguments;
+    if (!mapping.has(induction)) {
+      const steps = typeof distance === "number" ? distance : integers.cast(distance);
+      mapping.set(induction, integers.add(base, integers.multiply(steps, loop.step)));
+    }
     const acquire = (ring: Ring): Value => builder.create(pipe.AcquireOp, { pipe: ring.pipe }).slot;
     // `cp.async` groups are counted, so each fetch commits one, even past the loop's end.
     const counted = new Map(
@@ -140,6 +156,7 @@ class Pipeline {
       builder,
       integers.compare(loop.unsignedCmp ? "ult" : "slt", current(induction), loop.upperBound),
       () => {
+        if (!this.#leading.has(induction)) mapping.set(induction, this.#capped(current(induction)));
         const isCopy = (op: Operation): boolean =>
           this.streams.some(({ copies }) => copies.some((copy) => copy.op === op));
         cloneSlice(builder, bodyOf(loop.body), sliceOf(this.streams, this.grid, loop.op), mapping, isCopy);
@@ -153,6 +170,14 @@ class Pipeline {
       },
     );
     for (const ring of counted.keys()) builder.create(pipe.CommitOp, { pipe: ring.pipe });
+  }
+
+  /** Leaves a value that the induction variable will take as it is, but tells the analyses that it has that range. */
+  #capped(value: Value): Value {
+    const [induction] = this.loop.body.arguments;
+    const { facts } = this.context;
+    const { max } = facts.range(induction);
+    return new Integers(this.#builder, value.type).min(value, max - (max % facts.divisor(induction)));
   }
 
   #issue({ buffers, ...how }: Ring, slot: Value, mapping: ReadonlyMap<Value, Value>): void {

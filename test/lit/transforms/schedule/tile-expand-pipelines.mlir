@@ -3,7 +3,13 @@
 // With no producer, the loop issues its own copies some iterations ahead.
 // CHECK-LABEL: @changed(
 // CHECK:       pipe.create
-// CHECK:       pipe.copy %A[%row, %ahead_0] to %a[%{{.+}}] via %{{.+}} threads
+// CHECK:       scf.for %k =
+// CHECK:         %[[TWO:.+]] = arith.constant 2 : index
+// CHECK-NEXT:    %[[DISTANCE:.+]] = arith.muli %[[TWO]], %c64
+// CHECK-NEXT:    %[[AHEAD:.+]] = arith.addi %k, %[[DISTANCE]]
+// CHECK:         arith.cmpi slt, %[[AHEAD]], %c1024
+// CHECK:         %[[COLUMN:.+]] = arith.minsi %[[AHEAD]], %c960
+// CHECK-NEXT:    pipe.copy %A[%row, %[[COLUMN]]] to %a[%{{.+}}] via %{{.+}} threads
 func.func @changed(%A: memref<?x1024xf16> {launch.read_only}, %B: memref<?x1024xf16> {launch.read_only}, %C: memref<?x128xf32>, %n: index) {
   %c0 = arith.constant 0 : index
   %c64 = arith.constant 64 : index
