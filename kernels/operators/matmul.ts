@@ -14,22 +14,28 @@ import {
   unclustered,
   upright,
 } from "./matrix-tiles.ts";
-import { defineOperator } from "./operator.ts";
+import { defineOperator, type Pins } from "./operator.ts";
 import { dense, strided } from "./signature.ts";
 
-/** wgmma takes any multiple of 8 columns, so swapped tiles can fit few rows closely. Each variant that a layer meets costs a compile, so these are the ones that gain most. */
+/**
+ * wgmma takes any multiple of 8 columns, so swapped tiles can fit the rows closely, and fill the last wave. Each variant
+ * that a layer meets costs a compile, so these are the ones that gain most.
+ */
 function hopperVariants(chip: Chip, hasNarrowBoxes: boolean): MatrixVariant[] {
   const [streaming, alone] = [streamingWeights(chip), { multicast: 1 }];
   const skinny = { tileN: 64, tileK: 128, warps: 4, swap: true, pins: streaming };
   const split = { ...streaming, "split-k": 0 };
+  const swapped = (heights: number[], pins: Pins): MatrixVariant[] =>
+    heights.map((tileM) => ({ tileM, tileN: 128, swap: true, pins }));
   return [
     { pins: alone },
     { tileN: 192, pins: alone },
-    { tileN: 224 },
     ...(hasNarrowBoxes ? [] : [{ tileN: 128, warps: 4, pins: alone }]),
     { tileM: 64, tileN: 128, warps: 4, pins: streaming },
     { ...skinny, tileM: 64, swap: false },
-    ...[80, 112, 160].map((tileM) => ({ tileM, tileN: 128, swap: true, pins: STREAMING_PERSISTENTLY })),
+    ...swapped([80, 112], STREAMING_PERSISTENTLY),
+    ...swapped([144, 208], { multicast: 2, "multicast-axis": 1 }),
+    ...swapped([96, 144], split),
     ...[16, 32, 48].map((tileM) => ({ ...skinny, tileM })),
     { ...skinny, tileM: 16, stages: 4, pins: unclustered(chip) },
     { pins: split },

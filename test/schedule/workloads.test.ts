@@ -2,6 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
+import { operators } from "../../kernels/index.ts";
 import { type Args, checkKernel, HostTensor } from "../harness/check-kernel.ts";
 
 const source = (name: string) => readFileSync(`bench/workloads/${name}.mlir`, "utf8");
@@ -165,6 +166,12 @@ describe("another way to write", () => {
     const text = edited("moe_up", [load, ""], [/^.*scf.for.*\n/m, `$&${load}`]);
     expect(report(text)).toMatch(/warps 8 to 12.*cp.async loads/);
     checkKernel(text, { target: "sm_90a", args: workloads.moe_up.args });
+  });
+
+  it("a transposed accumulator is staged whole, since each warp holds only some of its columns", () => {
+    const text = operators.matmul({ transposeB: true, tileM: 176, tileN: 128, swap: true }).toString();
+    expect(report(text)).toContain("TMA stores");
+    expect(report(text)).not.toContain("goes through shared memory");
   });
 
   it("a wide accumulator, with room for only part of its staging, keeps its stages", () => {

@@ -110,7 +110,7 @@ export function planMemory(grid: Grid, request: MemoryRequest, context: Context)
   deepen(2, 0);
   const onSecondSlots = spent();
   const stage = (store: Store): void => {
-    const chunk = stagingUnitOf(store, grid.warps);
+    const chunk = stagingUnitOf(store, grid);
     const most = Math.min(
       Math.max(free, 0) / consumerGroups,
       mostStagingBytes,
@@ -138,7 +138,7 @@ export function planMemory(grid: Grid, request: MemoryRequest, context: Context)
     consumerGroups *
       sum(
         epilogues
-          .map((store) => stagingUnitOf(store, grid.warps))
+          .map((store) => stagingUnitOf(store, grid))
           .filter((bytes) => bytes <= Math.min(mostStagingBytes, free)),
       ),
   );

@@ -41,6 +41,9 @@ def described(launch):
         ((768, 768, 16384), {"swap": False, "split-k": 0}),
         # One wave of 128 tiles, where 128x256 would make 96.
         ((512, 6144, 4096), {"tileM": 128, "tileN": 192}),
+        # Four waves of 64x128 tiles would load each weight eleven times.
+        ((700, 6144, 4096), {"swap": True, "tileM": 144, "multicast": 2}),
+        ((140, 4096, 28672), {"swap": True, "tileM": 144, "split-k": 0}),
         ((16384, 4096, 14336), {"tileM": 128, "tileN": 256}),
     ],
 )

@@ -6,6 +6,7 @@ import {
   AtomicAddOp,
   type Index,
   keptSizes,
+  PermuteOp,
   type RegionOperand,
   resolved,
   resolveTensorAccess,
@@ -20,6 +21,7 @@ import {
   type Builder,
   bf16,
   bitWidth,
+  Elementwise,
   elementCount,
   f16,
   f32,
@@ -30,6 +32,7 @@ import {
   TensorType,
   type Type,
   tensorType,
+  UseIndex,
   Value,
   walk,
 } from "../../../ir/index.ts";
@@ -85,10 +88,23 @@ export function chunkBytesOf(store: Store): number {
   return (elementCount(withColumns(store, chunkColumns(store))) * bitWidth(store.value.type.element)) / 8;
 }
 
+/** Whether a tensor's columns were rows before some element-wise ops. Warps divide an accumulator by its rows. */
+function isTransposed(tensor: Value, uses: UseIndex): boolean {
+  const sources = new Set([tensor]);
+  for (const source of sources) {
+    const op = uses.definingOp(source);
+    const order = PermuteOp.match(op)?.order;
+    if (order && order.at(-1) !== order.length - 1) return true;
+    if (op?.hasTrait(Elementwise)) for (const operand of op.operands) sources.add(operand);
+  }
+  return false;
+}
+
 /** The least staging that helps. Where warps share a row, a chunk lies in only some of them, so the tensor goes whole. */
-export function stagingUnitOf(store: Store, warps: number): number {
+export function stagingUnitOf(store: Store, grid: Grid): number {
   const rows = elementCount(withColumns(store, 1));
-  const chunks = rows >= ROWS_PER_WARP * warps ? 1 : Math.floor(columnCount(store) / chunkColumns(store));
+  const sharesRows = rows < ROWS_PER_WARP * grid.warps || isTransposed(store.value, UseIndex.of(grid.op));
+  const chunks = sharesRows ? Math.floor(columnCount(store) / chunkColumns(store)) : 1;
   return chunks * chunkBytesOf(store);
 }
 
