@@ -77,13 +77,18 @@ def as_matrix(tensor: Tensor, axes: int = 1) -> Tensor:
     return tensor.reshape(math.prod(tensor.shape[:split]), math.prod(tensor.shape[split:]))
 
 
-def rows_layout(**matrices: Tensor) -> tuple[dict[str, Setting], dict[str, object]]:
+def matrix_layout(**matrices: Tensor) -> tuple[dict[str, Setting], dict[str, object]]:
     """The parameters and arguments with which an operator on rows takes these matrices of one shape."""
     first = next(iter(matrices.values()))
+    parameters: dict[str, Setting] = {"type": TYPE_NAMES[first.dtype], "align": row_alignment(first)}
+    return parameters, {name: dense(matrix) for name, matrix in matrices.items()}
+
+
+def rows_layout(**matrices: Tensor) -> tuple[dict[str, Setting], dict[str, object]]:
+    """The same, but as one axis each where that gives wider accesses."""
+    first = next(iter(matrices.values()))
     rows, width = first.shape
-    align = row_alignment(first)
-    parameters: dict[str, Setting] = {"type": TYPE_NAMES[first.dtype]}
-    if align < BEST_ALIGNMENT and width >= _NARROWEST_FLAT_ROW and first.numel() < 1 << 31:
-        flat = {name: dense(matrix).view(-1) for name, matrix in matrices.items()}
-        return parameters | {"flat": True}, {"rows": rows, "width": width, **flat}
-    return parameters | {"align": align}, {name: dense(matrix) for name, matrix in matrices.items()}
+    if row_alignment(first) == BEST_ALIGNMENT or width < _NARROWEST_FLAT_ROW or first.numel() >= 1 << 31:
+        return matrix_layout(**matrices)
+    flat = {name: dense(matrix).view(-1) for name, matrix in matrices.items()}
+    return {"type": TYPE_NAMES[first.dtype], "flat": True}, {"rows": rows, "width": width, **flat}

@@ -11,7 +11,10 @@ from tile_opt._runtime.arguments import refuse
 from tile_opt.ops._checks import FLOATS, check_number, check_tensor
 from tile_opt.ops._custom_ops import custom_op
 from tile_opt.ops._launch import launch
-from tile_opt.ops._layouts import TYPE_NAMES, as_matrix, dense, rows_layout
+from tile_opt.ops._layouts import TYPE_NAMES, as_matrix, dense, matrix_layout, rows_layout
+
+# Flat rows sum their columns in further launches, which cost this many rows more than narrow accesses do.
+_FEW_ROWS = 32
 
 
 def _parameters(x: Tensor, weight: Tensor | None, bias: Tensor | None, centered: bool) -> dict[str, Setting]:
@@ -83,7 +86,8 @@ def _norm_backward(
     centered: bool,
 ) -> None:
     dx, d_weight, d_bias = results
-    layout, matrices = rows_layout(X=x, dY=dy, dX=dx)
+    is_small = x.shape[0] <= _FEW_ROWS and (weight is not None or bias is not None)
+    layout, matrices = (matrix_layout if is_small else rows_layout)(X=x, dY=dy, dX=dx)
     vectors = {"weight": dense(weight), "mean": mean, "rstd": rstd, "dWeight": d_weight, "dBias": d_bias}
     launch("norm_backward", layout | _parameters(x, weight, bias, centered), **matrices, **vectors)
 

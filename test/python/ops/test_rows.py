@@ -23,8 +23,12 @@ def test_rms_norm(ops, F, device, normal, compare):
     compare(*both(ops, F, "rms_norm", [200], eps=1e-3), normal(3, 7, 200), normal(200))
 
 
+def test_few_odd_rows(ops, F, device, normal, compare):
+    compare(*both(ops, F, "layer_norm", [301]), normal(5, 301) + 3, normal(301), normal(301))
+
+
 def test_layer_norm(ops, F, device, normal, compare):
-    compare(*both(ops, F, "layer_norm", [7, 43]), normal(19, 7, 43) + 3, normal(7, 43), normal(7, 43))
+    compare(*both(ops, F, "layer_norm", [7, 43]), normal(33, 7, 43) + 3, normal(7, 43), normal(7, 43))
 
 
 def test_cross_entropy(ops, F, torch, device, normal, compare):
@@ -49,6 +53,17 @@ def test_rows_split_over_ctas(ops, F, torch, normal, compare, forced, target, sp
 def test_sums_of_columns_beside_the_rows_or_in_their_loop(ops, F, normal, compare, forced, rows, width, ctas):
     with t.options(target="sm_90a", sms=1), forced("norm_backward", ctasPerSm=ctas, tileColumns=512):
         compare(*both(ops, F, "layer_norm", [width]), normal(rows, width) + 3, normal(width), normal(width))
+
+
+def test_few_rows_of_an_odd_width_take_one_launch_backward(ops, normal):
+    from tile_opt.ops._launch import intercepted
+
+    loss = ops.rms_norm(normal(9, 301).requires_grad_(), [301], normal(301).requires_grad_()).sum()
+    launches = []
+    with intercepted(launches.append):
+        loss.backward()
+    [(kernel, arguments)] = [launch.bound() for launch in launches]
+    assert kernel.ptx(*arguments).count(".entry") == 1
 
 
 def test_a_row_that_runs_ahead_does_not_see_the_next(ops, F, torch, normal, assert_near, forced):
