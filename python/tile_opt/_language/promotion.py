@@ -33,7 +33,12 @@ class Kind(NamedTuple):
         return ir_type(long_extents(self.shape), self.element)
 
     def __str__(self) -> str:
-        return f"a {self.dtype} tile of shape {self.shape}" if self.shape else f"a scalar of {self.dtype}"
+        article = "an" if str(self.dtype).startswith("int") else "a"
+        return (
+            f"{article} {self.dtype} tile of shape {self.shape}"
+            if self.shape
+            else f"a scalar of {self.dtype}"
+        )
 
 
 def long_extents(shape: Iterable[int]) -> Shape:
