@@ -76,6 +76,17 @@ const workloads: Record<string, { args: Args; uses?: RegExp[]; avoids?: RegExp[]
     uses: [/lop3/, /cp\.async\.bulk/],
     avoids: [/cvt\.rn\.f32\.[su]/],
   },
+  linear_cross_entropy: {
+    args: {
+      X: "random:70x72",
+      W: "random:600x72",
+      target: HostTensor.from("i32", [70], (i) => (i * 61) % 600),
+      ...each("loss lse", "zeros:70"),
+      chunk: 768,
+    },
+    // The mask of the last columns has a loop of its own, although an inner loop multiplies.
+    uses: [/(wgmma\.mma_async[\s\S]*?){8}/],
+  },
   layernorm_backward: {
     args: {
       ...each("X dY", "random:19x4096"),

@@ -16,7 +16,7 @@ import { targetOption } from "../target-option.ts";
 import { recordSpending } from "./budgets.ts";
 import { canPipeline } from "./expand-pipelines.ts";
 import { type Context, contextOf } from "./loops/grid-pass.ts";
-import { gridPins, type Pin, stagesPin } from "./loops/pins.ts";
+import { gridPins, LARGEST_PIN, type Pin, stagesPin } from "./loops/pins.ts";
 import { canStage, storesOf } from "./loops/staging.ts";
 import { type Stream, streamsOf } from "./loops/streams.ts";
 import { streamsToHalve } from "./mma-warps/pairs.ts";
@@ -44,7 +44,10 @@ const GROUP_EXTENT = 2048;
 
 export const planOptions = {
   stages: optionalOption(
-    intOption(1, "The depth of loops without tile.stages; 1 turns pipelining off", { min: 1 }),
+    intOption(1, "The depth of loops without tile.stages; 1 turns pipelining off", {
+      min: 1,
+      max: LARGEST_PIN,
+    }),
   ),
   specialize: optionalOption(boolOption(true, "Give the loads to a warp of their own")),
   persistent: optionalOption(boolOption(true, "Launch one block for each SM, and loop over tiles")),
@@ -55,17 +58,25 @@ export const planOptions = {
     }),
   ),
   rasterWidth: optionalOption(
-    intOption(0, "Visit tiles in groups this many tiles wide; 0 for the plain order", { min: 0 }),
+    intOption(0, "Visit tiles in groups this many tiles wide; 0 for the plain order", {
+      min: 0,
+      max: LARGEST_PIN,
+    }),
   ),
   staging: optionalOption(
-    intOption(0, "Most bytes of shared memory for each store by TMA; 0 stores from registers", { min: 0 }),
+    intOption(0, "Most bytes of shared memory for each store by TMA; 0 stores from registers", {
+      min: 0,
+      max: LARGEST_PIN,
+    }),
   ),
   storeWarp: optionalOption(boolOption(true, "Give the stores by TMA to a warp of their own")),
   holdStores: boolOption(
     true,
     "Keep what does not fit in the staging buffers in registers until the next tile is under way",
   ),
-  multicastAxis: optionalOption(intOption(0, "The grid axis along which clusters lie", { min: 0 })),
+  multicastAxis: optionalOption(
+    intOption(0, "The grid axis along which clusters lie", { min: 0, max: LARGEST_PIN }),
+  ),
   pingPongTiles: optionalOption(
     boolOption(true, "Double the consumers, and have the two consumer groups take tiles in turn"),
   ),
@@ -81,7 +92,10 @@ export const planOptions = {
 const options = {
   target: targetOption,
   ...planOptions,
-  reserve: intOption(0, "Bytes of shared memory to leave for the scratch space of later passes", { min: 0 }),
+  reserve: intOption(0, "Bytes of shared memory to leave for the scratch space of later passes", {
+    min: 0,
+    max: LARGEST_PIN,
+  }),
 };
 
 /** Whether the user has taken synchronisation, or some of the hardware, into their own hands. */

@@ -16,10 +16,8 @@ import {
   type Builder,
   collect,
   elementTypeOf,
-  findOp,
   i32,
   index,
-  LoopLike,
   type Operation,
   substitute,
   TensorType,
@@ -159,18 +157,17 @@ function splitLoop(loop: Loop, masks: readonly Settled[], builder: Builder): rea
 function splitMasks(grid: Grid, context: Context): Operation {
   if (!gridPins.splitMasks.of(grid.op)) return gridPins.splitMasks.set(grid.op, undefined);
   const uses = UseIndex.of(grid.op);
+  const movingMasks = (loop: Loop): Settled[] | undefined => {
+    if (loop.step.type !== index || loop.unsignedCmp) return undefined;
+    const masks = masksOf(loop, uses, context.facts);
+    return masks.some(({ margin }) => margin.terms.get(loop.body.arguments[0])) ? masks : undefined;
+  };
   const swept = Sweep.over(grid, (op, sweep) => {
     const loop = ForOp.match(op);
-    if (
-      !loop ||
-      loop.step.type !== index ||
-      loop.unsignedCmp ||
-      findOp(loop.body, (it) => it.hasTrait(LoopLike))
-    )
-      return false;
-    const masks = masksOf(loop, uses, context.facts);
-    const moves = masks.some(({ margin }) => margin.terms.get(loop.body.arguments[0]));
-    return moves && sweep.replace(op, splitLoop(loop, masks, sweep.builder));
+    const masks = loop && movingMasks(loop);
+    // Only one loop of a nest is split, since each would multiply the code.
+    if (!loop || !masks || collect(loop.body, ForOp).some(movingMasks)) return false;
+    return sweep.replace(op, splitLoop(loop, masks, sweep.builder));
   });
   return gridPins.splitMasks.set(swept, undefined);
 }

@@ -27,6 +27,8 @@ export const RETIRED_PINS: Readonly<Record<string, string>> = {
   teams: "ping-pong-tiles",
 };
 
+export const LARGEST_PIN = 2 ** 31 - 1;
+
 const attributeFor = (option: string): string => `tile.${option.replaceAll("-", "_")}`;
 
 export class Pin<T> {
@@ -76,7 +78,7 @@ function flag(name: string): Pin<boolean> {
   return new Pin(name, "true or false", decode, (value) => (value ? unitAttr : boolAttr(false)));
 }
 
-function count(name: string, least: number, most = 2 ** 31 - 1): Pin<number> {
+function count(name: string, least: number, most = LARGEST_PIN): Pin<number> {
   const decode = (attribute: Attribute): number | undefined =>
     IntegerAttr.is(attribute) && attribute.type !== i1 && attribute.value >= least && attribute.value <= most
       ? Number(attribute.value)
