@@ -106,6 +106,8 @@ export interface Position {
   readonly threadMask: readonly Datum[];
   /** The other conditions that differ among lanes. */
   readonly mask: readonly Datum[];
+  /** In a branch that whole warps take: its mask, and the fragments whose rows lie on the lanes of tensor memory. */
+  readonly warpBranch?: { readonly mask: readonly Datum[]; readonly fragments: ReadonlySet<Value> };
   /** In a `T.Parallel` or a tile operator, whose iterations stand in for the threads. */
   readonly parallel?: readonly Axis[];
   /** Of vectorized loops. */

@@ -98,6 +98,46 @@ def test_an_f16_accumulator_in_tensor_memory():
     close(c.float(), wanted, atol=0.03, rtol=0.002)
 
 
+def rescaling(threads, touches_other_fragment=False):
+    @T.prim_func
+    def rescale(
+        X: T.Tensor((128, 32), "float32"), S: T.Tensor((128,), "float32"), Y: T.Tensor((128, 32), "float32")
+    ):
+        with T.Kernel(1, threads=threads):
+            acc = T.alloc_tmem((128, 32), "float32")
+            x, half = T.alloc_fragment((128, 32), "float32"), T.alloc_fragment((128, 16), "float32")
+            other = T.alloc_fragment((128, 16), "float32")
+            T.copy(X, x)
+            T.copy(x, acc)
+            if T.any_sync(S[T.get_thread_binding() % 128] < 0) != 0:
+                for step in T.unroll(2):
+                    T.copy(acc[:, step * 16 : step * 16 + 16], half)
+                    for i, j in T.Parallel(128, 16):
+                        half[i, j] = half[i, j] * S[i] + j % 2
+                    T.copy(half, acc[:, step * 16 : step * 16 + 16])
+                if touches_other_fragment:
+                    T.fill(other, 1)
+            T.copy(acc, x)
+            T.copy(x, Y)
+
+    return rescale
+
+
+@pytest.mark.parametrize("negative", [[], [5], [63, 96], [0, 32, 64, 127]])
+def test_only_the_warps_that_take_a_branch_change_their_rows_of_tensor_memory(negative):
+    x, scales = randn(128, 32), torch.arange(128.0) + 2
+    scales[negative] = -1
+    taken = (scales < 0).view(4, 32).any(1).repeat_interleave(32)
+    wanted = torch.where(taken[:, None], x * scales[:, None] + torch.arange(32) % 2, x)
+    close(compile(rescaling(128), out_idx=-1, target="sm_100a")(x, scales), wanted)
+
+
+@pytest.mark.parametrize("program", [(256,), (128, True)])
+def test_such_a_branch_is_refused_where_tensor_memory_does_not_fix_the_threads(program):
+    with pytest.raises(t.CompileError, match="a condition that differs from thread to thread"):
+        compile(rescaling(*program), target="sm_100a")
+
+
 def pair_gemm(waits):
     @T.prim_func
     def gemm(

@@ -3,6 +3,7 @@ import { i1, i32, type Value } from "tile-opt";
 import type { Context } from "../context.ts";
 import { choose, when } from "../control/branches.ts";
 import { inParallel } from "../control/parallel.ts";
+import { warpsHoldRows } from "../control/tmem-lanes.ts";
 import { copyElements, type Element, read, write } from "../memory/access.ts";
 import { insideOf } from "../memory/addressed.ts";
 import { advanced, describe, pointee, type Region, regionOf, spanned, within } from "../memory/regions.ts";
@@ -42,7 +43,9 @@ export function overRegions(
     ...regions.map(({ buffer }) => (buffer.storage.space === "local" ? bitsInMemory(buffer.type) : 0)),
   );
   const isWhole = isPerThread || regions.some(({ buffer }) => buffer.storage.space !== "global");
-  inParallel(c, { dimensions, isWhole, isPerThread, localBits }, body);
+  const [{ buffer, extents }] = regions;
+  const isOnLanes = warpsHoldRows(c, buffer.declaration) && !extents[0].equals(1);
+  inParallel(c, { dimensions, isWhole, isPerThread, isOnLanes, localBits }, body);
 }
 
 /** The bounds of a buffer on the chip that a region is sure to pass. Global memory guards itself. */

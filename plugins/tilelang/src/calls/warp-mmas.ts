@@ -14,10 +14,11 @@ import { Affine, Axis, extentsOf } from "../values/affine.ts";
 import { datumOf, formOf, indexDatum } from "../values/arithmetic.ts";
 import { cast } from "../values/casts.ts";
 import { floorMod, floorQuotient } from "../values/integers.ts";
+import { renumbered } from "../values/renumbered.ts";
 import { bitsInMemory, isInteger } from "../values/types.ts";
 import { factorTypes } from "./mmas.ts";
 import type { CallRules } from "./rule.ts";
-import { fromLane, laneNumber, renumbered } from "./warps.ts";
+import { fromLane, laneNumber } from "./warps.ts";
 
 /** Lane l is in row l / 4 of an 8-row matrix, and holds the register l % 4 of that row. */
 const [ROWS, QUAD] = [8, 4];

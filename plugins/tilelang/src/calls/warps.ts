@@ -7,7 +7,7 @@ import { AttrOp } from "../dialect.ts";
 import { write } from "../memory/access.ts";
 import { pointee } from "../memory/regions.ts";
 import type { Call } from "../tree.ts";
-import { Affine, Axis, covers, extentsOf, unionOf } from "../values/affine.ts";
+import { Affine, Axis, covers, unionOf } from "../values/affine.ts";
 import {
   all,
   bits,
@@ -24,6 +24,7 @@ import { cast, reinterpret } from "../values/casts.ts";
 import type { Datum } from "../values/emitter.ts";
 import { bitwise, floorMod, integerDatum } from "../values/integers.ts";
 import { type Combiner, identityOf, reduce } from "../values/reductions.ts";
+import { renumbered } from "../values/renumbered.ts";
 import { bitsInMemory, unsigned } from "../values/types.ts";
 import type { CallRule, CallRules } from "./rule.ts";
 
@@ -31,19 +32,6 @@ function threadAxes(c: Context, name: string): readonly Axis[] {
   if (c.position.parallel)
     c.refuse(`T.${name} cannot stand inside a T.Parallel, whose iterations belong to no fixed thread`);
   return c.position.team.axes;
-}
-
-/** The same threads' data under another way to number them. */
-export function renumbered(c: Context, datum: Datum, from: readonly Axis[], to: readonly Axis[]): Datum {
-  const rest = datum.axes.filter((axis) => !from.includes(axis));
-  if (rest.length === datum.axes.length) return datum;
-  const axes = [...to, ...rest];
-  return datumOf(
-    c.reshape(c.held(datum, [...from, ...rest]), extentsOf(axes)),
-    axes,
-    datum.type,
-    datum.form?.range,
-  );
 }
 
 /** Applies a function to data whose threads are numbered by warp and lane. */

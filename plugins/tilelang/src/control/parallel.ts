@@ -4,6 +4,7 @@ import { type Context, isLost, Restart } from "../context.ts";
 import { Affine, Axis, least } from "../values/affine.ts";
 import { all, compareIndices } from "../values/arithmetic.ts";
 import { floorQuotient } from "../values/integers.ts";
+import { renumbered } from "../values/renumbered.ts";
 import { when } from "./branches.ts";
 import { repeat } from "./loops.ts";
 
@@ -27,6 +28,8 @@ export interface Space {
   readonly isWhole: boolean;
   /** Whether each thread runs all the points, as a vector. */
   readonly isPerThread?: boolean;
+  /** Whether the first dimension runs along the lanes of tensor memory, so that thread i's mask holds for row i. */
+  readonly isOnLanes?: boolean;
   /** The width of the elements of local arrays that such a body touches. */
   readonly localBits?: number;
 }
@@ -58,8 +61,9 @@ function pointsOf([first, ...rest]: readonly number[]): Affine[][] {
 export function inParallel(c: Context, space: Space, body: (position: readonly Affine[]) => void): void {
   const { dimensions, isPerThread } = space;
   if (dimensions.some(({ extent }) => extent.range.max <= 0n)) return;
-  const { parallel, mask, vector } = c.position;
-  if (!parallel && !isPerThread) c.requireCollective("a parallel loop or a tile operator");
+  const { parallel, mask, vector, team } = c.position;
+  const isOnLanes = space.isOnLanes && !isPerThread && dimensions[0].extent.equals(team.count);
+  if (!parallel && !isPerThread && !isOnLanes) c.requireCollective("a parallel loop or a tile operator");
   const extents = dimensions.map(({ extent }) => extent.number ?? Number.NaN);
   if (isPerThread && elementCount(extents) * (space.localBits ?? 0) > VECTOR_BITS) {
     for (const position of pointsOf(extents)) body(position);
@@ -103,7 +107,10 @@ export function inParallel(c: Context, space: Space, body: (position: readonly A
       );
       const moved = isPerThread
         ? { vector: [...vector, ...axes] }
-        : { parallel: [...(parallel ?? []), ...axes], mask };
+        : {
+            parallel: [...(parallel ?? []), ...axes],
+            mask: isOnLanes ? mask.map((part) => renumbered(c, part, team.axes, digits[0])) : mask,
+          };
       c.moved(moved, () => when(c, inside, () => body(position)));
       for (const [cell, content] of c.cells) {
         if (!isLost(content) && content.axes.some((axis) => made.includes(axis)))

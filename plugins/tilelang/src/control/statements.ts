@@ -38,6 +38,7 @@ import { isBlockLoop, launch } from "./launch.ts";
 import { repeatInLanes, repeatUntilBreak, repeatWhile } from "./loops.ts";
 import { type Dimension, inParallel } from "./parallel.ts";
 import { digitForm, dimensionOf, splitCondition, threadDigit } from "./threads.ts";
+import { fragmentsOnLanes, inSomeWarps, warpsHoldRows } from "./tmem-lanes.ts";
 
 /** How far a loop is unrolled: because it asks to be, and to give a fragment or a local array constant indices. */
 const MOST_UNROLLED = { asked: 16, fragment: 32, local: 1024 };
@@ -112,7 +113,11 @@ function parallelLoop(c: Context, outer: Loop): void {
   const isWhole =
     isPlainCopy(c, body) ||
     c.tree.placesIn(body).some(({ buffer }) => isFragmentScope(c.tree.scopeOf(buffer)));
-  inParallel(c, { dimensions: nest.map((loop) => dimensionOfLoop(c, loop, body)), isWhole }, (position) => {
+  const isOnLanes = c.tree
+    .placesIn(body)
+    .some(({ buffer, indices }) => warpsHoldRows(c, buffer) && indices[0] === outer.body.arguments[0]);
+  const dimensions = nest.map((loop) => dimensionOfLoop(c, loop, body));
+  inParallel(c, { dimensions, isWhole, isOnLanes }, (position) => {
     for (const [at, loop] of nest.entries()) counterOf(c, loop)(position[at]);
     c.moved({ jumps: undefined }, () => c.execute(body));
   });
@@ -231,7 +236,12 @@ function ifStatement(c: Context, { condition, thenBlock, elseBlock }: ViewOf<typ
     kernel && !parallel
       ? splitCondition(c.tree, kernel, condition, threads)
       : { passing: threads, onThreads: [], others: [condition] };
-  const rest = (): void => when(c, conjunction(c, split.others), () => c.execute(thenBlock), otherwise);
+  const rest = (): void => {
+    const holds = conjunction(c, split.others);
+    const fragments = holds.axes.length > 0 && !elseBlock && fragmentsOnLanes(c, thenBlock);
+    if (fragments && fragments.size > 0) inSomeWarps(c, holds, fragments, thenBlock);
+    else when(c, holds, () => c.execute(thenBlock), otherwise);
+  };
   if (split.passing.length === threads.length) rest();
   else if (split.passing.length === 0) otherwise?.();
   else {

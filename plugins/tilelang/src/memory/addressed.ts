@@ -180,8 +180,17 @@ export function load(c: Context, access: Access): Datum {
 }
 
 export function store(c: Context, access: Access, datum: Datum): void {
+  const { storage, indices } = access;
   const stored = cast(c, datum, storedType(access.storage.type));
   const window = windowOf(c, access);
+  const isInTmem =
+    storage.space === "tmem" && indices.every((form, dim) => isInside(form, storage.shape[dim]));
+  if (!window && isInTmem && c.position.warpBranch && access.mask.length > 0) {
+    // Tensor memory has no scatter, so what the mask hides is stored back.
+    const whole = { ...access, mask: [] };
+    store(c, whole, select(c, all(c, access.mask), cast(c, datum, access.storage.type), load(c, whole)));
+    return;
+  }
   const axes = window && axesOf(window.sides);
   if (!window || !axes || !covers(axes, stored.axes)) {
     const { operand, mask, axes: lanes, shape } = indexedOf(c, access, stored.axes);

@@ -39,6 +39,7 @@ export type Declaration = ViewOf<typeof BufferOp>;
 
 /** A buffer as the program sees it, which may be another shape and type over the same storage. */
 export interface Buffer {
+  readonly declaration: Value;
   readonly storage: Storage;
   readonly type: Type;
   readonly shape: readonly Affine[];
@@ -221,6 +222,7 @@ export function bufferOf(c: Context, value: Value): Buffer {
   );
   const offset = declaration.offset ? c.form(declaration.offset) : Affine.of(0);
   return {
+    declaration: value,
     storage: storageOf(c, owner),
     type: elementOf(c, declaration),
     shape,
