@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tilelang import ir as spans
+from tilelang.language import WSID
 from tvm import arith, tirx
 
 from tile_opt._errors import CompileError, Diagnostic
@@ -309,6 +310,10 @@ class _Printer:
         if node.attr_key == "thread_extent":
             bounds = [tirx.IntImm("int32", 0), node.value]
             self._loop("thread_binding", node.node.var, bounds, {"thread": node.node.thread_tag}, node.body)
+            return
+        if node.attr_key == WSID:
+            # It only names its statements for a schedule, and what they bind is seen after it.
+            self._statement(node.body)
             return
         attributes = {"value": node.value}
         if isinstance(node.node, tirx.CommReducer):

@@ -263,3 +263,15 @@ def test_a_copy_under_a_bound_stops_at_its_own_extent(length):
     x, y = randn(32, 8), torch.zeros(3, 32, 8)
     compile(heads)(x, y, length)
     close(y, (x * (torch.arange(32) < min(length, 16))[:, None]).expand(3, 32, 8))
+
+
+def test_names_that_are_bound_in_a_labelled_statement_outlive_it():
+    @T.prim_func
+    def shifted(X: T.Tensor((4, 8), "float32"), Y: T.Tensor((4, 8), "float32")):
+        with T.Kernel(4) as block:
+            with T.ws_op("place"):
+                row = (block + 1) % 4
+            T.copy(X[row, :], Y[block, :])
+
+    x = randn(4, 8)
+    close(compile(shifted, out_idx=-1)(x), x.roll(-1, 0))

@@ -181,7 +181,11 @@ function inTensorMemory(
       (matrix) =>
         regionOperand(c, matrix) ??
         (matrix === a && waits ? retyped(c, matrix) : undefined) ??
-        c.refuse(`tcgen05 cannot take ${describe(matrix.region)}`),
+        c.refuse(
+          matrix.buffer.type === matrix.buffer.storage.type
+            ? `tcgen05 cannot take ${describe(matrix.region)}`
+            : `tcgen05 cannot take a view of '${matrix.buffer.storage.name}' under another type; give it a buffer of its own`,
+        ),
     );
     c.emit(tcgen05.Tcgen05MmaOp, {
       a: x,
