@@ -25,21 +25,25 @@ sys.path[:1] = [str(BENCH), str(BENCH.parent / "python")]
 OTHERS = re.compile(
     r"^(amd|ascend|analyze|autodd|iket|plot_layout)/|_amd|cdna|sm120|(^|/)(test_|regression_)"
 )
+VERDICTS = ["not-tilelang", "imported", "compiled", "ran", "right", "refused", "differs", "faulted"]
 
 
 def scripts_in(root: Path) -> list[str]:
     texts = {str(path.relative_to(root)): path.read_text() for path in sorted(root.rglob("*.py"))}
-    runs = {name: "__main__" in text or not name.count("/") for name, text in texts.items()}
     return [
-        name for name, text in texts.items() if "Kernel(" in text and runs[name] and not OTHERS.search(name)
+        name
+        for name, text in texts.items()
+        if "Kernel(" in text and re.search(r"__main__|(?m:^(print\(|for ))", text) and not OTHERS.search(name)
     ]
 
 
 def read_results(path: Path) -> tuple[dict[str, Any], dict[str, str]]:
-    """The last word on each program, and how each script ended."""
+    """The last word on each program, and how each run ended. Over several runs, the last in VERDICTS."""
     lines = [json.loads(line) for line in path.read_text().splitlines()]
     endings = {line["script"]: line["cause"] for line in lines if not line["program"]}
-    return {line["program"]: line for line in lines if line["program"]}, endings
+    last = {(line["program"], line["script"]): line for line in lines if line["program"]}
+    ranked = sorted(last.values(), key=lambda line: VERDICTS.index(line["verdict"]))
+    return {line["program"]: line for line in ranked}, endings
 
 
 def report_coverage(programs: dict[str, Any], endings: dict[str, str]) -> None:
@@ -56,11 +60,13 @@ def report_coverage(programs: dict[str, Any], endings: dict[str, str]) -> None:
                 f"  {len(names):3} {cause}"
                 + "".join(f"\n        {name}" for name in names if verdict != "right")
             )
-    reached = {line["script"] for line in programs.values()}
+    reached = {line["script"].split()[0] for line in programs.values()}
     print("\nScripts that reached no program:")
     print(
         "".join(
-            f"  {script}: {ending[:110]}\n" for script, ending in endings.items() if script not in reached
+            f"  {script}: {ending[:110]}\n"
+            for script, ending in endings.items()
+            if script.split()[0] not in reached
         )
     )
 
@@ -108,6 +114,7 @@ def main() -> None:
     results.touch()
 
     from tilelang_examples.chosen import TIMED
+    from tilelang_examples.variants import command_lines
     from tilelang_examples.workers import Job, Workers
 
     if given.mode == "tests":
@@ -123,7 +130,11 @@ def main() -> None:
         if not torch.cuda.is_available():
             parser.error("speed needs a GPU")
     scripts = filter(re.compile(given.only).search, scripts_in(root) if given.mode == "coverage" else TIMED)
-    jobs = [Job(root, script, given.mode, given.oracle, results, given.timeout) for script in scripts]
+    jobs = [
+        Job(root, script, arguments, given.mode, given.oracle, results, given.timeout)
+        for script in scripts
+        for arguments in command_lines(script)
+    ]
     workers = Workers(are_reused=given.warm or given.mode != "compile-time")
     with workers, ThreadPoolExecutor(given.jobs) as threads:
         list(threads.map(workers.run, jobs))

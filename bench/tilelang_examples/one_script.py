@@ -7,6 +7,7 @@ import dataclasses
 import importlib
 import json
 import math
+import re
 import signal
 import sys
 import traceback
@@ -58,7 +59,7 @@ class Watcher:
     def report(self, record: Record, **changes: str) -> None:
         vars(record).update(changes)
         with self.job.results.open("a") as results:
-            print(json.dumps({"script": self.job.script, **dataclasses.asdict(record)}), file=results)
+            print(json.dumps({"script": self.job.command, **dataclasses.asdict(record)}), file=results)
 
     def _their_kernel(self, func: Any, settings: dict[str, Any]) -> Callable[..., Any]:
         if not self.is_simulated:
@@ -216,10 +217,11 @@ def _give_up(*_: object) -> None:
 
 
 @contextlib.contextmanager
-def _as_main(path: Path, log: Path, timeout: int) -> Iterator[None]:
+def _as_main(path: Path, job: Job) -> Iterator[None]:
     """Examples share a process, and so a warm compiler, but their helper modules have the same names."""
     signal.signal(signal.SIGALRM, _give_up)
-    signal.alarm(timeout)
+    signal.alarm(job.timeout)
+    log = job.results.with_name(f"{re.sub(r'[/ ]', '.', job.command)}.log")
     with (
         log.open("w") as file,
         contextlib.redirect_stdout(file),
@@ -227,7 +229,9 @@ def _as_main(path: Path, log: Path, timeout: int) -> Iterator[None]:
         contextlib.chdir(log.parent),
         # The alarm reaches only the main thread, which would wait for a backward pass in another.
         torch.autograd.set_multithreading_enabled(False),
-        mock.patch.multiple(sys, argv=[str(path)], path=[str(path.parent), *sys.path]),
+        mock.patch.multiple(
+            sys, argv=[str(path), *job.arguments.split()], path=[str(path.parent), *sys.path]
+        ),
     ):
         try:
             yield
@@ -242,13 +246,13 @@ def _as_main(path: Path, log: Path, timeout: int) -> Iterator[None]:
 
 
 def run_script(job: Job) -> Watcher:
-    path, log = job.root / job.script, job.results.with_name(f"{job.script.replace('/', '.')}.log")
+    path = job.root / job.script
     watcher = Watcher(job, is_simulated=target_of_gpu() != job.chip)
     tree = ast.parse(path.read_text())
     is_shrunk = watcher.is_simulated and job.mode != "compile-time"
     code = builtins.compile(shrunk(tree, job.script) if is_shrunk else tree, str(path), "exec")
     ending = ""
-    with _as_main(path, log, job.timeout):
+    with _as_main(path, job):
         try:
             with watcher.watching():
                 exec(code, {"__name__": "__main__", "__file__": str(path)})

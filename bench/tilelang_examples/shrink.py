@@ -13,7 +13,8 @@ _LIMITS = {
 }
 _BY_PATH = {
     # These take whole groups of sixteen tiles. TileLang reads a kernel's own literals from its file.
-    "aws/gemm|/gemm_mxfp8": {"n": 4096},
+    "aws/gemm": {"n": 4096},
+    "/gemm_mxfp8": {"m": 256, "n": 8192, "k": 512},
     "sm100|tcgen0?5|aws/": {"[mn]": 512, "group_size": 1},
     # Here the heads are the rows of a tile.
     "mla|nsa|decod": {"h|heads|h_q": 64},

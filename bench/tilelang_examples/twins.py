@@ -23,7 +23,7 @@ TOLERANCES = {1: 0.13, 2: 0.02, 4: 0.005, 8: 1e-9}
 @dataclass
 class Record:
     program: str
-    # not-tilelang, refused, imported, compiled, faulted, differs, ran or right
+    # One of main.py's VERDICTS.
     verdict: str = "imported"
     cause: str = ""
     figures: dict[str, float] = field(default_factory=dict)

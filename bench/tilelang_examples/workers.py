@@ -20,11 +20,16 @@ _GRACE_SECONDS = 30
 class Job:
     root: Path
     script: str
+    arguments: str
     mode: str
     # Whether the simulator also runs TileLang's own code, to compare with.
     oracle: bool
     results: Path
     timeout: int
+
+    @property
+    def command(self) -> str:
+        return f"{self.script} {self.arguments}".strip()
 
     @property
     def chip(self) -> str:
@@ -92,14 +97,14 @@ class Workers:
             worker.end()
 
     def run(self, job: Job) -> None:
-        print(job.script, file=sys.stderr, flush=True)
+        print(job.command, file=sys.stderr, flush=True)
         try:
             worker = self._idle.get_nowait()
         except queue.Empty:
             worker = _Worker()
         if cause := worker.failure_of(job):
             with job.results.open("a") as file:
-                print(json.dumps({"script": job.script, "program": "", "cause": cause}), file=file)
+                print(json.dumps({"script": job.command, "program": "", "cause": cause}), file=file)
         if cause or not self._are_reused:
             worker.end()
         else:
