@@ -44,6 +44,16 @@ test("a sum of two MMAs joins the accumulator", () => {
   expect(additions(loop("f16", "f32", body), FLOAT_ADDITION)).toBe(0);
 });
 
+test("a loop that subtracts carries the negation", () => {
+  const subtracting = (flags) =>
+    loop("f16", "f32", `${reordered("%s", "%p", "%q")} %next = arith.subf %acc, %s ${flags} : !acc`)
+      .replace("(%acc = %zero)", "(%acc = %start)")
+      .replace("%total =", "%start = tile.load %C : !acc\n %total =");
+  const subtractions = (flags) => additions(subtracting(flags), /\bsub(\.rn)?\.f32/g);
+  // Before and after the loop, against once in each iteration.
+  expect([subtractions("fastmath<reassoc>"), subtractions("")]).toEqual([64, 32]);
+});
+
 test("floats keep their order without reassoc", () => {
   const body = floats("")("%s", "%p", "%q") + floats("")("%next", "%acc", "%s");
   expect(additions(loop("f16", "f32", body), FLOAT_ADDITION)).toBe(64);

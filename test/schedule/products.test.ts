@@ -44,6 +44,7 @@ test.each([
   ["sm_90a", { input: "i8", sum: "i32" }],
   ["sm_90a", { input: "f32", k: 32, clauses: "transpose_b precision(tf32)" }],
   ["sm_90a", { input: "f8E4M3FN", clauses: "" }],
+  ["sm_90a", { input: "f8E5M2", clauses: "transpose_a transpose_b" }],
   ["sm_90a", { sum: "bf16", k: 128 }],
 ] as const)("%s multiplies %o", (target, shape) => {
   const clauses = "clauses" in shape ? shape.clauses : undefined;

@@ -45,10 +45,12 @@ import { gridPins, stagesPin } from "./loops/pins.ts";
 import { asCopy, isRowIndices } from "./loops/streams.ts";
 import { Sweep } from "./loops/sweep.ts";
 import { canCopyAsync, pairOf } from "./loops/transports.ts";
+import { countLoops } from "./normalize/counted-loops.ts";
 import type { Fetch } from "./normalize/fetches.ts";
 import { fetchAt } from "./normalize/fetches.ts";
 import { foldIntoMmas } from "./normalize/fold-mmas.ts";
 import { foldCopyOffsets, hoistInvariantLoads, unrollPageLoops } from "./normalize/loops.ts";
+import { findRectangles } from "./normalize/rectangles.ts";
 import { isExplicit } from "./plan-schedule.ts";
 
 /** Below this, the barriers of a loop without MMAs cost more than its loads' latency. */
@@ -203,7 +205,7 @@ interface Replacement {
 export const normalizePass = definePass({
   name: "tile-normalize",
   summary:
-    "Folds permutes and additions into MMAs, and turns loads, gathers and masked loads into copies that can run ahead.",
+    "Gives loops and accesses their plainest form, folds permutes and additions into MMAs, and turns loads into copies that can run ahead.",
   anchor: FuncOp,
   options: { prefetch: prefetchOption },
   run(written, { prefetch }) {
@@ -217,7 +219,10 @@ export const normalizePass = definePass({
       root: Operation,
       rewrite: (grid: Grid, context: Pick<Context, "facts">) => Operation,
     ): Operation => mapGrids(root, (grid) => (isPortable(grid) ? rewrite(grid, factsOf(root)) : grid.op));
-    const func = [unrollPageLoops, foldCopyOffsets, hoistInvariantLoads].reduce(eachPortable, written);
+    const func = [countLoops, findRectangles, unrollPageLoops, foldCopyOffsets, hoistInvariantLoads].reduce(
+      eachPortable,
+      written,
+    );
     return mapGrids(func, (grid) => {
       const folded = GridOp.view(gridPins.prefetch.set(foldIntoMmas(grid), undefined));
       return new Normalizer(folded, gridPins.prefetch.of(grid.op) ?? prefetch, factsOf(func)).run();

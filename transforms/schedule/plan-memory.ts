@@ -4,19 +4,11 @@ import { ForOp } from "../../dialects/scf/index.ts";
 import { AllocOp, GemmOp, sharedType } from "../../dialects/tile/index.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
 import { sharedLayoutOf } from "../../dialects/tile/shared-layout.ts";
-import {
-  collect,
-  emitWarning,
-  LoopLike,
-  type Operation,
-  TensorType,
-  UseIndex,
-  type Value,
-} from "../../ir/index.ts";
+import { collect, emitWarning, type Operation, TensorType, UseIndex, type Value } from "../../ir/index.ts";
 import type { Spending } from "./budgets.ts";
 import type { Context } from "./loops/grid-pass.ts";
 import { slotsPin, stagesPin, stagingPin } from "./loops/pins.ts";
-import { type Store, stagingUnitOf } from "./loops/staging.ts";
+import { isEpilogue, type Store, stagingUnitOf } from "./loops/staging.ts";
 import type { Stream } from "./loops/streams.ts";
 
 /** Barriers, and the padding that aligns buffers. */
@@ -120,12 +112,8 @@ export function planMemory(grid: Grid, request: MemoryRequest, context: Context)
     free -= consumerGroups * bytes;
     pinned.set(store.op, stagingPin.set(store.op, bytes));
   };
-  const isInLoop = ({ op }: Store): boolean =>
-    UseIndex.of(grid.op)
-      .ancestors(op)
-      .some((outer) => outer.hasTrait(LoopLike));
-  const epilogues = stores.filter((store) => !isInLoop(store));
-  stores.filter(isInLoop).forEach(stage);
+  const epilogues = stores.filter((store) => isEpilogue(store, grid));
+  stores.filter((store) => !epilogues.includes(store)).forEach(stage);
   if (repeated.some((stream) => isLong(stream, context))) deepen(3, 0);
   for (const { alloc, buffer } of perPoint) {
     const doubled = persistent && depth > 1 && bytesOf(buffer) <= free;

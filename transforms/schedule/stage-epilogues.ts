@@ -114,7 +114,7 @@ function stageStores(grid: Grid, context: Context): Operation {
 
   function prepare(store: Store, sweep: Sweep): void {
     const { builder } = sweep;
-    const staging = sweep.beforeScope(() => new Staging(builder, store, bytesFor(store)));
+    const staging = sweep.beforeScope(() => new Staging(builder, store, bytesFor(store), grid, context));
     stagings.set(store.op, staging);
     if (!consumers || !slices.get(store.op)) return;
     const handOver = sweep.beforeScope(() => new HandOver(builder, staging));

@@ -17,7 +17,7 @@ _OPS = {
     "mul": ("arith.mulf", "arith.muli", "arith.muli", "arith.andi"),
     "truediv": ("arith.divf", None, None, None),
     "floordiv": (None, "arith.floordivsi", "arith.divui", None),
-    "mod": ("arith.remf", None, "arith.remui", None),
+    "mod": ("arith.remf", "arith.remsi", "arith.remui", None),
     "pow": ("math.powf", "math.ipowi", "math.ipowi", None),
     "and_": (None, "arith.andi", "arith.andi", "arith.andi"),
     "or_": (None, "arith.ori", "arith.ori", "arith.ori"),
@@ -46,10 +46,16 @@ def _apply(name: str, a: Operand, b: Operand, kind: Kind) -> Tile:
     if not op:
         raise error(f"'{name.rstrip('_')}' does not take {kind.dtype}")
     flags = fast_math_flags() if kind.dtype.is_floating_point else ""
-    if op == "arith.addf" and any(isinstance(x, Tile) and x.is_mma for x in (a, b)):
+    if op in ("arith.addf", "arith.subf") and any(isinstance(x, Tile) and x.is_mma for x in (a, b)):
         flags = flags or " fastmath<reassoc>"
     op = _SKIPPING_NAN.get(op, op) if current().fast_math else op
     return make(f"{op} {converted(a, kind).name}, {converted(b, kind).name}{flags}", kind)
+
+
+def _floored_remainder(x: Tile, y: Tile, kind: Kind) -> Tile:
+    """Unlike `x - x // y * y`, this has a range that the compiler can work out."""
+    rest = _apply("mod", x, y, kind)
+    return where((rest != 0) & ((rest < 0) != (y < 0)), rest + y, rest)
 
 
 def _compute(name: str, a: Operand, b: Operand, kind: Kind) -> Tile:
@@ -57,12 +63,12 @@ def _compute(name: str, a: Operand, b: Operand, kind: Kind) -> Tile:
     if name == "pow" and not isinstance(b, Tile) and b in range(1, _LARGEST_SPELLED_POWER + 1):
         return functools.reduce(operator.mul, [converted(a, kind)] * int(b))
     if name == "mod" and kind.dtype.kind == "int":
-        x = converted(a, kind)
-        return x & (int(b) - 1) if isinstance(b, int) and b > 0 and b.bit_count() == 1 else x - x // b * b
+        if isinstance(b, int) and b > 0 and b.bit_count() == 1:
+            return converted(a, kind) & (int(b) - 1)
+        return _floored_remainder(converted(a, kind), converted(b, kind), kind)
     if name in ("mod", "floordiv") and is_float:
         x, y = converted(a, kind), converted(b, kind)
-        rest = _apply("mod", x, y, kind)
-        rest = where((rest != 0) & ((rest < 0) != (y < 0)), rest + y, rest)
+        rest = _floored_remainder(x, y, kind)
         return rest if name == "mod" else where(y == 0, x / y, unary("roundeven", (x - rest) / y))
     return _apply(name, a, b, kind)
 

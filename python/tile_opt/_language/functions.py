@@ -137,7 +137,9 @@ def num_sms() -> Tile:
     """The device's number of SMs, for sizing a grid."""
     builder = current()
     with builder.inside(builder.entry):
-        return make("tile.multiprocessors", Kind((), int64, weak=True))
+        count = make("tile.multiprocessors", Kind((), int64, weak=True))
+    count.is_positive = True
+    return count
 
 
 def print(*values: object) -> None:

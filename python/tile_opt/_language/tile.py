@@ -33,6 +33,8 @@ class Tile:
         self.kind = kind
         # It comes straight from `@`, so what is added to it may join the MMA's own sum.
         self.is_mma = False
+        # As the step of a range, it needs no code for counting down.
+        self.is_positive = False
         # Of an integer scalar: itself as a polynomial of others, by which a slice's length is found.
         self.form: integers.Form | None = None
         # Of a scalar that follows from tensors' extents alone: specialises the kernel on those, and gives it.

@@ -138,7 +138,7 @@ class Carried:
 def counted_loop(bounds: Range, carried: Carried, body: Callable[[Tile], object]) -> None:
     builder = current()
     start, stop, step = bounds.start, bounds.stop, bounds.step
-    ascends = not isinstance(step, Tile) and step > 0
+    ascends = step.is_positive if isinstance(step, Tile) else step > 0
     if not isinstance(step, Tile) and step == 0:
         raise error("the step of a range must not be zero")
     # An scf.for only counts up.

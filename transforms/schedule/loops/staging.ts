@@ -1,6 +1,6 @@
 /** How a tensor is cut into chunks of columns on its way to global memory by TMA. */
 
-import { TmaStoreCommitOp, TmaStoreOp } from "../../../dialects/nvgpu/index.ts";
+import { TmaStoreCommitOp, TmaStoreOp, TmaStoreWaitOp } from "../../../dialects/nvgpu/index.ts";
 import {
   AllocOp,
   AtomicAddOp,
@@ -25,8 +25,10 @@ import {
   elementCount,
   f16,
   f32,
+  findOp,
   hasType,
   i32,
+  LoopLike,
   type Operation,
   substitute,
   TensorType,
@@ -39,7 +41,7 @@ import {
 import { LINE_BYTES } from "../../../layout/index.ts";
 import type { Context } from "./grid-pass.ts";
 import { Integers } from "./integers.ts";
-import { objectionToLateWrite, objectionToTma, pairOf } from "./transports.ts";
+import { objectionToLateWrite, objectionToTma, pairOf, REWRITTEN } from "./transports.ts";
 
 /** A `tile.store`, or a `tile.atomic_add` of a tensor. */
 export interface Store {
@@ -51,6 +53,8 @@ export interface Store {
 
 /** Of an accumulator. */
 const ROWS_PER_WARP = 16;
+
+const PAST_ANY_TENSOR = 2 ** 31;
 
 /** What a TMA reduction can add. */
 const ADDABLE: readonly Type[] = [f16, bf16, f32, i32];
@@ -130,15 +134,21 @@ export function canStage(store: Store, grid: Grid, context: Context): boolean {
   const destination = columnsOf(store, chunkColumns(store), (offset) => offset);
   if (!destination || !context.target.features.has("tma")) return false;
   if (store.adds && !ADDABLE.includes(store.value.type.element)) return false;
-  // Each chunk's offset is a sum, which must be known not to wrap.
-  if (destination.offsets.some((offset) => context.facts.range(offset).max === Infinity)) return false;
   const source = whole(
     new Value(sharedType(withColumns(store, chunkColumns(store)), store.value.type.element)),
   );
-  return (
-    !objectionToTma(pairOf({ source, destination }), context) &&
-    !objectionToLateWrite(store.op, destination.buffer, grid)
-  );
+  const objection = objectionToLateWrite(store.op, destination.buffer, grid);
+  const canWait = objection === REWRITTEN && isEpilogue(store, grid);
+  return !objectionToTma(pairOf({ source, destination }), context) && (!objection || canWait);
+}
+
+/** Whether the store is in no loop, or shares its loop with an inner loop, as in a loop over tiles. */
+export function isEpilogue({ op }: Store, grid: Grid): boolean {
+  const loop = UseIndex.of(grid.op)
+    .ancestors(op)
+    .find((outer) => outer.hasTrait(LoopLike));
+  const isInnerLoop = (inner: Operation): boolean => inner !== loop && inner.hasTrait(LoopLike);
+  return !loop || !!findOp(loop, isInnerLoop);
 }
 
 /** A store's shared buffers. The tensor goes out in batches of columns, and batch i uses slot i modulo `slots`. */
@@ -147,12 +157,20 @@ export class Staging {
   readonly slots: number;
   readonly #width: number;
   readonly #buffer: Value;
+  /** A chunk's offset is a sum, and TMA needs proof that it is not negative. */
+  readonly #mayWrap: boolean;
+  /** TMA's stores land in any order, so each run of the store waits for the one before, which is long done. */
+  readonly #isRewritten: boolean;
 
   constructor(
     private readonly builder: Builder,
     readonly store: Store,
     bytes: number,
+    grid: Grid,
+    { facts }: Context,
   ) {
+    this.#isRewritten = objectionToLateWrite(store.op, store.destination.buffer, grid) === REWRITTEN;
+    this.#mayWrap = store.destination.offsets.some((offset) => facts.range(offset).max === Infinity);
     const width = chunkColumns(store);
     const chunks = Math.floor(columnCount(store) / width);
     const room = Math.floor(bytes / chunkBytesOf(store));
@@ -181,6 +199,7 @@ export class Staging {
       batch * this.#width,
       this.#width,
     );
+    if (batch === 0 && this.#isRewritten) this.builder.create(TmaStoreWaitOp, { pending: 0 });
     this.builder.create(TmaStoreOp, {
       source: this.#slotOf(batch),
       destination,
@@ -216,9 +235,12 @@ export class Staging {
   }
 
   #target(store: Store, start: number, columns: number): RegionOperand {
-    return (
-      columnsOf(store, columns, (offset) => new Integers(this.builder).offset(offset, start)) ??
-      store.destination
-    );
+    const integers = new Integers(this.builder);
+    const shift = (offset: Index): Index =>
+      integers.offset(
+        this.#mayWrap && typeof offset !== "number" ? integers.min(offset, PAST_ANY_TENSOR) : offset,
+        start,
+      );
+    return columnsOf(store, columns, shift) ?? store.destination;
   }
 }

@@ -168,6 +168,8 @@ function areAlternatives(a: Operation, b: Operation, uses: UseIndex): boolean {
   return !repeats && isInThen(a) !== isInThen(b);
 }
 
+export const REWRITTEN = "a later iteration might write the same elements";
+
 /** Why a write may not be left under way until the block ends, if anything else could touch its elements. */
 export function objectionToLateWrite(op: Operation, memref: Value, grid: Grid): string | undefined {
   const uses = UseIndex.of(grid.op);
@@ -186,7 +188,7 @@ export function objectionToLateWrite(op: Operation, memref: Value, grid: Grid): 
       (outer) =>
         outer.hasTrait(LoopLike) && !pointsPin.of(outer) && !(written && movesOn(written, outer, uses)),
     );
-  return repeats ? "a later iteration might write the same elements" : undefined;
+  return repeats ? REWRITTEN : undefined;
 }
 
 /** Whether each iteration of a loop takes the region past all of its earlier places, along some axis. */

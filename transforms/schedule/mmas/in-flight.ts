@@ -12,10 +12,11 @@ import * as pipe from "../../../dialects/pipe/index.ts";
 import { buildFor, buildWhen, yieldedBy } from "../../../dialects/scf/index.ts";
 import { isValueOperand } from "../../../dialects/tile/index.ts";
 import {
-  type Builder,
+  Builder,
   bodyOf,
   discardableAttributes,
   i1,
+  mapBlocks,
   type Operation,
   type Value,
 } from "../../../ir/index.ts";
@@ -40,6 +41,12 @@ function accumulatorLanes({ body, mmas, uses }: MmaLoop): number[] | undefined {
     return false;
   });
   return covered === mmas.length ? lanes : undefined;
+}
+
+/** The branch, which first waits for the MMAs in flight. */
+function afterWait(branch: Operation): Operation {
+  const wait = new Builder(branch.location).create(WgmmaWaitOp, { pending: 0 }).op;
+  return mapBlocks(branch, (block) => block.withOperations([wait, ...block.operations]));
 }
 
 export function keepInFlight(loop: MmaLoop, builder: Builder): readonly Value[] | undefined {
@@ -71,6 +78,7 @@ export function keepInFlight(loop: MmaLoop, builder: Builder): readonly Value[] 
     const copy = (op: Operation): void => {
       const mma = mmas.find(({ wait }) => wait === op);
       if (mma) mapping.set(mma.result, current(mma.wgmma.result));
+      else if (loop.fills.includes(op)) builder.clone(afterWait(op), mapping);
       else if (!releases.includes(op)) builder.clone(op, mapping);
       if (mma !== mmas[0]) return;
       builder.create(WgmmaWaitOp, { pending: 1 }, { location: op.location });

@@ -32,8 +32,8 @@ interface Stages {
   readonly handed: readonly Value[];
 }
 
-function stagesOf({ op: loop, body, mmas, uses }: MmaLoop): Stages | undefined {
-  const last = mmas.at(-1);
+function stagesOf({ op: loop, body, mmas, fills, uses }: MmaLoop): Stages | undefined {
+  const last = fills.length === 0 ? mmas.at(-1) : undefined;
   const lane = last && mmas.length > 1 ? yieldedBy(body).indexOf(last.result) : -1;
   if (!last || lane < 0 || uses.users(last.result).length > 1) return undefined;
   const operations = bodyOf(body);

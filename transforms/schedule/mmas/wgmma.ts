@@ -4,10 +4,10 @@ import { registersAtEntry, SCALAR_REGISTERS } from "../../../analysis/register-p
 import { AddFOp, constant } from "../../../dialects/arith/index.ts";
 import { WgmmaOp, WgmmaWaitOp } from "../../../dialects/nvgpu/index.ts";
 import { ConcatOp, GemmOp, isValueOperand, whole } from "../../../dialects/tile/index.ts";
-import { type Builder, i1, Operation, tensorType, Value } from "../../../ir/index.ts";
+import { type Builder, FloatType, f16, i1, Operation, tensorType, Value } from "../../../ir/index.ts";
 import { limits } from "../../../targets/index.ts";
 import { Dependences } from "../loops/dependences.ts";
-import { isScaled, withSidesLoaded } from "./expansions.ts";
+import { isPlain, isScaled, withSidesLoaded } from "./expansions.ts";
 import {
   alongK,
   type Gemm,
@@ -19,6 +19,7 @@ import {
   type Site,
 } from "./instruction.ts";
 import { withKContiguous } from "./tf32-operands.ts";
+import { Tiles } from "./tiles.ts";
 
 /** How many fp8 MMAs the tensor cores sum before the sum moves to an f32 register. */
 const PROMOTION_INTERVAL = 128;
@@ -84,10 +85,22 @@ function needsWholeA(gemm: Gemm, { warps, grid }: Site): boolean {
   return [...slice].some((item) => item instanceof Operation && GemmOp.is(item));
 }
 
+/** wgmma transposes only 16-bit operands, and every fp8 value is an f16 value. */
+function inF16IfTransposed(gemm: Gemm, builder: Builder): Gemm {
+  const { m, n, k, elements } = problemOfGemm(gemm);
+  const isFp8 = [elements.a, elements.b].every((type) => FloatType.is(type) && type.width === 8);
+  if (!isFp8 || !isPlain(gemm) || (gemm.transposeB && !gemm.transposeA)) return gemm;
+  const tiles = new Tiles(builder);
+  const a = tiles.widen(tiles.load(gemm.a, gemm.transposeA ? [k, m] : [m, k]), f16);
+  const b = tiles.widen(tiles.load(gemm.b, gemm.transposeB ? [n, k] : [k, n]), f16);
+  return { ...gemm, a: whole(a), b: whole(b), precision: undefined };
+}
+
 /** Waits for each MMA at once. `tile-overlap-mmas` moves the waits. */
 export const wgmma: Instruction = {
   name: "wgmma",
-  prepare: (gemm, builder) => withKContiguous(withSidesLoaded(builder, gemm), builder),
+  prepare: (gemm, builder) =>
+    inF16IfTransposed(withKContiguous(withSidesLoaded(builder, gemm), builder), builder),
   stages: (gemm, site) => ({ a: gemm.transposeA || needsWholeA(gemm, site), b: true }),
   objection: (gemm, { warps, facts }) =>
     isScaled(gemm)

@@ -1,11 +1,12 @@
 /** Folds what stands around a `tile.gemm` into it. */
 
 import * as arith from "../../../dialects/arith/index.ts";
+import { ForOp, yieldedBy } from "../../../dialects/scf/index.ts";
 import type { RegionOperand } from "../../../dialects/tile/index.ts";
 import { GemmOp, GridOp, LoadOp, PermuteOp, whole } from "../../../dialects/tile/index.ts";
 import type { Grid } from "../../../dialects/tile/scope.ts";
 import type { ViewOf } from "../../../ir/index.ts";
-import { effectsOf, mapOps, type Operation, UseIndex, type Value, walk } from "../../../ir/index.ts";
+import { effectsOf, mapOps, type Operation, UseIndex, Value, walk } from "../../../ir/index.ts";
 import { Sweep } from "../loops/sweep.ts";
 
 /** B is read from shared memory in either order. So is an A that comes straight from memory. */
@@ -30,12 +31,18 @@ interface Addition {
   readonly x: Value;
 }
 
+function isUsedOnce(value: Value, uses: UseIndex): boolean {
+  return (
+    [...new Set(uses.users(value))].flatMap(({ operands }) => operands).filter((it) => it === value)
+      .length === 1
+  );
+}
+
 function chainEndingIn(last: Value, uses: UseIndex): Operation[] | undefined {
   const chain: Operation[] = [];
   for (let value = last; chain.length === 0 || Number(arith.uniformConstant(value, uses)) !== 0; ) {
     const gemm = GemmOp.match(uses.definingOp(value));
-    const readers = [...new Set(uses.users(value))].flatMap(({ operands }) => operands);
-    if (!gemm || readers.filter((operand) => operand === value).length > 1) return undefined;
+    if (!gemm || !isUsedOnce(value, uses)) return undefined;
     chain.push(gemm.op);
     value = gemm.c;
   }
@@ -83,10 +90,55 @@ function foldAdditions(grid: Operation): Operation {
   return additions.size > 0 ? foldAdditions(swept) : swept;
 }
 
+/** A loop that only subtracts MMAs from a value carries its negation instead, since MMAs can only add. */
+function negateAccumulators(grid: Operation): Operation {
+  const uses = UseIndex.of(grid);
+  const subtractionAt = ({ body }: ViewOf<typeof ForOp>, lane: number): Operation | undefined => {
+    const [carried, next] = [body.arguments[lane + 1], yieldedBy(body)[lane]];
+    const op = uses.definingOp(next);
+    const subtracts = op && (arith.SubIOp.is(op) || arith.SubFOp.match(op)?.fastmath.includes("reassoc"));
+    const isAlone =
+      subtracts && op.operands[0] === carried && isUsedOnce(carried, uses) && isUsedOnce(next, uses);
+    return isAlone && chainEndingIn(op.operands[1], uses) ? op : undefined;
+  };
+  const subtractions = new Set<Operation>();
+  return Sweep.over(GridOp.view(grid), (op, sweep) => {
+    const { builder } = sweep;
+    if (subtractions.has(op)) {
+      const [lhs, rhs] = op.operands;
+      const fastmath = arith.SubFOp.match(op)?.fastmath;
+      const sum = fastmath
+        ? builder.create(arith.AddFOp, { lhs, rhs, fastmath })
+        : builder.create(arith.AddIOp, { lhs, rhs });
+      return sweep.replace(op, [sum.result]);
+    }
+    const loop = ForOp.match(op);
+    const lanes = loop?.inits.map((_, lane) => subtractionAt(loop, lane)) ?? [];
+    if (!loop || !lanes.some(Boolean)) return false;
+    const negated = (rhs: Value, lane: number): Value => {
+      if (!lanes[lane]) return rhs;
+      const operands = { lhs: arith.constant(builder, 0, rhs.type), rhs };
+      return (
+        arith.SubFOp.is(lanes[lane])
+          ? builder.create(arith.SubFOp, operands)
+          : builder.create(arith.SubIOp, operands)
+      ).result;
+    };
+    for (const subtraction of lanes) if (subtraction) subtractions.add(subtraction);
+    const swept = ForOp.update(sweep.swept(op), { inits: loop.inits.map(negated) });
+    const { results } = builder.insert(
+      swept.with({ results: op.results.map(({ type }) => new Value(type)) }),
+    );
+    return sweep.replace(op, results.map(negated));
+  });
+}
+
 export function foldIntoMmas(grid: Grid): Operation {
   return foldAdditions(
-    mapOps(grid.op, (op) =>
-      GemmOp.is(op) ? foldPermutes(GemmOp.view(op), UseIndex.of(grid.op)) : undefined,
+    negateAccumulators(
+      mapOps(grid.op, (op) =>
+        GemmOp.is(op) ? foldPermutes(GemmOp.view(op), UseIndex.of(grid.op)) : undefined,
+      ),
     ),
   );
 }
