@@ -47,7 +47,7 @@ function counterOf(
   const isSetup = (op: Operation): boolean =>
     isEffectFree(op) && op.regions.length === 0 && op.operands.every(isInvariant);
   const next = position < 0 ? undefined : uses.producer(yieldedBy(after)[position], arith.AddIOp);
-  const step = next?.lhs === after.arguments[position] ? facts.constant(next.rhs) : undefined;
+  const step = next && next.lhs === after.arguments[position] ? facts.constant(next.rhs) : undefined;
   if (!step || step < 0 || !isInvariant(end) || !setup.every(isSetup) || bitWidth(counter.type) < 32)
     return undefined;
   // A counter that wrapped would go on, where that of an `scf.for` must not get so far.

@@ -134,11 +134,10 @@ function negateAccumulators(grid: Operation): Operation {
 }
 
 export function foldIntoMmas(grid: Grid): Operation {
-  return foldAdditions(
-    negateAccumulators(
-      mapOps(grid.op, (op) =>
-        GemmOp.is(op) ? foldPermutes(GemmOp.view(op), UseIndex.of(grid.op)) : undefined,
-      ),
-    ),
+  const permuted = mapOps(grid.op, (op) =>
+    GemmOp.is(op) ? foldPermutes(GemmOp.view(op), UseIndex.of(grid.op)) : undefined,
   );
+  const added = foldAdditions(permuted);
+  const negated = negateAccumulators(added);
+  return negated === added ? added : foldAdditions(negated);
 }

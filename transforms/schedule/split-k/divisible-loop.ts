@@ -29,6 +29,7 @@ import {
 import { elementTypeOf, sameShape, tensorType } from "../../../ir/types.ts";
 import { buffersWrittenBy } from "../loops/dependences.ts";
 import { Integers } from "../loops/integers.ts";
+import { stagingPin } from "../loops/pins.ts";
 import { streamsOf } from "../loops/streams.ts";
 import { isExplicit } from "../plan-schedule.ts";
 import { Merge } from "./merge.ts";
@@ -175,7 +176,9 @@ export class DivisibleLoop {
       const value = TensorType.is(result.type)
         ? result
         : builder.create(SplatOp, { value: result, result: storedType(result) }).result;
-      builder.create(StoreOp, { value, destination: { buffer: workspace[lane], offsets: [slot] } });
+      // A thread's f32 pairs fill whole sectors, and no further work would run under a staged store.
+      const destination = { buffer: workspace[lane], offsets: [slot] };
+      builder.create(StoreOp, { value, destination }, { attributes: stagingPin.attributes(0) });
     }
   }
 
