@@ -87,6 +87,40 @@ const workloads: Record<string, { args: Args; uses?: RegExp[]; avoids?: RegExp[]
     // The mask of the last columns has a loop of its own, although an inner loop multiplies.
     uses: [/(wgmma\.mma_async[\s\S]*?){8}/],
   },
+  mamba2: {
+    args: {
+      X: "random:1x130x2x64",
+      dt: HostTensor.from("f32", [1, 130, 2], (i) => (1 + (i % 5)) / 50),
+      A: [-1, -0.25],
+      ...each("Bm Cm", "random:1x130x128"),
+      Y: "zeros:1x130x2x64",
+    },
+  },
+  moe_router: {
+    args: { logits: "random:70x64", ...each("ids w", "zeros:70x8"), counts: "zeros:64" },
+    // Its 32x8 results take the rows of its 32x64 scores.
+    avoids: [/(bar\.sync[\s\S]*?){2}/],
+  },
+  moe_down: {
+    args: {
+      Hid: "random:256x72",
+      W: "random:2x136x72",
+      tok: Array.from({ length: 256 }, (_, i) => (i * 37) % 91),
+      wt: "random:256",
+      expert: [1, 0],
+      Y: "zeros:90x136",
+    },
+  },
+  windowed_attention: {
+    args: {
+      Q: "random:1x2x300x128",
+      ...each("K V", "random:1x1x300x128"),
+      O: "zeros:1x2x300x128",
+      window: 150,
+      scale: 0.09,
+      cap: 50,
+    },
+  },
   layernorm_backward: {
     args: {
       ...each("X dY", "random:19x4096"),
