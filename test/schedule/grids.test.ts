@@ -132,3 +132,33 @@ test.each([0, 3])("tile.split_k = %i adds the parts up in a second grid", (parts
   });
   expect(ptx.match(/\.entry/g)).toHaveLength(2);
 });
+
+test.each([
+  [64, true],
+  [72, false],
+])("stores of %i columns that overlap in a loop over tiles land in order", (columns, isStaged) => {
+  const source = `!acc = tensor<64x${columns}xf32>
+func.func @k(%A: memref<64x128xf16> {tile.align = 16}, %B: memref<72x128xf16> {tile.align = 16}, %C: memref<64x256xf16> {tile.align = 16}, %K: index) {
+  %c0 = arith.constant 0 : index
+  %c8 = arith.constant 8 : index
+  %c32 = arith.constant 32 : index
+  %c64 = arith.constant 64 : index
+  tile.grid (%block) to (1) step (1) warps(4) attributes {tile.ping_pong_tiles = false} {
+    scf.for %tile = %c0 to %c32 step %c8 {
+      %zero = arith.constant dense<0.0> : !acc
+      %sum = scf.for %k = %c0 to %K step %c64 iter_args(%acc = %zero) -> (!acc) {
+        %a = tile.load %A[0, %k] : tensor<64x64xf16>
+        %b = tile.load %B[0, %k] : tensor<${columns}x64xf16>
+        %next = tile.gemm %a, %b, %acc transpose_b : !acc
+        scf.yield %next : !acc
+      }
+      %half = arith.truncf %sum : !acc to tensor<64x${columns}xf16>
+      %column = arith.subi %c32, %tile : index
+      tile.store %half to %C[0, %column]
+    }
+  }
+  return
+}`;
+  const { ptx } = checkKernel(source, { target: "sm_90a", args: { K: 128 }, schedules: [0, 1] });
+  expect(/cp\.async\.bulk\.tensor\.2d\.global/.test(ptx)).toBe(isStaged);
+});

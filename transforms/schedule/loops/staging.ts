@@ -138,7 +138,9 @@ export function canStage(store: Store, grid: Grid, context: Context): boolean {
     new Value(sharedType(withColumns(store, chunkColumns(store)), store.value.type.element)),
   );
   const objection = objectionToLateWrite(store.op, destination.buffer, grid);
-  const canWait = objection === REWRITTEN && isEpilogue(store, grid);
+  // Columns that go straight from registers would not wait for the TMA stores of an earlier iteration.
+  const isAllStaged = columnCount(store) % chunkColumns(store) === 0;
+  const canWait = objection === REWRITTEN && isAllStaged && isEpilogue(store, grid);
   return !objectionToTma(pairOf({ source, destination }), context) && (!objection || canWait);
 }
 
