@@ -67,6 +67,24 @@ describe("layouts are chosen by cost", () => {
   });
 });
 
+describe("the slices of two tensors, taken in turn", () => {
+  const slices = ["%a[%row, 0]", "%b[%row, 0]", "%a[3, 0]", "%b[3, 0]"].map(
+    (slice, i) => `%s${i} = tile.slice ${slice} : tensor<16x128xf32>\n tile.store %s${i} to %Y[${16 * i}, 0]`,
+  );
+  const source = kernel(
+    "%X: memref<256x128xf32>, %Y: memref<64x128xf32>, %row: index",
+    `%a = tile.load %X[0, 0] : tensor<128x128xf32>
+    %b = tile.load %X[128, 0] : tensor<128x128xf32>
+    ${slices.join("\n")}`,
+    16,
+  );
+  const storesOn = (target) => count(run(source, target, { args: { row: 5 } }).ptx, /st\.shared/g);
+
+  test("share a store each where both fit in shared memory, and still run where they do not", () => {
+    expect(storesOn("sm_86")).toBe(2 * storesOn("sm_80"));
+  });
+});
+
 describe("chained MMAs", () => {
   const chain = (element, precision, second) =>
     kernel(

@@ -167,3 +167,59 @@ describe("a GEMM gets TMA, a pipeline and MMAs in flight", () => {
     expect(ptx).not.toMatch(/ld\.global/);
   });
 });
+
+describe.each(["i32", "i64"])("nested whiles that count in %s", (type) => {
+  const loop = (id, from, step, init, body) => `
+    %r${id}:2 = scf.while (%at${id} = ${from}, %sum${id} = ${init}) : (${type}, ${type}) -> (${type}, ${type}) {
+      %more${id} = arith.cmpi sgt, %end, %at${id} : ${type}
+      scf.condition(%more${id}) %at${id}, %sum${id} : ${type}, ${type}
+    } do {
+    ^bb0(%k${id}: ${type}, %acc${id}: ${type}):
+      %step${id} = arith.constant ${step} : ${type}
+      ${body}
+      %on${id} = arith.addi %k${id}, %step${id} : ${type}
+      scf.yield %on${id}, %next${id} : ${type}, ${type}
+    }`;
+  const source = (step) => {
+    const inner = loop("B", "%kA", step, "%accA", `%nextB = arith.xori %accB, %kB : ${type}`);
+    return `func.func @k(%Y: memref<2x${type}>, %from: ${type}, %to: i8) {
+      %end = arith.extsi %to : i8 to ${type}
+      tile.grid (%block) to (1) step (1) warps(1) {
+        ${loop("A", "%from", step, "%from", `${inner}\n %nextA = arith.addi %rB#0, %rB#1 : ${type}`)}
+        tile.set %rA#0 to %Y[0]
+        tile.set %rA#1 to %Y[1]
+      }
+      return
+    }`;
+  };
+
+  test.each([
+    [3, -5, 7],
+    [3, 9, 2],
+    [2 ** 30, -(2 ** 31), 100],
+  ])("keep their last counters, in steps of %i from %i to %i", (step, from, to) => {
+    expect(checkRewrite(source(step), "tile-normalize", { from, to })).not.toContain("scf.while");
+    checkKernel(source(step), { target: "sm_80", args: { from, to } });
+  });
+});
+
+test("a gathered operand that is too large for shared memory stays in registers", () => {
+  const source = `func.func @k(%A: memref<?x?xf16>, %B: memref<256x16xf16>, %C: memref<256x16xf32>) {
+    tile.grid (%block) to (1) step (1) warps(16) {
+      %rows = tile.iota dim(0) : tensor<256x256xi32>
+      %columns = tile.iota dim(1) : tensor<256x256xi32>
+      %a = tile.gather_nd %A[%rows, %columns] : tensor<256x256xf16>
+      %b = tile.load %B : tensor<256x16xf16>
+      %zero = arith.constant dense<0.0> : tensor<256x16xf32>
+      %c = tile.gemm %a, %b, %zero : tensor<256x16xf32>
+      tile.store %c to %C
+    }
+    return
+  }`;
+  const { diagnostics } = checkKernel(source, {
+    target: "sm_86",
+    args: { A: "random:250x200" },
+    assemble: false,
+  });
+  expect(diagnostics.map(({ message }) => message).join()).toContain("operands into registers");
+});

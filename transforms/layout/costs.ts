@@ -106,8 +106,9 @@ export function costOf(plan: LayoutPlan, graph: TensorGraph): PlanCost {
   }
   for (const [value, uses] of plan.demands) {
     const from = plan.produced.get(value);
-    for (const { layout: wanted } of from ? uses : []) {
-      const copy = cheapestCopy(value, graph.producers.get(value), from ?? wanted, wanted);
+    if (!from) continue;
+    for (const { layout: wanted } of uses) {
+      const copy = cheapestCopy(value, graph.producers.get(value), from, wanted);
       const often = copy.cycles * graph.frequencyOf(value);
       if (often > 0) disagreements.push({ value, wanted, cycles: often });
       cycles += often;

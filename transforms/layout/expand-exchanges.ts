@@ -20,6 +20,7 @@ import {
 import { layoutOf } from "../../dialects/tile/layout-attrs.ts";
 import { ExtractOp } from "../../dialects/tile/ops/picking.ts";
 import { PerThreadOp, SyncOp } from "../../dialects/tile/ops/structure.ts";
+import { mapGrids } from "../../dialects/tile/scope.ts";
 import { OrdersMemory } from "../../interfaces/ordering.ts";
 import { unitAttr } from "../../ir/attributes.ts";
 import {
@@ -49,6 +50,7 @@ import {
   defineConversion,
 } from "../../rewrites/index.ts";
 import { Scratch } from "../expand/scratch.ts";
+import { gridPins } from "../schedule/loops/pins.ts";
 import type { Tensor } from "./tensor-graph.ts";
 
 /** A larger conversion goes in rounds, where its layouts allow, to leave shared memory to the pipeline. */
@@ -111,21 +113,28 @@ const expandConversion = defineConversion({
     exchanged(op, "converting the layout of", () => convertThroughShared(rewriter, source, result.type)),
 });
 
-/** The slices of one tensor in one block read the same scratch buffer. */
+/** The slices of one tensor in one block read the same scratch buffer, unless their kernel has no room to keep it. */
 function expandSlices(func: Operation): ConversionPattern {
-  const stored: { block: Block | undefined; source: Value; scratch: Scratch }[] = [];
+  const stored = new Map<Block, Map<Value, Scratch>>();
+  const storedBefore = (slice: Operation): Map<Value, Scratch> => {
+    const uses = UseIndex.of(func);
+    const block = uses.placeOf(slice)?.block;
+    if (!block || uses.ancestors(slice).some((outer) => gridPins.shareScratch.of(outer) === false))
+      return new Map();
+    const inBlock = stored.get(block) ?? new Map<Value, Scratch>();
+    stored.set(block, inBlock);
+    return inBlock;
+  };
   return defineConversion({
     name: "slice-through-shared",
     root: SliceOp,
     rewrite: ({ op, source, offsets, result }, rewriter) =>
       exchanged(op, "slicing", () => {
-        const uses = UseIndex.of(func);
-        const block = uses.placeOf(uses.definingOp(result) ?? op)?.block;
-        const known = block && stored.find((it) => it.block === block && it.source === source);
-        if (known) return known.scratch.load(result.type, offsets);
-        const scratch = new Scratch(rewriter, source.type.shape, source.type.element);
-        scratch.store(source);
-        stored.push({ block, source, scratch });
+        const scratches = storedBefore(UseIndex.of(func).definingOp(result) ?? op);
+        const scratch =
+          scratches.get(source) ?? new Scratch(rewriter, source.type.shape, source.type.element);
+        if (!scratches.has(source)) scratch.store(source);
+        scratches.set(source, scratch);
         return scratch.load(result.type, offsets);
       }),
   });
@@ -244,8 +253,8 @@ export const expandExchangesPass = definePass({
   summary:
     "Turns layout conversions and reductions that shuffles cannot make into stores and loads of scratch buffers.",
   anchor: FuncOp,
-  run: (func) =>
-    applyConversion(func, {
+  run(func) {
+    const expanded = applyConversion(func, {
       patterns: [
         expandConversion,
         expandSlices(func),
@@ -256,5 +265,7 @@ export const expandExchangesPass = definePass({
         expandAtomic,
       ],
       illegal: () => false,
-    }),
+    });
+    return mapGrids(expanded, ({ op }) => gridPins.shareScratch.set(op, undefined));
+  },
 });

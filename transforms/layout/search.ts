@@ -87,7 +87,7 @@ export function cheapestPlan(graph: TensorGraph): LayoutPlan {
     const { preferences, changes: earlier, cost } = best;
     for (const changes of movesFor(graph, best, dearest)) {
       const key = JSON.stringify([...changes].map(([{ id }, { digits }]) => [id, digits]).sort());
-      if (changes.size === 0 || tried.has(key)) continue;
+      if (changes.size === 0 || tried.has(key) || tried.size === MAX_TRIALS) continue;
       tried.add(key);
       const next = trial(graph, preferences, new Map([...earlier, ...changes]));
       if (next.cost.cycles < Math.min(best.cost.cycles, cost.cycles - LEAST_GAIN * dearest.cycles))

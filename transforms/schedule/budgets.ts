@@ -33,13 +33,17 @@ export const budgetPin = recordPin<Budget>("tile.budget", FIELDS);
 
 /** In order of what they cost. Rings lose their second slots after the cheap ones. */
 const SACRIFICES = [
+  { pin: gridPins.shareScratch, loss: "stores a tensor again for each of its slices" },
   { pin: gridPins.deferSums, loss: "adds its row sums across lanes in every iteration" },
   { pin: gridPins.prefetch, loss: "fetches only the operands of MMAs ahead" },
   { pin: gridPins.specialize, loss: "has no producer warp" },
   { pin: gridPins.asyncMma, loss: "uses mma.sync" },
+  { pin: gridPins.findRectangles, loss: "gathers its MMAs' operands into registers, and uses mma.sync" },
 ] as const;
 
-const CHEAP_SACRIFICES = 2;
+const CHEAP_SACRIFICES = 3;
+/** The only one that saves tensor memory. */
+const TMEM_SACRIFICE = SACRIFICES.findIndex(({ pin }) => pin === gridPins.asyncMma);
 
 export function recordSpending(grid: Operation, spending: Spending): Operation {
   const budget = budgetPin.of(grid);
@@ -62,7 +66,7 @@ function reviseGrid(source: Operation, placed: Budget, excess: Excess): Operatio
     const mayFold =
       gridPins.foldAccumulators.of(source) === undefined &&
       collect(source, GemmOp).some(({ c }) => canFold(c.type));
-    return mayFold ? gridPins.foldAccumulators.set(source, true) : sacrifice(SACRIFICES.length - 1);
+    return mayFold ? gridPins.foldAccumulators.set(source, true) : sacrifice(TMEM_SACRIFICE);
   }
   // Scratch space may go with the staging that needed it, so second slots are never given up in the same step.
   const least = placed.total > placed.onSecondSlots ? placed.onSecondSlots : -Infinity;

@@ -224,7 +224,12 @@ export const normalizePass = definePass({
       written,
     );
     return mapGrids(func, (grid) => {
-      const folded = GridOp.view(gridPins.prefetch.set(foldIntoMmas(grid), undefined));
+      const folded = GridOp.view(
+        [gridPins.prefetch, gridPins.findRectangles].reduce(
+          (op, pin) => pin.set(op, undefined),
+          foldIntoMmas(grid),
+        ),
+      );
       return new Normalizer(folded, gridPins.prefetch.of(grid.op) ?? prefetch, factsOf(func)).run();
     });
   },

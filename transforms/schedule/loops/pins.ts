@@ -148,6 +148,8 @@ export const gridPins = {
   stealWork: flag("tile.steal_work"),
   splitMasks: flag("tile.split_masks"),
   prefetch: flag("tile.prefetch"),
+  /** Gathers by consecutive indices become loads, which take shared memory where MMAs read them. */
+  findRectangles: flag("tile.find_rectangles"),
   deferSums: flag("tile.defer_sums"),
   /** The function's arguments whose TMA copies L2 should drop first. */
   evictFirst: positions("tile.evict_first"),
@@ -155,6 +157,8 @@ export const gridPins = {
   asyncMma: flag("tile.async_mma"),
   /** Accumulators of 64 rows lie on both halves of TMEM's lanes, even if they would fit on one. */
   foldAccumulators: flag("tile.fold_accumulators"),
+  /** The slices of one tensor read one scratch buffer, which lives from the first of them to the last. */
+  shareScratch: flag("tile.share_scratch"),
   /** Bytes of shared memory that rings and staging leave for the scratch space of later passes. */
   reserve: count("tile.reserve", 0),
 } as const;

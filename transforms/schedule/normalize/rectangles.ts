@@ -39,6 +39,7 @@ import { eliminateDeadCode } from "../../../rewrites/index.ts";
 import { Dependences } from "../loops/dependences.ts";
 import type { Context } from "../loops/grid-pass.ts";
 import { Integers } from "../loops/integers.ts";
+import { gridPins } from "../loops/pins.ts";
 import { Sweep } from "../loops/sweep.ts";
 import { Tiles } from "../mmas/tiles.ts";
 
@@ -80,50 +81,59 @@ class Rectangles {
     const access = this.#accessOf(op);
     const terms = access && this.#termsOf(access);
     if (!access || !terms || bufferInfo(access.buffer.type)?.space !== "global") return false;
-    const { builder } = sweep;
-    const [tiles, value] = [new Tiles(builder), ScatterOp.match(op)?.value];
     const order = this.#orderOf(access);
     const limits = terms.map((term) => this.#limitOf(term, access));
-    if (order && limits.every((limit) => limit !== undefined)) {
-      if (arith.SelectOp.is(op) && limits.length > 0 && !this.#isOnlyMultiplied(op.results[0])) return false;
-      const region = this.#regionOf(builder, access, limits);
-      const arranged = (tile: Value<TensorType>, by: readonly number[]): Value =>
-        by.every((axis, i) => axis === i) ? tile : tiles.permute(tile, by);
-      if (value) return !!builder.create(StoreOp, { value: arranged(value, order), destination: region });
-      const shape = order.map((axis) => access.shape[axis]);
-      const result = tensorType(shape, elementTypeOf(op.results[0].type));
-      const loaded = builder.create(LoadOp, { source: region, result }).result;
-      return sweep.replace(op, [
-        arranged(
-          loaded,
-          order.map((_, axis) => order.indexOf(axis)),
-        ),
-      ]);
+    return order && limits.every((limit) => limit !== undefined)
+      ? this.#asRectangle(op, access, order, limits, sweep)
+      : this.#asRows(op, access, terms, sweep);
+  }
+
+  #asRectangle(
+    op: Operation,
+    access: Access,
+    order: readonly number[],
+    limits: readonly Limit[],
+    sweep: Sweep,
+  ): boolean {
+    if (arith.SelectOp.is(op) && limits.length > 0 && !this.#isOnlyMultiplied(op.results[0])) return false;
+    const { builder } = sweep;
+    const region = this.#regionOf(builder, access, limits);
+    const arranged = (tile: Value<TensorType>, by: readonly number[]): Value =>
+      by.every((axis, i) => axis === i) ? tile : new Tiles(builder).permute(tile, by);
+    const scatter = ScatterOp.match(op);
+    if (scatter) {
+      builder.create(StoreOp, { value: arranged(scatter.value, order), destination: region });
+      return true;
     }
-    const rows = GatherNdOp.is(op) || value ? this.#rowsOf(builder, access, terms) : undefined;
+    const shape = order.map((axis) => access.shape[axis]);
+    const result = tensorType(shape, elementTypeOf(op.results[0].type));
+    const loaded = builder.create(LoadOp, { source: region, result }).result;
+    const inverse = order.map((_, axis) => order.indexOf(axis));
+    return sweep.replace(op, [arranged(loaded, inverse)]);
+  }
+
+  #asRows(op: Operation, access: Access, terms: readonly Term[], sweep: Sweep): boolean {
+    const { builder } = sweep;
+    const scatter = ScatterOp.match(op);
+    const rows = scatter || GatherNdOp.is(op) ? this.#rowsOf(builder, access, terms) : undefined;
     if (!rows) return false;
-    if (value) {
-      const offsets = rows.corner.offsets.with(-2, rows.indices);
-      return !!builder.create(ScatterOp, {
-        value,
-        destination: { buffer: access.buffer, offsets },
-        mask: rows.mask,
-      });
+    const { corner, indices, mask } = rows;
+    if (scatter) {
+      const destination = { ...corner, offsets: corner.offsets.with(-2, indices) };
+      builder.create(ScatterOp, { value: scatter.value, destination, mask });
+      return true;
     }
     // A row outside the buffer reads as zeros, as a masked one does.
-    const outside = (): Value => arith.constant(builder, -1, rows.indices.type);
-    const indices = rows.mask
-      ? builder.create(arith.SelectOp, {
-          condition: rows.mask,
-          trueValue: rows.indices,
-          falseValue: outside(),
-        }).result
-      : rows.indices;
-    const fields = { source: rows.corner, rows: indices, result: op.results[0].type };
+    const masked = (condition: Value): Value => {
+      const outside = arith.constant(builder, -1, indices.type);
+      return builder.create(arith.SelectOp, { condition, trueValue: indices, falseValue: outside }).result;
+    };
+    const fields = { source: corner, rows: mask ? masked(mask) : indices, result: op.results[0].type };
     return sweep.replace(op, [builder.create(GatherOp, fields).result]);
   }
 
-  #fixed(offset: Index, axis?: number, extent = 1): Ramp {
+  /** The indices that run from a scalar offset along an axis of the tile, or stay at it. */
+  #rampFrom(offset: Index, axis?: number, extent = 1): Ramp {
     return { start: this.#ramps.formOf(offset), axis: extent > 1 ? axis : undefined, extent, bits: 64 };
   }
 
@@ -135,7 +145,7 @@ class Rectangles {
       const { buffer, offsets } = gather.source;
       const { shape } = gather.result.type;
       const axes = offsets.map((offset, axis) =>
-        this.#fixed(offset, 1, axis === offsets.length - 1 ? shape[1] : 1),
+        this.#rampFrom(offset, 1, axis === offsets.length - 1 ? shape[1] : 1),
       );
       return { buffer, shape, axes: axes.with(-2, rows) };
     }
@@ -146,7 +156,9 @@ class Rectangles {
     const axes = slice.offsets.map((offset, axis): Axis => {
       const [tensor, run] = [indices[axis], slice.kept.indexOf(axis)];
       if (tensor) return this.#ramps.of(tensor) ?? tensor;
-      return run < 0 ? this.#fixed(offset) : this.#fixed(offset, indexedRank + run, shape[indexedRank + run]);
+      return run < 0
+        ? this.#rampFrom(offset)
+        : this.#rampFrom(offset, indexedRank + run, shape[indexedRank + run]);
     });
     return { buffer: slice.buffer, shape, axes, mask };
   }
@@ -177,7 +189,7 @@ class Rectangles {
       return undefined;
     const axes = region.offsets.map((offset, axis) => {
       const along = tensorAxes[region.kept.indexOf(axis)];
-      return this.#fixed(offset, along, shape[along]);
+      return this.#rampFrom(offset, along, shape[along]);
     });
     return { buffer: region.buffer, shape, axes, mask };
   }
@@ -308,6 +320,7 @@ class Rectangles {
 }
 
 export function findRectangles(grid: Grid, context: Pick<Context, "facts">): Operation {
+  if (gridPins.findRectangles.of(grid.op) === false) return grid.op;
   const rectangles = new Rectangles(grid, context);
   const swept = Sweep.over(grid, (op, sweep) => rectangles.rewrite(op, sweep));
   return swept === grid.op ? swept : eliminateDeadCode(swept);
