@@ -12,8 +12,9 @@ import { LayoutPlan } from "./plan.ts";
 import { Preferences } from "./preferences.ts";
 import type { Tensor, TensorGraph } from "./tensor-graph.ts";
 
-/** Each trial plans the whole kernel again. */
+/** Each trial plans the whole kernel again, so a kernel of many ops gets fewer. */
 const MAX_TRIALS = 32;
+const MAX_OPS_IN_TRIALS = 16_000;
 /** The costs are estimates, so a change must save this share of the disagreement that prompted it. */
 const LEAST_GAIN = 0.1;
 /** Costs leave out spills, so no tensor grows beyond this many registers. */
@@ -79,7 +80,8 @@ export function cheapestPlan(graph: TensorGraph): LayoutPlan {
   let best = trial(graph, new Preferences(graph), new Map());
   const seen = new Set<Value>();
   const tried = new Set<string>();
-  while (tried.size < MAX_TRIALS) {
+  const trials = Math.min(MAX_TRIALS, Math.ceil(MAX_OPS_IN_TRIALS / graph.operations.length));
+  while (tried.size < trials && seen.size < MAX_TRIALS) {
     const open = best.cost.disagreements.filter(({ value }) => !seen.has(value));
     if (open.length === 0) break;
     const dearest = open.reduce((a, b) => (b.cycles > a.cycles ? b : a));
@@ -87,7 +89,7 @@ export function cheapestPlan(graph: TensorGraph): LayoutPlan {
     const { preferences, changes: earlier, cost } = best;
     for (const changes of movesFor(graph, best, dearest)) {
       const key = JSON.stringify([...changes].map(([{ id }, { digits }]) => [id, digits]).sort());
-      if (changes.size === 0 || tried.has(key) || tried.size === MAX_TRIALS) continue;
+      if (changes.size === 0 || tried.has(key) || tried.size === trials) continue;
       tried.add(key);
       const next = trial(graph, preferences, new Map([...earlier, ...changes]));
       if (next.cost.cycles < Math.min(best.cost.cycles, cost.cycles - LEAST_GAIN * dearest.cycles))
