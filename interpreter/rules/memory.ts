@@ -5,6 +5,7 @@ import { copiedRegions } from "../../dialects/nvgpu/index.ts";
 import type { RegionOperand } from "../../dialects/tile/index.ts";
 import * as tile from "../../dialects/tile/index.ts";
 import { keptSizes, resolved, resolveTensorAccess } from "../../dialects/tile/index.ts";
+import { indexedAxes } from "../../dialects/tile/ops/memory.ts";
 import * as tmem from "../../dialects/tmem/index.ts";
 import { ScalarType, TensorType, type Type, tensorType, type Value } from "../../ir/index.ts";
 import { countElements, elementCodec, type Scalar } from "../../numerics/index.ts";
@@ -88,14 +89,17 @@ defineRule(tile.AtomicAddOp, ({ source, destination }, agent) => {
   }
 });
 
-function gather(agent: Agent, source: RegionOperand, rows: Value, type: TensorType): Tile {
+function gather(agent: Agent, source: RegionOperand, rows: Value<TensorType>, type: TensorType): Tile {
   const columns = type.shape[1];
   const offsets = source.offsets.map((offset) => agent.index(offset));
-  const [rowAxis, columnAxis] = [offsets.length - 2, offsets.length - 1];
+  const axes = indexedAxes(rows, offsets.length);
+  const indices = agent.tile(rows).elements;
   const memory = agent.memory(source.buffer);
-  const gathered = Array.from(agent.tile(rows).elements, (row) =>
-    new Window(memory, offsets.with(rowAxis, offsets[rowAxis] + Number(row)), [columnAxis], [columns]).read(),
-  );
+  const gathered = Array.from({ length: type.shape[0] }, (_, row) => {
+    const corner = [...offsets];
+    for (const [i, axis] of axes.entries()) corner[axis] += Number(indices[row * axes.length + i]);
+    return new Window(memory, corner, [offsets.length - 1], [columns]).read();
+  });
   return Tile.generate(type, (i) => gathered[Math.floor(i / columns)][i % columns]);
 }
 

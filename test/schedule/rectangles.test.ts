@@ -203,6 +203,32 @@ describe.each(["i32", "i64"])("nested whiles that count in %s", (type) => {
   });
 });
 
+test("rows that a loop gathers stay in registers if shared memory cannot hold them", () => {
+  const source = `func.func @k(%A: memref<?x2x?xf16> {tile.align = 16}, %B: memref<256x16xf16>, %C: memref<256x16xf32>, %n: index) {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    tile.grid (%block) to (1) step (1) warps(16) {
+      %zero = arith.constant dense<0.0> : tensor<256x16xf32>
+      %b = tile.load %B : tensor<256x16xf16>
+      %sum = scf.for %i = %c0 to %n step %c1 iter_args(%acc = %zero) -> (tensor<256x16xf32>) {
+        %r = tile.iota dim(0) : tensor<256xi32>
+        %rows = arith.addi %r, %r : tensor<256xi32>
+        %a = tile.gather_nd %A[%rows, %i, 0] : tensor<256x256xf16>
+        %c = tile.gemm %a, %b, %acc : tensor<256x16xf32>
+        scf.yield %c : tensor<256x16xf32>
+      }
+      tile.store %sum to %C
+    }
+    return
+  }`;
+  const { diagnostics } = checkKernel(source, {
+    target: "sm_86",
+    args: { A: "random:300x2x200", n: 2 },
+    assemble: false,
+  });
+  expect(diagnostics.map(({ message }) => message).join()).toContain("operands into registers");
+});
+
 test("a gathered operand that is too large for shared memory stays in registers", () => {
   const source = `func.func @k(%A: memref<?x?xf16>, %B: memref<256x16xf16>, %C: memref<256x16xf32>) {
     tile.grid (%block) to (1) step (1) warps(16) {

@@ -22,6 +22,7 @@ import {
   sharedType,
   whole,
 } from "../../dialects/tile/index.ts";
+import { GatherNdOp } from "../../dialects/tile/ops/indexed.ts";
 import type { Grid } from "../../dialects/tile/scope.ts";
 import { mapGrids } from "../../dialects/tile/scope.ts";
 import {
@@ -84,12 +85,16 @@ class Normalizer {
   constructor(
     private readonly grid: Grid,
     private readonly prefetch: boolean | undefined,
+    private readonly copiesGathers: boolean,
     private readonly context: Pick<Context, "func" | "facts">,
   ) {
     this.#uses = UseIndex.of(grid.op);
     this.#dependences = Dependences.of(grid.op);
     this.#isPortable = isPortable(grid);
-    const rows = [...collect(grid.body, CopyRowsOp), ...collect(grid.body, GatherOp)].map((it) => it.rows);
+    const rows = [
+      ...[...collect(grid.body, CopyRowsOp), ...collect(grid.body, GatherOp)].map((it) => it.rows),
+      ...collect(grid.body, GatherNdOp).flatMap(({ op }) => (fetchAt(op, this.#uses) ? op.operands : [])),
+    ];
     this.#rowSources = this.#dependences.sliceOf(rows, (item) => item === grid.op);
   }
 
@@ -157,7 +162,8 @@ class Normalizer {
     const loop = this.#uses.ancestors(fetch.operations[0]).find((outer) => outer.hasTrait(LoopLike));
     if (!this.#isPortable || !loop || this.#dependences.writersOf(fetch.memref).length > 0) return false;
     const isOutside = (item: Item): boolean => !this.#uses.ancestors(item).includes(loop);
-    const gathers = GatherOp.is(fetch.operations[0]);
+    const gathers = !LoadOp.is(fetch.operations[0]);
+    if (gathers && !this.copiesGathers) return false;
     const slice = [...this.#dependences.sliceOf([fetch.operations[0]], isOutside)];
     if (
       !slice.every(
@@ -230,7 +236,12 @@ export const normalizePass = definePass({
           foldIntoMmas(grid),
         ),
       );
-      return new Normalizer(folded, gridPins.prefetch.of(grid.op) ?? prefetch, factsOf(func)).run();
+      return new Normalizer(
+        folded,
+        gridPins.prefetch.of(grid.op) ?? prefetch,
+        gridPins.findRectangles.of(grid.op) ?? true,
+        factsOf(func),
+      ).run();
     });
   },
 });

@@ -53,7 +53,7 @@ export function copiedRegions({ source, destination }: CopyOperands): RegionPair
 export function copyAccesses(view: CopyOperands, issue: Omit<Access, "kind" | "region">): Access[] {
   const { source, destination } = copiedRegions(view);
   return [
-    { kind: "read", region: view.rows ? anyRowOf(source) : source, ...issue },
+    { kind: "read", region: view.rows ? anyRowOf(source, view.rows) : source, ...issue },
     { kind: "write", region: destination, ...issue },
   ];
 }

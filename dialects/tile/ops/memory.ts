@@ -258,15 +258,24 @@ export const GatherOp = defineOp({
     requireElement(checked(resolveGather(source, shape[1]), context), element, context);
   },
 });
-MemoryAccesses.attach(GatherOp, ({ source, result }) =>
-  access("read", anyRowOf(resolved(resolveGather(source, result.type.shape[1])))),
+MemoryAccesses.attach(GatherOp, ({ source, rows, result }) =>
+  access("read", anyRowOf(resolved(resolveGather(source, result.type.shape[1])), rows)),
 );
 
+/** The axes of a buffer of this rank along which `rows` moves a corner. A matrix has a column for each of them. */
+export function indexedAxes(rows: Value<TensorType>, rank: number): number[] {
+  return rows.type.shape.length === 1 ? [rank - 2] : [...Array(rank - 1).keys()];
+}
+
 /** All that a gather from this corner may read. */
-export function anyRowOf(first: ResolvedRegion): ResolvedRegion {
-  const [rowAxis] = first.kept;
-  const allRows = resolved(resolveRegion({ buffer: first.buffer, offsets: [] })).sizes[rowAxis];
-  return { ...first, offsets: first.offsets.with(rowAxis, 0), sizes: first.sizes.with(rowAxis, allRows) };
+export function anyRowOf(first: ResolvedRegion, rows: Value<TensorType>): ResolvedRegion {
+  const axes = indexedAxes(rows, first.shape.length);
+  const all = resolved(resolveRegion({ buffer: first.buffer, offsets: [] })).sizes;
+  return {
+    ...first,
+    offsets: first.offsets.map((offset, axis) => (axes.includes(axis) ? 0 : offset)),
+    sizes: first.sizes.map((size, axis) => (axes.includes(axis) ? all[axis] : size)),
+  };
 }
 
 export interface RowCopy {
@@ -281,15 +290,21 @@ export function verifyRowCopy({ source, destination, rows }: RowCopy, context: V
   const sizes = keptSizes(pair.destination);
   if (sizes.length !== 2 || sizes.some((size) => typeof size !== "number"))
     context.error(`fills a region of rank 2 and static sizes, but got ${sizesText(sizes)}`);
-  if (!IntegerOrIndexType.is(rows.type.element) || sizesText(rows.type.shape) !== sizesText([sizes[0]]))
-    context.error(`needs one integer for each of ${sizes[0]} rows, but got ${rows.type}`);
+  const leading = pair.source.shape.length - 1;
+  const shapes = [[sizes[0]], [sizes[0], leading]].map(sizesText);
+  if (!IntegerOrIndexType.is(rows.type.element) || !shapes.includes(sizesText(rows.type.shape)))
+    context.error(
+      `needs one integer for each of ${sizes[0]} rows, or ${shapes[1]} of them, but got ${rows.type}`,
+    );
   requireElement(pair.source, pair.destination.element, context);
 }
 
 export const CopyRowsOp = defineOp({
   name: "tile.copy_rows",
   summary: "Gathers rows of global memory into shared memory.",
-  description: "The rows are those that `tile.gather` would load. Elements outside the source are zero.",
+  description:
+    "The rows are those that `tile.gather` would load. `rows` may also be a matrix, whose columns move the corner along " +
+    "every axis but the last. Elements outside the source are zero.",
   operands: { source: MemoryRegion(["global"]), destination: MemoryRegion(["shared"]), rows: TileType },
   traits: [Collective],
   effects: ({ source, destination }) => [
@@ -301,5 +316,5 @@ export const CopyRowsOp = defineOp({
 });
 MemoryAccesses.attach(CopyRowsOp, (view) => {
   const { source, destination } = resolved(resolveCopy(view.source, view.destination));
-  return [...access("read", anyRowOf(source)), ...access("write", destination)];
+  return [...access("read", anyRowOf(source, view.rows)), ...access("write", destination)];
 });

@@ -22,6 +22,7 @@ import {
   collect,
   elementCount,
   hasType,
+  IntegerOrIndexType,
   type Operation,
   TensorType,
   UseIndex,
@@ -142,11 +143,13 @@ function isInside(item: Item, grid: Grid, scope: Operation): boolean {
   return UseIndex.of(grid.op).ancestors(item).includes(scope);
 }
 
-/** A vector that any number of warps can hold, as the rows of a gather must be. */
+const MOST_INDICES = 2048;
+
+/** A vector, or a small matrix of integers, that any number of warps can hold, as the rows of a gather must be. */
 export function isRowIndices(item: Item): boolean {
-  return (
-    item instanceof Value && hasType(item, TensorType) && item.type.shape.length === 1 && !item.type.encoding
-  );
+  if (!(item instanceof Value) || !hasType(item, TensorType) || item.type.encoding) return false;
+  const { shape, element } = item.type;
+  return shape.length === 1 || (IntegerOrIndexType.is(element) && elementCount(shape) <= MOST_INDICES);
 }
 
 export function runsAhead(stream: Stream, grid: Grid, scope: Operation): boolean {

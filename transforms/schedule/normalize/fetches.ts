@@ -18,6 +18,8 @@ import {
   toOperand,
   whole,
 } from "../../../dialects/tile/index.ts";
+import { shapeOf } from "../../../dialects/tile/indexed.ts";
+import { GatherNdOp, Indexes } from "../../../dialects/tile/ops/indexed.ts";
 import { CopyRowsOp } from "../../../dialects/tile/ops/memory.ts";
 import { axesAboveOne } from "../../../interfaces/regions.ts";
 import type { ViewOf } from "../../../ir/index.ts";
@@ -30,6 +32,7 @@ import {
   Value,
 } from "../../../ir/index.ts";
 import { Integers } from "../loops/integers.ts";
+import { indexMatrix } from "./index-matrix.ts";
 
 /** Keeps the code short where TMA cannot join the copies into one box again. */
 const MOST_PIECES = 64;
@@ -54,6 +57,29 @@ function gatherOf({ op, source, rows, result }: ViewOf<typeof GatherOp>): Fetch 
     isMasked: false,
     copyTo: (builder, buffer) =>
       void builder.create(CopyRowsOp, { source, rows, destination: whole(buffer) }),
+  };
+}
+
+/** A `tile.gather_nd` whose last axis runs on in memory, and which is a matrix, at least once it is reshaped. */
+function indexedRowsOf(operations: readonly Operation[], result: Value<TensorType>): Fetch | undefined {
+  const access = Indexes.of(operations[0]);
+  const { shape, encoding } = result.type;
+  if (access?.slice.space !== "global" || shape.length !== 2 || shape.includes(1) || encoding)
+    return undefined;
+  const rank = access.shape.length;
+  const masked = access.mask ? shapeOf(access.mask.type).length : 0;
+  const isByRows = access.indexedRank > 0 && Math.max(access.indexedRank, masked) < rank;
+  if (!isByRows || access.shape[rank - 1] !== shape[1]) return undefined;
+  const { buffer: memref, offsets } = access.slice;
+  return {
+    operations,
+    result,
+    memref,
+    isMasked: false,
+    copyTo(builder, buffer) {
+      const rows = indexMatrix(builder, access);
+      builder.create(CopyRowsOp, { source: { buffer: memref, offsets }, rows, destination: whole(buffer) });
+    },
   };
 }
 
@@ -135,8 +161,13 @@ function reshapeOf({ op, result }: ViewOf<typeof ReshapeOp>, load: ViewOf<typeof
 /** The fetch that starts at an op, taking in a reshape that is its only use. */
 export function fetchAt(op: Operation, uses: UseIndex): Fetch | undefined {
   const [gather, load] = [GatherOp.match(op), LoadOp.match(op)];
-  if (!load) return gather && gatherOf(gather);
-  const users = uses.users(load.result);
+  if (!load && !GatherNdOp.is(op)) return gather && gatherOf(gather);
+  const users = uses.users(op.results[0]);
   const reshape = users.length === 1 ? ReshapeOp.match(users[0]) : undefined;
+  if (!load)
+    return (
+      (reshape && indexedRowsOf([op, reshape.op], reshape.result)) ??
+      indexedRowsOf([op], GatherNdOp.view(op).result)
+    );
   return (reshape && reshapeOf(reshape, load)) ?? loadOf(load);
 }

@@ -72,6 +72,7 @@ export function hoistInvariantLoads(grid: Grid): Operation {
         return (
           load !== undefined &&
           isRowIndices(load.result) &&
+          load.result.type.shape.length === 1 &&
           IntegerType.is(load.result.type.element) &&
           bufferInfo(load.source.buffer.type)?.space === "global" &&
           dependences.writersOf(load.source.buffer).length === 0 &&

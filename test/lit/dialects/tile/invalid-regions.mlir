@@ -250,6 +250,14 @@ func.func @gather_without_corner(%g: memref<?x?xf32>, %r: tensor<8xi32>) {
 
 // -----
 
+func.func @copy_rows_by_a_matrix(%g: memref<?x?x?x?xf32>, %s: !tile.shared<8x4xf32>, %r: tensor<8x2xi32>) {
+  // expected-error @+1 {{needs one integer for each of 8 rows, or 8x3 of them, but got tensor<8x2xi32>}}
+  tile.copy_rows %g[0, 0, 0, 0] rows(%r) to %s
+  return
+}
+
+// -----
+
 func.func @gather_rows(%g: memref<?x?xf32>, %r: tensor<4xi32>) {
   // expected-error @+1 {{needs one integer for each of 8 rows, but got tensor<4xi32>}}
   %t = tile.gather %g[0, 0] rows(%r) : tensor<8x4xf32>
