@@ -275,3 +275,15 @@ def test_names_that_are_bound_in_a_labelled_statement_outlive_it():
 
     x = randn(4, 8)
     close(compile(shifted, out_idx=-1)(x), x.roll(-1, 0))
+
+
+def test_a_region_whose_start_is_sure_to_be_negative_counts_from_the_end():
+    @T.prim_func
+    def tail(X: T.Tensor((16, 8), "float32"), Y: T.Tensor((8, 8), "float32")):
+        with T.Kernel(1):
+            rows = T.alloc_shared((8, 8), "float32")
+            T.copy(X[-3, 0], rows)
+            T.copy(rows, Y)
+
+    x = randn(16, 8)
+    close(compile(tail, out_idx=-1)(x), torch.cat([x[-3:], torch.zeros(5, 8)]))

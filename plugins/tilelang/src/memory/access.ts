@@ -68,16 +68,16 @@ interface Located extends Access<Storage> {
   readonly guards: readonly Datum[];
 }
 
+/** An index that is sure to be negative counts from the end, as in Python. */
+export const fromEitherEnd = (indices: readonly Affine[], shape: readonly Affine[]): Affine[] =>
+  indices.map((form, dim) => (form.range.max < 0n ? form.plus(shape[dim] ?? 0) : form));
+
 function locate(c: Context, { buffer, indices: given }: Element): Located {
   const { storage, strides, offset, position } = buffer;
   if (given.length !== buffer.shape.length)
     c.refuse(`'${storage.name}' has ${buffer.shape.length} axes, but gets ${given.length} indices`);
   let shape = given.length > 0 ? buffer.shape : [Affine.of(1)];
-  // As in Python, where that is sure to be meant.
-  let indices =
-    given.length > 0
-      ? given.map((form, dim) => (form.range.max < 0n ? form.plus(shape[dim]) : form))
-      : [Affine.of(0)];
+  let indices = given.length > 0 ? fromEitherEnd(given, shape) : [Affine.of(0)];
   const guards: Datum[] = [];
   const ratio = bitsInMemory(buffer.type) / bitsInMemory(storage.type);
   const splitsElements = ratio < 1 && !Number.isInteger((shape[shape.length - 1].number ?? 0) * ratio);

@@ -5,7 +5,7 @@ import { LoadOp } from "../dialect.ts";
 import type { Place } from "../tree.ts";
 import { Affine } from "../values/affine.ts";
 import { isVectorAxis } from "../values/vectors.ts";
-import { type Element, unflatten } from "./access.ts";
+import { type Element, fromEitherEnd, unflatten } from "./access.ts";
 import { type Buffer, bufferOf } from "./buffers.ts";
 
 export interface Region extends Element {
@@ -53,7 +53,11 @@ export function regionOf(c: Context, value: Value): Region {
     : [];
   const ones = Array.from({ length: Math.max(0, indices.length - extents.length) }, () => Affine.of(1));
   const starts = indices.map((form) => form.only(({ axes }) => !axes.some(isVectorAxis)).plus(form.offset));
-  return { buffer, indices: starts, extents: [...ones, ...extents].slice(-indices.length) };
+  return {
+    buffer,
+    indices: fromEitherEnd(starts, buffer.shape),
+    extents: [...ones, ...extents].slice(-indices.length),
+  };
 }
 
 export const spanned = ({ extents }: Region): Affine[] => extents.filter((extent) => !extent.equals(1));
