@@ -38,7 +38,8 @@ def _assigned(limits: dict[str, int], target: ast.expr, value: ast.expr | None) 
 def shrunk(tree: ast.Module, path: str) -> ast.Module:
     special = [limits for pattern, limits in _BY_PATH.items() if re.search(pattern, path)]
     limits = {names: limit for table in (*special, _LIMITS) for names, limit in table.items()}
-    functions = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
+    # The `b` of a division is no batch size.
+    functions = {f.name: f for f in tree.body if isinstance(f, ast.FunctionDef) and "div" not in f.name}
     for node in ast.walk(tree):
         if isinstance(node, ast.Assign):
             for target in node.targets:

@@ -49,6 +49,7 @@ GRIDS = [
     ("GM, GN, GZ", "x, y, w", "w, GM - 1 - x, y"),
     ("GM, GN, GZ", "x, y, w", "w, (x + y) % GM, y"),
     ("GM, GN, GZ", "x, y, w", "w, (x + 1) % GM, y"),
+    ("T.min(length, GM), GN, GZ", "x, y, w", "w, x, y"),
     ("GM * GN, GZ", "x, w", "w, x % GM, x // GM"),
     ("GM * GZ, GN", "x, y", "x % GZ, x // GZ, y"),
     ("GM * GN * GZ", "x", "x // (GM * GN), x // GN % GM, x % GN"),
@@ -74,6 +75,11 @@ LEFT = [
     "T.copy(A[z, m * M, k * K], a)",
     "T.copy(A[z, m * M, k * K], a)",
     "T.copy(A[0, m * M - 3, k * K], a)",
+    'turned = T.alloc_shared((K, M), "float16")\nT.copy(At[k * K, m * M], turned)\nT.transpose(turned, a)',
+    'ring = T.alloc_shared((2, M, K), "float16")\nT.copy(A[z, m * M, k * K], ring[k % 2, :, :])\n'
+    + "T.copy(ring[k % 2, :, :], a)",
+    "T.copy(A[z, m * M, 0], a[0 : M // 2, :])\nT.copy(A[0, m, k * K], a[M // 2 : M, :])",
+    "T.copy(A[z, m * M, 0], a[:, 0 : K // 2])\nT.copy(A[0, m, k * K], a[:, K // 2 : K])",
     "T.copy(A[z, m * M // 2 + k, k * K], a)",
     "T.copy(A[z // 2, Table[m] * 8, k * K], a)",
     "T.copy(A[z, 0, (k + m) % 3 * K], a)",
@@ -136,6 +142,18 @@ STEPS = [
     EACH + "acc[i, j] += T.cast(m * 100 + i, 'int8')",
     "if n == 1:\n    T.fill(acc, 2)",
     "T.cumsum(acc, dim=1)",
+    "T.fill(acc[:, 0 : N // 2], n)",
+    "for i, j in T.Parallel(M // 2, N):\n    acc[i, j] += Bias[m * M + i]",
+    "for i, j, h in T.Parallel(M, N // 2, 2):\n    acc[i, j * 2 + h] += Bias[h + m]",
+    "for turn in T.serial(Table[1] % 3):\n"
+    + "    for i, j in T.Parallel(M, N):\n        acc[i, j] += Bias[turn + n]",
+    'count = T.alloc_var("int32")\ncount = m\nif Table[n] > 3:\n    count = 7\n'
+    + EACH
+    + "acc[i, j] += count",
+    'every = T.alloc_fragment((1,), "float32")\nlines = T.alloc_fragment((M,), "float32")\n'
+    + "T.reduce_max(acc, lines, dim=1)\nT.reduce_max(lines, every, dim=0)\n"
+    + EACH
+    + "acc[i, j] -= every[0]",
     'top = T.alloc_fragment((M,), "float32")\nT.reduce_max(acc, top, dim=1)\n' + EACH + "acc[i, j] -= top[i]",
     'low = T.alloc_fragment((N,), "float32")\nT.reduce_min(acc, low, dim=0)\n' + EACH + "acc[i, j] -= low[j]",
     *(
@@ -162,6 +180,9 @@ OUTPUTS = [
     EACH + "T.atomic_add(Turned[0, n * N + j, i], acc[i, j])",
     EACH + "T.atomic_max(Turned[0, j, m * M + i], acc[i, j])",
     "T.copy(acc, Lines[z, m, :, n * N : n * N + N])",
+    'staged = T.alloc_shared((M, N), "float32")\nT.copy(acc, staged)\n'
+    + "T.atomic_add(Apart[z, m * M : m * M + M, n * N : n * N + N], staged)",
+    "T.copy(acc[0 : M // 2, :], Apart[z, m * M, n * N])",
     "T.atomic_add(Apart[0, m * 8 : m * 8 + M, 0:N], acc)",
     STORED_TWICE,
     STORED_IN_A_LOOP,
@@ -209,9 +230,9 @@ def random_program(seed):
     draw = random.Random(seed)
     pick = draw.choice
     while True:
-        m, n = (pick([16, 32, 32, 48, 64, 64, 128, 128]) for _ in range(2))
+        m, n = (pick([16, 32, 32, 48, 64, 64, 128, 128, 256]) for _ in range(2))
         gm, gn, gz = pick([1, 2, 3, 4, 6, 8]), pick([1, 2, 3, 4]), pick([1, 1, 2, 4])
-        if 1 << 12 <= math.prod([m, n, gm, gn, gz]) <= 1 << 16:
+        if m * n <= 1 << 14 and 1 << 12 <= math.prod([m, n, gm, gn, gz]) <= 1 << 16:
             break
     outputs = {_destination(output): output for output in draw.sample(OUTPUTS, pick([1, 1, 2]))}
     return program_of(
