@@ -168,32 +168,28 @@ class _Launcher:
     """One thread's parameter buffer for one kernel."""
 
     def __init__(self, kernel: _Kernel, handle: ctypes.c_void_p) -> None:
-        self.kernel, self.handle = kernel, handle
-        self.slots = struct.Struct(kernel.slots)
+        self.name, self.threads, self.shared_bytes, slots, attributes = kernel
+        self.handle, self.has_attributes = handle, bool(attributes)
+        self.slots = struct.Struct(slots)
         self.buffer = ctypes.create_string_buffer(self.slots.size + 1)
         starts = range(
             ctypes.addressof(self.buffer), ctypes.addressof(self.buffer) + self.slots.size, _MAP_BYTES
         )
         self.pointers = (ctypes.c_void_p * (len(starts) + 1))(*starts)
-        self.launch = _driver().cuLaunchKernelEx if kernel.attributes else _driver().cuLaunchKernel
+        self.launch = _driver().cuLaunchKernelEx if attributes else _driver().cuLaunchKernel
         self.attributes = ctypes.create_string_buffer(
-            b"".join(_LAUNCH_ATTRIBUTE.pack(attribute, 1) for attribute in kernel.attributes)
+            b"".join(_LAUNCH_ATTRIBUTE.pack(attribute, 1) for attribute in attributes)
         )
-        self.config_end = _LAUNCH_ATTRIBUTES.pack(ctypes.addressof(self.attributes), len(kernel.attributes))
+        self.config_end = _LAUNCH_ATTRIBUTES.pack(ctypes.addressof(self.attributes), len(attributes))
 
     def __call__(self, stream: int, blocks: int, *parameters: object) -> None:
-        if blocks:
-            self.pack(blocks, parameters)
-            self.start(stream, blocks)
-
-    def pack(self, blocks: int, parameters: tuple[object, ...]) -> None:
         if not 0 < blocks <= _MAX_EXTENT:
-            raise ValueError(f"the grid of '{self.kernel.name}' has more than {_MAX_EXTENT} blocks")
+            if blocks:
+                raise ValueError(f"the grid of '{self.name}' has more than {_MAX_EXTENT} blocks")
+            return
         self.slots.pack_into(self.buffer, 0, *parameters)
-
-    def start(self, stream: int, blocks: int) -> None:
-        name, threads, shared_bytes, _, attributes = self.kernel
-        if attributes:
+        threads, shared_bytes = self.threads, self.shared_bytes
+        if self.has_attributes:
             config = _LAUNCH_SHAPE.pack(blocks, 1, 1, threads, 1, 1, shared_bytes, stream) + self.config_end
             status = self.launch(config, self.handle, self.pointers, None)
         else:
@@ -202,7 +198,7 @@ class _Launcher:
                 self.handle, blocks, 1, 1, threads, 1, 1, shared_bytes, queue, self.pointers, None
             )
         if status:
-            _check(status, f"launching {name}")
+            _check(status, f"launching {self.name}")
 
 
 class _Layout:
@@ -218,6 +214,14 @@ class _Layout:
     ) -> None:
         self.shape, self.strides, self.item_bytes = shape, strides, item_bytes
         self.span_bytes, self.has_gaps = span_bytes, has_gaps
+        # Views with gaps may interleave without sharing an element, so only their first byte is certain.
+        self.certain_bytes = 1 if has_gaps else span_bytes
+
+    def overlaps(self, other: _Layout) -> tuple[int, int]:
+        """The least and the greatest distance from this one's address to the other's at which they do."""
+        if self.span_bytes and other.span_bytes:
+            return 1 - other.certain_bytes, self.certain_bytes - 1
+        return 1, 0
 
 
 @functools.lru_cache(maxsize=4096)
@@ -272,14 +276,8 @@ class _Tensor:
             _refuse(spec.name, f"must be aligned to {spec.align} bytes, but {problem}")
 
     def apart_from(self, other: _Tensor) -> None:
-        """Views with gaps may interleave without sharing an element, so only certain overlaps count."""
-        low, high = (self, other) if self.address <= other.address else (other, self)
-        distance = high.address - low.address
-        if (
-            distance < low.layout.span_bytes
-            and high.layout.span_bytes
-            and not (distance and low.layout.has_gaps)
-        ):
+        least, most = self.layout.overlaps(other.layout)
+        if least <= other.address - self.address <= most:
             _refuse(self.name, f"is written, so it may not overlap argument '{other.name}'")
 
     def clear(self) -> None:

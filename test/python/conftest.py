@@ -1,5 +1,6 @@
 import importlib
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -52,6 +53,12 @@ def run_python(tmp_path):
         return done.stdout
 
     return run
+
+
+@pytest.fixture
+def fake_gpu(torch, monkeypatch):
+    """CPU tensors pass for those of an H100, whose driver notes each launch and runs nothing."""
+    yield from runpy.run_path(ROOT / "test/python/fake_gpu.py")["installed"](monkeypatch)
 
 
 def pytest_runtest_setup(item):

@@ -1,16 +1,16 @@
 """Runs a program on a GPU, through the standalone module that the compiler writes for it."""
 
-import copy
 import functools
 import types
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from tile_opt._compiler import request
 from tile_opt._options import Options
 from tile_opt._runtime.program import Program
+from tile_opt._runtime.recording import Recording, record
 
-_MOST_REPEATS = 256
+_MOST_RECORDINGS = 256
 
 
 @functools.cache
@@ -35,57 +35,34 @@ def _load(text: str) -> Any:
     return module
 
 
-class _NeedsMemory(Exception):
-    """Each call gets fresh workspaces, so its launches cannot be kept."""
-
-
-class _NoTemporaries(list[object]):
-    def append(self, tensor: object) -> None:
-        raise _NeedsMemory
-
-
 class Launcher:
-    """A call with the very same addresses and scalars as an earlier one only repeats that one's launches."""
+    """For calls that differ only in addresses and scalars. Scalars that come again get a recording."""
 
-    def __init__(self, program: Program, options: Options, gpu: int) -> None:
+    def __init__(self, program: Program, options: Options, gpu: int, passed: Sequence[int]) -> None:
         target = options.target or best_target(gpu)
-        self._gpu, self._module = gpu, _load(program.emit("python", [target], options))
+        self._gpu, self._passed = gpu, passed
+        self._module = _load(program.emit("python", [target], options))
         name = self._module.__all__[0]
-        self.run: Callable[..., None] = getattr(self._module, name)
-        self._host_part = getattr(self._module, f"_on_{target}_{name}")
-        self._can_repeat = True
-        # None for those seen once: most calls that do not repeat never will.
-        self._repeats: dict[Hashable, list[tuple[Any, int]] | None] = {}
+        self._function = getattr(self._module, name)
+        self._host_code = getattr(self._module, f"_on_{target}_{name}")
+        cuda = self._module.torch._C
+        self._current_gpu, self._current_stream = cuda._cuda_getDevice, cuda._cuda_getCurrentRawStream
+        self._sessions = self._module._sessions
+        self._can_record = True
+        # None for those seen once: most scalars that do not come again at once never will.
+        self._recordings: dict[Hashable, Recording | None] = {}
 
-    def _record(self, session: Any, values: Sequence[object]) -> list[tuple[Any, int]] | None:
-        launches = []
-
-        def keep(shared: Any, stream: int, blocks: int, *parameters: object) -> None:
-            if blocks:
-                own = self._module._Launcher(shared.kernel, shared.handle)
-                own.pack(blocks, parameters)
-                launches.append((own, blocks))
-
-        recorder = copy.copy(session)
-        recorder.launchers = [functools.partial(keep, launcher) for launcher in session.launchers]
-        recorder.temporaries = _NoTemporaries()
-        try:
-            self._host_part(recorder, 0, *values)
-        except _NeedsMemory:
-            self._can_repeat = False
-            return None
-        return launches
-
-    def repeat(self, identity: Hashable, values: Sequence[object]) -> None:
-        module, gpu = self._module, self._gpu
-        launches, session = self._repeats.get(identity), module._sessions.by_device.get(gpu)
-        if launches is None or not session or module.torch._C._cuda_getDevice() != gpu:
-            self.run(*values)
-            if self._can_repeat and session:
-                if len(self._repeats) == _MOST_REPEATS:
-                    self._repeats.clear()
-                self._repeats[identity] = self._record(session, values) if identity in self._repeats else None
+    def run(self, values: Sequence[object], addresses: list[int], scalars: Hashable) -> None:
+        gpu = self._gpu
+        recording, session = self._recordings.get(scalars), self._sessions.by_device.get(gpu)
+        if recording and session and self._current_gpu() == gpu and recording.accepts(addresses):
+            recording.replay(session, self._current_stream(gpu), addresses)
             return
-        stream = module.torch._C._cuda_getCurrentRawStream(gpu)
-        for launcher, blocks in launches:
-            launcher.start(stream, blocks)
+        self._function(*[values[at] for at in self._passed])
+        if scalars not in self._recordings:
+            if len(self._recordings) >= _MOST_RECORDINGS:
+                self._recordings.clear()
+            self._recordings[scalars] = None
+        elif session and self._can_record and not recording:
+            recording = record(self._module, self._host_code, session, values, self._passed)
+            self._recordings[scalars], self._can_record = recording, recording is not None

@@ -38,14 +38,23 @@ class Specialization:
     is_current: Callable[[], bool] = lambda: True
 
 
-def _call_keys(
+def _split_call(
     values: tuple[Any, ...], keywords: Mapping[str, object], tensor_type: Any
-) -> tuple[Hashable, Hashable]:
-    """Equal first keys mean the same launcher, and equal second keys then the same launches."""
+) -> tuple[Hashable, list[int], Hashable]:
+    """A key, the tensors' addresses and the scalars. Calls with equal keys have the same launcher."""
     key: list[object] = [current_options()]
-    addresses, scalars = [], []
+    addresses: list[int] = []
+    scalars: list[object] = []
     for value in values:
-        if isinstance(value, tensor_type):
+        kind = type(value)
+        if kind is int:
+            key.append(is_large(value))
+            scalars.append(value)
+        elif kind is float:
+            key.append(kind)
+            # 0.0 equals -0.0.
+            scalars.append(value or repr(value))
+        elif isinstance(value, tensor_type):
             address = value.data_ptr()
             addresses.append(address)
             key += (
@@ -57,20 +66,13 @@ def _call_keys(
                 value.is_neg(),
             )
         else:
-            key += type(value), isinstance(value, int | np.integer) and is_large(int(value))
-            # 0.0 equals -0.0.
-            scalars.append(
-                value
-                if type(value) is int
-                else repr(value)
-                if isinstance(value, numbers.Number | np.generic)
-                else None
-            )
+            key.append((kind, isinstance(value, numbers.Integral) and is_large(int(value))))
+            scalars.append(repr(value) if isinstance(value, numbers.Number | np.generic) else None)
     if len(set(addresses)) < len(addresses):
-        key += map(addresses.index, addresses)
+        key.append(tuple(map(addresses.index, addresses)))
     for name, value in keywords.items():
         key += name, type(value), value if type(value) in _PLAIN else fingerprint(value)
-    return tuple(key), (*addresses, *scalars)
+    return tuple(key), addresses, tuple(scalars)
 
 
 class Launchable(abc.ABC):
@@ -133,20 +135,38 @@ class Kernel(Launchable):
             self._emit("ptx" if device is None else "python", values, constants)
 
     def _first_call(
-        self, key: Hashable, values: tuple[Any, ...], keywords: Mapping[str, object]
-    ) -> Specialization:
+        self, values: tuple[Any, ...], keywords: Mapping[str, object]
+    ) -> tuple[gpu.Launcher | None, Specialization]:
+        """It has no launcher if it has been simulated, or has nothing to do."""
         fitted, device = self._fit(*self._bind(values, keywords))
-        passed = [values[at] for at in fitted.passed]
-        if fitted.program and device is None:
+        if fitted.program and device is not None:
+            return gpu.Launcher(fitted.program, current_options(), device, fitted.passed), fitted
+        if fitted.program:
             names = [self._names[at] for at in fitted.passed]
             written = [fitted.passed.index(at) for at in fitted.written]
+            passed = [values[at] for at in fitted.passed]
             simulator.simulate(fitted.program, current_options(), names, written, *passed)
-        elif fitted.program and device is not None:
-            launcher = gpu.Launcher(fitted.program, current_options(), device)
-            launcher.run(*passed)
-            if len(self._launches) == _MOST_REMEMBERED_CALLS:
+        return None, fitted
+
+    def _run(self, values: tuple[Any, ...], keywords: Mapping[str, object]) -> Specialization:
+        """A call with all its positional arguments, of which PyTorch is not told."""
+        torch = sys.modules.get("torch")
+        try:
+            key, addresses, scalars = _split_call(values, keywords, torch.Tensor if torch else ())
+        except RuntimeError:
+            # A tensor without plain storage, which the first call refuses by name.
+            key, addresses, scalars = None, [], None
+        known = self._launches.get(key)
+        if known and known[1].is_current():
+            known[0].run(values, addresses, scalars)
+            return known[1]
+        launcher, fitted = self._first_call(values, keywords)
+        if launcher:
+            launcher.run(values, addresses, scalars)
+            if len(self._launches) >= _MOST_REMEMBERED_CALLS:
                 self._launches.clear()
-            self._launches[key] = launcher, fitted
+            if key is not None:
+                self._launches[key] = launcher, fitted
         return fitted
 
     def __call__(self, /, *values: Any, **keywords: object) -> Any:
@@ -157,23 +177,10 @@ class Kernel(Launchable):
             return call_as_op(self, values, keywords)
         if len(values) != len(self._names):
             values, keywords = self._bind(values, keywords)  # type: ignore[assignment]
-        try:
-            key, identity = _call_keys(values, keywords, torch.Tensor) if torch else (None, None)
-        except RuntimeError:
-            # A tensor without plain storage, which the first call refuses by name.
-            key = identity = None
-        known = self._launches.get(key)
-        if known and known[1].is_current():
-            launcher, fitted = known
-            launcher.repeat(
-                identity,
-                values if len(fitted.passed) == len(values) else [values[at] for at in fitted.passed],
-            )
-        else:
-            fitted = self._first_call(key, values, keywords)
+        written = self._run(values, keywords).written
         if torch:
-            torch.autograd.graph.increment_version(
-                [values[at] for at in fitted.written if isinstance(values[at], torch.Tensor)]
+            torch._C._increment_version(
+                [values[at] for at in written if isinstance(values[at], torch.Tensor)]
             )
 
     def _program_for(
