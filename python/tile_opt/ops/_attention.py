@@ -77,7 +77,7 @@ def _attended(
     right: int,
     softcap: float,
 ) -> tuple[Tensor, Tensor]:
-    return empty_heads(q, v.shape[-1]), q.new_empty(q.shape[:-1], dtype=torch.float32)
+    return empty_heads(q, v.shape[-1]), q.new_empty(*q.shape[:-1], dtype=torch.float32)
 
 
 @custom_op("attention", _attended)
@@ -163,13 +163,19 @@ def check_group(name: str, heads: int, key_heads: int) -> None:
 
 
 def _reach(window: Window | None) -> tuple[int, int]:
-    if window is not None and not (isinstance(window, tuple | list) and len(window) == 2):
+    if window is None:
+        return UNBOUNDED, UNBOUNDED
+    if not (isinstance(window, tuple | list) and len(window) == 2):
         raise refuse("window", f"must be a pair (left, right) or None, but is {window!r}")
     left, right = (
-        UNBOUNDED if side is None else min(check_integer("window", side, 0), UNBOUNDED)
-        for side in window or (None, None)
+        UNBOUNDED if side is None else min(check_integer("window", side, 0), UNBOUNDED) for side in window
     )
     return left, right
+
+
+def _padded(x: Tensor) -> Tensor:
+    missing = -x.shape[-1] % 8
+    return torch.nn.functional.pad(x, (0, missing)) if missing else x
 
 
 def _attend(
@@ -192,10 +198,7 @@ def _attend(
             )
     flags = check_flag("is_causal", is_causal), check_flag("align_ends", align_ends)
     options = (*offsets, check_scale(scale, query.shape[-1]), *flags, *_reach(window), check_softcap(softcap))
-    q, k, v = (
-        torch.nn.functional.pad(x, (0, -x.shape[-1] % 8)) if x.shape[-1] % 8 else x
-        for x in (query, key, value)
-    )
+    q, k, v = _padded(query), _padded(key), _padded(value)
     o, _ = _attention(q, k, v, *options)
     return o if v is value else o[..., : value.shape[-1]].contiguous()
 
@@ -223,11 +226,13 @@ def attention(
     batch, heads = query.shape[:-3], ("heads",) if query.dim() > 2 else ()
     check_like("key", key, query, (*batch, *heads, "length", query.shape[-1]))
     check_like("value", value, query, (*key.shape[:-1], "dim"))
+    options = (None, None), is_causal, scale, window, softcap, align_ends
+    if len(batch) == 1:
+        return _attend(query, key, value, *options)
     q, k, v = (
         x.reshape(math.prod(batch), x.shape[-3] if heads else 1, *x.shape[-2:]) for x in (query, key, value)
     )
-    o = _attend(q, k, v, (None, None), is_causal, scale, window, softcap, align_ends)
-    return o.view(*query.shape[:-1], value.shape[-1])
+    return _attend(q, k, v, *options).view(*query.shape[:-1], value.shape[-1])
 
 
 def scaled_dot_product_attention(

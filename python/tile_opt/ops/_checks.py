@@ -13,10 +13,21 @@ from tile_opt._runtime.arguments import refuse
 HALVES = (torch.bfloat16, torch.float16)
 FLOATS = (*HALVES, torch.float32)
 INDICES = (torch.int32, torch.int64)
+_INTEGERS = (int, torch.SymInt)
+_NUMBERS = (float, torch.SymFloat, *_INTEGERS)
 
 
 def unsupported(name: str, problem: str) -> UnsupportedError:
     return UnsupportedError(f"argument '{name}' {problem}")
+
+
+def _fits(shape: Sequence[int], wanted: Sequence[int | str]) -> bool:
+    if len(shape) != len(wanted):
+        return False
+    for axis, want in enumerate(wanted):  # noqa: SIM110 - `all` takes three times as long.
+        if not isinstance(want, str) and want != shape[axis]:
+            return False
+    return True
 
 
 def check_tensor(
@@ -36,12 +47,9 @@ def check_tensor(
         raise refuse(name, f"must have dtype {wanted}, but has {value.dtype}")
     if beside is not None and value.device != beside.device:
         raise refuse(name, f"must be on {beside.device} with the others, but is on {value.device}")
-    if value.device.type not in ("cuda", "cpu", "meta"):
+    if not (value.is_cuda or value.is_cpu or value.is_meta):
         raise refuse(name, f"is on the device '{value.device}', but kernels run on 'cuda' or 'cpu'")
-    if shape is not None and not (
-        value.dim() == len(shape)
-        and all([isinstance(want, str) or want == got for want, got in zip(shape, value.shape, strict=True)])
-    ):
+    if shape is not None and not _fits(value.shape, shape):
         wanted = ", ".join([str(extent) for extent in shape])
         raise refuse(name, f"must have shape [{wanted}], but has {list(value.shape)}")
 
@@ -56,15 +64,13 @@ def check_rank(name: str, value: Tensor, least: int) -> None:
 
 
 def check_number(name: str, value: Any) -> float:
-    if not isinstance(value, int | float | torch.SymInt | torch.SymFloat) and not isinstance(
-        value, numbers.Real
-    ):
+    if not isinstance(value, _NUMBERS) and not isinstance(value, numbers.Real):
         raise refuse(name, f"must be a number, but is {type(value).__name__}")
     return float(value)
 
 
 def check_integer(name: str, value: Any, least: int | None = None) -> int:
-    if not isinstance(value, int | torch.SymInt) and not isinstance(value, numbers.Integral):
+    if not isinstance(value, _INTEGERS) and not isinstance(value, numbers.Integral):
         raise refuse(name, f"must be an integer, but is {type(value).__name__}")
     if least is not None and value < least:
         raise refuse(name, f"must be at least {least}, but is {value}")
@@ -79,10 +85,12 @@ def check_flag(name: str, value: Any) -> bool:
 
 def autocast(value: Any) -> Any:
     """What `torch.autocast` does to an operand of a matrix product."""
-    if isinstance(value, Tensor) and value.dtype in FLOATS and is_autocast(value):
+    if isinstance(value, Tensor) and is_autocast(value) and value.dtype in FLOATS:
         return value.to(torch.get_autocast_dtype(value.device.type))
     return value
 
 
 def is_autocast(value: Tensor) -> bool:
-    return value.device.type in ("cuda", "cpu") and bool(torch.is_autocast_enabled(value.device.type))
+    if value.is_cuda:
+        return bool(torch.is_autocast_enabled("cuda"))
+    return bool(value.is_cpu and torch.is_autocast_enabled("cpu"))

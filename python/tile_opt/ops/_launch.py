@@ -48,6 +48,8 @@ class Operator:
         choice = request("operatorChoice", self._identity | {"tuning": saved}, cached=True)
         self.variants: list[dict[str, Any]] = choice["variants"]
         self.size_sources: dict[str, list[Any]] = choice["sizes"]
+        # An argument and its axis, or a scalar and None.
+        self.size_axes = [(name, axis[0] if axis else None) for name, *axis in self.size_sources.values()]
         self.constants: dict[str, float] = choice["constants"]
         self.multiprocessors: int = (
             torch.cuda.get_device_properties(gpu).multi_processor_count
@@ -78,16 +80,19 @@ class Operator:
 _operator = functools.cache(Operator)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Launch:
     operator: Operator
     arguments: Mapping[str, Any]
 
     @property
     def sizes(self) -> tuple[int, ...]:
-        sources = self.operator.size_sources.values()
+        given = self.arguments
         return tuple(
-            self.arguments[name].shape[axis[0]] if axis else self.arguments[name] for name, *axis in sources
+            [
+                given[name] if axis is None else given[name].shape[axis]
+                for name, axis in self.operator.size_axes
+            ]
         )
 
     @property
@@ -100,7 +105,8 @@ class Launch:
 
     def run(self, variant: int | None = None) -> None:
         kernel, values = self.bound(variant)
-        kernel(*values)
+        # Results are fresh tensors, whose version counters nothing has read.
+        kernel._run(tuple(values), {})
 
 
 # Not a context variable, since autograd runs a GPU's backward pass on a thread of its own.
@@ -119,6 +125,9 @@ def intercepted(handler: Callable[[Launch], None]) -> Iterator[None]:
 
 def launch(name: str, parameters: Mapping[str, Setting], /, **arguments: object) -> None:
     """Arguments go by the names in kernels/operators. Those that these parameters do without are left out."""
-    gpu = next(value for value in arguments.values() if isinstance(value, torch.Tensor)).get_device()
+    for value in arguments.values():
+        if isinstance(value, torch.Tensor):
+            gpu = value.get_device()
+            break
     found = _operator(name, tuple(parameters.items()), gpu, current_options(), os.environ.get("TILE_TUNING"))
     _handlers[-1](Launch(found, arguments))

@@ -1,5 +1,6 @@
 """Brings tensors into the layouts that kernels take. One that has such a layout already is not copied."""
 
+import functools
 import math
 from typing import Any
 
@@ -14,14 +15,18 @@ TYPE_NAMES = {torch.bfloat16: "bf16", torch.float16: "f16", torch.float32: "f32"
 _NARROWEST_FLAT_ROW = 256
 
 
+@functools.lru_cache(maxsize=4096)
+def _rows(shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> tuple[bool, int]:
+    """Whether they are dense, and the alignment of the strides between them."""
+    outer = [stride * itemsize for extent, stride in zip(shape[:-1], strides, strict=False) if extent > 1]
+    return strides[-1] == 1 or shape[-1] <= 1, math.gcd(BEST_ALIGNMENT, *outer)
+
+
 def alignment(*tensors: Tensor) -> int:
     """Of their addresses and outer strides, in bytes."""
     found = BEST_ALIGNMENT
     for tensor in tensors:
-        found = math.gcd(found, tensor.data_ptr())
-        for extent, stride in zip(tensor.shape[:-1], tensor.stride(), strict=False):
-            if extent > 1:
-                found = math.gcd(found, stride * tensor.itemsize)
+        found = math.gcd(found, tensor.data_ptr(), _rows(tensor.shape, tensor.stride(), tensor.itemsize)[1])
     return found
 
 
@@ -31,11 +36,12 @@ def row_alignment(tensor: Tensor) -> int:
 
 
 def has_dense_rows(tensor: Tensor) -> bool:
-    return bool(tensor.stride(-1) == 1 or tensor.shape[-1] <= 1)
+    return bool(tensor.stride()[-1] == 1 or tensor.shape[-1] <= 1)
 
 
 def is_aligned(tensor: Tensor) -> bool:
-    return has_dense_rows(tensor) and alignment(tensor) == BEST_ALIGNMENT
+    rows = _rows(tensor.shape, tensor.stride(), tensor.itemsize)
+    return rows == (True, BEST_ALIGNMENT) and tensor.data_ptr() % BEST_ALIGNMENT == 0
 
 
 def empty_aligned(like: Tensor, shape: tuple[int, ...], dtype: torch.dtype | None = None) -> Tensor:
@@ -50,7 +56,8 @@ def empty_aligned(like: Tensor, shape: tuple[int, ...], dtype: torch.dtype | Non
 def empty_heads(like: Tensor, dim: int) -> Tensor:
     """[batch, heads, length, dim], with the middle two in memory as `like` has them."""
     batch, heads, length, _ = like.shape
-    if like.stride(1) < like.stride(2):
+    _, head_stride, token_stride, _ = like.stride()
+    if head_stride < token_stride:
         return like.new_empty_strided(
             (batch, heads, length, dim), (length * heads * dim, dim, heads * dim, 1)
         )
@@ -74,21 +81,29 @@ def dense(tensor: Tensor | None) -> Any:
 def as_matrix(tensor: Tensor, axes: int = 1) -> Tensor:
     """With the last `axes` as its columns. A -1 in place of the rows would not do for empty tensors."""
     split = tensor.dim() - axes
+    if split and axes == 1:
+        # Unlike `reshape`, it gives a matrix back as it is, with no node for autograd.
+        return tensor.flatten(0, -2)
     return tensor.reshape(math.prod(tensor.shape[:split]), math.prod(tensor.shape[split:]))
 
 
-def matrix_layout(**matrices: Tensor) -> tuple[dict[str, Setting], dict[str, object]]:
+def with_rows_of(like: Tensor, matrix: Tensor) -> Tensor:
+    """Undoes `as_matrix(like)` for a result, whose width may differ."""
+    return matrix if like.dim() == 2 else matrix.view(*like.shape[:-1], matrix.shape[1])
+
+
+def matrix_layout(**matrices: Tensor) -> tuple[dict[str, Setting], dict[str, Any]]:
     """The parameters and arguments with which an operator on rows takes these matrices of one shape."""
     first = next(iter(matrices.values()))
     parameters: dict[str, Setting] = {"type": TYPE_NAMES[first.dtype], "align": row_alignment(first)}
     return parameters, {name: dense(matrix) for name, matrix in matrices.items()}
 
 
-def rows_layout(**matrices: Tensor) -> tuple[dict[str, Setting], dict[str, object]]:
+def rows_layout(**matrices: Tensor) -> tuple[dict[str, Setting], dict[str, Any]]:
     """The same, but as one axis each where that gives wider accesses."""
-    first = next(iter(matrices.values()))
-    rows, width = first.shape
-    if row_alignment(first) == BEST_ALIGNMENT or width < _NARROWEST_FLAT_ROW or first.numel() >= 1 << 31:
-        return matrix_layout(**matrices)
-    flat = {name: dense(matrix).view(-1) for name, matrix in matrices.items()}
-    return {"type": TYPE_NAMES[first.dtype], "flat": True}, {"rows": rows, "width": width, **flat}
+    parameters, arguments = matrix_layout(**matrices)
+    rows, width = next(iter(matrices.values())).shape
+    if parameters["align"] == BEST_ALIGNMENT or width < _NARROWEST_FLAT_ROW or rows * width >= 1 << 31:
+        return parameters, arguments
+    flat = {name: matrix.view(-1) for name, matrix in arguments.items()}
+    return {"type": parameters["type"], "flat": True}, {"rows": rows, "width": width, **flat}

@@ -98,7 +98,7 @@ def _linear_cross_entropy_backward(
         d_logits = buffer[:, : part.shape[0]]
         multiply_into(dx, d_logits, part, accumulate=True)
         if trains_weight:
-            multiply_into(d_weight[first : first + chunk], d_logits.mT, x)
+            multiply_into(d_weight[first : first + chunk], d_logits, x, transpose_a=True)
 
 
 def _keep(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:

@@ -11,14 +11,15 @@ from tile_opt._runtime.arguments import refuse
 from tile_opt.ops._checks import FLOATS, check_number, check_tensor
 from tile_opt.ops._custom_ops import custom_op
 from tile_opt.ops._launch import launch
-from tile_opt.ops._layouts import TYPE_NAMES, as_matrix, dense, matrix_layout, rows_layout
+from tile_opt.ops._layouts import TYPE_NAMES, as_matrix, dense, matrix_layout, rows_layout, with_rows_of
 
 # Flat rows sum their columns in further launches, which cost this many rows more than narrow accesses do.
 _FEW_ROWS = 32
+_FLOAT32_EPS = 2.0**-23
 
 
 def _parameters(x: Tensor, weight: Tensor | None, bias: Tensor | None, centered: bool) -> dict[str, Setting]:
-    typed = next(tensor for tensor in (weight, bias, x) if tensor is not None)
+    typed = weight if weight is not None else bias if bias is not None else x
     weight_type = "same" if typed.dtype == x.dtype else TYPE_NAMES[typed.dtype]
     return {
         "centered": centered,
@@ -31,10 +32,9 @@ def _parameters(x: Tensor, weight: Tensor | None, bias: Tensor | None, centered:
 def _normalized(
     x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, centered: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
-    mean, rstd = (
-        x.new_empty(rows, dtype=torch.float32) for rows in (x.shape[0] if centered else 0, x.shape[0])
-    )
-    return x.new_empty(x.shape), mean, rstd
+    rows, width = x.shape
+    mean = x.new_empty(rows if centered else 0, dtype=torch.float32)
+    return x.new_empty(rows, width), mean, x.new_empty(rows, dtype=torch.float32)
 
 
 @custom_op("norm", _normalized)
@@ -68,10 +68,9 @@ def _gradients(
     rstd: Tensor,
     centered: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    d_weight, d_bias = (
-        x.new_empty(0) if like is None else like.new_empty(like.shape) for like in (weight, bias)
-    )
-    return x.new_empty(x.shape), d_weight, d_bias
+    rows, width = x.shape
+    d_weight = x.new_empty(0) if weight is None else weight.new_empty(width)
+    return x.new_empty(rows, width), d_weight, x.new_empty(0) if bias is None else bias.new_empty(width)
 
 
 @custom_op("norm_backward", _gradients)
@@ -119,17 +118,18 @@ def _normalize(
     centered: bool,
 ) -> Tensor:
     check_tensor("input", input, FLOATS)
-    if not isinstance(shape, list | tuple) or len(shape) == 0:
+    if not isinstance(shape, (list, tuple)) or len(shape) == 0:
         raise refuse("normalized_shape", f"must be a sequence of extents, but is {shape!r}")
-    if list(input.shape[-len(shape) :]) != list(shape):
+    if tuple(input.shape)[-len(shape) :] != tuple(shape):
         raise refuse("normalized_shape", f"is {list(shape)}, but 'input' has shape {list(input.shape)}")
     if weight is not None:
         check_tensor("weight", weight, FLOATS, shape, input)
     if bias is not None:
         check_tensor("bias", bias, FLOATS if weight is None else (weight.dtype,), shape, input)
-    weight, bias = (None if vector is None else vector.flatten() for vector in (weight, bias))
+    if len(shape) > 1:
+        weight, bias = (None if vector is None else vector.flatten() for vector in (weight, bias))
     y, _, _ = _norm(as_matrix(input, len(shape)), weight, bias, check_number("eps", eps), centered)
-    return y.view(input.shape)
+    return with_rows_of(input, y) if len(shape) == 1 else y.view(input.shape)
 
 
 def layer_norm(
@@ -147,5 +147,5 @@ def rms_norm(
     input: Tensor, normalized_shape: Sequence[int], weight: Tensor | None = None, eps: float | None = None
 ) -> Tensor:
     """As `torch.nn.functional.rms_norm`. Without `eps` it takes that of float32, in which the sums are."""
-    eps = torch.finfo(torch.float32).eps if eps is None else eps
+    eps = _FLOAT32_EPS if eps is None else eps
     return _normalize(input, normalized_shape, weight, None, eps, centered=False)

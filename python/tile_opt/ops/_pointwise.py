@@ -9,12 +9,13 @@ from tile_opt._runtime.arguments import refuse
 from tile_opt.ops._checks import FLOATS, check_flag, check_like, check_rank, check_tensor, unsupported
 from tile_opt.ops._custom_ops import custom_op
 from tile_opt.ops._launch import launch
-from tile_opt.ops._layouts import TYPE_NAMES, alignment, as_matrix, empty_heads, with_dense_rows
+from tile_opt.ops._layouts import TYPE_NAMES, alignment, as_matrix, empty_heads, with_dense_rows, with_rows_of
 
 
 def _halves(gate: Tensor, up: Tensor | None) -> tuple[Tensor, Tensor]:
-    half = gate.shape[1] // 2
-    return (gate[:, :half], gate[:, half:]) if up is None else (gate, up)
+    if up is None:
+        gate, up = gate.chunk(2, 1)
+    return gate, up
 
 
 def _launch_elementwise(name: str, **matrices: Tensor) -> None:
@@ -25,7 +26,8 @@ def _launch_elementwise(name: str, **matrices: Tensor) -> None:
 
 
 def _gated(gate: Tensor, up: Tensor | None) -> Tensor:
-    return gate.new_empty((gate.shape[0], gate.shape[1] // 2) if up is None else gate.shape)
+    rows, width = gate.shape
+    return gate.new_empty(rows, width // 2 if up is None else width)
 
 
 @custom_op("swiglu", _gated)
@@ -35,7 +37,7 @@ def _swiglu(y: Tensor, gate: Tensor, up: Tensor | None) -> None:
 
 
 def _gate_gradients(dy: Tensor, gate: Tensor, up: Tensor | None) -> tuple[Tensor, Tensor]:
-    return gate.new_empty(gate.shape), gate.new_empty(0 if up is None else gate.shape)
+    return gate.new_empty(*gate.shape), gate.new_empty(0) if up is None else gate.new_empty(*gate.shape)
 
 
 @custom_op("swiglu_backward", _gate_gradients)
@@ -64,8 +66,7 @@ def swiglu(gate: Tensor, up: Tensor | None = None) -> Tensor:
         check_like("up", up, gate, gate.shape)
     elif gate.shape[-1] % 2:
         raise refuse("gate", f"must have an even last extent without 'up', but has shape {list(gate.shape)}")
-    y = _swiglu(as_matrix(gate), None if up is None else as_matrix(up))
-    return y.view(*gate.shape[:-1], y.shape[1])
+    return with_rows_of(gate, _swiglu(as_matrix(gate), None if up is None else as_matrix(up)))
 
 
 def _rotated(x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool, inverse: bool) -> Tensor:
@@ -76,8 +77,8 @@ def _rotated(x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool, inverse: bo
 def _rope(y: Tensor, x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool, inverse: bool) -> None:
     if y.numel() == 0:
         return
-    x, cos, sin = map(with_dense_rows, (x, cos, sin))
-    cos, sin = (table.expand(x.shape[0], -1, -1) for table in (cos, sin))
+    x, batch = with_dense_rows(x), x.shape[0]
+    cos, sin = with_dense_rows(cos).expand(batch, -1, -1), with_dense_rows(sin).expand(batch, -1, -1)
     parameters: dict[str, Setting] = {
         "type": TYPE_NAMES[x.dtype],
         "tableType": TYPE_NAMES[cos.dtype],

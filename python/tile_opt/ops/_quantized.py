@@ -17,6 +17,7 @@ from tile_opt.ops._layouts import (
     empty_aligned,
     has_dense_rows,
     row_alignment,
+    with_rows_of,
 )
 
 _FP8_BLOCK = 128
@@ -180,7 +181,7 @@ def linear_int4(input: Tensor, weight: Tensor, weight_scale: Tensor, bias: Tenso
             f"must have a column for each 32, 64 or 128 of {depth} inputs, but has {weight_scale.shape[1]}",
         )
     _check_bias(bias, weight, input.dtype)
-    return _linear_int4(as_matrix(input), weight, weight_scale, bias).view(*input.shape[:-1], weight.shape[0])
+    return with_rows_of(input, _linear_int4(as_matrix(input), weight, weight_scale, bias))
 
 
 def _mxfp4_parts(x: Tensor) -> tuple[Tensor, Tensor]:
@@ -252,5 +253,4 @@ def linear_mxfp4(
         check_like("input_scale", input_scale, input, (*input.shape[:-1], depth // _MX_BLOCK))
         input_scale = as_matrix(input_scale)
     _check_bias(bias, weight, torch.bfloat16)
-    product = _linear_mxfp4(as_matrix(input), weight, weight_scale, input_scale, bias)
-    return product.view(*input.shape[:-1], weight.shape[0])
+    return with_rows_of(input, _linear_mxfp4(as_matrix(input), weight, weight_scale, input_scale, bias))

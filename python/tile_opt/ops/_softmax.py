@@ -11,7 +11,7 @@ from tile_opt.ops._layouts import as_matrix, rows_layout
 
 
 def _probabilities(x: Tensor) -> Tensor:
-    return x.new_empty(x.shape)
+    return x.new_empty(*x.shape)
 
 
 @custom_op("softmax", _probabilities)
@@ -22,7 +22,7 @@ def _softmax(y: Tensor, x: Tensor) -> None:
 
 
 def _input_gradient(y: Tensor, dy: Tensor) -> Tensor:
-    return y.new_empty(y.shape)
+    return y.new_empty(*y.shape)
 
 
 @custom_op("softmax_backward", _input_gradient)

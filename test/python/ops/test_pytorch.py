@@ -185,11 +185,33 @@ def test_torch_compile_makes_the_same_launches(ops, torch, calls, recorded):
     ]
 
 
+def test_replayed_launches_are_those_of_the_host_code(ops, torch, calls, fake_gpu):
+    from tile_opt.ops._launch import intercepted
+
+    operators = []
+
+    def run(launch):
+        operators.append(launch.operator.name)
+        kernel, values = launch.bound()
+        assert fake_gpu.launches(launch.run) == fake_gpu.expected(kernel, *values), launch.operator.name
+
+    # Results are kept, so that each round has other addresses.
+    rounds = []
+    with intercepted(run):
+        for _ in range(3):
+            fake_gpu.replays, operators[:] = 0, []
+            rounds.append(results_of(ops, calls))
+            backward(torch, rounds[-1])
+    assert fake_gpu.replays == len(operators) > 40
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("device", ["cuda"], indirect=True)
 def test_cuda_graphs_and_inductor(ops, torch, device, calls):
     with torch.cuda.stream(torch.cuda.Stream()):
         expected = results_of(ops, calls)
+        # The third call with the same shapes replays a recording of the second.
+        results_of(ops, calls)
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, stream=torch.cuda.current_stream()):
             captured = results_of(ops, calls)
