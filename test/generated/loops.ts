@@ -20,6 +20,7 @@ type Statement =
         | "gather"
         | "mask"
         | "side"
+        | "scalar"
         | "page";
       a: number;
       b: number;
@@ -28,7 +29,7 @@ type Statement =
 
 const buffer = fc.integer({ min: 0, max: 4 });
 const PLAIN = ["add", "add", "add", "scores", "scores", "chain", "chain", "read", "fetch", "write", "emit"];
-const ALL = [...PLAIN, "gather", "mask", "side", "page"];
+const ALL = [...PLAIN, "gather", "mask", "side", "scalar", "page"];
 
 const simple = (kinds: string[]) => fc.record({ kind: fc.constantFrom(...kinds), a: buffer, b: buffer });
 
@@ -155,6 +156,13 @@ function program(body: Statement[], warps: number): string {
       );
       const field = b < 2 ? "sum" : "scores";
       scope[field] = define(`arith.addf ${scope[field]}, ${spread} : !f`);
+    }
+    if (kind === "scalar") {
+      const looked = () =>
+        define(`arith.index_cast ${define(`tile.get %R[${scope.counter}] : i32`)} : i32 to index`);
+      const scalar = define(`tile.get %V[${a % 2 ? scope.counter : looked()}] : f32`);
+      const field = b < 2 ? "sum" : "scores";
+      scope[field] = define(`arith.addf ${scope[field]}, ${define(`tile.splat ${scalar} : !f`)} : !f`);
     }
     if (kind === "page") {
       const row = define(`arith.index_cast ${define(`tile.get %R[${scope.counter}] : i32`)} : i32 to index`);

@@ -72,3 +72,33 @@ test("a loader gets the registers that twelve workers' warps leave unused", () =
     "setmaxnreg.dec.sync.aligned.u32 56",
   );
 });
+
+test.each(["sm_80", "sm_90a", "sm_100a"] as const)(
+  "on %s, a scale for each step runs ahead with the tiles",
+  (target) => {
+    const source = `
+func.func @scaled(%A: memref<?x64xf16> {tile.align = 16}, %Scales: memref<?x?xf32>, %C: memref<64x64xf32>, %n: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  tile.grid (%m) to (1) step (1) warps(4) {
+    %zero = arith.constant dense<0.0> : tensor<64x64xf32>
+    %sum = scf.for %k = %c0 to %n step %c1 iter_args(%acc = %zero) -> (tensor<64x64xf32>) {
+      %a = tile.load %A[%k, 0] : tensor<64x64xf16>
+      %part = tile.gemm %a, %a, %zero transpose_b : tensor<64x64xf32>
+      %before = arith.subi %k, %c1 : index
+      %scale = tile.get %Scales[%before, 2] : f32
+      %scales = tile.splat %scale : tensor<64x64xf32>
+      %next = math.fma %part, %scales, %acc : tensor<64x64xf32>
+      scf.yield %next : tensor<64x64xf32>
+    }
+    tile.store %sum to %C[0, 0]
+  }
+  return
+}`;
+    // The first step and the last two read outside the scales.
+    const given = { A: "random:80x64", Scales: "random:9x3", C: "zeros", n: 12 };
+    const { ptx } = checkKernel(source, { target, args: given, moreArgs: [{ ...given, n: 0 }] });
+    expect(ptx).toMatch(/cp\.async\.ca\.shared\.global .*, 4\b/);
+    expect(ptx).not.toContain("ld.global");
+  },
+);

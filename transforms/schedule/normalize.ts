@@ -14,6 +14,7 @@ import {
   CopyRowsOp,
   GatherOp,
   GemmOp,
+  GetOp,
   GridOp,
   LoadOp,
   ReduceOp,
@@ -35,9 +36,11 @@ import {
   LoopLike,
   type Operation,
   sameShape,
+  TensorType,
   UseIndex,
   Value,
 } from "../../ir/index.ts";
+import { elementTypeOf } from "../../ir/types.ts";
 import { boolOption, definePass, optionalOption } from "../../pass-manager/index.ts";
 import type { Item } from "./loops/dependences.ts";
 import { Dependences } from "./loops/dependences.ts";
@@ -61,7 +64,8 @@ export const prefetchOption = optionalOption(
   boolOption(true, "Fetch a loop's other loads ahead through shared memory, as the operands of MMAs are"),
 );
 
-const bytesIn = ({ result: { type } }: Fetch): number => elementCount(type.shape) * byteWidth(type.element);
+const bytesIn = ({ result, shape }: Fetch): number =>
+  elementCount(shape) * byteWidth(elementTypeOf(result.type));
 
 const isPortable = (grid: Grid): boolean => !findOp(grid.body, isExplicit) && !gridPins.planned.of(grid.op);
 
@@ -118,7 +122,7 @@ class Normalizer {
     const isOnlyMultiplied = users.length > 0 && users.every((user) => readsFromShared(user, result));
     const isPlain = operations.length === 1 && LoadOp.is(operations[0]) && !fetch.isMasked;
     if (!isOnlyMultiplied || !(isPlain || this.#canRunAhead(fetch))) return undefined;
-    return this.#throughNewBuffer(fetch, result.type.shape, (buffer) => buffer);
+    return this.#throughNewBuffer(fetch, fetch.shape, (buffer) => buffer);
   }
 
   #asCopy(fetch: Fetch): Replacement | undefined {
@@ -126,22 +130,22 @@ class Normalizer {
     const store = users.length === 1 ? StoreOp.match(users[0]) : undefined;
     const buffer = store?.destination.offsets.length === 0 ? store.destination.buffer : undefined;
     if (!store || !buffer || !hasType(buffer, SharedType)) return undefined;
-    if (!sameShape(buffer.type.shape, fetch.result.type.shape) || !this.#canRunAhead(fetch)) return undefined;
+    if (!sameShape(buffer.type.shape, fetch.shape) || !this.#canRunAhead(fetch)) return undefined;
     return { at: store.op, emit: ({ builder }) => fetch.copyTo(builder, buffer) };
   }
 
   #asPrefetch(fetch: Fetch): Replacement | undefined {
     const loop = this.#uses.parent(fetch.operations[0]);
     const { type } = fetch.result;
-    const shape = type.shape.filter((extent) => extent > 1);
+    const shape = TensorType.is(type) ? type.shape.filter((extent) => extent > 1) : fetch.shape;
     if (!loop || !ForOp.is(loop) || shape.length === 0 || fetch.isMasked) return undefined;
     // A gather whose rows came through shared memory could not run ahead.
     if (this.#rowSources.has(fetch.result)) return undefined;
     if (!(this.prefetch ?? this.#paysToPrefetch(loop)) || !this.#canRunAhead(fetch)) return undefined;
-    return this.#throughNewBuffer(
-      fetch,
-      shape,
-      (buffer, builder) => builder.create(LoadOp, { source: whole(buffer), result: type }).result,
+    return this.#throughNewBuffer(fetch, shape, (buffer, builder) =>
+      TensorType.is(type)
+        ? builder.create(LoadOp, { source: whole(buffer), result: type }).result
+        : builder.create(GetOp, { source: { buffer, offsets: [0] } }).result,
     );
   }
 
@@ -162,7 +166,7 @@ class Normalizer {
     const loop = this.#uses.ancestors(fetch.operations[0]).find((outer) => outer.hasTrait(LoopLike));
     if (!this.#isPortable || !loop || this.#dependences.writersOf(fetch.memref).length > 0) return false;
     const isOutside = (item: Item): boolean => !this.#uses.ancestors(item).includes(loop);
-    const gathers = !LoadOp.is(fetch.operations[0]);
+    const gathers = !LoadOp.is(fetch.operations[0]) && !GetOp.is(fetch.operations[0]);
     if (gathers && !this.copiesGathers) return false;
     const slice = [...this.#dependences.sliceOf([fetch.operations[0]], isOutside)];
     if (
@@ -172,8 +176,7 @@ class Normalizer {
     )
       return false;
     const trial = new Builder();
-    const { shape, element } = fetch.result.type;
-    fetch.copyTo(trial, new Value(sharedType(shape, element)));
+    fetch.copyTo(trial, new Value(sharedType(fetch.shape, elementTypeOf(fetch.result.type))));
     return trial
       .take()
       .flatMap((op) => asCopy(op) ?? [])
@@ -192,7 +195,7 @@ class Normalizer {
         const { builder } = sweep;
         const buffer = builder.create(
           AllocOp,
-          { result: sharedType(shape, result.type.element) },
+          { result: sharedType(shape, elementTypeOf(result.type)) },
           { name: result.name },
         ).result;
         fetch.copyTo(builder, buffer);

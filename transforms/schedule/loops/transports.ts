@@ -140,7 +140,8 @@ export function canCopyAsync(
     const inner = shape.length - 1;
     const multiples = [facts.divisor(offsets[inner]), Number(sizes[inner])];
     return (
-      kept.at(-1) === inner && multiples.every((elements) => (elements * bytes) % LEAST_ASYNC_BYTES === 0)
+      (kept.at(-1) ?? inner) === inner &&
+      multiples.every((elements) => (elements * bytes) % LEAST_ASYNC_BYTES === 0)
     );
   };
   return (

@@ -1,4 +1,4 @@
-/** A fetch is a tensor that comes from global memory unchanged, and so could be copied to shared memory instead. */
+/** A fetch is a value that comes from global memory unchanged, and so could be copied to shared memory instead. */
 
 import * as arith from "../../../dialects/arith/index.ts";
 import { buildWhen } from "../../../dialects/scf/index.ts";
@@ -8,6 +8,7 @@ import {
   CopyOp,
   FillOp,
   GatherOp,
+  GetOp,
   isAxisExtent,
   keptSizes,
   LoadOp,
@@ -26,6 +27,7 @@ import type { ViewOf } from "../../../ir/index.ts";
 import {
   type Builder,
   elementCount,
+  FloatType,
   type Operation,
   type TensorType,
   type UseIndex,
@@ -40,7 +42,9 @@ const MOST_PIECES = 64;
 export interface Fetch {
   /** The load or gather, then a reshape if there is one. */
   readonly operations: readonly Operation[];
-  readonly result: Value<TensorType>;
+  /** A tensor, or the scalar of a `tile.get`. */
+  readonly result: Value;
+  readonly shape: readonly number[];
   readonly memref: Value;
   /** It has run-time sizes, past which it gives zeros. */
   readonly isMasked: boolean;
@@ -53,6 +57,7 @@ function gatherOf({ op, source, rows, result }: ViewOf<typeof GatherOp>): Fetch 
   return {
     operations: [op],
     result,
+    shape: result.type.shape,
     memref: source.buffer,
     isMasked: false,
     copyTo: (builder, buffer) =>
@@ -74,6 +79,7 @@ function indexedRowsOf(operations: readonly Operation[], result: Value<TensorTyp
   return {
     operations,
     result,
+    shape,
     memref,
     isMasked: false,
     copyTo(builder, buffer) {
@@ -113,6 +119,7 @@ function loadOf({ op, source, result }: ViewOf<typeof LoadOp>): Fetch | undefine
   return {
     operations: [op],
     result,
+    shape,
     memref: source.buffer,
     isMasked,
     copyTo(builder, buffer) {
@@ -138,6 +145,7 @@ function reshapeOf({ op, result }: ViewOf<typeof ReshapeOp>, load: ViewOf<typeof
   return {
     operations: [load.op, op],
     result,
+    shape,
     memref: region.buffer,
     isMasked: false,
     copyTo(builder, buffer) {
@@ -158,8 +166,22 @@ function reshapeOf({ op, result }: ViewOf<typeof ReshapeOp>, load: ViewOf<typeof
   };
 }
 
+/** A float, such as a block's scale. Integers steer loads and branches, which the producer has to follow too. */
+function scalarOf({ op, source, result }: ViewOf<typeof GetOp>): Fetch | undefined {
+  if (bufferInfo(source.buffer.type)?.space !== "global" || !FloatType.is(result.type)) return undefined;
+  return {
+    operations: [op],
+    result,
+    shape: [1],
+    memref: source.buffer,
+    isMasked: false,
+    copyTo: (builder, buffer) => void builder.create(CopyOp, { source, destination: whole(buffer) }),
+  };
+}
+
 /** The fetch that starts at an op, taking in a reshape that is its only use. */
 export function fetchAt(op: Operation, uses: UseIndex): Fetch | undefined {
+  if (GetOp.is(op)) return scalarOf(GetOp.view(op));
   const [gather, load] = [GatherOp.match(op), LoadOp.match(op)];
   if (!load && !GatherNdOp.is(op)) return gather && gatherOf(gather);
   const users = uses.users(op.results[0]);

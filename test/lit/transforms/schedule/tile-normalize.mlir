@@ -79,3 +79,32 @@ func.func @gathered(%A: memref<1024x64xf16> {tile.align = 16}, %Rows: memref<102
   }
   return
 }
+
+// -----
+
+// A float runs ahead like a vector. An integer stays, since it may steer the producer too.
+// CHECK-LABEL: @scaled(
+// CHECK:       tile.get %Rows[
+// CHECK:       %[[SCALE:.+]] = tile.alloc : !tile.shared<1xf32>
+// CHECK-NEXT:  tile.copy %Scales[{{.*}} to %[[SCALE]]
+// CHECK-NEXT:  tile.get %[[SCALE]][0]
+func.func @scaled(%A: memref<1024x64xf16> {tile.align = 16}, %Rows: memref<16xi32>, %Scales: memref<2x16xf32>, %C: memref<64x64xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c16 = arith.constant 16 : index
+  tile.grid (%m) to (1) step (1) warps(4) {
+    %zero = arith.constant dense<0.0> : tensor<64x64xf32>
+    %sum = scf.for %k = %c0 to %c16 step %c1 iter_args(%acc = %zero) -> (tensor<64x64xf32>) {
+      %number = tile.get %Rows[%k] : i32
+      %row = arith.index_cast %number : i32 to index
+      %a = tile.load %A[%row, 0] : tensor<64x64xf16>
+      %scale = tile.get %Scales[1, %k] : f32
+      %part = tile.gemm %a, %a, %zero : tensor<64x64xf32>
+      %scales = tile.splat %scale : tensor<64x64xf32>
+      %next = math.fma %part, %scales, %acc : tensor<64x64xf32>
+      scf.yield %next : tensor<64x64xf32>
+    }
+    tile.store %sum to %C[0, 0]
+  }
+  return
+}
