@@ -114,6 +114,25 @@ describe.each(TARGETS)("on %s", (target) => {
     },
   );
 
+  it.each([
+    ["f32", [128, 64], 16],
+    ["bf16", [70, 72], 12],
+    ["i64", [40, 3, 50], 8],
+  ] as const)("columns of %s %j are reduced across %i warps", (element, shape, warps) => {
+    const X = HostTensor.from(element, shape, scrambled);
+    const type = typeOf(shape.slice(1), element);
+    const { top } = run(
+      target,
+      X,
+      `%top = tile.reduce max %x dim(0) : tensor<${type}>`,
+      { top: type },
+      warps,
+    );
+    const column = (at: number) =>
+      Array.from({ length: shape[0] }, (_, row) => scrambled(row * top.length + at));
+    expect(top).toEqual(top.map((_, at) => Math.max(...column(at))));
+  });
+
   it("full reductions and single elements are scalars", () => {
     const scalars = {
       sum: "reduce_all add %x : bf16",

@@ -41,7 +41,16 @@ import {
 } from "../../ir/index.ts";
 import { erase } from "../../ir/pattern.ts";
 import { REPLICATED } from "../../layout/digits.ts";
-import { along, removeAxis, replicated, resize, threadPeriod } from "../../layout/index.ts";
+import {
+  along,
+  blockedLayout,
+  type RegisterLayout,
+  removeAxis,
+  replicated,
+  resize,
+  threadPeriod,
+  WIDEST_ACCESS_BYTES,
+} from "../../layout/index.ts";
 import { definePass } from "../../pass-manager/index.ts";
 import {
   applyConversion,
@@ -55,6 +64,8 @@ import type { Tensor } from "./tensor-graph.ts";
 
 /** A larger conversion goes in rounds, where its layouts allow, to leave shared memory to the pipeline. */
 const SCRATCH_BYTES = 16 * 1024;
+/** A further exchange's barriers take about as long as warps' loads of this many registers. */
+const SECOND_EXCHANGE_LOADS = 256;
 
 function resized(type: TensorType, shape: readonly number[]): TensorType {
   return withLayout(tensorType(shape, type.element), resize(layoutOf(type), shape));
@@ -168,7 +179,7 @@ const expandReshape = defineConversion({
     }),
 });
 
-/** Each warp reduces its part of a line; then every thread that needs the line reads all the parts. */
+/** Each warp reduces its part of a line. All that need the line then read the parts, or one does and passes it on. */
 const expandReduction = defineConversion({
   name: "reduce-across-warps",
   root: ReduceOp,
@@ -191,18 +202,18 @@ const expandReduction = defineConversion({
       dim,
       result: withLayout(parts, partialLayout),
     }).result;
-    const gathered = withLayout(
-      parts,
-      removeAxis(layout, dim).insertAxis(dim).repeat("register", dim, warps),
-    );
-    return replaceWith(
-      rewriter.create(ReduceOp, {
-        kind,
-        source: convertThroughShared(rewriter, partial, gathered),
-        dim,
-        result: result.type,
-      }).result,
-    );
+    const finish = (lines: RegisterLayout, type: TensorType): Tensor => {
+      const gathered = withLayout(parts, lines.insertAxis(dim).repeat("register", dim, warps));
+      const source = convertThroughShared(rewriter, partial, gathered);
+      return rewriter.create(ReduceOp, { kind, source, dim, result: type }).result;
+    };
+    const wanted = removeAxis(layout, dim);
+    const oneEach = { warps: layout.size("warp"), elementBytes: WIDEST_ACCESS_BYTES };
+    const spread = blockedLayout(result.type.shape, oneEach);
+    const saved = wanted.size("register") * (warps - 1) - spread.size("register") * warps;
+    if (saved * oneEach.warps <= SECOND_EXCHANGE_LOADS) return replaceWith(finish(wanted, result.type));
+    const lines = finish(spread, withLayout(result.type, spread));
+    return replaceWith(convertThroughShared(rewriter, lines, result.type));
   },
 });
 
