@@ -66,7 +66,7 @@ def error(samples: Sequence[Sample], constants: Constants) -> float:
     """Only the order of a launch's variants matters, so what they are all off by counts for little."""
     total = 0.0
     for sample in samples:
-        pairs = zip(sample.predicted(constants), sample.times, strict=True)
+        pairs = zip(sample.predicted({**constants, "reserve": 1}), sample.times, strict=True)
         logs = [math.log(predicted / measured) for predicted, measured in pairs]
         common = sum(logs) / len(logs)
         total += sum((log - common) ** 2 for log in logs) + 0.1 * common**2

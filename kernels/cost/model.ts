@@ -2,7 +2,7 @@
 import { type Feature, type TargetName, targets } from "../../targets/index.ts";
 import { type Rates, rates } from "../../targets/rates.ts";
 import type { constants } from "./constants.ts";
-import { ceilDiv, type Formula, max, min, overlap, product, quotient, sum } from "./formula.ts";
+import { ceilDiv, type Formula, min, overlap, product, quotient, sum } from "./formula.ts";
 
 export const SMS: Formula = "multiprocessors";
 
@@ -28,17 +28,10 @@ export interface GridWork {
   /** For which one CTA keeps an SM busy. */
   readonly cycles: Formula;
   readonly dramBytes: Formula;
-  /** The cycles that each SM would need for an even share of the work, if only the card's power limit counted. */
-  readonly powerCycles?: Formula;
+  /** That all CTAs together ask of L2. */
+  readonly l2Bytes?: Formula;
   /** Most of its bytes leave L2 first. */
   readonly evictsFirst?: boolean;
-}
-
-/** The cycles of one iteration of a loop with MMAs. */
-export interface Iteration {
-  /** Of its busiest unit. */
-  readonly busy: Formula;
-  readonly power: Formula;
 }
 
 /** What variants and their costs may ask of the target. */
@@ -63,12 +56,9 @@ export class Chip {
     return product(bytes, 1 / this.rates.l2Bytes, constant("l2Slowdown"));
   }
 
-  /**
-   * For one iteration of a loop that loads so many bytes and feeds them to these MMAs. Under multicast, the CTA asks
-   * L2 only for `ownBytes` of them.
-   */
-  iteration(mmas: readonly Mma[], loadedBytes: number, otherCycles = 0, ownBytes = loadedBytes): Iteration {
-    const { tensorFlops, sharedBytes, l2Bytes } = this.rates;
+  /** Of the tensor cores, or of their reads of shared memory if those take longer. */
+  mmaCycles(mmas: readonly Mma[]): number {
+    const { tensorFlops, sharedBytes } = this.rates;
     // Each group of this many rows reads all of B.
     const rows = this.has("tcgen05") ? 128 : 64;
     let [tensor, reads] = [0, 0];
@@ -77,15 +67,7 @@ export class Chip {
       tensor += (groups * rows * n * k * bytes) / tensorFlops;
       reads += (((fromRegisters ? 0 : m) + groups * n) * k * bytes) / sharedBytes;
     }
-    const shared = sum(reads, product(loadedBytes / sharedBytes, constant("sharedWriteSlowdown")));
-    return {
-      busy: otherCycles ? overlapped(max(tensor, shared), otherCycles) : max(tensor, shared),
-      power: sum(
-        product(tensor, constant("tensorPower")),
-        product(shared, constant("sharedPower")),
-        product(ownBytes / l2Bytes, constant("l2Power")),
-      ),
-    };
+    return Math.max(tensor, reads);
   }
 
   /** Of one load from DRAM. */
@@ -99,9 +81,11 @@ export class Chip {
 
   /** Of grids that run one after another. */
   time(...grids: GridWork[]): Formula {
-    const times = grids.map(({ ctas, cycles, dramBytes, powerCycles, evictsFirst }, position) => {
+    const times = grids.map(({ ctas, cycles, dramBytes, l2Bytes, evictsFirst }, position) => {
       const inWaves = product(ceilDiv(ctas, SMS), cycles);
-      const inSms = this.microseconds(powerCycles ? overlapped(inWaves, powerCycles) : inWaves);
+      const inL2 =
+        l2Bytes && quotient(product(l2Bytes, constant("tileLoadSlowdown")), product(SMS, this.rates.l2Bytes));
+      const inSms = this.microseconds(inL2 ? overlapped(inWaves, inL2) : inWaves);
       const transfer = this.microseconds(
         quotient(product(dramBytes, constant("dramSlowdown")), product(SMS, this.rates.dramBytes)),
       );

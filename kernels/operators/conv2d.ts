@@ -1,6 +1,7 @@
 /** A convolution as one GEMM, whose depth runs over the filter's taps and the channels. Channels come last. */
 import * as t from "../../frontend/index.ts";
 import { atMost, ceilDiv, max, NEVER, product, sum } from "../cost/formula.ts";
+import { overlapped } from "../cost/model.ts";
 import { align, count, elementTypes, flag, floatType, oneOf, stages, warps } from "../definition.ts";
 import { matrixTime } from "./matrix-cost.ts";
 import { defineOperator } from "./operator.ts";
@@ -60,11 +61,7 @@ export const conv2d = defineOperator({
     const taps = product("tapsDown", "tapsAcross");
     // A gather's address arithmetic, at some instructions for each 16 bytes.
     const gathering = p.gather ? (pixels * p.tileK * bytes) / 16 / 4 : 0;
-    const iteration = chip.iteration(
-      [{ m: pixels, n: p.tileN, k: p.tileK, bytes }],
-      (pixels + p.tileN) * p.tileK * bytes,
-      gathering,
-    );
+    const cycles = overlapped(chip.mmaCycles([{ m: pixels, n: p.tileN, k: p.tileK, bytes }]), gathering);
     const time = matrixTime(
       { ...p, tileM: pixels },
       chip,
@@ -81,7 +78,7 @@ export const conv2d = defineOperator({
             product(taps, "channels", "filters"),
           ),
         ),
-        iteration,
+        cycles,
         step: p.tileK,
       },
     );

@@ -4,7 +4,7 @@ import * as t from "../../frontend/index.ts";
 import { ceilDiv, max, min, product, sum } from "../cost/formula.ts";
 import { elementTypes, flag, halfType } from "../definition.ts";
 import { stepAlongK } from "../product.ts";
-import { matrixTime, stepIteration } from "./matrix-cost.ts";
+import { matrixTime, stepCycles } from "./matrix-cost.ts";
 import { factor, matrixSettings, multiply, multiplyAll, streamingWeights, upright } from "./matrix-tiles.ts";
 import { defineOperator } from "./operator.ts";
 import { sigmoid } from "./pointwise.ts";
@@ -63,7 +63,7 @@ export const groupedMatmul = defineOperator({
       N: product("N", share),
       bytes: [2, 2, 2],
       dramBytes: product(2, sum(product("M", sum("K", "N")), product(groups, share, "N", "K"))),
-      iteration: stepIteration(tiles, chip, pins, step, 2),
+      cycles: stepCycles(tiles, chip, step, 2),
       step,
     });
   },
@@ -116,15 +116,12 @@ export const groupedWeightGradient = defineOperator({
     return [{ pins }, { tileM: 64, tileN: 64, warps: 4, pins }];
   },
   cost(p, chip, pins) {
-    const iteration = chip.iteration(
-      [{ m: p.tileM, n: p.tileN, k: 64, bytes: 2 }],
-      (p.tileM + p.tileN) * 128,
-    );
+    const cycles = chip.mmaCycles([{ m: p.tileM, n: p.tileN, k: 64, bytes: 2 }]);
     const work = {
       batch: "groups",
       K: ceilDiv("K", max("groups", 1)),
       bytes: [2, 2, 2],
-      iteration,
+      cycles,
       step: 64,
     } as const;
     return matrixTime(p, chip, pins, work);

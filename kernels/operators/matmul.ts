@@ -1,46 +1,93 @@
 import * as t from "../../frontend/index.ts";
-import type { Chip } from "../cost/model.ts";
+import {
+  atMost,
+  ceilDiv,
+  type Formula,
+  floorDiv,
+  max,
+  NEVER,
+  product,
+  quotient,
+  sum,
+} from "../cost/formula.ts";
+import { type Chip, SMS } from "../cost/model.ts";
 import { align, elementTypes, flag, floatType, oneOf } from "../definition.ts";
 import { stepAlongK } from "../product.ts";
 import { matrixTime, plainMatrixTime } from "./matrix-cost.ts";
 import {
   addBias,
   factor,
+  inOneRow,
   type MatrixVariant,
   matrixSettings,
   multiply,
   STREAMING_PERSISTENTLY,
   streamingWeights,
-  unclustered,
   upright,
 } from "./matrix-tiles.ts";
-import { defineOperator, type Pins } from "./operator.ts";
+import { defineOperator, RESERVE } from "./operator.ts";
 import { dense, strided } from "./signature.ts";
 
+/** The share of the SMs that whole rows of tiles this wide keep busy in a wave. */
+function waveFill(tileN: number): Formula {
+  return quotient(product("N", floorDiv(SMS, max(1, ceilDiv("N", tileN)))), product(SMS, tileN));
+}
+
+/** From this width on, a wave holds so few rows of tiles that a last one which does not fit is a real loss. */
+const WIDE_LAYER = 4096;
+
 /**
- * wgmma takes any multiple of 8 columns, so swapped tiles can fit the rows closely, and fill the last wave. Each variant
- * that a layer meets costs a compile, so these are the ones that gain most.
+ * wgmma takes any multiple of 8 columns, so swapped tiles can fit the rows closely, and fill the last wave. A layer keeps
+ * to those of one width, so that it meets fewer. None shares loads in a cluster, which here only couples the CTAs.
  */
-function hopperVariants(chip: Chip, hasNarrowBoxes: boolean): MatrixVariant[] {
+function hopperVariants(chip: Chip, hasAnyHeight: boolean): MatrixVariant[] {
   const [streaming, alone] = [streamingWeights(chip), { multicast: 1 }];
-  const skinny = { tileN: 64, tileK: 128, warps: 4, swap: true, pins: streaming };
   const split = { ...streaming, "split-k": 0 };
-  const swapped = (heights: number[], pins: Pins): MatrixVariant[] =>
-    heights.map((tileM) => ({ tileM, tileN: 128, swap: true, pins }));
-  return [
+  const swapped = (tileM: number, tileN = 128): MatrixVariant => {
+    return { tileM, tileN, warps: tileN / 16, swap: true, pins: STREAMING_PERSISTENTLY };
+  };
+  const skinny = { tileM: 16, tileN: 64, tileK: 128, warps: 4, swap: true, pins: streaming };
+  const short = { tileM: 64, tileN: 128, warps: 4, pins: streaming };
+  const forAll = [
     { pins: alone },
-    { tileN: 192, pins: alone },
-    ...(hasNarrowBoxes ? [] : [{ tileN: 128, warps: 4, pins: alone }]),
-    { tileM: 64, tileN: 128, warps: 4, pins: streaming },
-    { ...skinny, tileM: 64, swap: false },
-    ...swapped([80, 112], STREAMING_PERSISTENTLY),
-    ...swapped([144, 208], { multicast: 2, "multicast-axis": 1 }),
-    ...swapped([96, 144], split),
-    ...[16, 32, 48].map((tileM) => ({ ...skinny, tileM })),
-    { ...skinny, tileM: 16, stages: 4, pins: unclustered(chip) },
+    { tileN: 128, pins: STREAMING_PERSISTENTLY },
+    ...[48, 80, 144].map((tileM) => swapped(tileM)),
+    { ...skinny, pins: inOneRow(streaming) },
+  ];
+  const by192 = [
+    ...[96, 112, 144].map((tileM) => swapped(tileM, 192)),
+    { tileN: 160, pins: STREAMING_PERSISTENTLY },
+  ];
+  const by128 = [
+    ...[96, 112, 160, 176, 208].map((tileM) => swapped(tileM)),
+    { ...skinny, tileM: 48 },
+    short,
+    { ...skinny, tileK: 64, stages: 8, pins: split },
     { pins: split },
-    { tileM: 64, tileN: 128, warps: 4, pins: split },
-    { ...skinny, tileM: 16, tileK: 64, stages: 8, pins: split },
+    { tileN: 192, pins: split },
+  ];
+  const reserves = [
+    { ...short, tileN: 64, tileK: 128 },
+    { ...short, pins: split },
+    { ...swapped(144, 192), pins: split },
+  ];
+  if (!hasAnyHeight)
+    return [
+      ...forAll,
+      ...by128,
+      ...reserves,
+      { tileN: 192, pins: alone },
+      { tileN: 128, warps: 4, pins: alone },
+    ];
+  const byWidth = (if128: Formula, if192: Formula): Formula =>
+    atMost("N", WIDE_LAYER, if128, atMost(waveFill(192), sum(waveFill(128), 0.1), if128, if192));
+  const handicapped = (variants: MatrixVariant[], handicap: Formula): MatrixVariant[] =>
+    variants.map((variant) => ({ ...variant, handicap }));
+  return [
+    ...forAll,
+    ...handicapped(by128, byWidth(1, NEVER)),
+    ...handicapped(by192, byWidth(NEVER, 1)),
+    ...handicapped(reserves, RESERVE),
   ];
 }
 
@@ -87,7 +134,7 @@ export const matmul = defineOperator({
     // An operand whose K is not its last axis is copied in boxes of 64.
     const fitsBoxes = ({ tileM = 128, tileN = 256 }: MatrixVariant): boolean =>
       (!p.transposeA || tileM % 64 === 0) && (p.transposeB || tileN % 64 === 0);
-    if (chip.has("wgmma")) return hopperVariants(chip, !p.transposeA && p.transposeB).filter(fitsBoxes);
+    if (chip.has("wgmma")) return hopperVariants(chip, !p.transposeA).filter(fitsBoxes);
     const square = { tileN: 128, warps: 4 };
     const half = { ...square, tileM: 64 };
     const skinny = (tileM: number): MatrixVariant => ({ ...small, tileM, tileK: 128, stages: 4, swap: true });
@@ -115,7 +162,7 @@ export const matmul = defineOperator({
     if (p.type !== "f32" || p.precision === "tf32") return plainMatrixTime(p, chip, pins, element, { batch });
     const step = stepAlongK(p, element);
     const fmas = (p.tileM * p.tileN * step) / chip.rates.aluLanes;
-    return matrixTime(p, chip, pins, { batch, bytes: [4, 4, 4], iteration: { busy: fmas, power: 0 }, step });
+    return matrixTime(p, chip, pins, { batch, bytes: [4, 4, 4], cycles: fmas, step });
   },
 
   body(p, { tensors: { A, B, C, bias }, sizes: { batch, M, N, K }, attributes }) {

@@ -11,7 +11,7 @@ import {
   quotient,
   sum,
 } from "../cost/formula.ts";
-import { type Chip, constant, type Iteration, SMS } from "../cost/model.ts";
+import { type Chip, constant, overlapped, SMS } from "../cost/model.ts";
 import { stepAlongK } from "../product.ts";
 import type { MatrixTiles } from "./matrix-tiles.ts";
 import type { Pins } from "./operator.ts";
@@ -30,7 +30,10 @@ export interface MatrixWork extends MatrixSizes {
   readonly bytes: readonly [number, number, number];
   /** From and to DRAM, if that is not each of the three once. */
   readonly dramBytes?: Formula;
-  readonly iteration: Iteration;
+  /** For which an iteration keeps its busiest unit busy. */
+  readonly cycles: Formula;
+  /** That it takes if its units wait for each other, and no other CTA on the SM fills the gaps. */
+  readonly cyclesAlone?: Formula;
   readonly step: number;
 }
 
@@ -49,18 +52,14 @@ const [PRODUCER_STAGES, SOFTWARE_STAGES, GROUP_ROWS] = [8, 3, 2048];
 const SPARE_SHARED_BYTES = 9 * 1024;
 
 /** For one step along K, with elements of so many bytes in both factors. */
-export function stepIteration(
-  tiles: MatrixTiles,
+export function stepCycles(
+  { tileM, tileN, swap }: MatrixTiles,
   chip: Chip,
-  pins: Pins,
   step: number,
   bytes: number,
-): Iteration {
-  const { tileM, tileN } = tiles;
-  const [m, n] = tiles.swap ? [tileN, tileM] : [tileM, tileN];
-  const [alongM, alongN] = clusterShape(chip, pins);
-  const ownBytes = (tileM / alongN + tileN / alongM) * step * bytes;
-  return chip.iteration([{ m, n, k: step, bytes }], (m + n) * step * bytes, 0, ownBytes);
+): number {
+  const [m, n] = swap ? [tileN, tileM] : [tileM, tileN];
+  return chip.mmaCycles([{ m, n, k: step, bytes }]);
 }
 
 export function matrixTime(
@@ -69,7 +68,7 @@ export function matrixTime(
   pins: Pins,
   work: MatrixWork,
 ): Formula {
-  const { batch = 1, M = "M", N = "N", K = "K", bytes, iteration, step } = work;
+  const { batch = 1, M = "M", N = "N", K = "K", bytes, cyclesAlone, step } = work;
   // A cluster's CTA without a tile still takes its SM.
   const [alongM, alongN] = clusterShape(chip, pins);
   const points = product(batch, alongM * alongN, ceilDiv(M, tileM * alongM), ceilDiv(N, tileN * alongN));
@@ -89,13 +88,14 @@ export function matrixTime(
   const sharing = persists ? 1 : min(Math.floor(fitting / stages), waves);
   // TMA fills rows past the end far more slowly than it loads others, and the CTAs that have them finish last.
   const missingRows = chip.has("tma") ? difference(product(ceilDiv(M, tileM), tileM), M) : 0;
+  const ownBytes = aBytes / alongN + bBytes / alongM;
   const inTma = sum(
-    product(aBytes / alongN + bBytes / alongM, constant("tmaSlowdown")),
+    product(ownBytes, constant("tmaSlowdown")),
     product(missingRows, aBytes / tileM / alongN, constant("fillSlowdown")),
   );
+  const busy = cyclesAlone ? overlapped(work.cycles, quotient(cyclesAlone, sharing)) : work.cycles;
   const cycles = max(
-    iteration.busy,
-    quotient(inTma, chip.rates.l2Bytes),
+    overlapped(busy, quotient(inTma, chip.rates.l2Bytes)),
     quotient(chip.latencyCycles(), product(stages, sharing)),
   );
 
@@ -112,7 +112,7 @@ export function matrixTime(
   const time = chip.time({
     ctas: 1,
     cycles: sum(product(rounds, iterations, cycles), product(exposed, epilogue), gaps),
-    powerCycles: quotient(product(ctas, iterations, iteration.power), SMS),
+    l2Bytes: product(ctas, iterations, ownBytes),
     dramBytes:
       work.dramBytes ??
       product(batch, sum(product(M, K, bytes[0]), product(N, K, bytes[1]), product(M, N, bytes[2]))),
@@ -122,7 +122,7 @@ export function matrixTime(
     ? product(2, sum(constant("nextLaunch"), chip.microseconds(product(tileM * tileN, constant("merge")))))
     : product(Number(isSplit), constant("nextLaunch"));
   // Weights that several groups of tiles read should stay in L2.
-  return product(sum(time, merging), evictsFirst ? atMost(M, GROUP_ROWS, 1, 1.1) : 1);
+  return product(sum(time, merging), evictsFirst ? atMost(M, GROUP_ROWS, 1, 1.03) : 1);
 }
 
 /** `matrixTime` for two factors of one type. */
@@ -134,6 +134,6 @@ export function plainMatrixTime(
   sizes: MatrixSizes = {},
 ): Formula {
   const [step, bytes] = [stepAlongK(tiles, element), element.width / 8];
-  const iteration = stepIteration(tiles, chip, pins, step, bytes);
-  return matrixTime(tiles, chip, pins, { ...sizes, bytes: [bytes, bytes, bytes], iteration, step });
+  const cycles = stepCycles(tiles, chip, step, bytes);
+  return matrixTime(tiles, chip, pins, { ...sizes, bytes: [bytes, bytes, bytes], cycles, step });
 }

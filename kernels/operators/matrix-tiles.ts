@@ -3,7 +3,7 @@ import * as t from "../../frontend/index.ts";
 import type { Chip } from "../cost/model.ts";
 import { flag, type ValuesOf } from "../definition.ts";
 import { stepAlongK, tiling } from "../product.ts";
-import type { Pins } from "./operator.ts";
+import type { Offer, Pins } from "./operator.ts";
 import type { Element } from "./signature.ts";
 
 export const matrixSettings = {
@@ -12,7 +12,7 @@ export const matrixSettings = {
 };
 
 export type MatrixTiles = ValuesOf<typeof matrixSettings>;
-export type MatrixVariant = Partial<MatrixTiles> & { readonly pins?: Pins };
+export type MatrixVariant = Partial<MatrixTiles> & Offer;
 
 export interface Factor {
   /** Whether K is the tensor's last axis. */
@@ -106,6 +106,11 @@ export function unclustered(chip: Chip): Pins {
 /** For weights that a call reads about once, as the second argument: they should not push anything else out of L2. */
 export function streamingWeights(chip: Chip): Pins {
   return chip.has("tma") ? { ...unclustered(chip), "evict-first": "1" } : {};
+}
+
+/** For a grid that is one tile high, whose CTAs then need not work out a place in a group. */
+export function inOneRow(pins: Pins): Pins {
+  return { ...pins, "raster-width": 0 };
 }
 
 /** For larger tiles on such weights, which loop over their tiles and share no loads. */

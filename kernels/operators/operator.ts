@@ -16,8 +16,8 @@ import {
   UsageError,
 } from "../../ir/index.ts";
 import { targetNames } from "../../targets/index.ts";
-import { constants } from "../cost/constants.ts";
-import { atMost, emitFormula, type Formula, min, NEVER, quotient, sum } from "../cost/formula.ts";
+import { constants as fitted } from "../cost/constants.ts";
+import { atMost, emitFormula, type Formula, min, NEVER, product, quotient, sum } from "../cost/formula.ts";
 import { Chip, SMS } from "../cost/model.ts";
 import {
   type LibraryKernel,
@@ -82,6 +82,16 @@ export interface Operator<P extends ParameterTable = ParameterTable> extends Lib
   relative(parameters: Settings): Relative | undefined;
 }
 
+export interface Offer {
+  readonly pins?: Pins;
+  /** A factor on its cost. Each variant that a layer meets is a compile, which a small gain does not pay for. */
+  readonly handicap?: Formula;
+}
+
+/** The handicap of a variant that suits few sizes. It is a variable, so that a fit can leave it out. */
+export const RESERVE: Formula = "reserve";
+const constants = { ...fitted, reserve: 1.12 };
+
 interface Definition<P extends ParameterTable, S extends ParameterTable> {
   readonly name: string;
   readonly summary: string;
@@ -89,7 +99,7 @@ interface Definition<P extends ParameterTable, S extends ParameterTable> {
   readonly settings: S;
   check?(values: ValuesOf<P> & ValuesOf<S>): string | undefined;
   signature(values: ValuesOf<P>): Signature;
-  variants(values: ValuesOf<P>, chip: Chip): readonly (Partial<ValuesOf<S>> & { readonly pins?: Pins })[];
+  variants(values: ValuesOf<P>, chip: Chip): readonly (Partial<ValuesOf<S>> & Offer)[];
   /** In microseconds. */
   cost(values: ValuesOf<P> & ValuesOf<S>, chip: Chip, pins: Pins): Formula;
   body(values: ValuesOf<P> & ValuesOf<S>, call: Call): void;
@@ -160,7 +170,7 @@ export function defineOperator<P extends ParameterTable, S extends ParameterTabl
     const [values, chip] = resolve(given);
     const signature = definition.signature(values);
     const isSet = settings.some((setting) => given[setting] !== undefined);
-    const offered = isSet ? [{ pins: undefined }] : definition.variants(values, chip);
+    const offered: readonly Offer[] = isSet ? [{}] : definition.variants(values, chip);
     const variants = new Map<string, Choice["variants"][number]>();
     function add(variant: Variant, cost: (values: ValuesOf<P> & ValuesOf<S>) => Formula): void {
       const [all] = resolve({ ...given, ...variant.settings });
@@ -173,8 +183,12 @@ export function defineOperator<P extends ParameterTable, S extends ParameterTabl
         cost: known ? min(known.cost, cost(all)) : cost(all),
       });
     }
-    for (const { pins = {}, ...chosen } of offered)
-      add({ settings: chosen as Settings, pins }, (all) => definition.cost(all, chip, pins));
+    for (const { pins = {}, handicap, ...chosen } of offered) {
+      add({ settings: chosen as Settings, pins }, (all) => {
+        const cost = definition.cost(all, chip, pins);
+        return handicap ? product(cost, handicap) : cost;
+      });
+    }
     for (const result of isSet ? [] : tuned)
       add(result, (all) =>
         atMost(definition.cost(all, chip, result.pins), NEVER / 2, tunedCost(result, signature), NEVER),

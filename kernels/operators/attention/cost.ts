@@ -1,5 +1,5 @@
 import { ceilDiv, type Formula, max, product, quotient, sum } from "../../cost/formula.ts";
-import { type Chip, constant, type GridWork, type Mma, SMS } from "../../cost/model.ts";
+import { type Chip, constant, type GridWork, type Mma, overlapped, SMS } from "../../cost/model.ts";
 import { elementTypes } from "../../definition.ts";
 import { type TiledAttention, tileWidths } from "./problem.ts";
 
@@ -17,11 +17,7 @@ export function attentionWork(
   const [other, heldRows, step] =
     held === "queries" ? ["keys", p.tileM, p.tileN] : ["queries", p.tileN, p.tileM];
   const exponentials = (p.tileM * p.tileN) / chip.rates.sfuLanes;
-  const { busy } = chip.iteration(
-    mmas.map((mma) => ({ ...mma, bytes })),
-    step * rowBytes,
-    exponentials,
-  );
+  const busy = overlapped(chip.mmaCycles(mmas.map((mma) => ({ ...mma, bytes }))), exponentials);
   // The more warpgroups there are, the less often none has an MMA to run under another's softmax.
   // A backward pass has several times the arithmetic for each exponential.
   const iteration = sum(busy, ((held === "keys" ? 4 : 1) * exponentials) / (p.warps / 4) ** 2);

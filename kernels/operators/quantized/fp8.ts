@@ -1,17 +1,22 @@
 /** fp8 with an f32 scale for each 128 values of a row of activations, and for each 128x128 weights. */
 
 import * as t from "../../../frontend/index.ts";
-import { sum } from "../../cost/formula.ts";
+import { product, quotient, sum } from "../../cost/formula.ts";
+import { constant, overlapped } from "../../cost/model.ts";
 import { count, elementTypes, flag, floatType } from "../../definition.ts";
-import { matrixTime, stepIteration } from "../matrix-cost.ts";
-import { addBias, matrixSettings, streamingWeights, upright } from "../matrix-tiles.ts";
-import { defineOperator } from "../operator.ts";
+import { matrixTime, stepCycles } from "../matrix-cost.ts";
+import {
+  addBias,
+  matrixSettings,
+  STREAMING_PERSISTENTLY,
+  streamingWeights,
+  upright,
+} from "../matrix-tiles.ts";
+import { defineOperator, RESERVE } from "../operator.ts";
 import { demand, dense, strided } from "../signature.ts";
-import { linearParameters, linearResults } from "./linear.ts";
+import { checkStep, linearParameters, linearResults } from "./linear.ts";
 
 const BLOCK = 128;
-/** That a warpgroup waits for a scale which it has not loaded ahead, on average. */
-const SCALE_LOAD_CYCLES = 260;
 const LARGEST = 448;
 /** Keeps a scale's reciprocal finite. */
 const LEAST_SCALE = 2 ** -120;
@@ -55,13 +60,13 @@ export const linearFp8 = defineOperator({
   parameters: linearParameters,
   settings: {
     ...matrixSettings,
-    ahead: flag(false, "load B's scales an iteration ahead, which rules out split-K"),
     tileN: count(BLOCK, "columns of C in a tile, a divisor or a multiple of 128"),
+    tileK: count(BLOCK, "the step along K, a multiple of 128", BLOCK),
   },
-  check: ({ tileN }) =>
-    BLOCK % tileN === 0 || tileN % BLOCK === 0
-      ? undefined
-      : `tileN (${tileN}) must divide ${BLOCK}, or be a multiple of it`,
+  check: (p) =>
+    BLOCK % p.tileN === 0 || p.tileN % BLOCK === 0
+      ? checkStep(p)
+      : `tileN (${p.tileN}) must divide ${BLOCK}, or be a multiple of it`,
   signature: (p) => ({
     A: strided(["M", "K"], t.f8E4M3FN),
     B: strided(["N", "K"], t.f8E4M3FN),
@@ -72,35 +77,39 @@ export const linearFp8 = defineOperator({
 
   variants(_, chip) {
     const pins = streamingWeights(chip);
-    const skinny = { tileM: 16, tileN: 64, warps: 4, swap: true };
+    const split = { ...pins, "split-k": 0 };
+    const skinny = { tileM: 16, tileN: 64, warps: 4, swap: true, pins };
     const short = { tileM: 64, warps: 4, pins };
-    const onHopper = [
-      { tileN: 256, ahead: true },
-      { tileN: 256, ahead: true, pins: { multicast: 1 } },
-      { tileM: 192, warps: 12 },
-      { pins: { multicast: 1 } },
-      { tileM: 80, swap: true, pins },
-      { tileN: 256, pins: { ...pins, "split-k": 0 } },
-      { ...skinny, tileM: 32, pins },
-    ];
-    return [
-      ...(chip.has("wgmma") ? onHopper : [{}]),
+    if (!chip.has("wgmma"))
+      return [{}, short, { ...short, tileN: 64 }, skinny, { ...skinny, pins: { ...pins, "split-k": 4 } }];
+    // With two blocks in an iteration, one's MMA runs under the other's scaling.
+    const deep = [
+      { pins: STREAMING_PERSISTENTLY },
+      { pins: split },
+      { tileM: 80, swap: true, pins, handicap: RESERVE },
       short,
       { ...short, tileN: 64 },
-      { ...skinny, pins },
-      { ...skinny, pins: { ...pins, "split-k": 4 } },
+      skinny,
+      { ...skinny, tileM: 32 },
+    ];
+    return [
+      { tileM: 192, warps: 12, pins: { multicast: 1 } },
+      { tileN: 256, pins: STREAMING_PERSISTENTLY },
+      { tileN: 256, pins: split },
+      ...deep.map((variant) => ({ ...variant, tileK: 2 * BLOCK })),
     ];
   },
 
   cost(p, chip, pins) {
-    const { busy, power } = stepIteration(p, chip, pins, BLOCK, 1);
-    // A warpgroup's MMAs wait while it scales, and only the other warpgroups can fill that time.
-    const groups = p.warps / 4;
-    const scaling = (p.tileM * p.tileN) / chip.rates.aluLanes / groups ** 2;
-    // Narrow tiles have other CTAs beside them, which fill that time too.
-    const waiting = p.ahead || p.tileN < BLOCK ? 0 : SCALE_LOAD_CYCLES / groups;
-    const iteration = { busy: sum(busy, scaling, waiting), power };
-    return matrixTime(p, chip, pins, { bytes: [1, 1, 2], iteration, step: BLOCK });
+    const step = p.tileK;
+    const multiplying = stepCycles(p, chip, step, 1);
+    // A swapped tile has a scale for each two of a thread's products, to load and to multiply.
+    const instructions = ((p.swap ? 2 : 1) * p.tileM * p.tileN * step) / BLOCK;
+    const scaling = product(instructions / chip.rates.aluLanes, constant("scalingSlowdown"));
+    // A warpgroup's MMAs wait while it scales, and only other warpgroups can fill that time.
+    const cyclesAlone = sum(quotient(sum(multiplying, scaling), p.warps / 4), constant("handOver"));
+    const cycles = overlapped(multiplying, scaling);
+    return matrixTime(p, chip, pins, { bytes: [1, 1, 2], cycles, cyclesAlone, step });
   },
 
   body(p, { tensors: { A, B, C, bias, scaleA, scaleB }, sizes: { M, N, K, blocks, rowBlocks }, attributes }) {
@@ -110,30 +119,29 @@ export const linearFp8 = defineOperator({
     const piece = { ...p, tileN: Math.min(p.tileN, BLOCK) };
     const names = Array.from({ length: p.tileN / piece.tileN }, (_, i) => `total${i}`);
     const shape = p.swap ? [piece.tileN, p.tileM] : [p.tileM, piece.tileN];
+    const depth = p.tileK / BLOCK;
     t.grid({ to: [M, N], step: [p.tileM, p.tileN], warps: p.warps, attributes }, (m, n) => {
-      const [a, b] = [p.tileM, p.tileN].map((rows) => t.shared([rows, BLOCK], t.f8E4M3FN));
+      const [a, b] = [p.tileM, p.tileN].map((rows) => t.shared([rows, depth * BLOCK], t.f8E4M3FN));
       const zero = t.zeros(shape, t.f32);
-      const scalesAt = (block: t.IndexLike): t.State<string> =>
-        Object.fromEntries(names.map((_, i) => [`scale${i}`, scaleB.at(n.div(BLOCK).add(i), block).get()]));
-      const carry = {
-        ...Object.fromEntries(names.map((name) => [name, zero])),
-        ...(p.ahead ? scalesAt(0) : {}),
-      };
-      const totals = t.loop({ to: blocks, stages: p.stages, carry }, (block, before) => {
-        t.copy(A.at(m, block.mul(BLOCK)), a);
-        t.copy(B.at(n, block.mul(BLOCK)), b);
-        const ofRows = scaleA.at(block, m).load([p.tileM]);
-        const loaded = scalesAt(p.ahead ? block.add(1) : block);
-        const ofBlocks = names.map((_, i) => (p.ahead ? before : loaded)[`scale${i}`]);
-        const sums = names.map((name, i) => {
-          const rows = b.at(i * BLOCK, 0).sized(piece.tileN, BLOCK);
-          const [left, right] = p.swap ? [rows, a] : [a, rows];
-          // Adding each block's product to the f32 sum is the promotion that `fast` leaves out.
-          const part = t.gemm(left, right, zero, { transposeB: true, precision: "fast" });
-          const scales = ofRows.mul(ofBlocks[i]).broadcast(p.swap ? 0 : 1, piece.tileN);
-          return [name, part.fma(scales, before[name])];
-        });
-        return { ...Object.fromEntries(sums), ...(p.ahead ? loaded : {}) };
+      const carry = Object.fromEntries(names.map((name) => [name, zero]));
+      const totals = t.loop({ to: blocks, step: depth, stages: p.stages, carry }, (first, before) => {
+        t.copy(A.at(m, first.mul(BLOCK)), a);
+        t.copy(B.at(n, first.mul(BLOCK)), b);
+        const sums = { ...before };
+        for (let within = 0; within < depth; within++) {
+          const block = first.add(within);
+          const ofRows = scaleA.at(block, m).load([p.tileM]);
+          for (const [i, name] of names.entries()) {
+            const ofBlock = scaleB.at(n.div(BLOCK).add(i), block).get();
+            const inputs = a.at(0, within * BLOCK).sized(p.tileM, BLOCK);
+            const weights = b.at(i * BLOCK, within * BLOCK).sized(piece.tileN, BLOCK);
+            const [left, right] = p.swap ? [weights, inputs] : [inputs, weights];
+            // Adding each block's product to the f32 sum is the promotion that `fast` leaves out.
+            const part = t.gemm(left, right, zero, { transposeB: true, precision: "fast" });
+            sums[name] = part.fma(ofRows.mul(ofBlock).broadcast(p.swap ? 0 : 1, piece.tileN), sums[name]);
+          }
+        }
+        return sums;
       });
       const total =
         names.length > 1

@@ -101,11 +101,16 @@ export const quantizeInt4 = defineOperator({
   },
 });
 
+/** With few rows of A, a group's products are far fewer than its weights, so they take the scale. */
+function scalesProducts({ tileM, slices, group }: { tileM: number; slices: number; group: number }): boolean {
+  return 4 * slices * tileM <= group;
+}
+
 export const linearInt4 = defineOperator({
   name: "linear_int4",
   summary: "C = A * (W * scales)^T + bias, with W and scales as quantize_int4 stores them.",
   parameters: { ...linearParameters, group },
-  settings: nibbleSettings,
+  settings: { ...nibbleSettings, slices: count(1, "steps along K that one MMA takes side by side") },
   check: checkStep,
   signature: (p) => ({
     A: strided(["M", "K"], elementTypes[p.type]),
@@ -113,23 +118,44 @@ export const linearInt4 = defineOperator({
     ...linearResults(p),
     scales: strided(["groups", "N"], elementTypes[p.type]),
   }),
-  variants: (_, chip) => nibbleVariants(chip),
-  cost: (p, chip, pins) => nibbleTime(p, chip, pins, 2),
+  variants: (_, chip) => nibbleVariants(chip, true),
+  cost: (p, chip, pins) => nibbleTime(p, chip, pins, scalesProducts(p) ? 1.5 : 2),
   body(p, call) {
     const { A, W, scales } = call.tensors;
-    const { tileM, tileN, tileK } = p;
-    const groups = tileK / p.group;
-    demandWholeRuns(call, p.group);
+    const { tileM, tileN, tileK, slices, group } = p;
+    const [rows, columns, groups] = [slices * tileN, slices * tileM, tileK / group];
+    demandWholeRuns(call, group);
     transposedProduct(p, call, (total, { m, n, step }) => {
-      const a = t.shared([tileM, tileK], A.element);
-      const words = t.shared([tileN, tileK / PER_WORD], t.i32);
-      t.copy(A.at(m, step.mul(tileK)), a);
-      t.copy(W.at(n, step.mul(tileK / PER_WORD)), words);
-      const factors = scales.at(step.mul(groups), n).load([groups, tileN]).permute([1, 0]);
-      const weights = unpacked(words.load(), p.type).mul(
-        factors.broadcast(2, p.group).reshape([tileN, tileK]),
-      );
-      return t.gemm(weights, a, total, { transposeB: true });
+      const a = t.shared([columns, tileK], A.element);
+      const words = t.shared([rows, tileK / PER_WORD], t.i32);
+      for (let slice = 0; slice < slices; slice++) {
+        const k = step.add(slice).mul(tileK);
+        t.copy(A.at(m, k), a.at(slice * tileM, 0).sized(tileM, tileK));
+        t.copy(W.at(n, k.div(PER_WORD)), words.at(slice * tileN, 0).sized(tileN, tileK / PER_WORD));
+      }
+      const factors = scales
+        .at(step.mul(groups), n)
+        .load([slices * groups, tileN])
+        .reshape([slices, groups, tileN])
+        .permute([0, 2, 1])
+        .reshape([rows, groups]);
+      const weights = unpacked(words.load(), p.type);
+      if (!scalesProducts(p)) {
+        const scaled = weights.mul(factors.broadcast(2, group).reshape([rows, tileK]));
+        return t.gemm(scaled, a, total, { transposeB: true });
+      }
+      let sums = total;
+      for (let i = 0; i < groups; i++) {
+        const [left, right] = [weights.slice([0, i * group], [rows, group]), a.at(0, i * group)];
+        const part = t.gemm(left, right.sized(columns, group), t.zeros(total.shape, t.f32), {
+          transposeB: true,
+        });
+        sums = part.fma(
+          factors.slice([0, i], [rows, 1]).reshape([rows]).to(t.f32).broadcast(1, columns),
+          sums,
+        );
+      }
+      return sums;
     });
   },
 });

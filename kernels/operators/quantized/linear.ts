@@ -1,12 +1,12 @@
 /** What the linear layers on quantised weights share. */
 
 import * as t from "../../../frontend/index.ts";
-import { type Formula, sum } from "../../cost/formula.ts";
-import type { Chip } from "../../cost/model.ts";
+import { type Formula, product, sum } from "../../cost/formula.ts";
+import { type Chip, constant, overlapped } from "../../cost/model.ts";
 import { align, count, elementTypes, flag, halfType, type ValuesOf } from "../../definition.ts";
 import { type Tiling, tiling } from "../../product.ts";
 import { matrixTime } from "../matrix-cost.ts";
-import { addBias, type MatrixVariant, streamingWeights, upright } from "../matrix-tiles.ts";
+import { addBias, inOneRow, streamingWeights, upright } from "../matrix-tiles.ts";
 import type { Call, Pins } from "../operator.ts";
 import { dense, type Signature } from "../signature.ts";
 
@@ -26,57 +26,78 @@ export const nibbleSettings = {
   tileK: count(128, "the step along K, a multiple of 128", 128),
 };
 
+export type NibbleTiles = Tiling & { readonly slices?: number };
+type NibbleVariant = Partial<NibbleTiles> & { readonly pins?: Pins };
+
 /** For weights of 4 bits that are widened in registers. */
-export function nibbleVariants(chip: Chip): MatrixVariant[] {
+export function nibbleVariants(chip: Chip, canSlice: boolean): NibbleVariant[] {
   const pins = streamingWeights(chip);
-  const split = { ...pins, "split-k": 4 };
-  const skinny = { tileM: 16, tileN: 64, tileK: 256, warps: 4, stages: 4 };
   const middle = { tileM: 64, tileN: 64, warps: 4, stages: 4 };
+  const skinny = (tileM: number): NibbleVariant[] => {
+    const tiles = { ...middle, tileM, tileK: 256, stages: 3 };
+    // Without a producer's registers, more CTAs share an SM.
+    const crowded = { ...inOneRow(pins), ...(chip.has("wgmma") && { specialize: false }) };
+    return [
+      { ...tiles, pins: crowded },
+      { ...tiles, pins: { ...crowded, "split-k": 4 } },
+      ...(chip.has("wgmma") && canSlice ? [{ ...tiles, tileN: 32, slices: 2, pins: crowded }] : []),
+    ];
+  };
   return [
     ...(chip.has("wgmma") ? [{ pins: { multicast: 2, "multicast-axis": 1 } }] : []),
     { tileM: 128, pins: chip.has("multicast") ? { multicast: 1 } : {} },
     { ...middle, pins },
-    { ...middle, pins: split },
-    { ...skinny, pins },
-    { ...skinny, pins: split },
-    ...(chip.has("wgmma")
-      ? [pins, { ...pins, "split-k": 2 }].map((own) => ({ ...skinny, tileM: 8, pins: own }))
-      : []),
+    { ...middle, pins: { ...pins, "split-k": 4 } },
+    ...(chip.has("wgmma") ? [16, 8] : [16]).flatMap(skinny),
   ];
 }
 
 /** `instructions` widen one weight. */
-export function nibbleTime(tiles: Tiling, chip: Chip, pins: Pins, instructions: number): Formula {
-  const { tileM, tileN, tileK } = tiles;
-  const widening = (instructions * tileN * tileK) / chip.rates.aluLanes;
-  const mma = { m: tileN, n: tileM, k: tileK, bytes: 2, fromRegisters: true };
-  const loaded = (2 * tileM + tileN / 2) * tileK;
+export function nibbleTime(tiles: NibbleTiles, chip: Chip, pins: Pins, instructions: number): Formula {
+  const { tileM, tileN, tileK, slices = 1 } = tiles;
+  const step = slices * tileK;
+  const widening = product((instructions * tileN * step) / chip.rates.aluLanes, constant("wideningSlowdown"));
+  const mma = { m: slices * tileN, n: slices * tileM, k: tileK, bytes: 2, fromRegisters: true };
+  const multiplying = chip.mmaCycles([mma]);
+  const work = { bytes: [2, 0.5, 2], step } as const;
   // A warpgroup's MMAs wait while it widens. Two of them are seldom in step.
-  const { busy, power } = chip.iteration([mma], loaded);
-  const iteration = { busy: sum(busy, tiles.warps > 4 ? 2 * widening : widening), power };
-  return matrixTime(tiles, chip, pins, { bytes: [2, 0.5, 2], iteration, step: tileK });
+  const inTurn = sum(multiplying, widening);
+  if (tiles.warps > 4) return matrixTime(tiles, chip, pins, { ...work, cycles: inTurn });
+  const activations = product((2 * tileM * step) / chip.rates.l2Bytes, constant("sameLinesSlowdown"));
+  return matrixTime(tiles, chip, pins, {
+    ...work,
+    cycles: overlapped(overlapped(multiplying, widening), activations),
+    cyclesAlone: sum(inTurn, constant("handOver")),
+  });
 }
 
 /**
  * The grid of C = A * W^T. Tiles are computed transposed, because tensor cores take only their left operand from
- * registers. `addStep` gets the number of a step along K.
+ * registers. `addStep` gets the number of the first of its `slices` steps along K. It stacks their tiles of W, and of
+ * A, so that a narrow tile still fills the MMA's 64 rows. Only the blocks on the product's diagonal count.
  */
 export function transposedProduct(
-  tiles: Tiling,
+  tiles: NibbleTiles,
   { tensors: { C, bias }, sizes: { M, N, K }, attributes }: Call,
   addStep: (total: t.Expr, corner: t.State<"m" | "n" | "step">) => t.Expr,
 ): void {
-  const swapped = { ...tiles, swap: true };
+  const [swapped, { slices = 1 }] = [{ ...tiles, swap: true }, tiles];
   t.grid({ to: [M, N], step: [tiles.tileM, tiles.tileN], warps: tiles.warps, attributes }, (m, n) => {
-    const carry = { total: t.zeros([tiles.tileN, tiles.tileM], t.f32) };
+    const carry = { total: t.zeros([slices * tiles.tileN, slices * tiles.tileM], t.f32) };
     const { total } = t.loop(
-      { to: K.ceilDiv(tiles.tileK), stages: tiles.stages, carry },
-      (step, { total }) => ({
-        total: addStep(total, { m, n, step }),
-      }),
+      { to: K.ceilDiv(tiles.tileK), step: slices, stages: tiles.stages, carry },
+      (step, { total }) => ({ total: addStep(total, { m, n, step }) }),
     );
-    C.at(m, n).store(upright(swapped, addBias(swapped, total, bias, n), C.element));
+    const sums = slices > 1 ? blockTrace(total, slices) : total;
+    C.at(m, n).store(upright(swapped, addBias(swapped, sums, bias, n), C.element));
   });
+}
+
+/** The sum of the blocks on the diagonal, of so many along each axis. */
+function blockTrace(matrix: t.Expr, count: number): t.Expr {
+  const blocks = matrix.reshape(matrix.shape.flatMap((extent) => [count, extent / count]));
+  const isOnDiagonal = t.iota(blocks.shape, 0).eq(t.iota(blocks.shape, 2));
+  return isOnDiagonal.select(blocks, 0).reduce("add", 2).reduce("add", 0);
 }
 
 export function checkStep({ tileK }: Tiling): string | undefined {

@@ -77,7 +77,7 @@ export const linearMxfp4 = defineOperator({
   }),
   // Blackwell's tensor cores take the scales of 128 rows at a time.
   variants: (p, chip) =>
-    p.quantized ? [{ tileM: 128, tileK: chip.has("tcgen05") ? 256 : 128 }] : nibbleVariants(chip),
+    p.quantized ? [{ tileM: 128, tileK: chip.has("tcgen05") ? 256 : 128 }] : nibbleVariants(chip, false),
   cost: (p, chip, pins) => nibbleTime(p, chip, pins, 4),
   body(p, call) {
     const { A, W, scales, scaleA } = call.tensors;

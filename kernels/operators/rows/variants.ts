@@ -1,7 +1,9 @@
 /** The ways to deal out rows of any width, and what each costs. */
 import * as t from "../../../frontend/index.ts";
+import { WIDEST_ACCESS_BYTES } from "../../../layout/index.ts";
+import { limits } from "../../../targets/index.ts";
 import { atMost, ceilDiv, type Formula, NEVER, product, quotient, sum } from "../../cost/formula.ts";
-import { type Chip, constant, type GridWork } from "../../cost/model.ts";
+import { type Chip, constant, type GridWork, overlapped } from "../../cost/model.ts";
 import {
   align,
   count,
@@ -64,12 +66,12 @@ export interface RowTraffic {
 }
 
 const CAPACITIES = [
-  32, 64, 128, 256, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192, 12288, 16384, 24576, 32768,
+  32, 64, 128, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192, 12288, 16384, 24576, 32768,
 ];
 const WIDEST = Math.max(...CAPACITIES);
 const MOST_WARPS = 16;
-/** Up to this width, one launch can both work on the rows and sum the columns. */
-const WIDEST_IN_ONE_GRID = 8192;
+const MOST_CTAS = 32;
+const SCALAR_REGISTERS = 32;
 /** From this width on, loading the vectors for each row costs more than a loop over rows. */
 const NARROWEST_LOOP_WITH_VECTORS = 6144;
 /** Of a CTA that loops over rows, for all its matrices, vectors and sums. */
@@ -77,7 +79,7 @@ const MOST_LOOP_REGISTERS = 96 * 32 * MOST_WARPS;
 
 /** Whether the CTAs that sum columns share a launch with those that work on rows. That suits few rows. */
 export function sumsInOneGrid(p: RowParameters & RowSettings): boolean {
-  return p.split === "none" && p.ctasPerSm === 0 && !p.flat && p.tileColumns <= WIDEST_IN_ONE_GRID;
+  return p.split === "none" && p.ctasPerSm === 0 && !p.flat;
 }
 
 const floorPowerOfTwo = (value: number): number => 2 ** Math.floor(Math.log2(value));
@@ -100,11 +102,11 @@ function rowTile(
   };
 }
 
-/** A CTA for each tile of whole rows. */
-function wholeRows(p: RowParameters, columns: number, { reads, columnSums = 0 }: RowTraffic): RowSettings {
+/** A CTA for each tile of whole rows. With more threads, few rows and narrow accesses finish sooner. */
+function wholeRows(p: RowParameters, columns: number, { reads, columnSums = 0 }: RowTraffic): RowSettings[] {
   const isWide = columns > 8192 && reads === 1;
-  const perThread = columnSums > 0 && !p.flat ? 16 : isWide ? 48 : 32;
-  return { ...rowTile(p, columns, perThread), split: "none", ctasPerSm: 0 };
+  const perThread = p.flat || isWide ? [isWide ? 48 : 32] : columnSums > 0 ? [16] : [32, 16];
+  return perThread.map((most) => ({ ...rowTile(p, columns, most), split: "none", ctasPerSm: 0 }));
 }
 
 /** CTAs that loop over whole rows, where they have vectors or sums to keep and the registers for them. */
@@ -141,11 +143,18 @@ export function rowVariants(p: RowParameters, chip: Chip, traffic: RowTraffic): 
     (columns) => isClustered && columns >= 3072 && columns < WIDEST / (columnSums > 0 ? 2 : 1),
   );
   return [
-    ...capacities.map((columns) => wholeRows(p, columns, traffic)),
+    ...capacities.flatMap((columns) => wholeRows(p, columns, traffic)),
     ...capacities.flatMap((columns) => loopingRows(p, columns, traffic)),
     ...pieces.map((columns) => pieceOfRow(columns, clusterWarps(p, columns, traffic), "cluster")),
     pieceOfRow(writes > 0 ? 4096 : 8192, p.flat && isClustered && reads === 1 ? 2 : 4, "grids"),
   ];
+}
+
+/** CTAs that fit on an SM, with so many matrices of a tile in their registers. */
+function residentCtas({ tileRows, tileColumns, warps }: RowSettings, matrices: number): number {
+  const threads = limits.warpSize * warps;
+  const registers = SCALAR_REGISTERS * threads + tileRows * tileColumns * matrices;
+  return Math.max(1, Math.min(MOST_CTAS, Math.floor(limits.registersPerSm / registers)));
 }
 
 export function rowCost(p: RowParameters & RowSettings, chip: Chip, traffic: RowTraffic): Formula {
@@ -153,23 +162,40 @@ export function rowCost(p: RowParameters & RowSettings, chip: Chip, traffic: Row
   const bytes = elementTypes[p.type].width / 8;
   const loops = p.split === "none" && p.ctasPerSm > 0;
   const pieces = { none: 1, cluster: CLUSTER, grids: ceilDiv("width", p.tileColumns) }[p.split];
-  const pass = (matrices: number, vectorRows = 0): GridWork => ({
-    ctas: product(ceilDiv("rows", p.tileRows), pieces),
+  const ctas = product(ceilDiv("rows", p.tileRows), pieces);
+  const perThread = (p.tileRows * p.tileColumns) / (limits.warpSize * p.warps);
+  const accessBytes = p.flat ? WIDEST_ACCESS_BYTES : p.align;
+  const ownWork = product(
+    perThread * (reads + writes),
+    sum(constant("rowElement"), product(bytes / accessBytes, constant("rowOwnAccess"))),
+  );
+  // A loop's loads run ahead.
+  const lifetime = loops
+    ? quotient(ownWork, p.ctasPerSm)
+    : quotient(sum(ownWork, constant("rowLatency")), residentCtas(p, reads + vectors / 2));
+  const pass = (matrices: number, vectorRows = 0): GridWork => {
     // Columns that do not exist still take registers, which then hold no bytes in flight.
-    cycles: chip.transferCycles((p.tileRows * matrices + vectorRows) * p.tileColumns * bytes),
-    dramBytes: product("rows", "width", bytes * matrices),
-  });
+    const moved = (p.tileRows * matrices + vectorRows) * p.tileColumns * bytes;
+    const accesses = moved / (limits.warpSize * accessBytes);
+    const issuing = sum(
+      product(accesses, constant("rowAccess")),
+      product(p.flat ? p.warps * matrices : 0, constant("rowEnds")),
+    );
+    const cycles = matrices > 0 ? overlapped(issuing, lifetime) : 0;
+    return { ctas, cycles, dramBytes: product("rows", "width", bytes * matrices) };
+  };
   // Beside a flat row, a vector starts anywhere, and is loaded an element at a time.
-  const vectorRows = loops ? 0 : vectors * (p.flat ? 2 : 1);
+  const vectorRows = loops ? 0 : vectors * (p.flat ? WIDEST_ACCESS_BYTES / bytes : 1);
   const isOneGrid = columnSums > 0 && sumsInOneGrid(p);
-  const passes = [pass(reads + writes, vectorRows + (isOneGrid ? reads * p.tileRows : 0))];
+  const passes = [pass(reads + writes + (isOneGrid ? reads : 0), vectorRows)];
   if (p.split === "grids" && traffic.sumsRows) passes.push(pass(writes > 0 ? reads : 0));
-  if (columnSums > 0 && !isOneGrid) passes.push(pass(loops ? 0 : reads));
-  // A loop fills its ring first. A CTA that sums whole columns waits for each of its loads, from L2.
-  const waits = loops ? 2 : isOneGrid ? quotient("rows", 2 * ROWS_SUMMED_AT_ONCE) : 0;
+  if (columnSums > 0 && !isOneGrid) passes.push(...(loops ? [] : [pass(reads)]), pass(0));
+  const summing = isOneGrid ? product(ceilDiv("rows", ROWS_SUMMED_AT_ONCE), constant("columnTile")) : 0;
   const time = sum(
     chip.time(...passes),
-    product(waits, constant("latency")),
+    chip.microseconds(sum(ownWork, summing)),
+    // A loop fills its ring first.
+    loops ? constant("latency") : 0,
     p.split === "cluster" ? constant("clusterExchange") : 0,
   );
   return p.split === "grids" ? time : atMost("width", product(pieces, p.tileColumns), time, NEVER);

@@ -13,6 +13,10 @@ from tile_opt._runtime.arguments import BEST_ALIGNMENT
 TYPE_NAMES = {torch.bfloat16: "bf16", torch.float16: "f16", torch.float32: "f32"}
 # Narrower rows are better off several to a CTA, which flat ones cannot be.
 _NARROWEST_FLAT_ROW = 256
+# Up to these widths, without and with column sums, accesses of a word or two do as well as flat rows.
+_WORD_BYTES, _WIDEST_IN_WORDS = 4, (2048, 8192)
+# Flat rows sum their columns in further launches. Up to this size, narrow accesses cost less than those.
+_MOST_ELEMENTS_IN_ONE_GRID = 1 << 21
 
 
 @functools.lru_cache(maxsize=4096)
@@ -92,18 +96,25 @@ def with_rows_of(like: Tensor, matrix: Tensor) -> Tensor:
     return matrix if like.dim() == 2 else matrix.view(*like.shape[:-1], matrix.shape[1])
 
 
-def matrix_layout(**matrices: Tensor) -> tuple[dict[str, Setting], dict[str, Any]]:
-    """The parameters and arguments with which an operator on rows takes these matrices of one shape."""
+def _pays_to_flatten(first: Tensor, sums_columns: bool) -> bool:
+    (rows, width), align = first.shape, row_alignment(first)
+    if align == BEST_ALIGNMENT or width < _NARROWEST_FLAT_ROW or rows * width >= 1 << 31:
+        return False
+    if sums_columns and rows * width <= _MOST_ELEMENTS_IN_ONE_GRID:
+        return False
+    return align < _WORD_BYTES or width > _WIDEST_IN_WORDS[sums_columns]
+
+
+def rows_layout(
+    sums_columns: bool = False, /, **matrices: Tensor
+) -> tuple[dict[str, Setting], dict[str, Any]]:
+    """The parameters and arguments with which an operator on rows takes these matrices of one shape.
+
+    Each comes as one axis where the wider accesses gain more than the work on each row's ends costs.
+    """
     first = next(iter(matrices.values()))
-    parameters: dict[str, Setting] = {"type": TYPE_NAMES[first.dtype], "align": row_alignment(first)}
-    return parameters, {name: dense(matrix) for name, matrix in matrices.items()}
-
-
-def rows_layout(**matrices: Tensor) -> tuple[dict[str, Setting], dict[str, Any]]:
-    """The same, but as one axis each where that gives wider accesses."""
-    parameters, arguments = matrix_layout(**matrices)
-    rows, width = next(iter(matrices.values())).shape
-    if parameters["align"] == BEST_ALIGNMENT or width < _NARROWEST_FLAT_ROW or rows * width >= 1 << 31:
-        return parameters, arguments
-    flat = {name: matrix.view(-1) for name, matrix in arguments.items()}
-    return {"type": parameters["type"], "flat": True}, {"rows": rows, "width": width, **flat}
+    name, arguments = TYPE_NAMES[first.dtype], {key: dense(matrix) for key, matrix in matrices.items()}
+    if not _pays_to_flatten(first, sums_columns):
+        return {"type": name, "align": row_alignment(first)}, arguments
+    flat = {key: matrix.view(-1) for key, matrix in arguments.items()}
+    return {"type": name, "flat": True}, {"rows": first.shape[0], "width": first.shape[1], **flat}

@@ -11,10 +11,8 @@ from tile_opt._runtime.arguments import refuse
 from tile_opt.ops._checks import FLOATS, check_number, check_tensor
 from tile_opt.ops._custom_ops import custom_op
 from tile_opt.ops._launch import launch
-from tile_opt.ops._layouts import TYPE_NAMES, as_matrix, dense, matrix_layout, rows_layout, with_rows_of
+from tile_opt.ops._layouts import TYPE_NAMES, as_matrix, dense, rows_layout, with_rows_of
 
-# Flat rows sum their columns in further launches, which cost this many rows more than narrow accesses do.
-_FEW_ROWS = 32
 _FLOAT32_EPS = 2.0**-23
 
 
@@ -85,8 +83,7 @@ def _norm_backward(
     centered: bool,
 ) -> None:
     dx, d_weight, d_bias = results
-    is_small = x.shape[0] <= _FEW_ROWS and (weight is not None or bias is not None)
-    layout, matrices = (matrix_layout if is_small else rows_layout)(X=x, dY=dy, dX=dx)
+    layout, matrices = rows_layout(weight is not None or bias is not None, X=x, dY=dy, dX=dx)
     vectors = {"weight": dense(weight), "mean": mean, "rstd": rstd, "dWeight": d_weight, "dBias": d_bias}
     launch("norm_backward", layout | _parameters(x, weight, bias, centered), **matrices, **vectors)
 

@@ -40,9 +40,11 @@ def described(launch):
         ((8, 1024, 8192), {"swap": True, "split-k": 0}),
         ((768, 768, 16384), {"swap": False, "split-k": 0}),
         # One wave of 128 tiles, where 128x256 would make 96.
-        ((512, 6144, 4096), {"tileM": 128, "tileN": 192}),
+        ((576, 6144, 4096), {"tileM": 144, "tileN": 192}),
+        # The same rows in a layer whose width suits tiles of 128.
+        ((576, 4096, 4096), {"tileM": 144, "tileN": 128}),
         # Four waves of 64x128 tiles would load each weight eleven times.
-        ((700, 6144, 4096), {"swap": True, "tileM": 144, "multicast": 2}),
+        ((700, 6144, 4096), {"swap": True, "tileM": 144, "tileN": 128}),
         ((140, 4096, 28672), {"swap": True, "tileM": 144, "split-k": 0}),
         ((16384, 4096, 14336), {"tileM": 128, "tileN": 256}),
     ],

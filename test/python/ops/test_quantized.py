@@ -41,7 +41,9 @@ def test_int4(ops, torch, device, normal, assert_near):
     assert_near(ops.linear_int4(x, words, scales, bias), x.double() @ (values * steps).T + bias)
 
 
-@pytest.mark.parametrize("variant", [{"ahead": True}, {"tileN": 256, "split-k": 0}, {"tileM": 80}])
+@pytest.mark.parametrize(
+    "variant", [{"tileK": 256}, {"tileN": 256}, {"tileN": 256, "split-k": 0}, {"tileM": 80}]
+)
 def test_fp8_tiles_with_several_blocks_of_scales(ops, normal, assert_near, forced, variant):
     x, weight = normal(5, 272), normal(300, 272)
     weight[128:256, 128:] *= 8
@@ -50,6 +52,19 @@ def test_fp8_tiles_with_several_blocks_of_scales(ops, normal, assert_near, force
         got = ops.linear_fp8(a, b, a_scale, b_scale)
     exact = a.double() * spread(a_scale, 1, 128, a.shape), b.double() * spread(b_scale, 128, 128, b.shape)
     assert_near(got, exact[0] @ exact[1].T)
+
+
+@pytest.mark.parametrize("group", [32, 128])
+@pytest.mark.parametrize(
+    "variant", [{"tileM": 8, "slices": 2}, {"tileM": 16, "slices": 2}, {"split-k": 4, "tileM": 8}]
+)
+def test_int4_with_few_rows(ops, torch, normal, assert_near, forced, variant, group):
+    """The last step has one slice and a half."""
+    x, values, bias = normal(7, 896), torch.randint(-8, 8, (40, 896), dtype=torch.int8), normal(40)
+    scales = normal(40, 896 // group)
+    with t.options(target="sm_90a"), forced("linear_int4", **variant):
+        got = ops.linear_int4(x, ops.pack_int4(values), scales, bias)
+    assert_near(got, x.double() @ (values * spread(scales, 1, group, values.shape)).T + bias)
 
 
 @pytest.fixture

@@ -50,15 +50,20 @@ def test_rows_split_over_ctas(ops, F, torch, normal, compare, forced, target, sp
 @pytest.mark.parametrize(
     ("rows", "width", "ctas"), [(133, 200, 0), (133, 200, 4), (35, 301, 8), (35, 301, 0)]
 )
-def test_sums_of_columns_beside_the_rows_or_in_their_loop(ops, F, normal, compare, forced, rows, width, ctas):
+def test_sums_of_columns_beside_the_rows_or_in_their_loop(
+    ops, F, normal, compare, forced, monkeypatch, rows, width, ctas
+):
+    # So that the odd width is flat, as it is with many rows.
+    monkeypatch.setattr("tile_opt.ops._layouts._MOST_ELEMENTS_IN_ONE_GRID", 0)
     with t.options(target="sm_90a", sms=1), forced("norm_backward", ctasPerSm=ctas, tileColumns=512):
         compare(*both(ops, F, "layer_norm", [width]), normal(rows, width) + 3, normal(width), normal(width))
 
 
-def test_few_rows_of_an_odd_width_take_one_launch_backward(ops, normal):
+@pytest.mark.parametrize(("rows", "width"), [(9, 301), (70, 301), (2, 12013)])
+def test_few_rows_of_an_odd_width_take_one_launch_backward(ops, normal, rows, width):
     from tile_opt.ops._launch import intercepted
 
-    loss = ops.rms_norm(normal(9, 301).requires_grad_(), [301], normal(301).requires_grad_()).sum()
+    loss = ops.rms_norm(normal(rows, width).requires_grad_(), [width], normal(width).requires_grad_()).sum()
     launches = []
     with intercepted(launches.append):
         loss.backward()
