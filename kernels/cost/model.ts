@@ -1,8 +1,8 @@
-/** The cost model: a grid takes as long as its waves of CTAs, or as DRAM needs for its bytes. Times are in microseconds. */
+/** The cost model: a grid takes as long as its waves of CTAs, its bytes or the power limit need. Times are in microseconds. */
 import { type Feature, type TargetName, targets } from "../../targets/index.ts";
 import { type Rates, rates } from "../../targets/rates.ts";
 import type { constants } from "./constants.ts";
-import { ceilDiv, type Formula, min, overlap, product, quotient, sum } from "./formula.ts";
+import { ceilDiv, difference, type Formula, max, min, overlap, product, quotient, sum } from "./formula.ts";
 
 export const SMS: Formula = "multiprocessors";
 
@@ -30,7 +30,9 @@ export interface GridWork {
   readonly dramBytes: Formula;
   /** That all CTAs together ask of L2. */
   readonly l2Bytes?: Formula;
-  /** Most of its bytes leave L2 first. */
+  /** For which all CTAs together keep their SMs busy. */
+  readonly busyCycles?: Formula;
+  /** Most of its bytes leave L2 first, and so push nothing out. */
   readonly evictsFirst?: boolean;
 }
 
@@ -79,22 +81,38 @@ export class Chip {
     return quotient(cycles, 1000 * this.rates.gigahertz);
   }
 
+  /** For an even share of this many cycles in each SM. */
+  #spread(cycles: Formula): Formula {
+    return this.microseconds(quotient(cycles, SMS));
+  }
+
+  #gridTime(
+    { ctas, cycles, dramBytes, l2Bytes, busyCycles, evictsFirst }: GridWork,
+    isFirst: boolean,
+  ): Formula {
+    const inWaves = this.microseconds(product(ceilDiv(ctas, SMS), cycles));
+    const inL2 = this.#spread(product(l2Bytes ?? 0, constant("tileLoadSlowdown"), 1 / this.rates.l2Bytes));
+    const transfer = this.#spread(product(dramBytes, constant("dramSlowdown"), 1 / this.rates.dramBytes));
+    const pushedOut = min(1, quotient(dramBytes, product(1e6, constant("l2Megabytes"))));
+    const inDram =
+      isFirst && !evictsFirst ? sum(transfer, product(pushedOut, constant("writeBack"))) : transfer;
+    const atFullClock = overlapped(l2Bytes ? overlapped(inWaves, inL2) : inWaves, inDram);
+    if (!busyCycles) return atFullClock;
+    const energy = sum(
+      product(this.#spread(busyCycles), constant("smPower")),
+      product(inL2, constant("l2Power")),
+      product(transfer, constant("dramPower")),
+    );
+    return max(atFullClock, difference(energy, constant("burst")));
+  }
+
   /** Of grids that run one after another. */
   time(...grids: GridWork[]): Formula {
-    const times = grids.map(({ ctas, cycles, dramBytes, l2Bytes, evictsFirst }, position) => {
-      const inWaves = product(ceilDiv(ctas, SMS), cycles);
-      const inL2 =
-        l2Bytes && quotient(product(l2Bytes, constant("tileLoadSlowdown")), product(SMS, this.rates.l2Bytes));
-      const inSms = this.microseconds(inL2 ? overlapped(inWaves, inL2) : inWaves);
-      const transfer = this.microseconds(
-        quotient(product(dramBytes, constant("dramSlowdown")), product(SMS, this.rates.dramBytes)),
-      );
-      const pushedOut = min(1, quotient(dramBytes, product(1e6, constant("l2Megabytes"))));
-      const inDram = evictsFirst
-        ? product(transfer, constant("evictionSlowdown"))
-        : sum(transfer, product(position ? 0 : pushedOut, constant("writeBack")));
-      return sum(constant(position ? "nextLaunch" : "launch"), overlapped(inSms, inDram));
-    });
-    return sum(...times);
+    return sum(
+      ...grids.flatMap((grid, i) => [
+        constant(i === 0 ? "launch" : "nextLaunch"),
+        this.#gridTime(grid, i === 0),
+      ]),
+    );
   }
 }

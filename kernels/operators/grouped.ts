@@ -1,7 +1,8 @@
 /** Products in which each group of A's rows has a matrix of its own. `ends` says where each group ends. */
 
 import * as t from "../../frontend/index.ts";
-import { ceilDiv, max, min, product, sum } from "../cost/formula.ts";
+import { ceilDiv, max, min, product, quotient, sum } from "../cost/formula.ts";
+import { constant } from "../cost/model.ts";
 import { elementTypes, flag, halfType } from "../definition.ts";
 import { stepAlongK } from "../product.ts";
 import { matrixTime, stepCycles } from "./matrix-cost.ts";
@@ -58,11 +59,12 @@ export const groupedMatmul = defineOperator({
     // Groups count as equally long, but for half a tile that each wastes.
     const groups = max(1, min("groups", "M"));
     const rows = max(p.tileM, sum(ceilDiv("M", groups), p.tileM / 2));
+    const reads = sum(1, product(min(1, sum(quotient(rows, p.tileM), -1)), constant("groupRereads")));
     return matrixTime(tiles, chip, pins, {
       M: product(ceilDiv(product(groups, rows), p.tileM), p.tileM),
       N: product("N", share),
       bytes: [2, 2, 2],
-      dramBytes: product(2, sum(product("M", sum("K", "N")), product(groups, share, "N", "K"))),
+      dramBytes: product(2, sum(product("M", sum("K", "N")), product(groups, share, "N", "K", reads))),
       cycles: stepCycles(tiles, chip, step, 2),
       step,
     });

@@ -112,7 +112,9 @@ export function matrixTime(
   const time = chip.time({
     ctas: 1,
     cycles: sum(product(rounds, iterations, cycles), product(exposed, epilogue), gaps),
-    l2Bytes: product(ctas, iterations, ownBytes),
+    // A multicast saves no time here: what L2 gains, its CTAs lose by waiting for each other.
+    l2Bytes: product(ctas, iterations, aBytes + bBytes),
+    busyCycles: product(ctas, iterations, work.cycles),
     dramBytes:
       work.dramBytes ??
       product(batch, sum(product(M, K, bytes[0]), product(N, K, bytes[1]), product(M, N, bytes[2]))),

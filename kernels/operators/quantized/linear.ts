@@ -1,7 +1,7 @@
 /** What the linear layers on quantised weights share. */
 
 import * as t from "../../../frontend/index.ts";
-import { type Formula, product, sum } from "../../cost/formula.ts";
+import { type Formula, product, quotient, sum } from "../../cost/formula.ts";
 import { type Chip, constant, overlapped } from "../../cost/model.ts";
 import { align, count, elementTypes, flag, halfType, type ValuesOf } from "../../definition.ts";
 import { type Tiling, tiling } from "../../product.ts";
@@ -40,15 +40,24 @@ export function nibbleVariants(chip: Chip, canSlice: boolean): NibbleVariant[] {
     return [
       { ...tiles, pins: crowded },
       { ...tiles, pins: { ...crowded, "split-k": 4 } },
-      ...(chip.has("wgmma") && canSlice ? [{ ...tiles, tileN: 32, slices: 2, pins: crowded }] : []),
+      ...(chip.has("wgmma") && canSlice && tileM <= 16
+        ? [{ ...tiles, tileN: 32, slices: 2, pins: crowded }]
+        : []),
     ];
   };
+  const alone = chip.has("multicast") ? { multicast: 1 } : {};
+  const tall = [
+    { tileM: 192 },
+    { tileM: 160 },
+    { tileM: 160, tileN: 192, warps: 12 },
+    { tileM: 96 },
+    { tileM: 64 },
+  ];
   return [
-    ...(chip.has("wgmma") ? [{ pins: { multicast: 2, "multicast-axis": 1 } }] : []),
-    { tileM: 128, pins: chip.has("multicast") ? { multicast: 1 } : {} },
+    ...[...(chip.has("wgmma") ? tall : []), { tileM: 128 }].map((tiles) => ({ ...tiles, pins: alone })),
     { ...middle, pins },
     { ...middle, pins: { ...pins, "split-k": 4 } },
-    ...(chip.has("wgmma") ? [16, 8] : [16]).flatMap(skinny),
+    ...(chip.has("wgmma") ? [32, 16, 8] : [16]).flatMap(skinny),
   ];
 }
 
@@ -59,15 +68,15 @@ export function nibbleTime(tiles: NibbleTiles, chip: Chip, pins: Pins, instructi
   const widening = product((instructions * tileN * step) / chip.rates.aluLanes, constant("wideningSlowdown"));
   const mma = { m: slices * tileN, n: slices * tileM, k: tileK, bytes: 2, fromRegisters: true };
   const multiplying = chip.mmaCycles([mma]);
-  const work = { bytes: [2, 0.5, 2], step } as const;
-  // A warpgroup's MMAs wait while it widens. Two of them are seldom in step.
-  const inTurn = sum(multiplying, widening);
-  if (tiles.warps > 4) return matrixTime(tiles, chip, pins, { ...work, cycles: inTurn });
   const activations = product((2 * tileM * step) / chip.rates.l2Bytes, constant("sameLinesSlowdown"));
+  const busy = overlapped(multiplying, widening);
   return matrixTime(tiles, chip, pins, {
-    ...work,
-    cycles: overlapped(overlapped(multiplying, widening), activations),
-    cyclesAlone: sum(inTurn, constant("handOver")),
+    bytes: [2, 0.5, 2],
+    step,
+    // Persistent CTAs keep in step, so L2 serves their common lines at once.
+    cycles: pins.persistent === false ? overlapped(busy, activations) : busy,
+    // A warpgroup's MMAs wait while it widens, and only other warpgroups can fill that time.
+    cyclesAlone: sum(quotient(sum(multiplying, widening), tiles.warps / 4), constant("handOver")),
   });
 }
 

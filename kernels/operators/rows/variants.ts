@@ -105,7 +105,8 @@ function rowTile(
 /** A CTA for each tile of whole rows. With more threads, few rows and narrow accesses finish sooner. */
 function wholeRows(p: RowParameters, columns: number, { reads, columnSums = 0 }: RowTraffic): RowSettings[] {
   const isWide = columns > 8192 && reads === 1;
-  const perThread = p.flat || isWide ? [isWide ? 48 : 32] : columnSums > 0 ? [16] : [32, 16];
+  const isSlow = columnSums > 0 || p.align < WIDEST_ACCESS_BYTES;
+  const perThread = p.flat || isWide ? [isWide ? 48 : 32] : isSlow ? [16] : [32, 16];
   return perThread.map((most) => ({ ...rowTile(p, columns, most), split: "none", ctasPerSm: 0 }));
 }
 
@@ -139,8 +140,9 @@ export function rowVariants(p: RowParameters, chip: Chip, traffic: RowTraffic): 
   const capacities = CAPACITIES.filter((columns) => columns <= widest && (!p.flat || columns >= 512));
   // Without a matrix to write, a second grid reads nothing again.
   const isClustered = chip.has("clusters") && sumsRows && writes > 0;
+  // Wider pieces leave room for too few clusters, and lose to two grids.
   const pieces = capacities.filter(
-    (columns) => isClustered && columns >= 3072 && columns < WIDEST / (columnSums > 0 ? 2 : 1),
+    (columns) => isClustered && columns >= 3072 && columns <= (columnSums > 0 ? 12288 : 16384),
   );
   return [
     ...capacities.flatMap((columns) => wholeRows(p, columns, traffic)),
