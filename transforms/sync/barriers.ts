@@ -8,13 +8,14 @@
  * its earlier iterations leave behind.
  */
 
-import { ancestorsOf, isLoop, leastTrips, type Step, StepEdits } from "../../analysis/steps.ts";
+import { ancestorsOf, isLoop, leastTrips, loopsAround, type Step, StepEdits } from "../../analysis/steps.ts";
 import type { GridTouches, Touch } from "../../analysis/touches.ts";
+import { WgmmaWaitOp } from "../../dialects/nvgpu/index.ts";
 import { IfOp, IndexSwitchOp } from "../../dialects/scf/index.ts";
-import { SyncOp } from "../../dialects/tile/index.ts";
+import { FillOp, SyncOp } from "../../dialects/tile/index.ts";
 import { warpsOf } from "../../dialects/tile/scope.ts";
 import { emitWarning } from "../../ir/diagnostics.ts";
-import { NOTHING, type Operation, opError } from "../../ir/index.ts";
+import { isEffectFree, NOTHING, type Operation, opError } from "../../ir/index.ts";
 import { limits } from "../../targets/index.ts";
 import { combinerOf, Hazards, narrower, Reach, wider } from "./hazards.ts";
 import { liftBarriersOutOfBranches } from "./split-branches.ts";
@@ -71,7 +72,7 @@ function joined(a: readonly Entry[], b: readonly Entry[]): readonly Entry[] {
   const merged = new Map<string, Entry>();
   for (const { touch, covered } of all) {
     const { step, footprint, kind, leader, publishes } = touch;
-    // Between roles, the order of the user's barriers is judged for each step.
+    // Between roles, the order of the user's barriers is judged for each step. A patch gets barriers of its own.
     const key = [
       footprint.buffer.id,
       kind,
@@ -79,11 +80,20 @@ function joined(a: readonly Entry[], b: readonly Entry[]): readonly Entry[] {
       leader,
       publishes,
       covered,
-      step.role && step.start,
+      (step.role ?? patchAround(step)) && step.start,
     ].join();
     merged.set(key, { touch: { ...touch, footprint: { ...footprint, spans: undefined } }, covered });
   }
   return [...merged.values()];
+}
+
+/** The branch around a step, if it only patches a buffer, as for a masked tail. Such a branch is seldom taken. */
+function patchAround({ parent }: Step): Step | undefined {
+  const isPatching = ({ op }: Step): boolean => FillOp.is(op) || WgmmaWaitOp.is(op) || isEffectFree(op);
+  const isOneSided = parent && IfOp.is(parent.op) && parent.blocks.length === 1;
+  return isOneSided && loopsAround(parent).length > 0 && parent.blocks[0].every(isPatching)
+    ? parent
+    : undefined;
 }
 
 class BarrierPlanner {
@@ -151,6 +161,19 @@ class BarrierPlanner {
     );
   }
 
+  /** Puts a barrier into the patch that holds one of two steps, where only the iterations that take it pay. */
+  #settlesInPatch(earlier: Step, later: Step, required: Reach): boolean {
+    const uniformPatch = (step: Step): Step | undefined => {
+      const isUniform = (): boolean =>
+        !step.perThread && !ancestorsOf(step).some((outer) => this.touches.divergence.divergent.has(outer));
+      const patch = earlier.role === later.role ? patchAround(step) : undefined;
+      return patch && isUniform() ? patch : undefined;
+    };
+    const place = uniformPatch(later) ? later : uniformPatch(earlier)?.blocks[0].at(-1);
+    if (place) this.barriers.set(place, wider(this.barriers.get(place) ?? Reach.NONE, required));
+    return place !== undefined;
+  }
+
   #needed(
     pending: readonly Entry[],
     exposed: readonly Entry[],
@@ -163,6 +186,7 @@ class BarrierPlanner {
         if (isOwn(earlier, later)) continue;
         const required = this.#hazards.requiredBetween(earlier, later);
         if (required <= wider(covered, ahead)) continue;
+        if (remedy === "barrier" && this.#settlesInPatch(earlier.step, later.step, required)) continue;
         if (remedy === "refuse") this.#refuseUnlessOwnElement(earlier, later);
         else if (required === Reach.ROLE) return required;
         else needed = wider(needed, required);
