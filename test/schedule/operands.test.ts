@@ -102,3 +102,40 @@ func.func @scaled(%A: memref<?x64xf16> {tile.align = 16}, %Scales: memref<?x?xf3
     expect(ptx).not.toContain("ld.global");
   },
 );
+
+test.each([
+  [64, 4, 1, 0],
+  [832, 8, 1, 1],
+])(
+  "queries of %i columns wait in the spare registers of %i warps",
+  (depth, warps, fromRegisters, fromShared) => {
+    const source = `
+func.func @decode(%Q: memref<?x${depth}xf16>, %K: memref<?x${depth}xf16>, %S: memref<?x32xf32>, %n: index) {
+  %c0 = arith.constant 0 : index
+  %c32 = arith.constant 32 : index
+  %rows:2 = tile.shape %Q
+  tile.grid (%m) to (%rows#0) step (64) warps(${warps}) {
+    %q = tile.alloc : !tile.shared<64x${depth}xf16>
+    tile.copy %Q[%m, 0] to %q
+    %zero = arith.constant dense<0.0> : tensor<64x32xf32>
+    %top = scf.for %k = %c0 to %n step %c32 iter_args(%before = %zero) -> (tensor<64x32xf32>) {
+      %keys = tile.load %K[%k, 0] : tensor<32x${depth}xf16>
+      %scores = tile.gemm %q, %keys, %before transpose_b : tensor<64x32xf32>
+      %next = arith.maxnumf %scores, %before : tensor<64x32xf32>
+      scf.yield %next : tensor<64x32xf32>
+    }
+    tile.store %top to %S[%m, 0]
+  }
+  return
+}`;
+    const given = { Q: `random:150x${depth}`, K: `random:70x${depth}`, S: "zeros:150x32", n: 70 };
+    const { ptx } = checkKernel(source, {
+      target: "sm_90a",
+      args: given,
+      multiprocessors: 1,
+      moreArgs: [{ ...given, n: 0 }],
+    });
+    const has = (a: string) => Number(new RegExp(`wgmma.mma_async\\S* \\{[^}]*\\}, ${a}`).test(ptx));
+    expect([has("\\{"), has("%rd")]).toEqual([fromRegisters, fromShared]);
+  },
+);

@@ -1,11 +1,12 @@
 /**
- * Keeps the tensor cores busy, in three steps:
+ * Keeps the tensor cores busy, in four steps:
  *
- *   in-flight.ts   a loop whose MMAs only feed each other never waits for the latest
- *   rotate.ts      in any other loop, the last MMA may move into the next iteration
- *   order.ts       every block issues its MMAs early, and waits for each at its first use
+ *   in-flight.ts      a loop whose MMAs only feed each other never waits for the latest
+ *   rotate.ts         in any other loop, the last MMA may move into the next iteration
+ *   hold-operands.ts  a narrow MMA's A stays in registers, if the loop does not change it
+ *   order.ts          every block issues its MMAs early, and waits for each at its first use
  *
- * The last two take registers, so each is done only where pressure.ts finds room.
+ * The last three take registers, so each is done only where pressure.ts finds room.
  */
 
 import { registersAtEntry, SCALAR_REGISTERS } from "../../analysis/register-pressure.ts";
@@ -16,11 +17,13 @@ import type { Grid } from "../../dialects/tile/scope.ts";
 import { warpsOf } from "../../dialects/tile/scope.ts";
 import {
   type Block,
+  bodyOf,
   collect,
   findOp,
   flatMapBlock,
   LoopLike,
   mapBlocks,
+  mapOps,
   type Operation,
   terminatorOf,
   UseIndex,
@@ -31,6 +34,7 @@ import { gridPins } from "./loops/pins.ts";
 import { peakRegisters } from "./loops/pressure.ts";
 import { Sweep } from "./loops/sweep.ts";
 import { graphOf, type Node, waitAfter } from "./mmas/graph.ts";
+import { holdOperand } from "./mmas/hold-operands.ts";
 import { keepInFlight } from "./mmas/in-flight.ts";
 import { mmaLoopOf } from "./mmas/mma-loop.ts";
 import { applyOrder, orderAroundMmas, POLICIES } from "./mmas/order.ts";
@@ -40,6 +44,8 @@ import { rotate } from "./mmas/rotate.ts";
 
 /** ptxas gets by with these. The program's own order is then seldom better off: it holds loads long before their use. */
 const FEWEST_SCALAR_REGISTERS = 16;
+/** Holding an operand gains little, so it leaves enough that nothing comes near to spilling. */
+const UNHURRIED_SCALAR_REGISTERS = 32;
 
 /**
  * Where only registers keep a block's MMAs apart, ptxas runs one under the arithmetic on another. That gains, unless the
@@ -57,6 +63,15 @@ function heldInOrder(operations: readonly Operation[], nodes: readonly Node[]): 
   );
 }
 
+/** Those that a block's tensors leave to a thread, with its ops in this order. */
+function registersLeft(block: Block, parent: Operation, uses: UseIndex): number {
+  const around = [parent, ...uses.ancestors(parent)];
+  const { count = 1, blockWarps = 1 } = warpsOf(around) ?? {};
+  const role = RoleOp.match(around.find((op) => RoleOp.is(op)));
+  const registers = role?.registers ?? registersAtEntry(blockWarps);
+  return registers - peakRegisters(bodyOf(block), block, parent.hasTrait(LoopLike), count, uses);
+}
+
 /** The best order of a block that fits in registers, and whether that is the eager one. */
 function ordered(
   block: Block,
@@ -65,18 +80,12 @@ function ordered(
 ): { readonly block: Block; readonly isEager: boolean } {
   const { operations } = block;
   if (!operations.some((_, position) => waitAfter(operations, position))) return { block, isEager: false };
-  const around = [parent, ...uses.ancestors(parent)];
-  const { count = 1, blockWarps = 1 } = warpsOf(around) ?? {};
-  const role = RoleOp.match(around.find((op) => RoleOp.is(op)));
-  const registers = role?.registers ?? registersAtEntry(blockWarps);
   const terminator = terminatorOf(block);
   const nodes = graphOf(block, parent, uses);
   let squeezed: readonly Operation[] | undefined;
   for (const policy of POLICIES) {
     const order = [...applyOrder(orderAroundMmas(nodes, policy)), ...(terminator ? [terminator] : [])];
-    const left =
-      registers -
-      peakRegisters(order.slice(0, terminator && -1), block, parent.hasTrait(LoopLike), count, uses);
+    const left = registersLeft(block.withOperations(order), parent, uses);
     if (left >= SCALAR_REGISTERS) {
       const isEager = policy === "eager";
       return { block: block.withOperations(isEager ? order : heldInOrder(order, nodes)), isEager };
@@ -98,18 +107,31 @@ function overlapsWell({ operations, results, induction }: Rotated, loop: Operati
   return rotated !== undefined && ordered(rotated.body, rotated.op, uses).isEager;
 }
 
+function withHeldOperands(grid: Grid): Operation {
+  const uses = UseIndex.of(grid.op);
+  return mapOps(grid.op, (op) => {
+    const body = ForOp.match(op)?.body;
+    if (!body || !uses.parent(op)) return undefined;
+    const spare = (): number =>
+      registersLeft(ordered(body, op, uses).block, op, uses) - UNHURRIED_SCALAR_REGISTERS;
+    const held = holdOperand(body, op, warpsOf(uses.ancestors(op))?.count ?? 1, spare, uses);
+    return held && [...held.loads, ForOp.update(op, { body: held.body })];
+  });
+}
+
 function overlapMmas(pinned: Grid, context: Context): Operation {
   const grid = GridOp.view(gridPins.overlap.set(pinned.op, undefined));
   if (!gridPins.overlap.of(pinned.op) || !findOp(grid.op, (op) => WgmmaOp.is(op))) return grid.op;
-  const staged = Sweep.over(grid, (op, sweep) => {
+  const rotated = Sweep.over(grid, (op, sweep) => {
     const loop = ForOp.is(op) ? mmaLoopOf(ForOp.view(op), grid) : undefined;
     const results = loop && keepInFlight(loop, sweep.builder);
     if (results) return sweep.replace(op, results);
-    const rotated = loop && rotate(loop, context);
-    if (!rotated || !overlapsWell(rotated, op, grid)) return false;
-    sweep.builder.insertAll(rotated.operations);
-    return sweep.replace(op, rotated.results);
+    const trial = loop && rotate(loop, context);
+    if (!trial || !overlapsWell(trial, op, grid)) return false;
+    sweep.builder.insertAll(trial.operations);
+    return sweep.replace(op, trial.results);
   });
+  const staged = withHeldOperands(GridOp.view(rotated));
   const uses = UseIndex.of(staged);
   const reorder = (op: Operation): Operation =>
     mapBlocks(op, (block) => {
