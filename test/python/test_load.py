@@ -82,3 +82,25 @@ def test_library_kernels_are_built_by_the_compiler():
     x, y = np.arange(15, dtype=np.float16).reshape(3, 5), np.zeros((5, 3), np.float16)
     load_from_library("transpose", {"type": "f16", "align": 2})(x, y)
     np.testing.assert_array_equal(y, x.T)
+
+
+WITHOUT_TENSORS = """
+func.func @greet(%n: i32) {
+  tile.grid (%i) to (2) step (1) warps(1) {
+    tile.print "%d\\n", %n
+  }
+  return
+}
+"""
+
+
+def test_a_kernel_without_tensors_runs_on_the_gpu_unless_it_is_for_another_chip(
+    torch, fake_gpu, monkeypatch, capfd
+):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    kernel = t.load(WITHOUT_TENSORS)
+    [launch], _ = fake_gpu.launches(kernel, 7)
+    assert launch["shape"][0] == 2 and capfd.readouterr().out == ""
+    with t.options(target="sm_100a"):
+        assert fake_gpu.launches(kernel, 7) == ([], [])
+    assert capfd.readouterr().out.count("7") == 2

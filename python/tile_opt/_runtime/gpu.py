@@ -1,6 +1,7 @@
 """Runs a program on a GPU, through the standalone module that the compiler writes for it."""
 
 import functools
+import sys
 import types
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -25,6 +26,15 @@ def best_target(gpu: int) -> str:
         cached=True,
     )
     return target
+
+
+def for_call_without_tensors(options: Options) -> int | None:
+    """PyTorch's current GPU, unless there is none or the call is for another chip."""
+    torch = sys.modules.get("torch")
+    if not torch or not torch.cuda.is_available():
+        return None
+    gpu: int = torch.cuda.current_device()
+    return gpu if options.target in (None, best_target(gpu)) else None
 
 
 @functools.cache

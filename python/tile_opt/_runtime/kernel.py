@@ -16,7 +16,7 @@ import numpy as np
 from tile_opt._errors import LaunchError
 from tile_opt._options import current_options
 from tile_opt._runtime import gpu, simulator
-from tile_opt._runtime.arguments import BEST_ALIGNMENT, Argument, common_gpu, describe, is_large
+from tile_opt._runtime.arguments import BEST_ALIGNMENT, Argument, TensorView, common_gpu, describe, is_large
 from tile_opt._runtime.guards import fingerprint
 from tile_opt._runtime.program import Program
 
@@ -125,7 +125,10 @@ class Kernel(Launchable):
             raise LaunchError(f"'{self.__name__}' takes {takes}, but got {len(values)}")
         pairs = zip(self._names, values, strict=True)
         arguments = [None if value is None else describe(name, value) for name, value in pairs]
-        device = common_gpu(self._names, arguments)
+        if any(isinstance(argument, TensorView) for argument in arguments):
+            device = common_gpu(self._names, arguments)
+        else:
+            device = gpu.for_call_without_tensors(current_options())
         return self._specialize(arguments, constants), device
 
     def prepare(self, /, *values: object, **constants: object) -> None:
