@@ -276,6 +276,8 @@ def _attention_suite(backward: bool, goals: tuple[float, float]) -> Suite:
 
 
 _TINY_LAYER = [{"M": 20, "N": 72, "K": 256}]
+# A width that takes the tiles of 192 columns on 132 SMs.
+_WIDE_LAYER = {"M": 20, "N": 6144, "K": 8}
 _TINY_ROWS = [
     {"function": name, "count": 3, "width": width, "backward": back}
     for name in ROW_FUNCTIONS
@@ -285,7 +287,9 @@ _TINY_ROWS = [
 _TINY_DECODE = [{"batch": 2, "heads": 4, "key_heads": 2, "length": 70, "dim": 32, "page": 16}]
 
 SUITES = {
-    "linear": Suite(linear, lambda rng, _: layer(rng, 1, 16384), 40, _TINY_LAYER, "cuBLAS", (1.03, 0.90)),
+    "linear": Suite(
+        linear, lambda rng, _: layer(rng, 1, 16384), 40, [*_TINY_LAYER, _WIDE_LAYER], "cuBLAS", (1.03, 0.90)
+    ),
     "attention": _attention_suite(False, (1.10, 0.95)),
     "attention-backward": _attention_suite(True, (1.00, 0.90)),
     "decode": Suite(decode, draw_decode, 10, _TINY_DECODE, "cuDNN, unpaged", (1.00, 0.90)),

@@ -21,6 +21,7 @@ def test_both_transposed_and_batched(ops, torch, device, normal, compare):
         ("sm_90a", {"tileM": 112}),
         ("sm_90a", {"tileM": 48}),
         ("sm_90a", {"tileM": 144, "tileN": 192}),
+        ("sm_90a", {"tileN": 160}),
         ("sm_90a", {"tileM": 144, "split-k": 0}),
         ("sm_90a", {"tileN": 256, "split-k": 0}),
         ("sm_90a", {"tileM": 16, "split-k": 0}),
