@@ -42,6 +42,13 @@ export class Cursor {
       this.#phase.set(builder, flipped);
       return;
     }
+    // Two instructions in place of five, which ptxas tends to leave between one MMA and the work on its result.
+    if (this.slots === 2) {
+      const slot = this.#slot.get(builder);
+      this.#phase.set(builder, integers.xor(this.phase(), slot));
+      this.#slot.set(builder, integers.xor(slot, 1));
+      return;
+    }
     const next = integers.add(this.#slot.get(builder), 1);
     const wraps = integers.compare("eq", next, this.slots);
     this.#slot.set(builder, integers.select(wraps, 0, next));

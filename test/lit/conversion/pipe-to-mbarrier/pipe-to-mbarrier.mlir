@@ -205,3 +205,39 @@ func.func @left_alone(%X: memref<128xf32> {launch.read_only}, %Y: memref<128xf32
   }
   return
 }
+
+// -----
+
+// With two slots, the slot flips each time, and the phase whenever the slot was the second.
+// CHECK-LABEL: @two_slots(
+// CHECK:       scf.for {{.*}} iter_args(%[[SLOT:[a-z0-9_]+]] = %{{.+}}, %[[PHASE:[a-z0-9_]+]] = %{{.+}}) ->
+// CHECK-NOT:   arith.select
+// CHECK:       arith.xori %[[PHASE]], %[[SLOT]]
+// CHECK-NOT:   arith.select
+// CHECK:       arith.xori %[[SLOT]], %c1
+// CHECK-NOT:   arith.select
+// CHECK:       scf.yield
+func.func @two_slots(%X: memref<?x64xf32> {tile.align = 16}, %Y: memref<?x64xf32>, %n: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  tile.grid (%m) to (1) step (1) warps(5) {
+    %rows = tile.alloc : !tile.shared<2x64xf32>
+    %ring = pipe.create : !pipe.ring<2>
+    tile.role warps(0 to 4) {
+      scf.for %k = %c0 to %n step %c1 {
+        %slot = pipe.wait %ring
+        %row = tile.load %rows[%slot, 0] : tensor<64xf32>
+        pipe.release %ring[%slot]
+        tile.store %row to %Y[%k, 0]
+      }
+    }
+    tile.role warps(4 to 5) {
+      scf.for %k = %c0 to %n step %c1 {
+        %slot = pipe.acquire %ring
+        pipe.copy %X[%k, 0] to %rows[%slot] via %ring
+        pipe.commit %ring
+      }
+    }
+  }
+  return
+}
