@@ -34,16 +34,18 @@ import {
   findOp,
   hasType,
   LoopLike,
+  MemRefType,
   type Operation,
   sameShape,
   TensorType,
   UseIndex,
   Value,
+  walk,
 } from "../../ir/index.ts";
 import { elementTypeOf } from "../../ir/types.ts";
 import { boolOption, definePass, optionalOption } from "../../pass-manager/index.ts";
 import type { Item } from "./loops/dependences.ts";
-import { Dependences } from "./loops/dependences.ts";
+import { buffersReadBy, Dependences } from "./loops/dependences.ts";
 import type { Context } from "./loops/grid-pass.ts";
 import { gridPins, stagesPin } from "./loops/pins.ts";
 import { asCopy, isRowIndices } from "./loops/streams.ts";
@@ -85,6 +87,7 @@ class Normalizer {
   readonly #dependences: Dependences;
   readonly #isPortable: boolean;
   readonly #rowSources: ReadonlySet<Item>;
+  #loadSources: ReadonlySet<Item> | undefined;
 
   constructor(
     private readonly grid: Grid,
@@ -142,11 +145,26 @@ class Normalizer {
     // A gather whose rows came through shared memory could not run ahead.
     if (this.#rowSources.has(fetch.result)) return undefined;
     if (!(this.prefetch ?? this.#paysToPrefetch(loop)) || !this.#canRunAhead(fetch)) return undefined;
+    if (!TensorType.is(type) && this.#steersLoads(fetch.result)) return undefined;
     return this.#throughNewBuffer(fetch, shape, (buffer, builder) =>
       TensorType.is(type)
         ? builder.create(LoadOp, { source: whole(buffer), result: type }).result
         : builder.create(GetOp, { source: { buffer, offsets: [0] } }).result,
     );
+  }
+
+  /** Whether a load's place, or a branch or bound around it, follows from the scalar. The producer must then read it too. */
+  #steersLoads(scalar: Value): boolean {
+    if (!this.#loadSources) {
+      const isInput = (buffer: Value): boolean =>
+        MemRefType.is(buffer.type) && this.#dependences.writersOf(buffer).length === 0;
+      const loads: Operation[] = [];
+      walk(this.grid.op, (op) => {
+        if (buffersReadBy(op).some(isInput)) loads.push(op);
+      });
+      this.#loadSources = this.#dependences.sliceOf(loads, (item) => item === this.grid.op);
+    }
+    return this.#loadSources.has(scalar);
   }
 
   /** Other warps hide a load's latency, unless MMAs leave room for few of them, or a reduction holds up the next loads. */

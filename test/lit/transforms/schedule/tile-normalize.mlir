@@ -108,3 +108,37 @@ func.func @scaled(%A: memref<1024x64xf16> {tile.align = 16}, %Rows: memref<16xi3
   }
   return
 }
+
+// -----
+
+// A float that decides whether a tile is loaded stays too, or the tile could not run ahead.
+// CHECK-LABEL: @steered(
+// CHECK:       tile.get %Weights[
+// CHECK:       tile.copy %Scales[
+// CHECK:       scf.if
+func.func @steered(%A: memref<1024x64xf16> {tile.align = 16}, %Weights: memref<16xf32>, %Scales: memref<16xf32>, %C: memref<64x64xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c16 = arith.constant 16 : index
+  %least = arith.constant 0.5 : f32
+  tile.grid (%m) to (1) step (1) warps(4) {
+    %zero = arith.constant dense<0.0> : tensor<64x64xf32>
+    %sum = scf.for %k = %c0 to %c16 step %c1 iter_args(%acc = %zero) -> (tensor<64x64xf32>) {
+      %weight = tile.get %Weights[%k] : f32
+      %scale = tile.get %Scales[%k] : f32
+      %matters = arith.cmpf ogt, %weight, %least : f32
+      %next = scf.if %matters -> (tensor<64x64xf32>) {
+        %a = tile.load %A[%k, 0] : tensor<64x64xf16>
+        %part = tile.gemm %a, %a, %zero : tensor<64x64xf32>
+        %scales = tile.splat %scale : tensor<64x64xf32>
+        %added = math.fma %part, %scales, %acc : tensor<64x64xf32>
+        scf.yield %added : tensor<64x64xf32>
+      } else {
+        scf.yield %acc : tensor<64x64xf32>
+      }
+      scf.yield %next : tensor<64x64xf32>
+    }
+    tile.store %sum to %C[0, 0]
+  }
+  return
+}
