@@ -104,38 +104,39 @@ func.func @scaled(%A: memref<?x64xf16> {tile.align = 16}, %Scales: memref<?x?xf3
 );
 
 test.each([
-  [64, 4, 1, 0],
-  [832, 8, 1, 1],
-])(
-  "queries of %i columns wait in the spare registers of %i warps",
-  (depth, warps, fromRegisters, fromShared) => {
-    const source = `
-func.func @decode(%Q: memref<?x${depth}xf16>, %K: memref<?x${depth}xf16>, %S: memref<?x32xf32>, %n: index) {
+  [64, 32, "warps(4)", 0],
+  [832, 32, "warps(8)", 1],
+  // Ping-pong and a limit of the grid each leave fewer registers than four warps could have.
+  [1024, 8, "warps(4)", 1],
+  [512, 32, "warps(4) attributes {tile.ping_pong_tiles = false, max_registers = 128}", 1],
+])("queries of %i columns wait in spare registers for %i keys, with %s", (depth, keys, grid, fromShared) => {
+  const scores = `tensor<64x${keys}xf32>`;
+  const source = `
+func.func @decode(%Q: memref<?x${depth}xf16>, %K: memref<?x${depth}xf16>, %S: memref<?x${keys}xf32>, %n: index) {
   %c0 = arith.constant 0 : index
-  %c32 = arith.constant 32 : index
+  %step = arith.constant ${keys} : index
   %rows:2 = tile.shape %Q
-  tile.grid (%m) to (%rows#0) step (64) warps(${warps}) {
+  tile.grid (%m) to (%rows#0) step (64) ${grid} {
     %q = tile.alloc : !tile.shared<64x${depth}xf16>
     tile.copy %Q[%m, 0] to %q
-    %zero = arith.constant dense<0.0> : tensor<64x32xf32>
-    %top = scf.for %k = %c0 to %n step %c32 iter_args(%before = %zero) -> (tensor<64x32xf32>) {
-      %keys = tile.load %K[%k, 0] : tensor<32x${depth}xf16>
-      %scores = tile.gemm %q, %keys, %before transpose_b : tensor<64x32xf32>
-      %next = arith.maxnumf %scores, %before : tensor<64x32xf32>
-      scf.yield %next : tensor<64x32xf32>
+    %zero = arith.constant dense<0.0> : ${scores}
+    %top = scf.for %k = %c0 to %n step %step iter_args(%before = %zero) -> (${scores}) {
+      %keys = tile.load %K[%k, 0] : tensor<${keys}x${depth}xf16>
+      %scores = tile.gemm %q, %keys, %before transpose_b : ${scores}
+      %next = arith.maxnumf %scores, %before : ${scores}
+      scf.yield %next : ${scores}
     }
     tile.store %top to %S[%m, 0]
   }
   return
 }`;
-    const given = { Q: `random:150x${depth}`, K: `random:70x${depth}`, S: "zeros:150x32", n: 70 };
-    const { ptx } = checkKernel(source, {
-      target: "sm_90a",
-      args: given,
-      multiprocessors: 1,
-      moreArgs: [{ ...given, n: 0 }],
-    });
-    const has = (a: string) => Number(new RegExp(`wgmma.mma_async\\S* \\{[^}]*\\}, ${a}`).test(ptx));
-    expect([has("\\{"), has("%rd")]).toEqual([fromRegisters, fromShared]);
-  },
-);
+  const given = { Q: `random:150x${depth}`, K: `random:70x${depth}`, S: `zeros:150x${keys}`, n: 70 };
+  const { ptx } = checkKernel(source, {
+    target: "sm_90a",
+    args: given,
+    multiprocessors: 1,
+    moreArgs: [{ ...given, n: 0 }],
+  });
+  const has = (a: string) => Number(new RegExp(`wgmma.mma_async\\S* \\{[^}]*\\}, ${a}`).test(ptx));
+  expect([has("\\{"), has("%rd")]).toEqual([1, fromShared]);
+});

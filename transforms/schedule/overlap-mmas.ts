@@ -10,6 +10,7 @@
  */
 
 import { registersAtEntry, SCALAR_REGISTERS } from "../../analysis/register-pressure.ts";
+import { entryRegisters } from "../../analysis/role-registers.ts";
 import { WgmmaOp, WgmmaWaitOp } from "../../dialects/nvgpu/index.ts";
 import { ForOp } from "../../dialects/scf/index.ts";
 import { GetOp, GridOp, LoadOp, RoleOp } from "../../dialects/tile/index.ts";
@@ -32,6 +33,7 @@ import type { Context } from "./loops/grid-pass.ts";
 import { defineGridPass } from "./loops/grid-pass.ts";
 import { gridPins } from "./loops/pins.ts";
 import { peakRegisters } from "./loops/pressure.ts";
+import { splitDoubled } from "./loops/registers.ts";
 import { Sweep } from "./loops/sweep.ts";
 import { graphOf, type Node, waitAfter } from "./mmas/graph.ts";
 import { holdOperand } from "./mmas/hold-operands.ts";
@@ -63,13 +65,27 @@ function heldInOrder(operations: readonly Operation[], nodes: readonly Node[]): 
   );
 }
 
-/** Those that a block's tensors leave to a thread, with its ops in this order. */
-function registersLeft(block: Block, parent: Operation, uses: UseIndex): number {
+/** Those of a thread that runs the op's blocks. */
+function registersIn(parent: Operation, uses: UseIndex): number {
   const around = [parent, ...uses.ancestors(parent)];
-  const { count = 1, blockWarps = 1 } = warpsOf(around) ?? {};
   const role = RoleOp.match(around.find((op) => RoleOp.is(op)));
-  const registers = role?.registers ?? registersAtEntry(blockWarps);
-  return registers - peakRegisters(bodyOf(block), block, parent.hasTrait(LoopLike), count, uses);
+  return role?.registers ?? registersAtEntry(warpsOf(around)?.blockWarps ?? 1);
+}
+
+/** Those that a block's tensors take, with its ops in this order. */
+function registersTaken(block: Block, parent: Operation, uses: UseIndex): number {
+  const { count = 1 } = warpsOf([parent, ...uses.ancestors(parent)]) ?? {};
+  return peakRegisters(bodyOf(block), block, parent.hasTrait(LoopLike), count, uses);
+}
+
+/** A consumer ends up with fewer registers than its role suggests if ping-pong doubles it, or the grid has a limit. */
+function registerCeiling(grid: Grid, { target }: Context): number {
+  const roles = grid.body.operations.flatMap((op) => RoleOp.match(op) ?? []);
+  const [consumers, producer] = roles;
+  if (!producer || !gridPins.pingPongTiles.of(grid.op))
+    return Math.max(entryRegisters(grid), ...roles.map(({ registers = 0 }) => registers));
+  const { warps, handOver } = splitDoubled(consumers, producer, target);
+  return handOver?.consumer ?? registersAtEntry(warps);
 }
 
 /** The best order of a block that fits in registers, and whether that is the eager one. */
@@ -85,7 +101,7 @@ function ordered(
   let squeezed: readonly Operation[] | undefined;
   for (const policy of POLICIES) {
     const order = [...applyOrder(orderAroundMmas(nodes, policy)), ...(terminator ? [terminator] : [])];
-    const left = registersLeft(block.withOperations(order), parent, uses);
+    const left = registersIn(parent, uses) - registersTaken(block.withOperations(order), parent, uses);
     if (left >= SCALAR_REGISTERS) {
       const isEager = policy === "eager";
       return { block: block.withOperations(isEager ? order : heldInOrder(order, nodes)), isEager };
@@ -107,13 +123,15 @@ function overlapsWell({ operations, results, induction }: Rotated, loop: Operati
   return rotated !== undefined && ordered(rotated.body, rotated.op, uses).isEager;
 }
 
-function withHeldOperands(grid: Grid): Operation {
+function withHeldOperands(grid: Grid, context: Context): Operation {
   const uses = UseIndex.of(grid.op);
   return mapOps(grid.op, (op) => {
     const body = ForOp.match(op)?.body;
     if (!body || !uses.parent(op)) return undefined;
     const spare = (): number =>
-      registersLeft(ordered(body, op, uses).block, op, uses) - UNHURRIED_SCALAR_REGISTERS;
+      Math.min(registersIn(op, uses), registerCeiling(grid, context)) -
+      registersTaken(ordered(body, op, uses).block, op, uses) -
+      UNHURRIED_SCALAR_REGISTERS;
     const held = holdOperand(body, op, warpsOf(uses.ancestors(op))?.count ?? 1, spare, uses);
     return held && [...held.loads, ForOp.update(op, { body: held.body })];
   });
@@ -131,7 +149,7 @@ function overlapMmas(pinned: Grid, context: Context): Operation {
     sweep.builder.insertAll(trial.operations);
     return sweep.replace(op, trial.results);
   });
-  const staged = withHeldOperands(GridOp.view(rotated));
+  const staged = withHeldOperands(GridOp.view(rotated), context);
   const uses = UseIndex.of(staged);
   const reorder = (op: Operation): Operation =>
     mapBlocks(op, (block) => {

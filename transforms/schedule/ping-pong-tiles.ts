@@ -32,7 +32,7 @@ import { cloneSlice, Dependences } from "./loops/dependences.ts";
 import { type Context, defineGridPass } from "./loops/grid-pass.ts";
 import { Integers } from "./loops/integers.ts";
 import { gridPins, pointsPin } from "./loops/pins.ts";
-import { splitRegisters } from "./loops/registers.ts";
+import { splitDoubled } from "./loops/registers.ts";
 
 const FIRST_BARRIER = 1;
 
@@ -106,11 +106,7 @@ function pingPongTiles(grid: Grid, context: Context): Operation {
   const builder = new Builder(grid.op.location);
   const size = consumers.endWarp;
   const producerEnd = size + producer.endWarp;
-  const { warps, handOver } = splitRegisters(
-    2 * size,
-    context.target,
-    producer.endWarp > size + 1 ? 0 : Infinity,
-  );
+  const { warps, handOver } = splitDoubled(consumers, producer, context.target);
   const body = builder.block(grid.body.arguments, () => {
     const prelude = grid.body.operations.slice(0, grid.body.operations.indexOf(consumers.op));
     builder.insertAll(prelude);

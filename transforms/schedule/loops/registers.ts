@@ -2,7 +2,7 @@
 
 import { registersAtEntry, registersFor, roundDownRegisters } from "../../../analysis/register-pressure.ts";
 import { GemmOp } from "../../../dialects/tile/index.ts";
-import type { Grid } from "../../../dialects/tile/scope.ts";
+import type { Grid, Role } from "../../../dialects/tile/scope.ts";
 import { collect, type Value } from "../../../ir/index.ts";
 import { limits, type Target } from "../../../targets/index.ts";
 
@@ -50,6 +50,12 @@ export function splitRegisters(
   return consumer > entry
     ? { warps, handOver: { consumer, producer: pool - consumer * groups } }
     : { warps: consumerWarps + 1 };
+}
+
+/** The split once ping-pong has doubled the consumers. A producer of several warps copies by threads, and needs more. */
+export function splitDoubled(consumers: Role, producer: Role, target: Target): RegisterSplit {
+  const size = consumers.endWarp;
+  return splitRegisters(2 * size, target, producer.endWarp > size + 1 ? 0 : Infinity);
 }
 
 /** Left for addresses and an epilogue beside the accumulators. */
