@@ -5,13 +5,13 @@ import {
   Builder,
   type CreateOptions,
   DiagnosticError,
-  fileLocation,
   type Location,
   type OpDefinition,
   type OpView,
   renderDiagnostic,
   unknownLocation,
 } from "../ir/index.ts";
+import { unbundledLocation } from "./bundled-places.ts";
 
 let builder: Builder | undefined;
 /** Undefined while the user's code runs; otherwise where it called the front end. */
@@ -28,7 +28,11 @@ function locationOfCall(callee: AnyFunction): Location {
   Error.stackTraceLimit = limit;
   const [, file, line, column] = /^\s+at (?:async )?(?:.*? \()?(.+):(\d+):(\d+)\)?$/m.exec(trace.stack) ?? [];
   if (file === undefined) return unknownLocation;
-  return fileLocation(file.startsWith("file:") ? fileURLToPath(file) : file, Number(line), Number(column));
+  return unbundledLocation(
+    file.startsWith("file:") ? fileURLToPath(file) : file,
+    Number(line),
+    Number(column),
+  );
 }
 
 function withCallSite<T>(location: Location | undefined, work: () => T): T {

@@ -5,6 +5,7 @@
 import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 import { packServerWorker, packTileOpt } from "./pack.ts";
+import { replaceMapsWithPlaces } from "./places.ts";
 
 /**
  * Node puts /dev/null in place of a closed standard stream, so that lost output would pass for written. The shell
@@ -37,6 +38,8 @@ await build({
   platform: "node",
   target: "node20",
   packages: "external",
+  sourcemap: "external",
+  sourcesContent: false,
   logLevel: "warning",
 });
 await build({
@@ -53,3 +56,4 @@ for (const path of commands.map((name) => `dist/${name}.js`)) {
 }
 await packTileOpt();
 await packServerWorker();
+replaceMapsWithPlaces();

@@ -38,6 +38,8 @@ async function pack(entry: string, outfile: string, caches: readonly string[]): 
     external: ["esbuild", "koffi", "yaml"],
     minifyWhitespace: true,
     legalComments: "eof",
+    sourcemap: "external",
+    sourcesContent: false,
     supported: { "dynamic-import": false },
     // V8 handles frozen arrays on slow paths. Only our own code runs here, and its types forbid changing them.
     define: {

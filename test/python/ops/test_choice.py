@@ -1,7 +1,9 @@
 """How an operator's variant is chosen."""
 
 import random
+import re
 import types
+from pathlib import Path
 
 import pytest
 
@@ -145,3 +147,11 @@ def test_a_new_size_asks_no_process(launch_of, monkeypatch):
     _remembered_emit.cache_clear()
     monkeypatch.setattr(process, "ask", lambda name, *_: pytest.fail(f"'{name}' missed the cache"))
     assert prepare(5, 4104, 520) == first
+
+
+def test_a_report_names_the_lines_of_the_operator(launch_of):
+    kernel, values = launch_of(24, 40, 72).bound()
+    report = kernel.explain(*values)
+    for what, call in [("grid", "t.grid("), ("loop", "t.loop(")]:
+        file, line = re.search(rf"the {what} at (.+/kernels/.+\.ts):(\d+):", report).groups()
+        assert call in Path(file).read_text().splitlines()[int(line) - 1]
