@@ -103,6 +103,19 @@ func.func @scaled(%A: memref<?x64xf16> {tile.align = 16}, %Scales: memref<?x?xf3
   },
 );
 
+test("a scale that all tiles share leaves them their multicast", () => {
+  const source = gemm.replace("@gemm(", "@gemm(%Scales: memref<?xf32>, ").replace(
+    /(%\w+) = tile.gemm %a, %b, (%\w+) (.*) : (.*)/,
+    `%part = tile.gemm %a, %b, %zero $3 : $4
+      %scale = tile.get %Scales[%k] : f32
+      %scales = tile.splat %scale : $4
+      $1 = math.fma %part, %scales, $2 : $4`,
+  );
+  const { ptx } = checkKernel(source, { target: "sm_90a", args: { ...args, Scales: "random:72" } });
+  expect(ptx).toMatch(/cp\.async\.ca\.shared\.global .*, 4\b/);
+  expect(ptx).toContain("multicast::cluster");
+});
+
 test.each([
   [64, 32, "warps(4)", 0],
   [832, 32, "warps(8)", 1],

@@ -50,12 +50,14 @@ export function strainsL2(grid: Grid, streams: readonly Stream[]): boolean {
 /**
  * Whether a loop's load is the same along two or more axes of the grid, as a convolution's filters are. Nearly all
  * CTAs in flight then ask for the same lines, and a cluster costs more by coupling its CTAs than it saves.
+ * A single element, such as a step's scale, is too little to count.
  */
 export function loadsInUnison(grid: Grid, streams: readonly Stream[], { facts }: Context): boolean {
   const origins = grid.body.arguments.filter((origin) => facts.range(origin).max > 0);
   return streams.some((stream) => {
+    if (stream.parent === grid.op || elementCount(stream.buffer.type.shape) === 1) return false;
     const slice = sliceOf([stream], grid);
-    return stream.parent !== grid.op && origins.filter((origin) => !slice.has(origin)).length > 1;
+    return origins.filter((origin) => !slice.has(origin)).length > 1;
   });
 }
 
