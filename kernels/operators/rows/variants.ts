@@ -1,6 +1,5 @@
 /** The ways to deal out rows of any width, and what each costs. */
 import * as t from "../../../frontend/index.ts";
-import { WIDEST_ACCESS_BYTES } from "../../../layout/index.ts";
 import { limits } from "../../../targets/index.ts";
 import { atMost, ceilDiv, type Formula, NEVER, product, quotient, sum } from "../../cost/formula.ts";
 import { type Chip, constant, type GridWork, overlapped } from "../../cost/model.ts";
@@ -69,6 +68,8 @@ const CAPACITIES = [
   32, 64, 128, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192, 12288, 16384, 24576, 32768,
 ];
 const WIDEST = Math.max(...CAPACITIES);
+/** The widest access of a thread. */
+const VECTOR_BYTES = 16;
 const MOST_WARPS = 16;
 const MOST_CTAS = 32;
 const SCALAR_REGISTERS = 32;
@@ -105,7 +106,7 @@ function rowTile(
 /** A CTA for each tile of whole rows. With more threads, few rows and narrow accesses finish sooner. */
 function wholeRows(p: RowParameters, columns: number, { reads, columnSums = 0 }: RowTraffic): RowSettings[] {
   const isWide = columns > 8192 && reads === 1;
-  const isSlow = columnSums > 0 || p.align < WIDEST_ACCESS_BYTES;
+  const isSlow = columnSums > 0 || p.align < VECTOR_BYTES;
   const perThread = p.flat || isWide ? [isWide ? 48 : 32] : isSlow ? [16] : [32, 16];
   return perThread.map((most) => ({ ...rowTile(p, columns, most), split: "none", ctasPerSm: 0 }));
 }
@@ -166,7 +167,7 @@ export function rowCost(p: RowParameters & RowSettings, chip: Chip, traffic: Row
   const pieces = { none: 1, cluster: CLUSTER, grids: ceilDiv("width", p.tileColumns) }[p.split];
   const ctas = product(ceilDiv("rows", p.tileRows), pieces);
   const perThread = (p.tileRows * p.tileColumns) / (limits.warpSize * p.warps);
-  const accessBytes = p.flat ? WIDEST_ACCESS_BYTES : p.align;
+  const accessBytes = p.flat ? VECTOR_BYTES : p.align;
   const ownWork = product(
     perThread * (reads + writes),
     sum(constant("rowElement"), product(bytes / accessBytes, constant("rowOwnAccess"))),
@@ -187,7 +188,7 @@ export function rowCost(p: RowParameters & RowSettings, chip: Chip, traffic: Row
     return { ctas, cycles, dramBytes: product("rows", "width", bytes * matrices) };
   };
   // Beside a flat row, a vector starts anywhere, and is loaded an element at a time.
-  const vectorRows = loops ? 0 : vectors * (p.flat ? WIDEST_ACCESS_BYTES / bytes : 1);
+  const vectorRows = loops ? 0 : vectors * (p.flat ? VECTOR_BYTES / bytes : 1);
   const isOneGrid = columnSums > 0 && sumsInOneGrid(p);
   const passes = [pass(reads + writes + (isOneGrid ? reads : 0), vectorRows)];
   if (p.split === "grids" && traffic.sumsRows) passes.push(pass(writes > 0 ? reads : 0));
