@@ -92,9 +92,11 @@ function scheduleSteps(options: Omit<OptionValues<typeof pipelineOptions>, "fit"
     evictFirst,
     ...choices
   } = options;
+  const hasTensorMemory = targets[target].features.has("tcgen05");
   return [
     expandMmasPass.with({ target }),
-    normalizePass.with({ prefetch }),
+    // In a pair of CTAs only MMAs may read what the producer loads, and pairs save more than one load's latency.
+    normalizePass.with({ prefetch, prefetchScalars: !hasTensorMemory }),
     ...(choices.staging === 0 || choices.specialize === false ? [] : [forwardStoresPass.with({ target })]),
     splitKPass.with({ splitK, streamK }),
     ...(lagMaxima ? [lagMaximaPass.with({ target })] : []),
@@ -106,7 +108,7 @@ function scheduleSteps(options: Omit<OptionValues<typeof pipelineOptions>, "fit"
     expandPipelinesPass.with({ target }),
     selectCopiesPass.with({ target }),
     selectMmasPass.with({ target, asyncMma }),
-    ...(targets[target].features.has("tcgen05") ? aroundTensorMemory(target) : aroundRegisters(target)),
+    ...(hasTensorMemory ? aroundTensorMemory(target) : aroundRegisters(target)),
     stealWorkPass.with({ target }),
     lowerPipesPass.with({ target }),
     hintEvictionPass.with({ evictFirst }),

@@ -73,7 +73,7 @@ test("a loader gets the registers that twelve workers' warps leave unused", () =
   );
 });
 
-test.each(["sm_80", "sm_90a", "sm_100a"] as const)(
+test.each(["sm_80", "sm_90a", "sm_120a"] as const)(
   "on %s, a scale for each step runs ahead with the tiles",
   (target) => {
     const source = `
@@ -103,7 +103,10 @@ func.func @scaled(%A: memref<?x64xf16> {tile.align = 16}, %Scales: memref<?x?xf3
   },
 );
 
-test("a scale that all tiles share leaves them their multicast", () => {
+test.each([
+  ["sm_90a", "multicast::cluster", true],
+  ["sm_100a", "cta_group::2", false],
+] as const)("on %s, a scale that all tiles share leaves them their %s", (target, sharing, runsAhead) => {
   const source = gemm.replace("@gemm(", "@gemm(%Scales: memref<?xf32>, ").replace(
     /(%\w+) = tile.gemm %a, %b, (%\w+) (.*) : (.*)/,
     `%part = tile.gemm %a, %b, %zero $3 : $4
@@ -111,9 +114,9 @@ test("a scale that all tiles share leaves them their multicast", () => {
       %scales = tile.splat %scale : $4
       $1 = math.fma %part, %scales, $2 : $4`,
   );
-  const { ptx } = checkKernel(source, { target: "sm_90a", args: { ...args, Scales: "random:72" } });
-  expect(ptx).toMatch(/cp\.async\.ca\.shared\.global .*, 4\b/);
-  expect(ptx).toContain("multicast::cluster");
+  const { ptx } = checkKernel(source, { target, args: { ...args, Scales: "random:72" } });
+  expect(/cp\.async\.ca\.shared\.global .*, 4\b/.test(ptx)).toBe(runsAhead);
+  expect(ptx).toContain(sharing);
 });
 
 test.each([

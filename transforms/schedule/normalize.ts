@@ -92,6 +92,7 @@ class Normalizer {
   constructor(
     private readonly grid: Grid,
     private readonly prefetch: boolean | undefined,
+    private readonly prefetchesScalars: boolean,
     private readonly copiesGathers: boolean,
     private readonly context: Pick<Context, "func" | "facts">,
   ) {
@@ -145,7 +146,8 @@ class Normalizer {
     // A gather whose rows came through shared memory could not run ahead.
     if (this.#rowSources.has(fetch.result)) return undefined;
     if (!(this.prefetch ?? this.#paysToPrefetch(loop)) || !this.#canRunAhead(fetch)) return undefined;
-    if (!TensorType.is(type) && this.#steersLoads(fetch.result)) return undefined;
+    if (!TensorType.is(type) && (!this.prefetchesScalars || this.#steersLoads(fetch.result)))
+      return undefined;
     return this.#throughNewBuffer(fetch, shape, (buffer, builder) =>
       TensorType.is(type)
         ? builder.create(LoadOp, { source: whole(buffer), result: type }).result
@@ -234,8 +236,11 @@ export const normalizePass = definePass({
   summary:
     "Gives loops and accesses their plainest form, folds permutes and additions into MMAs, and turns loads into copies that can run ahead.",
   anchor: FuncOp,
-  options: { prefetch: prefetchOption },
-  run(written, { prefetch }) {
+  options: {
+    prefetch: prefetchOption,
+    prefetchScalars: boolOption(true, "Under `prefetch`, also fetch single floats ahead"),
+  },
+  run(written, { prefetch, prefetchScalars }) {
     const factsOf = (func: Operation): Pick<Context, "func" | "facts"> => ({
       func,
       get facts() {
@@ -260,6 +265,7 @@ export const normalizePass = definePass({
       return new Normalizer(
         folded,
         gridPins.prefetch.of(grid.op) ?? prefetch,
+        prefetchScalars,
         gridPins.findRectangles.of(grid.op) ?? true,
         factsOf(func),
       ).run();

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import _C, Tensor
+from torch.autograd import forward_ad
 
 from tile_opt._errors import UnsupportedError
 
@@ -46,6 +47,10 @@ def _needs_autograd(arguments: Sequence[Any]) -> bool:
     )
 
 
+def _has_tangent(arguments: Sequence[Any]) -> bool:
+    return any(isinstance(x, Tensor) and forward_ad.unpack_dual(x).tangent is not None for x in arguments)
+
+
 class CustomOp:
     """A plain eager call goes round PyTorch's dispatcher, which takes longer than all the rest of it."""
 
@@ -77,6 +82,9 @@ class CustomOp:
         self._run_with_autograd = super(torch.autograd.Function, function).apply  # type: ignore[misc]
 
     def __call__(self, *arguments: object) -> Any:
+        # PyTorch would drop the tangents of a custom op without a word.
+        if forward_ad._current_level >= 0 and _has_tangent(arguments):
+            raise UnsupportedError(f"{self._name} has no forward-mode derivative")
         if _needs_dispatcher(arguments):
             return self._registered(*arguments)
         if _needs_autograd(arguments):

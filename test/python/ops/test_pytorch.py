@@ -171,6 +171,16 @@ def test_a_missing_backward_pass_is_refused_when_it_runs(ops, torch, calls, reco
         result.sum().backward()
 
 
+def test_forward_mode_is_refused(ops, torch, normal, recorded):
+    forward_ad, x = torch.autograd.forward_ad, normal(4, 32)
+    with forward_ad.dual_level():
+        ops.softmax(x, dim=-1)
+        with pytest.raises(t.UnsupportedError, match="has no forward-mode derivative"):
+            ops.softmax(forward_ad.make_dual(x, x), dim=-1)
+    with pytest.raises(t.UnsupportedError, match="has no forward-mode derivative"):
+        torch.func.jvp(lambda x: ops.softmax(x, dim=-1), (x,), (x,))
+
+
 def test_torch_compile_makes_the_same_launches(ops, torch, calls, recorded):
     """Tracing has no values, so it also shows that none is read on the host."""
     eager = results_of(ops, calls)
