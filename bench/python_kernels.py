@@ -168,46 +168,46 @@ def chain_case() -> None:
     )
 
 
-def host_case() -> None:
-    """Each side runs in a new process, with an empty cache."""
-    times = []
-    for side in ("triton", "ours"):
-        with tempfile.TemporaryDirectory() as cache:
-            environment = os.environ | {"TILE_CACHE_DIR": cache, "TRITON_CACHE_DIR": cache}
-            times.append(
-                subprocess.check_output([sys.executable, __file__, "--call", side], env=environment).split()
-            )
-    for title, pair in zip(
-        ("A first call of an addition", "A repeated call, on the host"), zip(*times, strict=True), strict=True
-    ):
-        report(f"{title}, beside Triton", *map(float, pair))
-
-
-def time_calls(side: str) -> None:
+def additions() -> dict[str, Run]:
     from triton_peers import add as triton_add
 
     x, y, z = (normal(4096) for _ in range(3))
-    call = (
-        (lambda: add(x, y, z, BLOCK=1024))
-        if side == "ours"
-        else (lambda: triton_add[(4,)](x, y, z, 4096, BLOCK=1024))
-    )
+    return {
+        "triton": lambda: triton_add[(4,)](x, y, z, 4096, BLOCK=1024),
+        "ours": lambda: add(x, y, z, BLOCK=1024),
+    }
 
-    def microseconds(count: int) -> float:
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        for _ in range(count):
-            call()  # type: ignore[no-untyped-call]
-        return (time.perf_counter() - start) * 1e6 / count
 
-    print(microseconds(1), statistics.median(microseconds(200) for _ in range(RUNS)))
+def host_microseconds(call: Run, count: int) -> float:
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    for _ in range(count):
+        call()
+    return (time.perf_counter() - start) * 1e6 / count
+
+
+def first_call(side: str) -> float:
+    """In a new process, with an empty cache."""
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"TILE_CACHE_DIR": cache, "TRITON_CACHE_DIR": cache}
+        return float(subprocess.check_output([sys.executable, __file__, "--call", side], env=environment))
+
+
+def host_case() -> None:
+    x, y, z = (normal(4096) for _ in range(3))
+    add(x, y, z)
     assert torch.equal(z, x + y)
+    calls = additions()
+    report("A first call of an addition, beside Triton", *map(first_call, calls))
+    # In turns, since a shared host's speed changes from one second to the next.
+    turns = [[host_microseconds(call, 200) for call in calls.values()] for _ in range(RUNS)]
+    report("A repeated call, on the host, beside Triton", *map(statistics.median, zip(*turns, strict=True)))
 
 
 if __name__ == "__main__":
     cases = {name.removesuffix("_case"): case for name, case in globals().items() if name.endswith("_case")}
     if sys.argv[1:2] == ["--call"]:
-        time_calls(sys.argv[2])
+        print(host_microseconds(additions()[sys.argv[2]], 1))
     else:
         print(f"{torch.cuda.get_device_name()}\n\n| Case | Peer, µs | Ours, µs | Speed |\n|---|---|---|---|")
         for name in sys.argv[1:] or cases:
