@@ -169,14 +169,14 @@ class _Launcher:
 
     def __init__(self, kernel: _Kernel, handle: ctypes.c_void_p) -> None:
         self.name, self.threads, self.shared_bytes, slots, attributes = kernel
-        self.handle, self.has_attributes = handle, bool(attributes)
+        self.handle = handle
         self.slots = struct.Struct(slots)
         self.buffer = ctypes.create_string_buffer(self.slots.size + 1)
         starts = range(
             ctypes.addressof(self.buffer), ctypes.addressof(self.buffer) + self.slots.size, _MAP_BYTES
         )
         self.pointers = (ctypes.c_void_p * (len(starts) + 1))(*starts)
-        self.launch = _driver().cuLaunchKernelEx if attributes else _driver().cuLaunchKernel
+        self.launch = _driver().cuLaunchKernelEx
         self.attributes = ctypes.create_string_buffer(
             b"".join(_LAUNCH_ATTRIBUTE.pack(attribute, 1) for attribute in attributes)
         )
@@ -188,15 +188,8 @@ class _Launcher:
                 raise ValueError(f"the grid of '{self.name}' has more than {_MAX_EXTENT} blocks")
             return
         self.slots.pack_into(self.buffer, 0, *parameters)
-        threads, shared_bytes = self.threads, self.shared_bytes
-        if self.has_attributes:
-            config = _LAUNCH_SHAPE.pack(blocks, 1, 1, threads, 1, 1, shared_bytes, stream) + self.config_end
-            status = self.launch(config, self.handle, self.pointers, None)
-        else:
-            queue = ctypes.c_void_p(stream)
-            status = self.launch(
-                self.handle, blocks, 1, 1, threads, 1, 1, shared_bytes, queue, self.pointers, None
-            )
+        shape = _LAUNCH_SHAPE.pack(blocks, 1, 1, self.threads, 1, 1, self.shared_bytes, stream)
+        status = self.launch(shape + self.config_end, self.handle, self.pointers, None)
         if status:
             _check(status, f"launching {self.name}")
 

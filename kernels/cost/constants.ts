@@ -34,6 +34,10 @@ export const constants = {
   /** Microseconds to write back what earlier kernels left in L2, and the megabytes that push all of it out. */
   writeBack: 3.82,
   l2Megabytes: 60,
+  /** How much longer a paged cache takes to read if its lines leave L2 first. */
+  evictFirstSlowdown: 1.08,
+  /** Cycles in each step of a decoding CTA, beside its MMAs. */
+  softmaxLatency: 500,
   /** How much longer an iteration takes under stream-K, where neighbouring CTAs share no loads. */
   streamSlowdown: 2,
   /** How much longer than their count of instructions it takes to widen weights, and to scale an fp8 MMA's products. */

@@ -64,10 +64,6 @@ class FakeGpu(threading.local):
         )
         return 0
 
-    def cuLaunchKernel(self, handle, *arguments):
-        *shape, stream, pointers, _ = arguments
-        return self.note(handle, shape, stream.value or 0, [], pointers)
-
     def cuLaunchKernelEx(self, config, handle, pointers, _):
         *shape, stream, first, count = struct.unpack("<7I4xQQI4x", config)
         attributes = [struct.unpack("<i4xi", ctypes.string_at(first + 72 * at, 12)) for at in range(count)]

@@ -1,8 +1,18 @@
 /** Attention for one new token in each sequence, on a paged cache. The heads that share a key head form the MMAs' rows. */
 import * as t from "../../../frontend/index.ts";
 import { gcd } from "../../../numerics/integers.ts";
-import { ceilDiv, type Formula, floorDiv, max, min, product, quotient, sum } from "../../cost/formula.ts";
-import { type Chip, SMS } from "../../cost/model.ts";
+import {
+  ceilDiv,
+  difference,
+  type Formula,
+  floorDiv,
+  max,
+  min,
+  product,
+  quotient,
+  sum,
+} from "../../cost/formula.ts";
+import { type Chip, constant, SMS } from "../../cost/model.ts";
 import { count, elementTypes, flag, halfType, stages, type ValuesOf, warps } from "../../definition.ts";
 import { absorb, LOWEST_F32, masked, normalized, startRunning } from "../../online-softmax.ts";
 import { defineOperator } from "../operator.ts";
@@ -86,11 +96,12 @@ export const decode = defineOperator({
     const few = { tileN: rowBytes(p) > 256 ? 32 : 64, warps: (p.valueDim || p.dim) > 256 ? 4 : 1, stages: 2 };
     const many = { tileHeads: 64, warps: p.valueDim > 256 ? 8 : 4 };
     const tilings = p.latent && (chip.has("wgmma") || chip.has("tcgen05")) ? [few, many] : [few];
-    // Under MLA, the CTAs of several tiles of heads read the same pages.
-    const pins = p.latent || !chip.has("tma") ? {} : { "evict-first": "1,2" };
-    const streaming = tilings.flatMap((tiling) => [false, true].map((split) => ({ ...tiling, split, pins })));
-    // For caches of many times the size of L2.
-    return [...streaming, ...(isWide ? [] : [{ ...few, stages: 3 }])];
+    return [
+      ...tilings.flatMap((tiling) => [tiling, { ...tiling, split: true }]),
+      // For caches of about the size of L2. Under MLA, the CTAs of several tiles of heads read the same pages.
+      ...(p.latent || !chip.has("tma") ? [] : [{ ...few, split: true, pins: { "evict-first": "1,2" } }]),
+      ...(isWide ? [] : [{ ...few, stages: 3 }]),
+    ];
   },
 
   cost(p, chip, pins) {
@@ -103,16 +114,31 @@ export const decode = defineOperator({
       p.tileHeads < 64 ? (chip.rates.mmaSyncFlops * Math.min(p.warps, 4)) / 4 : chip.rates.tensorFlops;
     const ctas = product(units, splits);
     const sharing = min(resident, max(1, ceilDiv(ctas, SMS)));
+    const stepAlone = max(
+      sum(flops / rate, constant("softmaxLatency")),
+      quotient(chip.latencyCycles(), p.stages || 2),
+    );
     const step = max(
       chip.transferCycles(loaded),
       flops / chip.rates.tensorFlops,
-      quotient(max(flops / rate, quotient(chip.latencyCycles(), p.stages || 2)), sharing),
+      quotient(stepAlone, sharing),
     );
+    const evictsFirst = pins["evict-first"] !== undefined;
+    // CTAs that had to wait for a place may be too few to keep DRAM busy, and then take as long as enough would.
+    const places = product(SMS, resident);
+    const waiting = max(0, difference(ctas, places));
+    const enough = quotient(product(stepAlone, SMS, chip.rates.dramBytes / loaded), constant("dramSlowdown"));
+    const idle = product(min(1, waiting), max(0, difference(enough, waiting)));
     const main = {
       ctas,
       cycles: product(sum(ceilDiv(steps, splits), 1), step),
-      dramBytes: product("batch", "keyHeads", steps, loaded),
-      evictsFirst: pins["evict-first"] !== undefined,
+      dramBytes: product(
+        sum(product("batch", "keyHeads"), quotient(idle, splits)),
+        steps,
+        loaded,
+        evictsFirst ? constant("evictFirstSlowdown") : 1,
+      ),
+      evictsFirst,
     };
     const merge = {
       ctas: product("batch", "heads"),

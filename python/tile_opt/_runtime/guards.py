@@ -71,4 +71,5 @@ class Guards:
             now = get(owner, name, MISSING)
             if now is not value and fingerprint(now) != fingerprint(value):
                 return False
-        return all(_contents(value) == before for value, before in self._contents.values())
+        watched = self._contents
+        return not watched or all(_contents(value) == before for value, before in watched.values())

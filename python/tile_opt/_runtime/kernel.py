@@ -180,11 +180,9 @@ class Kernel(Launchable):
             return call_as_op(self, values, keywords)
         if len(values) != len(self._names):
             values, keywords = self._bind(values, keywords)  # type: ignore[assignment]
-        written = self._run(values, keywords).written
-        if torch:
-            torch._C._increment_version(
-                [values[at] for at in written if isinstance(values[at], torch.Tensor)]
-            )
+        for at in self._run(values, keywords).written:
+            if torch and isinstance(values[at], torch.Tensor):
+                torch._C._increment_version((values[at],))
 
     def _program_for(
         self, values: tuple[object, ...], keywords: Mapping[str, object]

@@ -155,3 +155,20 @@ def test_a_report_names_the_lines_of_the_operator(launch_of):
     for what, call in [("grid", "t.grid("), ("loop", "t.loop(")]:
         file, line = re.search(rf"the {what} at (.+/kernels/.+\.ts):(\d+):", report).groups()
         assert call in Path(file).read_text().splitlines()[int(line) - 1]
+
+
+@pytest.mark.parametrize(
+    ("batch", "length", "splits", "evicts_first"),
+    [(3, 4096, True, True), (10, 30000, True, False), (57, 2500, False, False), (128, 1300, False, False)],
+)
+def test_decoding_splits_and_streams_by_its_sizes(ops, torch, batch, length, splits, evicts_first):
+    from tile_opt.ops._launch import intercepted
+
+    query = torch.empty(batch, 32, 128, dtype=torch.bfloat16)
+    cache = query.new_empty(1, 8, 16, 128)
+    table = torch.empty(batch, length // 16, dtype=torch.int32)
+    launches = []
+    with t.options(sms=132), intercepted(launches.append):
+        ops.paged_decode(query, cache, cache, table, table[:, 0])
+    chosen = described(launches[0])
+    assert (chosen["split"], "evict-first" in chosen) == (splits, evicts_first)
