@@ -73,9 +73,8 @@ class LoweredPipe {
     return undefined;
   }
 
-  /** A fresh barrier passes an odd parity, so a producer's first lap finds every slot free. */
   #newCursor(side: "producer" | "consumer"): Cursor {
-    return new Cursor(this.#builder, this.protocol.slots, side === "producer" ? 1 : 0);
+    return new Cursor(this.#builder, this.protocol.slots, side);
   }
 
   #cursor(side: "producer" | "consumer", op: Operation): Cursor {

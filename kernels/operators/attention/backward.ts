@@ -30,7 +30,8 @@ function tilings(p: Attention, chip: Chip): Partial<TiledAttention>[] {
   if (p.type === "f32") return [{ tileM: 16, tileN: width > 128 ? 16 : 32, warps: 8 }];
   if (width > 128) return [chip.isRoomy ? { tileN: 64 } : { tileM: 32, tileN: 32 }];
   if (!chip.has("wgmma") && !chip.has("tcgen05")) return [{ tileN: width > 64 ? 64 : 128 }];
-  return [{ tileM: width > 64 ? 64 : 128 }, { tileN: 64, warps: 4 }];
+  // A soft cap's slopes would not fit the registers beside 128 queries.
+  return [{ tileM: width > 64 || p.softcap ? 64 : 128 }, { tileN: 64, warps: 4 }];
 }
 
 /** Adds up each group's heads. */
@@ -188,8 +189,9 @@ export const attentionBackward = defineOperator({
           const dWeights = t.gemm(v, gradient, t.zeros(block, t.f32), { transposeB: true });
           const unmasked = score.mul(factor, "contract").sub(log, "contract").exp2("afn");
           const weights = sequence.visible(block, 0, m, n).select(unmasked, 0);
-          const dCapped = weights.mul(dWeights.sub(delta));
-          const dScores = (p.softcap ? dCapped.mul(score.neg().fma(score, 1)) : dCapped).to(element);
+          // Worked out first, so that the scores need not stay in registers beside the weights.
+          const slopes = p.softcap ? weights.mul(score.neg().fma(score, 1)) : weights;
+          const dScores = slopes.mul(dWeights.sub(delta)).to(element);
           const next = { dv: t.gemm(weights.to(element), gradient, dv), dk: t.gemm(dScores, q, dk) };
           const turned = t.shared(block, element);
           turned.store(dScores);

@@ -19,11 +19,12 @@ export class Cursor {
   constructor(
     private readonly builder: Builder,
     readonly slots: number,
-    firstPhase: 0 | 1 = 0,
+    private readonly side: "producer" | "consumer" = "consumer",
   ) {
     this.#integers = new Integers(builder, i32);
     this.#slot = new Variable(builder, this.#integers.value(0), "slot");
-    this.#phase = new Variable(builder, this.#integers.value(firstPhase), "phase");
+    // A fresh barrier passes an odd parity, so a producer's first lap finds every slot free.
+    this.#phase = new Variable(builder, this.#integers.value(side === "producer" ? 1 : 0), "phase");
   }
 
   slot(): Value {
@@ -43,7 +44,8 @@ export class Cursor {
       return;
     }
     // Two instructions in place of five, which ptxas tends to leave between one MMA and the work on its result.
-    if (this.slots === 2) {
+    // A producer is in no hurry, and with these ptxas spills more often out of its few registers.
+    if (this.slots === 2 && this.side === "consumer") {
       const slot = this.#slot.get(builder);
       this.#phase.set(builder, integers.xor(this.phase(), slot));
       this.#slot.set(builder, integers.xor(slot, 1));

@@ -134,7 +134,7 @@ export class HandOver {
   /** A wait passes once the last commit, if there was any, has arrived. */
   #ownEnd(group: Value): { commit(): void; wait(): void } {
     const { builder, pair } = this;
-    const cursor = new Cursor(builder, 1, 1);
+    const cursor = new Cursor(builder, 1, "producer");
     return {
       commit: () => {
         builder.create(Tcgen05CommitOp, { group, slot: 0, pair });
