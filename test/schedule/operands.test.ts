@@ -97,7 +97,8 @@ func.func @scaled(%A: memref<?x64xf16> {tile.align = 16}, %Scales: memref<?x?xf3
 }`;
     // The first step and the last two read outside the scales.
     const given = { A: "random:80x64", Scales: "random:9x3", C: "zeros", n: 12 };
-    const { ptx } = checkKernel(source, { target, args: given, moreArgs: [{ ...given, n: 0 }] });
+    const { ptx, diagnostics } = checkKernel(source, { target, args: given, moreArgs: [{ ...given, n: 0 }] });
+    expect(diagnostics.filter(({ message }) => message.includes("not TMA"))).toEqual([]);
     expect(ptx).toMatch(/cp\.async\.ca\.shared\.global .*, 4\b/);
     expect(ptx).not.toContain("ld.global");
   },

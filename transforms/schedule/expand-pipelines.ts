@@ -82,7 +82,9 @@ class Pipeline {
         this.#leading.set(argument, new Variable(builder, initial, "ahead"));
     }
     for (const stream of context.target.features.has("tma") ? streams : []) {
-      const objection = !gathers(stream) && objectionToTmaStream(stream, context);
+      // Nobody expects TMA for a gather, or for a scalar.
+      if (gathers(stream) || stream.buffer.type.shape.every((extent) => extent === 1)) continue;
+      const objection = objectionToTmaStream(stream, context);
       if (objection) remarkWithoutTma(stream.copies[0].op.location, "cp.async", objection);
     }
   }
