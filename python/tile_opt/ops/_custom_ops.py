@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import _C, Tensor
+from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
 from torch.autograd import forward_ad
 
 from tile_opt._errors import UnsupportedError
@@ -47,8 +48,24 @@ def _needs_autograd(arguments: Sequence[Any]) -> bool:
     )
 
 
-def _has_tangent(arguments: Sequence[Any]) -> bool:
-    return any(isinstance(x, Tensor) and forward_ad.unpack_dual(x).tangent is not None for x in arguments)
+def _has_tangent(value: object) -> bool:
+    """Each transform of `torch.func` may wrap a tensor, and hides the tangents of those around it."""
+    if not isinstance(value, Tensor):
+        return False
+    if not _C._are_functorch_transforms_active():
+        return forward_ad.unpack_dual(value).tangent is not None
+    transform = retrieve_current_functorch_interpreter()
+    if _C._functorch.maybe_get_level(value) == transform.level():
+        is_jvp = transform.key() == _C._functorch.TransformType.Jvp
+        if is_jvp and forward_ad.unpack_dual(value).tangent is not None:
+            return True
+        value = _C._functorch.get_unwrapped(value)
+    with transform.lower():
+        return _has_tangent(value)
+
+
+# `torch.compile` would trace it without the tangents of the graph's inputs.
+_has_tangent_untraced = torch._disable_dynamo(_has_tangent)
 
 
 class CustomOp:
@@ -83,7 +100,7 @@ class CustomOp:
 
     def __call__(self, *arguments: object) -> Any:
         # PyTorch would drop the tangents of a custom op without a word.
-        if forward_ad._current_level >= 0 and _has_tangent(arguments):
+        if forward_ad._current_level >= 0 and any(_has_tangent_untraced(value) for value in arguments):
             raise UnsupportedError(f"{self._name} has no forward-mode derivative")
         if _needs_dispatcher(arguments):
             return self._registered(*arguments)

@@ -181,6 +181,32 @@ def test_forward_mode_is_refused(ops, torch, normal, recorded):
         torch.func.jvp(lambda x: ops.softmax(x, dim=-1), (x,), (x,))
 
 
+@pytest.mark.parametrize("around", ["vmap", "jvp", "compile"])
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+def test_forward_mode_is_refused_under_another_transform(ops, torch, normal, recorded, around):
+    forward_ad, x = torch.autograd.forward_ad, normal(4, 32)
+
+    def softmax(x):
+        return ops.softmax(x, dim=-1)
+
+    function = {
+        "vmap": torch.vmap(softmax),
+        "jvp": lambda outer: torch.func.jvp(lambda inner: inner * softmax(outer), (x,), (x,))[1],
+        "compile": torch.compile(softmax, backend="aot_eager"),
+    }[around]
+
+    def differentiate(function):
+        if around != "compile":
+            return torch.func.jvp(function, (x,), (x,))
+        with forward_ad.dual_level():
+            return function(forward_ad.make_dual(x, x))
+
+    differentiate(lambda varied: varied * function(2 * x))
+    assert recorded
+    with pytest.raises(t.UnsupportedError, match="has no forward-mode derivative"):
+        differentiate(function)
+
+
 def test_torch_compile_makes_the_same_launches(ops, torch, calls, recorded):
     """Tracing has no values, so it also shows that none is read on the host."""
     eager = results_of(ops, calls)
