@@ -53,12 +53,13 @@ export class Balance {
     };
     if (op.hasTrait(LoopLike)) {
       const { min, max } = parts.reduce(plus);
-      const trips = tripCount(op, this.facts);
+      // What follows a loop may be under a test of whether it ran, which ranges do not see through.
+      const trips = tripCount(op, this.facts) || undefined;
       this.perIteration.set(op, { min, max });
       change =
         trips === undefined
           ? { min: min < 0 ? -Infinity : 0, max: max > 0 ? Infinity : 0 }
-          : { min: trips ? trips * min : 0, max: trips ? trips * max : 0 };
+          : { min: trips * min, max: trips * max };
       // The first region of a while loop runs once more than the second.
       if (parts.length > 1) change = plus(change, parts[0]);
     }

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { checkKernel, checkRewrite, example } from "../harness/check-kernel.ts";
+import { checkKernel, checkRewrite, example, HostTensor } from "../harness/check-kernel.ts";
 import { gemm, gemmArgs, pinned } from "./programs.ts";
 
 /** A loop over the first %n rows of %X, with a shared row %s and a carried sum and row number. */
@@ -166,4 +166,44 @@ test("a hint that does not fit gives fewer stages and a remark", () => {
   expect(diagnostics.map(({ message }) => message)).toEqual([
     "shared memory holds 4 of the 9 stages that this loop asks for",
   ]);
+});
+
+describe.each(["sm_80", "sm_90a"])("on %s", (target) => {
+  test.each(["2x1x16", "1x2x16", "2x16x1", "2x1x1x16", "1x2x1x16", "1x16x1"])(
+    "a prefetched load of %s keeps its axes of size 1 in their places",
+    (shape) => {
+      const source = `
+!tile = tensor<${shape}xi32>
+func.func @k(%X: memref<3x4x16x16xi32>, %Y: memref<${shape}xi32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  tile.grid (%block) to (1) step (1) warps(4) {
+    %zero = arith.constant dense<0> : !tile
+    %sum = scf.for %i = %c0 to %c3 step %c1 iter_args(%acc = %zero) -> (!tile) {
+      %x = tile.load %X[%i, 0, 0, 0] : !tile
+      %next = arith.addi %acc, %x : !tile
+      scf.yield %next : !tile
+    } {tile.stages = 2}
+    tile.store %sum to %Y
+  }
+  return
+}`;
+      checkKernel(source, { target, args: { X: HostTensor.from("i32", [3, 4, 16, 16], (i) => i) } });
+    },
+  );
+});
+
+test("a loop whose bounds show that it never runs still compiles", () => {
+  const source = example("gemm")
+    .replace(/(scf\.for %\w+ = (%\w+) to )(%[\w#]+)/, "$1%none")
+    .replace(
+      /( *%\w+ = scf\.for)/,
+      `
+    %nothing = arith.constant 0 : index
+    %none = arith.minsi %nothing, %m : index
+    $1`,
+    );
+  const { tensors } = checkKernel(source, { target: "sm_90a", args: gemmArgs(40, 40, 72) });
+  expect(new Set(tensors.C.toArray())).toEqual(new Set([0]));
 });

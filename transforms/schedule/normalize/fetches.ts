@@ -114,7 +114,8 @@ function loadOf({ op, source, result }: ViewOf<typeof LoadOp>): Fetch | undefine
   const full = region.sizes.map((size, axis) =>
     size instanceof Value ? shape[tensorAxes[region.kept.indexOf(axis)]] : size,
   );
-  const wholeTile = isMasked ? toOperand({ ...region, sizes: full }) : source;
+  // A corner would take its sizes from the buffer, which may lack the axes of size 1.
+  const wholeTile = isMasked || shape.includes(1) ? toOperand({ ...region, sizes: full }) : source;
   if (!wholeTile) return undefined;
   return {
     operations: [op],
