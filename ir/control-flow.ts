@@ -13,6 +13,9 @@ import { defineTrait } from "./traits.ts";
  */
 export const ExecutionBorder = defineTrait({ name: "ExecutionBorder" });
 
+/** Many threads run its body, statement by statement. They may take both arms of a branch, and then the first comes first. */
+export const Lockstep = defineTrait({ name: "Lockstep" });
+
 /** Its regions may run many times, so invariant ops are worth hoisting. */
 export const LoopLike = defineTrait({ name: "LoopLike" });
 

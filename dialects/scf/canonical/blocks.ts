@@ -1,5 +1,16 @@
 /** Questions about, and edits of, the blocks of loops and branches. */
-import { Block, bodyOf, findOp, mapOperands, mapOps, type Operation, type Value } from "../../../ir/index.ts";
+import {
+  Block,
+  bodyOf,
+  effectsOf,
+  findOp,
+  Lockstep,
+  mapOperands,
+  mapOps,
+  type Operation,
+  type Rewriter,
+  type Value,
+} from "../../../ir/index.ts";
 
 /** The block with other arguments, and only the operands of its terminator that `keep` marks. */
 export function keepYielded(block: Block, args: readonly Value[], keep: readonly boolean[]): Block {
@@ -22,4 +33,19 @@ export function usesValue(block: Block, value: Value): boolean {
 export function withUsesReplaced(block: Block, mapping: ReadonlyMap<Value, Value>): Block {
   const replace = (op: Operation): Operation => mapOperands(op, (value) => mapping.get(value) ?? value);
   return block.withOperations(block.operations.map((op) => mapOps(replace(op), replace)));
+}
+
+/** Whether it could show that one arm has moved past another. Without `Lockstep` around, only one of the two runs. */
+export function keepTheirOrder(
+  arms: readonly [Block | undefined, Block | undefined],
+  branch: Operation,
+  rewriter: Rewriter,
+): boolean {
+  const kinds = arms.map((arm) =>
+    (arm ? bodyOf(arm) : []).flatMap((op) => effectsOf(op)?.map(({ kind }) => kind) ?? "write"),
+  );
+  if (kinds.some(({ length }) => length === 0) || kinds.flat().every((kind) => kind === "read")) return false;
+  let outer = rewriter.parentOf(branch);
+  while (outer && !outer.hasTrait(Lockstep)) outer = rewriter.parentOf(outer);
+  return outer !== undefined;
 }

@@ -14,6 +14,7 @@ import {
   ExecutionBorder,
   exactly,
   index,
+  Lockstep,
   MemRefType,
   NoTerminator,
   type OpParser,
@@ -203,7 +204,7 @@ export const PerThreadOp = defineOp({
   name: "tile.per_thread",
   summary: "Scalar code for each thread, numbered from 0 within its role.",
   regions: { body: "block" },
-  traits: [NoTerminator, RecursiveEffects, ExecutionBorder, Collective],
+  traits: [NoTerminator, RecursiveEffects, ExecutionBorder, Lockstep, Collective],
   parse(parser) {
     parser.expect("(");
     const name = parser.argumentName();
