@@ -7,7 +7,7 @@ import { index, TensorType, type Value } from "../../ir/index.ts";
 import { contiguousRun } from "../../layout/registers.ts";
 import { Elements } from "../../transforms/expand/elements.ts";
 import { philoxBlock, philoxWord, randomOfType } from "../../transforms/expand/random.ts";
-import { groupsOf } from "../thread/access/moves.ts";
+import { groupsOf } from "../thread/access/groups.ts";
 import type { ThreadBuilder } from "../thread/index.ts";
 import { threadPattern } from "../thread/patterns.ts";
 

@@ -157,3 +157,16 @@ describe.each(TARGETS)("on %s", (target) => {
     expect(valuesOf(checkKernel(source, { target, args }).tensors.Total)).toEqual([(767 * 768) / 2]);
   });
 });
+
+it.each(TARGETS)("gathers more rows than it has indices for, on %s", (target) => {
+  const source = `
+    func.func @k(%X: memref<?x?xi8>, %R: memref<3xi32>, %Y: memref<8x37xi8>) {
+      tile.grid (%block) to (1) step (1) warps(4) {
+        %rows = tile.load %R[0] : tensor<8xi32>
+        %x = tile.gather %X[%block, 0] rows(%rows) : tensor<8x37xi8>
+        tile.store %x to %Y
+      }
+      return
+    }`;
+  checkKernel(source, { target, args: { X: "random:20x29", R: [19, -1, 4] } });
+});

@@ -6,10 +6,12 @@ import { sharedLayoutOf } from "../../../dialects/tile/shared-layout.ts";
 import { byteWidth, DYNAMIC, i32, i64, MemRefType, stridesOf, type Value } from "../../../ir/index.ts";
 import {
   contiguousRun,
+  type Digit,
   type RegisterLayout,
   type SharedLayout,
   WIDEST_ACCESS_BYTES,
 } from "../../../layout/index.ts";
+import { type Direction, planSkew, type Skew } from "../../../layout/skew.ts";
 import { Int } from "../int.ts";
 import { type Condition, MAX_INT } from "../scalars.ts";
 import type { ThreadBuilder } from "../thread-builder.ts";
@@ -134,6 +136,15 @@ export class Accessor {
 
   address(offset: readonly number[]): Address {
     return this.shared ? this.sharedAddress(this.shared, offset) : this.globalAddress(offset);
+  }
+
+  /** How the lanes can keep out of each other's banks, in groups that start at the places of `starts`. */
+  skew(starts: readonly Digit[], width: number, direction: Direction): Skew | undefined {
+    const { shared, window, layout } = this;
+    if (!shared || !this.isWhole) return undefined;
+    const addressOf = (at: readonly number[]): number =>
+      shared.byteOffset(window.axes.map((_, axis) => at[window.pairs.indexOf(axis)] ?? 0));
+    return planSkew(layout, starts, width * this.elementBytes, direction, addressOf);
   }
 
   private within({ low, high }: Span, start: Int, offset: number): Condition {

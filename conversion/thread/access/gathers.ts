@@ -17,7 +17,8 @@ import {
 import type { ThreadBuilder } from "../index.ts";
 import { Accessor } from "./accessor.ts";
 import { BoundedMath } from "./bounded.ts";
-import { atBestWidth, groupsOf, readTile, writeTile } from "./moves.ts";
+import { groupsOf } from "./groups.ts";
+import { atBestWidth, readTile, writeTile } from "./moves.ts";
 import { copyGroup, SMALLEST_ASYNC_COPY_BYTES } from "./transfers.ts";
 import { type Window, windowOf } from "./window.ts";
 
@@ -61,7 +62,7 @@ function rowWindows(
     const exists = math.clamp(math.subtract(math.of(shape[0] - row), math.fromInt(start)), 1);
     const size = math.min(
       exists,
-      math.make(0, 1, 1, () => t.select(isInside, t.constant(1), t.constant(0))),
+      math.make(0, 1, 1, () => t.cast(t.select(isInside, t.constant(1), t.constant(0)), index)),
     );
     return { ...first, axes: placed.with(-2, { ...placed[placed.length - 2], size }) };
   });

@@ -19,49 +19,18 @@ import {
   type Value,
 } from "../../../ir/index.ts";
 import {
-  along,
   type MatrixPlan,
   offsetsOf,
   planMatrices,
   REPLICATED,
   type RegisterLayout,
-  registerAt,
   WIDEST_ACCESS_BYTES,
-  without,
 } from "../../../layout/index.ts";
 import type { Condition } from "../scalars.ts";
 import type { ThreadBuilder } from "../thread-builder.ts";
 import { Accessor, type Address } from "./accessor.ts";
+import { groupsOf, registersAt, skewedPairs } from "./groups.ts";
 import type { Window } from "./window.ts";
-
-/** One instruction's worth of a thread's elements. */
-export interface Group {
-  /** Of its first element, from the thread's first. */
-  readonly offset: readonly number[];
-  readonly registers: readonly number[];
-}
-
-export function groupsOf(layout: RegisterLayout, inner: number | undefined, width: number): Group[] {
-  const run = along(inner ?? 0, width, 1);
-  const starts = offsetsOf(without(layout.digits.register, run) ?? [], layout.rank);
-  const elements = offsetsOf(width > 1 ? [run] : [], layout.rank);
-  return starts.map((offset) => ({ offset, registers: registersAt(layout, offset, elements) }));
-}
-
-function registersAt(
-  layout: RegisterLayout,
-  start: readonly number[],
-  elements: readonly (readonly number[])[],
-): number[] {
-  return elements.map((element) => {
-    const register = registerAt(
-      layout,
-      start.map((at, axis) => at + element[axis]),
-    );
-    if (register === undefined) throw new Error("an access reaches outside the thread's registers");
-    return register;
-  });
-}
 
 export function guardOf(condition: Value | true): Value | undefined {
   return condition === true ? undefined : condition;
@@ -155,6 +124,16 @@ export function readTile(t: ThreadBuilder, window: Window, layout: RegisterLayou
     return scalars;
   }
 
+  const skewed = skewedPairs(t, accessor, "load");
+  if (skewed) {
+    const values = carriers(element, accessor.widest);
+    for (const { groups, addresses } of skewed.pairs) {
+      const loaded = addresses.map((at) => t.create(ptx.LdOp, { ...at, space, values }).values);
+      for (const [i, words] of skewed.swap(loaded).entries()) place(groups[i], words);
+    }
+    return scalars;
+  }
+
   const nc = space === "global" && t.scope.isReadOnly(buffer);
   const words = atBestWidth(t, [accessor], WIDEST_ACCESS_BYTES, (width) => {
     const values = carriers(element, width);
@@ -205,6 +184,20 @@ export function writeTile(
   const unique = window.owner === undefined && layout.digitsAlong(REPLICATED).length === 0;
   const matrices = unique && t.target.features.has("stmatrix") ? matrixAccess(t, accessor) : undefined;
   if (!matrices) {
+    const skewed = unique ? skewedPairs(t, accessor, "store") : undefined;
+    if (skewed) {
+      for (const { groups, addresses } of skewed.pairs) {
+        const words = groups.map((registers) =>
+          carry(
+            t,
+            registers.map((register) => scalars[register]),
+          ),
+        );
+        for (const [i, values] of skewed.swap(words).entries())
+          t.create(ptx.StOp, { ...addresses[i], space: "shared", values });
+      }
+      return;
+    }
     eachOwnedGroup(t, accessor, WIDEST_ACCESS_BYTES, (registers, at) => {
       t.create(ptx.StOp, {
         ...at,

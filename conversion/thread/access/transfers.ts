@@ -15,7 +15,8 @@ import type { Condition } from "../scalars.ts";
 import type { ThreadBuilder } from "../thread-builder.ts";
 import { Accessor } from "./accessor.ts";
 import { type Bounded, BoundedMath, isKnown } from "./bounded.ts";
-import { atBestWidth, groupsOf, guardOf, readTile, writeTile } from "./moves.ts";
+import { groupsOf } from "./groups.ts";
+import { atBestWidth, guardOf, readTile, writeTile } from "./moves.ts";
 import { narrow, type Window } from "./window.ts";
 
 /** What a thread moves in one go: enough loads in flight to hide latency, in a quarter of its registers. */
