@@ -111,8 +111,12 @@ function toFloat(root: typeof llvm.SIToFPOp, signed: boolean): ConversionPattern
 }
 
 const floatPatterns = [
-  ...[llvm.FAddOp, llvm.FSubOp, llvm.FMulOp, llvm.FDivOp, llvm.MinNumOp, llvm.MaxNumOp, llvm.FCmpOp].map(
-    (root: OpDefinition) => lowering(root, (s, _, { op }) => inSingle(s, op)),
+  // Before sm_90, bf16 has only a fused multiply-add. It rounds these the same, and ptxas does two at a time.
+  lowering(llvm.FAddOp, (s, [a, b], { op }) => (a.type === bf16 ? s.fma(a, 1, b) : inSingle(s, op))),
+  lowering(llvm.FSubOp, (s, [a, b], { op }) => (a.type === bf16 ? s.fma(b, -1, a) : inSingle(s, op))),
+  lowering(llvm.FMulOp, (s, [a, b], { op }) => (a.type === bf16 ? s.fma(a, b, -0) : inSingle(s, op))),
+  ...[llvm.FDivOp, llvm.MinNumOp, llvm.MaxNumOp, llvm.FCmpOp].map((root: OpDefinition) =>
+    lowering(root, (s, _, { op }) => inSingle(s, op)),
   ),
   ...[llvm.SqrtOp, llvm.FloorOp, llvm.CeilOp, llvm.FTruncOp, llvm.RoundEvenOp].map((root) =>
     lowering(root, (s, _, { op }) => inSingle(s, op)),

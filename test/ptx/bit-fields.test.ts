@@ -44,3 +44,18 @@ it.each(Object.entries(fields))("converts every %s field exactly", (_, field) =>
 it("needs no cvt from an integer", () => {
   expect(convertAll(8, fields.low, "uitofp", "f32", -8)).not.toMatch(/cvt\.rn\.f32\.[su]/);
 });
+
+it.each(Object.entries(fields))(
+  "adds a zero point to pairs of every %s field, as the 16-bit type rounds it",
+  (_, field) => {
+    for (const float of ["f16", "bf16"]) {
+      for (const addend of [-8, 200, -1500]) convertAll(8, field, "sitofp", float, addend);
+      convertAll(8, field, "uitofp", float, -128);
+      convertAll(16, field, "sitofp", float, 3);
+    }
+  },
+);
+
+it.each(["f16", "bf16"])("converts nibbles to %s without passing through f32", (float) => {
+  expect(convertAll(8, fields.low, "uitofp", float, -8)).not.toMatch(/\.f32/);
+});

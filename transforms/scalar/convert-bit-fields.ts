@@ -3,6 +3,8 @@
  * bits are masked, where they lie, into the significand of a power of two, and that power is subtracted again:
  *
  *   bits 4 to 7 of w    (w & 0xf0 | bits of 2^19) - 2^19
+ *
+ * Two 16-bit floats that will share a word get there together, from a `prmt` of their bytes.
  */
 
 import * as arith from "../../dialects/arith/index.ts";
@@ -21,14 +23,17 @@ import {
   mapBlocks,
   type Operation,
   substitute,
+  type Type,
   UseIndex,
   type Value,
 } from "../../ir/index.ts";
 import { mapOps } from "../../ir/transform.ts";
+import { floatFormats } from "../../numerics/float-formats.ts";
 import { dcePass } from "../../pass-manager/generic-passes.ts";
 import { defineKernelPass } from "../kernel-pass.ts";
 import { Integers } from "../schedule/loops/integers.ts";
 
+const BYTE_BITS = 8;
 const WORD_BITS = 32;
 const FRACTION_BITS = 23;
 const EXPONENT_BIAS = 127;
@@ -80,14 +85,15 @@ function extended(value: Value, signed: boolean, uses: UseIndex): Field | undefi
   return signed || !field.signed ? field : undefined;
 }
 
+function wordOf(builder: Builder, { word }: Field): Value {
+  return word.type === i32 ? word : builder.create(arith.ExtUIOp, { source: word, result: i32 }).result;
+}
+
 /** The field's number plus a whole `addend`, exactly, as an f32. */
 function toFloat(builder: Builder, field: Field, addend: number): Value {
   const integers = new Integers(builder, i32);
   const { width, signed } = field;
-  const word =
-    field.word.type === i32
-      ? field.word
-      : builder.create(arith.ExtUIOp, { source: field.word, result: i32 }).result;
+  const word = wordOf(builder, field);
   // The fields of a word's upper half share one shift.
   const shift = field.position + width <= FRACTION_BITS ? 0 : Math.min(field.position, WORD_BITS / 2);
   const position = field.position - shift;
@@ -108,6 +114,56 @@ function toFloat(builder: Builder, field: Field, addend: number): Value {
   }).result;
 }
 
+/** A field and the whole number that is added to it. */
+interface Shifted {
+  readonly field: Field;
+  readonly addend: number;
+}
+
+/** Both numbers in a word of two `type`s, if that holds every step exactly. */
+function toFloatPair(builder: Builder, pair: readonly Shifted[], type: Type): Value | undefined {
+  const format = floatFormats[type === f16 ? "f16" : "bf16"];
+  const halves = pair.map(({ field, addend }) => {
+    const inByte = field.position % BYTE_BITS;
+    const shift = inByte + field.width <= format.fractionBits ? 0 : inByte;
+    const position = inByte - shift;
+    const [base, half] = [2 ** (format.fractionBits - position), field.signed ? 2 ** (field.width - 1) : 0];
+    const byte = Math.floor(field.position / BYTE_BITS);
+    return {
+      field,
+      shift,
+      bytes: [byte, Math.min(byte + 1, 3)],
+      mask: (2 ** field.width - 1) * 2 ** position,
+      bits: format.encode(base + half),
+      excess: base + half - addend,
+    };
+  });
+  if (
+    halves.some(({ field, excess }) => field.width > format.fractionBits || format.round(excess) !== excess)
+  )
+    return undefined;
+  const integers = new Integers(builder, i32);
+  const [a, b] = halves.map(({ field, shift }) => {
+    const word = wordOf(builder, field);
+    return shift > 0 ? integers.apply(arith.ShRUIOp, word, shift) : word;
+  });
+  const [low, high] = halves;
+  const both = (part: "mask" | "bits"): Value => integers.value(low[part] | (high[part] << 16));
+  const selector = [...low.bytes, ...high.bytes.map((byte) => byte + 4)].reduce(
+    (sum, byte, i) => sum + byte * 16 ** i,
+  );
+  const bytes = builder.create(ptx.PrmtOp, { a, b, selector: integers.value(selector) }).result;
+  const fields = { a: bytes, b: both("mask"), c: both("bits"), table: A_AND_B_XOR_C };
+  const word = builder.create(ptx.Lop3Op, fields).result;
+  const parts = builder
+    .create(ptx.UnpackOp, { word, parts: [type, type] })
+    .parts.map(
+      (lhs, i) =>
+        builder.create(arith.SubFOp, { lhs, rhs: arith.constant(builder, halves[i].excess, type) }).result,
+    );
+  return builder.create(ptx.PackOp, { parts, result: i32 }).result;
+}
+
 function convertBitFields(func: Operation): Operation {
   const uses = UseIndex.of(func);
   const convertedField = (op: Operation | undefined): Field | undefined => {
@@ -122,24 +178,40 @@ function convertBitFields(func: Operation): Operation {
   const addendOf = (op: Operation): number | undefined => {
     const sign = arith.AddFOp.is(op) ? 1 : arith.SubFOp.is(op) ? -1 : 0;
     const constant =
-      sign !== 0 && op.results[0].type === f32 ? arith.uniformConstant(op.operands[1], uses) : undefined;
+      sign !== 0 && !op.attributes.roundingmode ? arith.uniformConstant(op.operands[1], uses) : undefined;
     return typeof constant === "number" &&
       Number.isInteger(constant) &&
       Math.abs(constant) <= 2 ** WIDEST_FIELD
       ? sign * constant
       : undefined;
   };
+  const shiftedField = (op: Operation | undefined): Shifted | undefined => {
+    const addend = op && addendOf(op);
+    const field = convertedField(op && addend !== undefined ? uses.definingOp(op.operands[0]) : op);
+    return field && { field, addend: addend ?? 0 };
+  };
+  const converted = (op: Operation, builder: () => Builder): Value | undefined => {
+    if (ptx.PackOp.is(op)) {
+      const [{ type }] = op.operands;
+      if (op.operands.length !== 2 || (type !== f16 && type !== bf16)) return undefined;
+      const pair = op.operands.flatMap((part) => shiftedField(uses.definingOp(part)) ?? []);
+      return pair.length === 2 ? toFloatPair(builder(), pair, type) : undefined;
+    }
+    const shifted = shiftedField(op);
+    // A narrower type may round the field before the addition.
+    if (!shifted || (op.results[0].type !== f32 && !isConversion(op))) return undefined;
+    const [source, { type }] = [toFloat(builder(), shifted.field, shifted.addend), op.results[0]];
+    return type === f32 ? source : builder().create(arith.TruncFOp, { source, result: type }).result;
+  };
   const replacements = new Map<Value, Value>();
   const convert = (op: Operation): Operation[] => {
-    const addend = addendOf(op);
-    const field = convertedField(addend === undefined ? op : uses.definingOp(op.operands[0]));
-    if (!field) return [mapBlocks(op, (block) => flatMapBlock(block, convert))];
-    const builder = new Builder(op.location);
-    const [source, { type }] = [toFloat(builder, field, addend ?? 0), op.results[0]];
-    replacements.set(
-      op.results[0],
-      type === f32 ? source : builder.create(arith.TruncFOp, { source, result: type }).result,
-    );
+    let builder: Builder | undefined;
+    const value = converted(op, () => {
+      builder ??= new Builder(op.location);
+      return builder;
+    });
+    if (!value || !builder) return [mapBlocks(op, (block) => flatMapBlock(block, convert))];
+    replacements.set(op.results[0], value);
     return builder.take();
   };
   return substitute(convert(func)[0], replacements);

@@ -1,9 +1,13 @@
 // RUN: tile-opt %s --split-input-file --target=sm_90a --ptx-convert-bit-fields | FileCheck %s
 
-// A byte becomes a float by a mask and a subtraction.
+// Two bytes become a word of floats by a permutation, a mask and a subtraction from each.
 // CHECK-LABEL: @changed(
-// CHECK-COUNT-4: ptx.lop3
-// CHECK-NOT:   arith.sitofp
+// CHECK:       %[[BYTES:.+]] = ptx.prmt
+// CHECK:       %[[PAIR:.+]] = ptx.lop3 a(%[[BYTES]])
+// CHECK-NEXT:  ptx.unpack word(%[[PAIR]]) : f16, f16
+// CHECK-COUNT-2: arith.subf
+// CHECK:       ptx.lop3
+// CHECK-NOT:   {{arith.sitofp|ptx.lop3}}
 func.func @changed(%X: memref<128xi8> {launch.read_only}, %Y: memref<128xf16>) attributes {launch.host} {
   %c1 = arith.constant 1 : index
   %X_address = launch.address %X align(4) : i64
