@@ -48,7 +48,7 @@ import { placeSharedPass } from "../transforms/memory/place-shared.ts";
 import { placeTmemPass } from "../transforms/memory/place-tmem.ts";
 import { restoreRegistersPass } from "../transforms/memory/restore-registers.ts";
 import { dependentLaunchesPass } from "../transforms/scalar/dependent-launches.ts";
-import { hoistMmaAddressesPass } from "../transforms/scalar/hoist-mma-addresses.ts";
+import { hoistAddressesPass } from "../transforms/scalar/hoist-addresses.ts";
 import { sinkMmaOperandsPass } from "../transforms/scalar/sink-mma-operands.ts";
 import { RETIRED_PINS } from "../transforms/schedule/loops/pins.ts";
 import { rematerializePass } from "../transforms/simplify/rematerialize.ts";
@@ -121,7 +121,7 @@ const builtIn = definePlugin({
     syncsToPtxPass,
     rolesToScfPass,
     sinkMmaOperandsPass,
-    hoistMmaAddressesPass,
+    hoistAddressesPass,
 
     // Outlining
     markReadOnlyPass,

@@ -4,7 +4,7 @@ import { mathToLlvmPass } from "../conversion/math-to-llvm/to-llvm.ts";
 import { scfToLlvmPass } from "../conversion/scf-to-llvm/to-llvm.ts";
 import { csePass, definePipeline } from "../pass-manager/index.ts";
 import { convertBitFieldsPass } from "../transforms/scalar/convert-bit-fields.ts";
-import { hoistMmaAddressesPass } from "../transforms/scalar/hoist-mma-addresses.ts";
+import { hoistAddressesPass } from "../transforms/scalar/hoist-addresses.ts";
 import { narrowIndexPass } from "../transforms/scalar/narrow-index.ts";
 import { targetOption } from "../transforms/target-option.ts";
 
@@ -17,7 +17,7 @@ export const scalarsToLlvmPipeline = definePipeline({
     mathToLlvmPass,
     arithToLlvmPass,
     legalizeForPtxPass.with({ target }),
-    hoistMmaAddressesPass,
+    hoistAddressesPass,
     csePass,
   ],
 });
