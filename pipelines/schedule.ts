@@ -27,6 +27,7 @@ import { pingPongTilesPass } from "../transforms/schedule/ping-pong-tiles.ts";
 import { planOptions, planSchedulePass } from "../transforms/schedule/plan-schedule.ts";
 import { scheduleGridPass } from "../transforms/schedule/schedule-grid.ts";
 import { selectCopiesPass } from "../transforms/schedule/select-copies.ts";
+import { selectDotProductsPass } from "../transforms/schedule/select-dot-products.ts";
 import { selectMmasPass } from "../transforms/schedule/select-mmas.ts";
 import { splitKOption, splitKPass, streamKOption } from "../transforms/schedule/split-k.ts";
 import { splitMasksPass } from "../transforms/schedule/split-masks.ts";
@@ -146,6 +147,7 @@ export const schedulePasses = [
   selectCopiesPass,
   stageEpiloguesPass,
   selectMmasPass,
+  selectDotProductsPass,
   keepAccumulatorsPass,
   stripEpiloguesPass,
   splitMmaWarpsPass,

@@ -23,6 +23,7 @@ import { markReadOnlyPass } from "../transforms/memory/mark-read-only.ts";
 import { convertBitFieldsPass } from "../transforms/scalar/convert-bit-fields.ts";
 import { dependentLaunchesPass } from "../transforms/scalar/dependent-launches.ts";
 import { sinkMmaOperandsPass } from "../transforms/scalar/sink-mma-operands.ts";
+import { selectDotProductsPass } from "../transforms/schedule/select-dot-products.ts";
 import { takeTurnsPass } from "../transforms/schedule/take-turns.ts";
 import { rematerializePass } from "../transforms/simplify/rematerialize.ts";
 import { tileCanonicalizePass, tileCsePass } from "../transforms/simplify/simplify.ts";
@@ -87,6 +88,7 @@ function lowerToLlvm(target: TargetName): Step[] {
 const options = {
   target: targetOption,
   ...scheduleOptions,
+  dotProducts: boolOption(true, "Sum the products of a matrix and a vector of 16-bit factors with mma.sync"),
   dependentLaunch: boolOption(
     false,
     "Let each kernel start before the one ahead of it in the stream has ended",
@@ -94,7 +96,12 @@ const options = {
 };
 
 /** Makes every choice: what is left is grids of explicit ops, with layouts, addresses and barriers. */
-function decide({ target, dependentLaunch: _, ...choices }: OptionValues<typeof options>): Step[] {
+function decide({
+  target,
+  dotProducts,
+  dependentLaunch: _,
+  ...choices
+}: OptionValues<typeof options>): Step[] {
   return [
     ...prepare(target),
     ...withinBudgets([
@@ -102,6 +109,7 @@ function decide({ target, dependentLaunch: _, ...choices }: OptionValues<typeof 
       extensionPoint("explicit"),
       ...layOut(target),
     ]),
+    ...(dotProducts ? [selectDotProductsPass.with({ target })] : []),
     ...synchronize(target),
   ];
 }

@@ -8,9 +8,11 @@ import { MmaSyncOp, WgmmaOp } from "../../dialects/nvgpu/index.ts";
 import { Tcgen05MmaOp } from "../../dialects/tcgen05/index.ts";
 import {
   accessesOf,
+  BroadcastOp,
   layoutOf,
   PartialReduceOp,
   ReduceOp,
+  ReshapeOp,
   ScanOp,
   UnpackOp,
   whole,
@@ -22,11 +24,12 @@ import {
   hasType,
   type Operation,
   TensorType,
+  type UseIndex,
   type Value,
 } from "../../ir/index.ts";
 import { registerOffsets } from "../../layout/index.ts";
 import type { Rates } from "../../targets/rates.ts";
-import { polynomialPin } from "../../transforms/schedule/loops/pins.ts";
+import { dotProductPin, polynomialPin } from "../../transforms/schedule/loops/pins.ts";
 
 /** Cycles of the first four; the rest are counts. */
 export const MEASURES = ["tensor", "shared", "alu", "sfu", "flops", "loaded", "stored"] as const;
@@ -121,7 +124,33 @@ function memoryWork(op: Operation, threads: number, rates: Rates): Work {
   return total(works);
 }
 
-export function workOf(op: Operation, threads: number, rates: Rates): Work {
+/** The products of one `mma.sync` of 16x8x16 that count: those on its two diagonals. */
+const DOT_PRODUCTS_PER_MMA = 256;
+const FLOPS_PER_MMA = 2 * 16 * 8 * 16;
+
+/** Whether an op only widens the factors of a product with `tile.dot_product`, or sums it. */
+function isInDotProduct(op: Operation, uses: UseIndex): boolean {
+  const keepsRegisters = (it: Operation): boolean => BroadcastOp.is(it) || ReshapeOp.is(it);
+  const leadsTo = (it: Operation): boolean =>
+    uses
+      .users(it.results[0])
+      .every((user) => dotProductPin.of(user) || (keepsRegisters(user) && leadsTo(user)));
+  const comesFrom = (it: Operation): boolean => {
+    const producer = uses.definingOp(it.operands[0]);
+    return (
+      producer !== undefined &&
+      (dotProductPin.of(producer) || (keepsRegisters(producer) && comesFrom(producer)))
+    );
+  };
+  return arith.ExtFOp.is(op) ? leadsTo(op) : (ReduceOp.is(op) || PartialReduceOp.is(op)) && comesFrom(op);
+}
+
+export function workOf(op: Operation, threads: number, rates: Rates, uses: UseIndex): Work {
+  if (isInDotProduct(op, uses)) return NOTHING;
+  if (dotProductPin.of(op)) {
+    const mmas = lanesOf(op.results[0], threads) / DOT_PRODUCTS_PER_MMA;
+    return { ...NOTHING, tensor: (mmas * FLOPS_PER_MMA) / rates.mmaSyncFlops };
+  }
   const mma = mmaOf(op);
   if (mma) return mmaWork(mma, rates);
   if (accessesOf(op).length > 0) return memoryWork(op, threads, rates);

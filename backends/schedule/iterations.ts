@@ -74,7 +74,7 @@ class Tally {
 
   #of(op: Operation, role: Operation, warps: number): Stretch {
     if (op.regions.length === 0) {
-      const work = workOf(op, warps * limits.warpSize, this.rates);
+      const work = workOf(op, warps * limits.warpSize, this.rates, UseIndex.of(this.grid.op));
       return { work, steps: [{ op, role, work }] };
     }
     if (RoleOp.is(op))

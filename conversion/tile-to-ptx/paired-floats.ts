@@ -4,7 +4,7 @@ import * as arith from "../../dialects/arith/index.ts";
 import * as math from "../../dialects/math/index.ts";
 import { layoutOf } from "../../dialects/tile/index.ts";
 import { elementTypeOf, f32, type OpDefinition, type Operation, type Value } from "../../ir/index.ts";
-import { polynomialPin } from "../../transforms/schedule/loops/pins.ts";
+import { dotProductPin, polynomialPin } from "../../transforms/schedule/loops/pins.ts";
 import type { ThreadBuilder } from "../thread/index.ts";
 import type { PairKind } from "../thread/pairs.ts";
 import { exp2ByPolynomial, inPairs, onPairs } from "../thread/pairs.ts";
@@ -22,6 +22,7 @@ export function computedInPairs(op: Operation, t: ThreadBuilder): readonly Value
   const [kind, period] = [kinds.get(op.definition), polynomialPin.of(op)];
   const isEven = elementTypeOf(type) === f32 && layoutOf(type).size("register") % 2 === 0;
   if (!t.target.features.has("f32x2") || !isEven || op.attributes.roundingmode) return undefined;
+  if (dotProductPin.of(op)) return undefined;
   const { fastmath: attribute } = op.attributes;
   const fastmath = arith.fastMath.definition.is(attribute) ? attribute.flags : [];
   const exponential = [math.Exp2Op, math.ExpOp].find((definition) => definition.is(op));

@@ -1,5 +1,6 @@
 /** Reductions and scans within a warp: over each thread's registers, then between lanes by butterfly shuffles. */
 
+import { QUAD, quadsHoldLines } from "../../analysis/instructions/quad-sums.ts";
 import * as arith from "../../dialects/arith/index.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
 import { ExtractOp, layoutOf, PartialReduceOp, ReduceOp, ScanOp } from "../../dialects/tile/index.ts";
@@ -17,6 +18,7 @@ import { type ThreadBuilder, threadPattern } from "../thread/index.ts";
 import type { Pair } from "../thread/pairs.ts";
 import { inPairs, onPairs } from "../thread/pairs.ts";
 import { exchange } from "../thread/warp.ts";
+import { sumOverQuads } from "./dot-products.ts";
 import { assemble, lookup } from "./rearrangements.ts";
 
 type Kind = "add" | "max" | "min";
@@ -95,10 +97,16 @@ function reduceInWarps(
     lines[registerAt(reduced, offset.toSpliced(dim, 1)) ?? -1].push(value);
   }
   const isPacked = kind === "add" && source.type.element === f32 && t.target.features.has("f32x2");
+  const mayUseMma = kind === "add" && !t.perThread && quadsHoldLines(source.type, dim);
+  const ofQuads = mayUseMma ? sumOverQuads(t, lines) : undefined;
   let totals =
+    ofQuads ||
     (isPacked && sumInPairs(t, lines, layout.digits.register[0]?.axis === dim)) ||
     lines.map((line) => fold(line, (a, b) => combine(t, kind, a, b)));
-  const masks = layout.digitsAlong(dim).flatMap(laneMasks);
+  const masks = layout
+    .digitsAlong(dim)
+    .flatMap(laneMasks)
+    .filter((mask) => !ofQuads || mask >= QUAD);
   if (source.type.element === i32 && 2 ** masks.length === LANES)
     return lookup(
       totals.map((value) => t.create(ptx.ReduxOp, { value, kind }).result),

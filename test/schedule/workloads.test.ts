@@ -73,7 +73,7 @@ const workloads: Record<string, { args: Args; uses?: RegExp[]; avoids?: RegExp[]
   },
   int4_gemv: {
     args: { x: "random:1152", W: "random:11x576", S: "random:11x9", y: "zeros:11" },
-    uses: [/lop3/, /cp\.async\.bulk/],
+    uses: [/lop3/, /cp\.async\.bulk/, /mma\.sync/],
     avoids: [/cvt\.rn\.f32\.[su]/],
   },
   linear_cross_entropy: {

@@ -18,6 +18,7 @@ import {
 } from "../../ir/index.ts";
 import { budgetPin } from "../schedule/budgets.ts";
 import {
+  dotProductPin,
   gridPins,
   pointsPin,
   polynomialPin,
@@ -40,6 +41,7 @@ const places = new Map<string, string>([
   [pointsPin.name, `${quoted(ForOp)} or ${quoted(WhileOp)}`],
   [polynomialPin.name, `${quoted(Exp2Op)} or ${quoted(ExpOp)}`],
   [skipOnesPin.name, quoted(MulFOp)],
+  [dotProductPin.name, quoted(MulFOp)],
   [slotsPin.name, quoted(AllocOp)],
   [stagingPin.name, `${quoted(StoreOp)} or ${quoted(AtomicAddOp)}`],
   [slackPin.name, quoted(MbarrierAllocOp)],

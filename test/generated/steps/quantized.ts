@@ -158,6 +158,49 @@ export const quantizedSteps = {
     });
   },
 
+  /** A matrix of nibbles, bytes or narrow floats times a vector, in f32 and in groups. */
+  matrixVector(p: Program, dice: Dice) {
+    const [rows, groups, group] = [
+      dice.pick([8, 4, 3, 16]),
+      dice.pick([1, 2, 4]),
+      dice.pick([128, 64, 32, 24]),
+    ];
+    const [shape, half] = [[rows, groups * group], dice.pick([f16, bf16])];
+    const widen = (op: string, x: Tensor) =>
+      p.tensor(x.shape, f32, 256, (type) => `arith.${op} ${x.name} : ${typeOf(x)} to ${type}`);
+    const loaded = (extents: number[], element: ElementType, range = SMALL) => {
+      const isShared = dice.oneIn(2);
+      const name = input(p, dice, extents, element, range, isShared);
+      return isShared
+        ? p.tensor(extents, element, 128, `tile.load ${name}`)
+        : { name, shape: extents, element, bound: 128 };
+    };
+    const unpacked = () => {
+      const bytes = loaded([rows, shape[1] / 2], i8, ANY_BYTE);
+      return p.tensor(shape, i8, 15, `tile.unpack ${dice.pick(["unsigned", "signed"])} ${bytes.name}`);
+    };
+    const codes = dice.pick([
+      () => widen(dice.pick(["sitofp", "uitofp"]), unpacked()),
+      () => widen(dice.pick(["sitofp", "uitofp"]), loaded(shape, i8, ANY_BYTE)),
+      () => widen("sitofp", nibbles(p, dice, shape, i4)),
+      () => widen("extf", loaded(shape, dice.pick([half, e4m3]))),
+    ])();
+    const zero = dice.pick([0, 8, -100]);
+    const w = zero
+      ? p.tensor(shape, f32, 356, `arith.subf ${codes.name}, ${p.constant(shape, f32, zero).name}`)
+      : codes;
+    const x = p.tensor(
+      shape,
+      f32,
+      INPUT_BOUND,
+      `tile.broadcast ${widen("extf", loaded([shape[1]], half)).name} dim(0)`,
+    );
+    const bound = 356 * INPUT_BOUND;
+    const products = p.tensor(shape, f32, bound, `arith.mulf ${w.name}, ${x.name} fastmath<contract>`);
+    const grouped = p.tensor([rows, groups, group], f32, bound, `tile.reshape ${products.name}`);
+    return p.tensor([rows, groups], f32, group * bound, `tile.reduce add ${grouped.name} dim(2)`);
+  },
+
   /** 4-bit values go through the ops that move elements between threads, and come out as bytes or widened. */
   nibbles(p: Program, dice: Dice) {
     const element = dice.pick([i4, fp4]);

@@ -181,5 +181,8 @@ export const polynomialPin = count("tile.polynomial", 0);
 /** On an `arith.mulf` of tensors: a warp whose right operands are all one skips it. */
 export const skipOnesPin = flag("tile.skip_ones");
 
+/** On an `arith.mulf` of widened 16-bit factors: `mma.sync` makes these products, in the sum that takes them. */
+export const dotProductPin = flag("tile.dot_product");
+
 /** On an `mbarrier.alloc`, in IR that earlier releases printed. It has no effect. */
 export const slackPin = flag("tile.slack");
