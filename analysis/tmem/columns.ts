@@ -4,6 +4,9 @@ import { TmemBufferType } from "../../dialects/tmem/index.ts";
 import { bitWidth, type Type } from "../../ir/index.ts";
 import { CELL_BYTES, type TmemLayout, tmemLayout } from "./cells.ts";
 
+/** The metadata of a sparse MMA is addressed by pairs of columns, which hold this many of its words. */
+export const METADATA_UNIT = 4;
+
 export function asTmemBuffer(type: Type): TmemBufferType {
   if (!TmemBufferType.is(type)) throw new TypeError(`${type} is not a TMEM buffer`);
   return type;

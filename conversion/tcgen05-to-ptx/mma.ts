@@ -5,6 +5,7 @@ import { depthOf, type MmaProblem, pieces, problemOf } from "../../analysis/inst
 import { misalignment } from "../../analysis/instructions/offsets.ts";
 import { type MmaPlan, planMma, tmemOperandsObjection } from "../../analysis/instructions/tcgen05-plan.ts";
 import { blockObjection } from "../../analysis/tmem/access-plan.ts";
+import { METADATA_UNIT } from "../../analysis/tmem/columns.ts";
 import { scaleSpan } from "../../dialects/nvgpu/mma-types.ts";
 import * as ptx from "../../dialects/ptx/index.ts";
 import { resolveScales, type Tcgen05Mma, Tcgen05MmaOp } from "../../dialects/tcgen05/index.ts";
@@ -65,14 +66,20 @@ function scalesOf(
   return { region, firstByte: (start ?? 0) % SCALE_BLOCK.columns };
 }
 
-/** The metadata is addressed by pairs of columns. */
-const METADATA_UNIT = 4;
+function slotObjection({ shape, offsets }: ResolvedRegion, facts: IndexFacts): string | undefined {
+  const words = shape[shape.length - 1];
+  const isFirst = offsets.slice(0, -1).every((offset) => facts.constant(offset) === 0);
+  return isFirst || words % METADATA_UNIT === 0
+    ? undefined
+    : `the metadata must start at an even column, so its buffer needs rows of a multiple of ${METADATA_UNIT} words, but has ${words}`;
+}
 
 function metadataOf({ op, metadata }: Tcgen05Mma, facts: IndexFacts): ResolvedRegion | undefined {
   const region = metadata && resolved(resolveRegion(metadata));
   const objection =
     region &&
     (blockObjection("the metadata", region, facts) ??
+      slotObjection(region, facts) ??
       misalignment("the metadata", region, region.shape.length - 1, METADATA_UNIT, facts));
   if (objection) throw opError(op, `cannot be lowered: ${objection}`);
   return region;

@@ -176,6 +176,7 @@ describe("a sparse A", () => {
     ["sm_90a", "f16", 32, "wgmma.mma_async.sp"],
     ["sm_90a", "f8E4M3FN", 256, "wgmma.mma_async.sp"],
     ["sm_100a", "bf16", 128, "tcgen05.mma.sp"],
+    ["sm_100a", "f16", 32, "tcgen05.mma.sp"],
     ["sm_100a", "i8", 128, "tcgen05.mma.sp"],
     ["sm_90a", "f16", 16, "wgmma.mma_async.sync"],
   ] as const)("on %s, of %s and %i deep, takes %s", (target, element, depth, form) => {
@@ -202,6 +203,29 @@ describe("a sparse A", () => {
       errorOf(tensors.C, k, (row, column, at) => Number(a(row * k + at)) * Number(b(column * k + at))),
     ).toBe(0);
     expect(ptx).toContain(form);
+  });
+
+  it("gives valid metadata to the rows that only pad its last instruction", () => {
+    const { values, metadata } = compressSparse(
+      HostTensor.from("f8E4M3FN", [37, 128], (i) => (i & 1 ? small(i) : 0)),
+    );
+    const source = `
+      func.func @k(%A: memref<37x64xf8E4M3FN>, %E: memref<37x8xi16>, %B: memref<128x8xf8E4M3FN>, %C: memref<37x8xf32>) {
+        tile.grid (%block) to (1) step (1) warps(1) {
+          %e = tile.alloc : !tile.shared<37x8xi16>
+          tile.copy %E to %e
+          %a = tile.load %A : tensor<37x64xf8E4M3FN>
+          %b = tile.load %B : tensor<128x8xf8E4M3FN>
+          %zero = arith.constant dense<0.0> : tensor<37x8xf32>
+          %c = tile.gemm %a, %b, %zero sparse(%e) : tensor<37x8xf32>
+          tile.store %c to %C
+        }
+        return
+      }`;
+    const B = HostTensor.from("f8E4M3FN", [128, 8], small);
+    expect(checkKernel(source, { target: "sm_90a", args: { A: values, E: metadata, B } }).ptx).toContain(
+      "mma.sp",
+    );
   });
 
   it("is refused by the compressor where it has three nonzeros in four", () => {

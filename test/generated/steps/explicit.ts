@@ -86,11 +86,17 @@ function pickMma(p: Program, dice: Dice, m: number, hasInt8: boolean): Mma {
 }
 
 /** A shared buffer, and a function that gives it new contents: by threads, by TMA or from registers. */
-function sharedOperand(p: Program, dice: Dice, shape: number[], element: ElementType): () => string {
+function sharedOperand(
+  p: Program,
+  dice: Dice,
+  shape: number[],
+  element: ElementType,
+  suitsTma = true,
+): () => string {
   const buffer = p.shared(shape, element);
   const ways = [
     () => copyIn(p, dice, buffer, shape, element),
-    () => fetch(p, dice, buffer, shape, element),
+    () => (suitsTma ? fetch : copyIn)(p, dice, buffer, shape, element),
     () =>
       p.line(`tile.store ${clamp(p, tensorLike(p, dice, shape, element), INPUT_BOUND).name} to ${buffer}`),
   ];
@@ -175,7 +181,14 @@ export const explicitSteps = {
       p.scalar(`tmem.alloc : !tmem.buffer<${m}x${columns}x${name}>`);
     const [d, held, done] = [tmem(n, sum), source !== "shared" && tmem(k, input), barrier(p)];
     const a = sharedOperand(p, dice, turnsA ? [k, m] : [m, k], input);
-    const b = sharedOperand(p, dice, turnsB ? [k, n] : [n, k], input);
+    // TMA writes a turned f32 operand in whole slabs of 32 columns.
+    const b = sharedOperand(
+      p,
+      dice,
+      turnsB ? [k, n] : [n, k],
+      input,
+      !turnsB || input !== f32 || n % 32 === 0,
+    );
     const isPrimed = dice.oneIn(2);
     if (isPrimed) p.line(`tmem.store ${clamp(p, tensorLike(p, dice, [m, n], sum), 100).name} to ${d}`);
     for (let round = 0, rounds = dice.pick([1, 2]); round < rounds; round++) {

@@ -1,7 +1,7 @@
 import { usesPairs } from "../../../analysis/instructions/cta-pairs.ts";
 import { tcgen05Objection } from "../../../analysis/instructions/tcgen05-plan.ts";
 import { warpgroupObjection } from "../../../analysis/tmem/access-plan.ts";
-import { tmemColumns } from "../../../analysis/tmem/columns.ts";
+import { METADATA_UNIT, tmemColumns } from "../../../analysis/tmem/columns.ts";
 import { constant } from "../../../dialects/arith/index.ts";
 import { MbarrierAllocOp, MbarrierGroupType, MbarrierWaitOp } from "../../../dialects/mbarrier/index.ts";
 import { scaleSpan } from "../../../dialects/nvgpu/mma-types.ts";
@@ -28,6 +28,7 @@ import { resolved } from "../../../interfaces/regions.ts";
 import type { Type } from "../../../ir/index.ts";
 import { type Builder, bitWidth, f32, hasType, i1, i32, TensorType, type Value } from "../../../ir/index.ts";
 import { CHUNK_BYTES } from "../../../layout/index.ts";
+import { alignUp } from "../../../numerics/integers.ts";
 import { limits } from "../../../targets/index.ts";
 import { gridPins } from "../loops/pins.ts";
 import { Cursor } from "../loops/rings.ts";
@@ -116,6 +117,17 @@ function inCellOrder(tiles: Tiles, metadata: Value<TensorType>, input: Type): Va
     : tiles.shuffle(metadata, [rows / 16, 2, 8, columns / 2, 2], [0, 4, 2, 3, 1]);
 }
 
+/** Its buffer is widened to whole pairs of columns, so that each slot of a ring starts at one. */
+function metadataInTmem(builder: Builder, words: Value<TensorType>): RegionOperand {
+  const { shape, element } = words.type;
+  if (shape[1] % METADATA_UNIT === 0) return storedInTmem(builder, words, "metadata");
+  const result = tmemType([shape[0], alignUp(shape[1], METADATA_UNIT)], element);
+  const buffer = builder.create(TmemAllocOp, { result }, { name: "metadata" }).result;
+  const destination = { buffer, offsets: [0, 0], sizes: shape };
+  builder.create(TmemStoreOp, { value: words, destination });
+  return destination;
+}
+
 /** Moves C, and an A in registers, into TMEM and the result back. `tile-keep-accumulators` removes the round trips. */
 export const tcgen05: Instruction = {
   name: "tcgen05",
@@ -163,11 +175,7 @@ export const tcgen05: Instruction = {
     );
     const metadata =
       gemm.metadata &&
-      storedInTmem(
-        builder,
-        inCellOrder(new Tiles(builder), asTensor(gemm.metadata), elementOf(a)),
-        "metadata",
-      );
+      metadataInTmem(builder, inCellOrder(new Tiles(builder), asTensor(gemm.metadata), elementOf(a)));
     builder.create(Tcgen05MmaOp, {
       a,
       b,
