@@ -2,7 +2,17 @@
 
 import * as ptx from "../dialects/ptx/index.ts";
 import { isKernel, kernelOf } from "../dialects/ptx/kernel.ts";
-import { bitWidth, freeValues, i1, type Operation, type UseIndex, type Value } from "../ir/index.ts";
+import {
+  bitWidth,
+  blocksOf,
+  freeValues,
+  i1,
+  type Operation,
+  ScalarType,
+  type UseIndex,
+  type Value,
+  walk,
+} from "../ir/index.ts";
 import { limits } from "../targets/index.ts";
 import { registersAtEntry } from "./register-pressure.ts";
 
@@ -22,26 +32,26 @@ export function registerLimit(op: Operation, uses: UseIndex): number | undefined
   return undefined;
 }
 
-/** Whether ptxas can keep it in a uniform register, or needs none: it comes from parameters and the CTA's place alone. */
-function isUniform(value: Value, uses: UseIndex, known: Map<Value, boolean>): boolean {
-  const op = uses.definingOp(value);
-  if (!op) return isKernel(uses.ancestors(value)[0]);
-  if (ptx.SpecialOp.is(op)) return !/^(tid|laneid)/.test(ptx.SpecialOp.view(op).register);
-  const result =
-    known.get(value) ??
-    (ptx.ShflOp.is(op)
-      ? uses.constant(ptx.ShflOp.view(op).lane) !== undefined && ptx.ShflOp.view(op).mode === "idx"
-      : op.regions.length === 0 && op.operands.every((operand) => isUniform(operand, uses, known)));
-  known.set(value, result);
-  return result;
+function givesAllLanesOneValue(op: Operation, uniform: ReadonlySet<Value>): boolean {
+  const [special, shuffle] = [ptx.SpecialOp.match(op), ptx.ShflOp.match(op)];
+  if (special) return !/^(tid|laneid)/.test(special.register);
+  if (shuffle?.mode === "idx") return uniform.has(shuffle.lane);
+  return op.regions.length === 0 && op.operands.every((operand) => uniform.has(operand));
+}
+
+/** Those that ptxas can keep in a uniform register, or that need none. */
+export function uniformValues(func: Operation): ReadonlySet<Value> {
+  const uniform = new Set<Value>(blocksOf(func)[0]?.arguments);
+  walk(func, (op) => {
+    if (givesAllLanesOneValue(op, uniform)) for (const result of op.results) uniform.add(result);
+  });
+  return uniform;
 }
 
 /** For what the loop carries, and what it reads from outside. */
-export function heldRegisters(loop: Operation, uses: UseIndex): number {
-  const known = new Map<Value, boolean>();
-  const inits = new Set(loop.operands);
-  const read = [...freeValues(loop)].filter((value) => !inits.has(value) && !isUniform(value, uses, known));
+export function heldRegisters(loop: Operation, uniform: ReadonlySet<Value>): number {
+  const read = freeValues(loop).filter((value) => !loop.operands.includes(value) && !uniform.has(value));
   return [...read, ...loop.results]
-    .filter(({ type }) => type !== i1)
+    .filter(({ type }) => ScalarType.is(type) && type !== i1)
     .reduce((sum, { type }) => sum + Math.ceil(bitWidth(type) / REGISTER_BITS), 0);
 }

@@ -23,7 +23,7 @@ import { markReadOnlyPass } from "../transforms/memory/mark-read-only.ts";
 import { convertBitFieldsPass } from "../transforms/scalar/convert-bit-fields.ts";
 import { dependentLaunchesPass } from "../transforms/scalar/dependent-launches.ts";
 import { sinkMmaOperandsPass } from "../transforms/scalar/sink-mma-operands.ts";
-import { selectDotProductsPass } from "../transforms/schedule/select-dot-products.ts";
+import { dotProductsOption, selectDotProductsPass } from "../transforms/schedule/select-dot-products.ts";
 import { takeTurnsPass } from "../transforms/schedule/take-turns.ts";
 import { rematerializePass } from "../transforms/simplify/rematerialize.ts";
 import { tileCanonicalizePass, tileCsePass } from "../transforms/simplify/simplify.ts";
@@ -88,7 +88,7 @@ function lowerToLlvm(target: TargetName): Step[] {
 const options = {
   target: targetOption,
   ...scheduleOptions,
-  dotProducts: boolOption(true, "Sum the products of a matrix and a vector of 16-bit factors with mma.sync"),
+  dotProducts: dotProductsOption,
   dependentLaunch: boolOption(
     false,
     "Let each kernel start before the one ahead of it in the stream has ended",
@@ -109,7 +109,7 @@ function decide({
       extensionPoint("explicit"),
       ...layOut(target),
     ]),
-    ...(dotProducts ? [selectDotProductsPass.with({ target })] : []),
+    selectDotProductsPass.with({ dotProducts }),
     ...synchronize(target),
   ];
 }

@@ -1,5 +1,6 @@
 /** The work that one op, with its layouts, gives each unit of an SM. */
 
+import { keepsElements } from "../../analysis/element-bounds.ts";
 import type { MmaProblem } from "../../analysis/instructions/matrix-operand.ts";
 import { problemOf } from "../../analysis/instructions/matrix-operand.ts";
 import * as arith from "../../dialects/arith/index.ts";
@@ -8,11 +9,9 @@ import { MmaSyncOp, WgmmaOp } from "../../dialects/nvgpu/index.ts";
 import { Tcgen05MmaOp } from "../../dialects/tcgen05/index.ts";
 import {
   accessesOf,
-  BroadcastOp,
   layoutOf,
   PartialReduceOp,
   ReduceOp,
-  ReshapeOp,
   ScanOp,
   UnpackOp,
   whole,
@@ -130,16 +129,15 @@ const FLOPS_PER_MMA = 2 * 16 * 8 * 16;
 
 /** Whether an op only widens the factors of a product with `tile.dot_product`, or sums it. */
 function isInDotProduct(op: Operation, uses: UseIndex): boolean {
-  const keepsRegisters = (it: Operation): boolean => BroadcastOp.is(it) || ReshapeOp.is(it);
   const leadsTo = (it: Operation): boolean =>
     uses
       .users(it.results[0])
-      .every((user) => dotProductPin.of(user) || (keepsRegisters(user) && leadsTo(user)));
+      .every((user) => dotProductPin.of(user) || (keepsElements(user) && leadsTo(user)));
   const comesFrom = (it: Operation): boolean => {
     const producer = uses.definingOp(it.operands[0]);
     return (
       producer !== undefined &&
-      (dotProductPin.of(producer) || (keepsRegisters(producer) && comesFrom(producer)))
+      (dotProductPin.of(producer) || (keepsElements(producer) && comesFrom(producer)))
     );
   };
   return arith.ExtFOp.is(op) ? leadsTo(op) : (ReduceOp.is(op) || PartialReduceOp.is(op)) && comesFrom(op);

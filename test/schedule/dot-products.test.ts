@@ -18,6 +18,26 @@ const matrices = {
      %low = arith.andi %stored, %c15 : !stored
      %w = arith.sitofp %low : !stored to !wide`,
   ],
+  "high nibbles": [
+    "i8",
+    `%c4 = arith.constant dense<4> : !stored
+     %high = arith.shrui %stored, %c4 : !stored
+     %w = arith.uitofp %high : !stored to !wide`,
+  ],
+  "top bits of words": [
+    "i16",
+    `%c8 = arith.constant dense<8> : !stored
+     %high = arith.shrsi %stored, %c8 : !stored
+     %w = arith.sitofp %high : !stored to !wide`,
+  ],
+  "bytes less a loaded zero point": [
+    "i8",
+    `%codes = arith.uitofp %stored : !stored to !wide
+     %first = tile.load %W[0, 0] : tensor<512xi8>
+     %zero = arith.uitofp %first : tensor<512xi8> to tensor<512xf32>
+     %zeros = tile.broadcast %zero dim(0) : !wide
+     %w = arith.subf %codes, %zeros : !wide`,
+  ],
   shifted: (zero) => [
     "i8",
     `%codes = arith.uitofp %stored : !stored to !wide
@@ -49,7 +69,7 @@ function check([type, widen], vector, options = {}) {
         %narrow = tile.load %X : tensor<${columns}x${vector}>
         %x = arith.extf %narrow : tensor<${columns}x${vector}> to tensor<${columns}xf32>
         %xs = tile.broadcast %x dim(0) : !wide
-        %products = arith.mulf ${options.isVectorFirst ? "%xs, %w" : "%w, %xs"} fastmath<${flags}> : !wide
+        %products = arith.mulf ${options.isVectorFirst ? "%xs, %w" : "%w, %xs"} fastmath<${flags}> ${options.attributes ?? ""} : !wide
         %grouped = tile.reshape %products : tensor<${rows}x${groups}x${group}xf32>
         %sums = tile.reduce add %grouped dim(2) : tensor<${rows}x${groups}xf32>
         tile.store %sums to %Y
@@ -61,8 +81,17 @@ function check([type, widen], vector, options = {}) {
   const W = HostTensor.from(type, [rows, columns], (i) => ((i * 37 + (i >> 7)) % period) - (period >> 1));
   const X = HostTensor.from(vector, [columns], x ?? ((i) => ((i * 5 + (i >> 4)) % 11) - 5));
   const { passOptions } = options;
-  const { ptx, tensors } = checkKernel(source, { target, args: { W, X }, tolerance: exact, passOptions });
-  return { mmas: ptx.match(MMA)?.length ?? 0, sums: tensors.Y };
+  const { ptx, tensors, diagnostics } = checkKernel(source, {
+    target,
+    args: { W, X },
+    tolerance: exact,
+    passOptions,
+  });
+  return {
+    mmas: ptx.match(MMA)?.length ?? 0,
+    sums: tensors.Y,
+    warnings: diagnostics.filter(({ severity }) => severity === "warning"),
+  };
 }
 
 describe.each(["sm_80", "sm_90a", "sm_100a"])("on %s", (target) => {
@@ -75,6 +104,9 @@ describe.each(["sm_80", "sm_90a", "sm_100a"])("on %s", (target) => {
     ["signed bytes", "bf16"],
     ["unsigned bytes", "bf16"],
     ["masked words", "bf16"],
+    ["high nibbles", "bf16"],
+    ["top bits of words", "bf16"],
+    ["bytes less a loaded zero point", "bf16"],
   ])("%s by %s take an MMA for each 8 products of a thread", (matrix, vector) => {
     expect(check(matrices[matrix], vector, { target }).mmas).toBe(4);
   });
@@ -115,4 +147,29 @@ it.each([
   ],
 ])("leaves %s to the FMA units", (_, matrix, vector, options) => {
   expect(check(matrix, vector, options).mmas).toBe(0);
+});
+
+it("centres unsigned bytes in bf16", () => {
+  expect(check(matrices.shifted("128.0"), "bf16").mmas).toBe(4);
+});
+
+it("heeds the attribute over the option, and warns where it cannot", () => {
+  const attributes = "{tile.dot_product}";
+  const passOptions = { "tile-to-llvm.dot-products": "false" };
+  expect(check(matrices["signed bytes"], "f16", { attributes, passOptions }).mmas).toBe(4);
+  expect(check(matrices["signed bytes"], "f16", { attributes: "{tile.dot_product = false}" }).mmas).toBe(0);
+  const { mmas, warnings } = check(matrices.words, "f16", { attributes });
+  expect([mmas, ...warnings.map(({ message }) => message)]).toEqual([
+    0,
+    "'tile.dot_product' has no effect: f16 or bf16 must hold both factors exactly",
+  ]);
+});
+
+it("gives up on a long chain of sums that share their terms", () => {
+  const sums = Array.from({ length: 60 }, (_, i) => `%s${i + 2} = arith.addi %s${i + 1}, %s${i} : !stored`);
+  const chain = `%s0 = arith.addi %stored, %stored : !stored
+    %s1 = arith.addi %s0, %stored : !stored
+    ${sums.join("\n")}
+    %w = arith.sitofp %s61 : !stored to !wide`;
+  expect(check(["i16", chain], "f16", { x: (i) => Number(i % 16 === 0) }).mmas).toBe(0);
 });

@@ -4,7 +4,7 @@
  * stream through memory and carry little.
  */
 
-import { heldRegisters, registerLimit } from "../../analysis/held-registers.ts";
+import { heldRegisters, registerLimit, uniformValues } from "../../analysis/held-registers.ts";
 import { FuncOp } from "../../dialects/func/index.ts";
 import { CpAsyncOp, LdOp, Tcgen05LdOp, Tcgen05MmaOp, TmaLoadOp } from "../../dialects/ptx/index.ts";
 import { ForOp, IfOp } from "../../dialects/scf/index.ts";
@@ -64,11 +64,11 @@ function hoistFromStreamingLoops(func: Operation): Operation {
   while (loops.length > 0) {
     const chosen = new Set(loops.map(({ op }) => op));
     const hoisted = hoistLoopInvariants(func, (_, loop) => chosen.has(loop));
-    const uses = UseIndex.of(hoisted);
+    const [uses, uniform] = [UseIndex.of(hoisted), uniformValues(hoisted)];
     loops = loops.filter(({ body }) => {
       const [loop] = uses.ancestors(body.arguments[0]);
       const room = Math.min(MOST_HELD_REGISTERS, (registerLimit(loop, uses) ?? 0) - WORKING_REGISTERS);
-      return heldRegisters(loop, uses) <= room;
+      return heldRegisters(loop, uniform) <= room;
     });
     if (loops.length === chosen.size) return hoisted;
   }

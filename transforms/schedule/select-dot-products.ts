@@ -6,18 +6,20 @@
  *   reduce add (mulf {tile.dot_product} (extf (sitofp w - 8 : f16)), broadcast (extf x))
  */
 
+import { elementBounds, keepsElements } from "../../analysis/element-bounds.ts";
 import { quadsHoldLines } from "../../analysis/instructions/quad-sums.ts";
 import * as arith from "../../dialects/arith/index.ts";
+import { FuncOp } from "../../dialects/func/index.ts";
 import { MmaSyncOp, WgmmaOp } from "../../dialects/nvgpu/index.ts";
 import { Tcgen05MmaOp } from "../../dialects/tcgen05/index.ts";
-import { BroadcastOp, PartialReduceOp, ReduceOp, ReshapeOp, UnpackOp } from "../../dialects/tile/index.ts";
-import type { Grid } from "../../dialects/tile/scope.ts";
+import { BroadcastOp, PartialReduceOp, ReduceOp, ReshapeOp } from "../../dialects/tile/index.ts";
+import { type Grid, mapGrids } from "../../dialects/tile/scope.ts";
 import {
   type Builder,
   bf16,
-  bitWidth,
   collect,
   elementTypeOf,
+  emitWarning,
   f8E4M3FN,
   f8E5M2,
   f16,
@@ -26,12 +28,15 @@ import {
   type Operation,
   type Type,
   UseIndex,
-  type Value,
+  Value,
+  type ViewOf,
   withElementType,
 } from "../../ir/index.ts";
-import { defineGridPass } from "./loops/grid-pass.ts";
+import { boolOption, definePass } from "../../pass-manager/index.ts";
 import { dotProductPin } from "./loops/pins.ts";
 import { Sweep } from "./loops/sweep.ts";
+
+type Product = ViewOf<typeof arith.MulFOp>;
 
 /** Each holds all integers up to this magnitude. */
 const HALF_TYPES = new Map<Type, number>([
@@ -39,110 +44,113 @@ const HALF_TYPES = new Map<Type, number>([
   [bf16, 256],
 ]);
 
-/** Builds the same numbers in a 16-bit type. */
-type Narrowing = (builder: Builder) => Value;
-
-/** The greatest magnitude of a tensor of integers, read as signed or not. */
-function magnitudeOf(value: Value, signed: boolean, uses: UseIndex): number {
-  const op = uses.definingOp(value);
-  const ofType = 2 ** (bitWidth(elementTypeOf(value.type)) - Number(signed));
-  if (!op) return ofType;
-  const mask = arith.AndIOp.is(op) ? Number(arith.uniformConstant(op.operands[1], uses)) : Number.NaN;
-  if (mask >= 0) return mask;
-  if (UnpackOp.is(op) && (signed || UnpackOp.view(op).signedness === "unsigned")) return 15;
-  if (arith.ExtUIOp.is(op)) return magnitudeOf(op.operands[0], false, uses);
-  if (ReshapeOp.is(op) || BroadcastOp.is(op) || (signed && arith.ExtSIOp.is(op)))
-    return magnitudeOf(op.operands[0], signed, uses);
-  const constant = Math.abs(Number(arith.uniformConstant(value, uses)));
-  if (signed && (arith.AddIOp.is(op) || arith.SubIOp.is(op)))
-    return Math.min(
-      ofType,
-      magnitudeOf(op.operands[0], true, uses) + magnitudeOf(op.operands[1], true, uses),
-    );
-  return signed && constant >= 0 ? constant : ofType;
+/** Whether `half` holds an f32 tensor exactly, and every step on the way to it: narrow floats, or small whole numbers. */
+function isExactIn(half: Type, value: Value, uses: UseIndex): boolean {
+  const widened = uses.producer(value, arith.ExtFOp);
+  if (widened) return [half, f8E4M3FN, f8E5M2].includes(elementTypeOf(widened.source.type));
+  const isSmall = elementBounds(value, uses).every((bound) => Math.abs(bound) <= (HALF_TYPES.get(half) ?? 0));
+  return isSmall && stepsBefore(value, uses).every((step) => isExactIn(half, step, uses));
 }
 
-/** For an f32 tensor whose elements `half` holds exactly: narrow floats, or small integers with a zero point. */
-function narrowing(value: Value, half: Type, uses: UseIndex, slack = 0): Narrowing | undefined {
-  const op = uses.definingOp(value);
-  const result = withElementType(value.type, half);
-  if (op && arith.ExtFOp.is(op) && slack === 0) {
-    const [source] = op.operands;
-    const element = elementTypeOf(source.type);
-    if (element === half) return () => source;
-    const isFp8 = element === f8E4M3FN || element === f8E5M2;
-    return isFp8 ? (builder) => builder.create(arith.ExtFOp, { source, result }).result : undefined;
-  }
-  for (const conversion of [arith.SIToFPOp, arith.UIToFPOp]) {
-    const source = uses.producer(value, conversion)?.source;
-    const magnitude = source ? magnitudeOf(source, conversion === arith.SIToFPOp, uses) : Infinity;
-    if (source && magnitude + slack <= (HALF_TYPES.get(half) ?? 0))
-      return (builder) => builder.create(conversion, { source, result }).result;
-  }
-  for (const shift of [arith.AddFOp, arith.SubFOp]) {
-    const sum = uses.producer(value, shift);
-    const offset = Number(sum && arith.uniformConstant(sum.rhs, uses));
-    if (!sum || sum.op.attributes.roundingmode || !Number.isInteger(offset) || offset === 0) continue;
-    const lhs = narrowing(sum.lhs, half, uses, slack + Math.abs(offset));
-    if (lhs)
-      return (builder) =>
-        builder.create(shift, { lhs: lhs(builder), rhs: arith.constant(builder, offset, result) }).result;
-  }
-  return undefined;
+/** The f32 operands of the op that makes a tensor. */
+function stepsBefore(value: Value, uses: UseIndex): Value[] {
+  return uses.definingOp(value)?.operands.filter(({ type }) => elementTypeOf(type) === f32) ?? [];
 }
 
-/** Looks through the ops that leave each element in its register. */
-function originOf(value: Value, uses: UseIndex): { value: Value; isBroadcast: boolean } {
-  const op = uses.definingOp(value);
-  if (!op || !(BroadcastOp.is(op) || ReshapeOp.is(op))) return { value, isBroadcast: false };
-  const origin = originOf(op.operands[0], uses);
-  return { ...origin, isBroadcast: origin.isBroadcast || BroadcastOp.is(op) };
+/** The same numbers, worked out in `half`. */
+function narrowed(builder: Builder, half: Type, value: Value, uses: UseIndex): Value {
+  const [op, type] = [uses.definingOp(value), withElementType(value.type, half)];
+  const constant = arith.uniformConstant(value, uses);
+  if (!op || constant !== undefined) return arith.constant(builder, Number(constant), type);
+  if (arith.ExtFOp.is(op) && op.operands[0].type === type) return op.operands[0];
+  const steps = stepsBefore(value, uses);
+  const operands = op.operands.map((it) => (steps.includes(it) ? narrowed(builder, half, it, uses) : it));
+  return builder.insert(op.with({ operands, results: [new Value(type)] })).results[0];
 }
 
-function isOnlySummed(value: Value, uses: UseIndex): boolean {
-  const [user, ...others] = uses.users(value);
-  if (!user || others.length > 0 || uses.parent(user) !== uses.parent(uses.definingOp(value) ?? user))
-    return false;
-  if (ReshapeOp.is(user)) return isOnlySummed(user.results[0], uses);
+function originOf(value: Value, uses: UseIndex): Value {
+  const op = uses.definingOp(value);
+  return keepsElements(op) ? originOf(op.operands[0], uses) : value;
+}
+
+function isVector(value: Value, uses: UseIndex): boolean {
+  const op = uses.definingOp(value);
+  if (BroadcastOp.is(op)) return true;
+  return op !== undefined && (ReshapeOp.is(op) || arith.ExtFOp.is(op)) && isVector(op.operands[0], uses);
+}
+
+function sumObjection(products: Value, uses: UseIndex): string | undefined {
+  const [user, ...others] = uses.users(products);
+  const isAlone = user && others.length === 0 && uses.parent(user) === uses.ancestors(products)[0];
+  if (isAlone && ReshapeOp.is(user)) return sumObjection(user.results[0], uses);
   const sum = ReduceOp.match(user) ?? PartialReduceOp.match(user);
-  return sum?.kind === "add" && quadsHoldLines(sum.source.type, sum.dim);
+  if (!isAlone || sum?.kind !== "add") return "a sum in the same block must be the only use of the products";
+  return quadsHoldLines(sum.source.type, sum.dim)
+    ? undefined
+    : "four neighbouring lanes must hold each line of the sum, a multiple of four elements each";
 }
 
-function selectDotProducts(grid: Grid): Operation {
-  // Tensor cores that have other work would make a sum wait for it.
-  if (findOp(grid.op, (op) => WgmmaOp.is(op) || MmaSyncOp.is(op) || Tcgen05MmaOp.is(op))) return grid.op;
-  const products = collect(grid.body, arith.MulFOp).filter(
-    ({ op, result, fastmath }) =>
-      elementTypeOf(result.type) === f32 &&
-      fastmath.includes("contract") &&
-      dotProductPin.of(op) === undefined,
+/** The type for both factors, or why there is none. `types` has those that other products gave their factors. */
+function halfTypeOf(
+  { lhs, rhs, result, fastmath }: Product,
+  types: ReadonlyMap<Value, Type>,
+  uses: UseIndex,
+): Type | string {
+  if (elementTypeOf(result.type) !== f32 || !fastmath.includes("contract"))
+    return "the products must be f32, with 'contract'";
+  const factors = [lhs, rhs].map((factor) => originOf(factor, uses));
+  const suits = (half: Type): boolean =>
+    factors.every((factor) => (types.get(factor) ?? half) === half && isExactIn(half, factor, uses));
+  return (
+    sumObjection(result, uses) ??
+    [...HALF_TYPES.keys()].find(suits) ??
+    "f16 or bf16 must hold both factors exactly"
   );
+}
+
+function selectDotProducts(grid: Grid, isDefault: boolean): Operation {
+  const products = collect(grid.body, arith.MulFOp);
+  const isAsked = ({ op }: Product): boolean => dotProductPin.of(op) === true;
+  // Tensor cores that have other work would make a sum wait for it.
+  const isBusy = findOp(grid.op, (op) => WgmmaOp.is(op) || MmaSyncOp.is(op) || Tcgen05MmaOp.is(op));
+  if ((isBusy || !isDefault) && !products.some(isAsked)) return grid.op;
   const uses = UseIndex.of(grid.op);
-  const [marked, narrowed] = [new Set<Operation>(), new Map<Value, Narrowing>()];
-  for (const { op, lhs, rhs, result } of products) {
-    const factors = [lhs, rhs].map((factor) => originOf(factor, uses));
-    if (!factors.some(({ isBroadcast }) => isBroadcast) || !isOnlySummed(result, uses)) continue;
-    const half = factors
-      .flatMap(({ value }) => uses.producer(value, arith.ExtFOp) ?? [])
-      .map(({ source }) => elementTypeOf(source.type))
-      .find((type) => HALF_TYPES.has(type));
-    const narrowings = factors.flatMap(({ value }) => (half && narrowing(value, half, uses)) ?? []);
-    if (narrowings.length < factors.length) continue;
-    marked.add(op);
-    for (const [i, { value }] of factors.entries()) narrowed.set(value, narrowings[i]);
+  const [marks, types] = [new Map<Operation, true | undefined>(), new Map<Value, Type>()];
+  for (const product of products) {
+    const { op, lhs, rhs } = product;
+    if (!(dotProductPin.of(op) ?? (isDefault && [lhs, rhs].some((factor) => isVector(factor, uses)))))
+      continue;
+    const half = isBusy ? "the grid has other MMAs" : halfTypeOf(product, types, uses);
+    if (typeof half !== "string") {
+      marks.set(op, true);
+      for (const factor of [lhs, rhs]) types.set(originOf(factor, uses), half);
+    } else if (isAsked(product)) {
+      emitWarning(op.location, `'${dotProductPin.name}' has no effect: ${half}`);
+      marks.set(op, undefined);
+    }
   }
-  if (marked.size === 0) return grid.op;
+  if (marks.size === 0) return grid.op;
   return Sweep.over(grid, (op, sweep) => {
     const { builder } = sweep;
-    if (marked.has(op)) return Boolean(builder.insert(dotProductPin.set(op, true)));
-    const source = narrowed.get(op.results[0])?.(builder);
+    if (marks.has(op)) return Boolean(builder.insert(dotProductPin.set(op, marks.get(op))));
+    const [wide] = op.results;
+    const half = types.get(wide);
+    const source = half && narrowed(builder, half, wide, uses);
     if (!source || source === op.operands[0]) return false;
-    return sweep.replace(op, [builder.create(arith.ExtFOp, { source, result: op.results[0].type }).result]);
+    return sweep.replace(op, [builder.create(arith.ExtFOp, { source, result: wide.type }).result]);
   });
 }
 
-export const selectDotProductsPass = defineGridPass(
-  "tile-select-dot-products",
-  "Marks with `tile.dot_product` the products of a matrix and a vector that `mma.sync` can sum, and narrows their factors.",
-  selectDotProducts,
+export const dotProductsOption = boolOption(
+  true,
+  "Sum the products of a matrix and a vector of 16-bit factors with mma.sync",
 );
+
+export const selectDotProductsPass = definePass({
+  name: "tile-select-dot-products",
+  summary:
+    "Marks with `tile.dot_product` the products of a matrix and a vector that `mma.sync` can sum, and narrows their factors.",
+  anchor: FuncOp,
+  options: { dotProducts: dotProductsOption },
+  run: (func, { dotProducts }) => mapGrids(func, (grid) => selectDotProducts(grid, dotProducts)),
+});

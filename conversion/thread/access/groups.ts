@@ -2,7 +2,14 @@
 
 import * as arith from "../../../dialects/arith/index.ts";
 import type { Value } from "../../../ir/index.ts";
-import { along, offsetsOf, type RegisterLayout, registerAt, without } from "../../../layout/index.ts";
+import {
+  along,
+  type Digit,
+  offsetsOf,
+  type RegisterLayout,
+  registerAt,
+  without,
+} from "../../../layout/index.ts";
 import type { Direction } from "../../../layout/skew.ts";
 import type { ThreadBuilder } from "../thread-builder.ts";
 import type { Accessor, Address } from "./accessor.ts";
@@ -14,11 +21,25 @@ export interface Group {
   readonly registers: readonly number[];
 }
 
+/** The register digits that tell one group from another. */
+function startsOf(layout: RegisterLayout, inner: number | undefined, width: number): Digit[] {
+  return without(layout.digits.register, along(inner ?? 0, width, 1)) ?? [];
+}
+
+function elementsOf(
+  layout: RegisterLayout,
+  inner: number | undefined,
+  width: number,
+): readonly (readonly number[])[] {
+  return offsetsOf(width > 1 ? [along(inner ?? 0, width, 1)] : [], layout.rank);
+}
+
 export function groupsOf(layout: RegisterLayout, inner: number | undefined, width: number): Group[] {
-  const run = along(inner ?? 0, width, 1);
-  const starts = offsetsOf(without(layout.digits.register, run) ?? [], layout.rank);
-  const elements = offsetsOf(width > 1 ? [run] : [], layout.rank);
-  return starts.map((offset) => ({ offset, registers: registersAt(layout, offset, elements) }));
+  const elements = elementsOf(layout, inner, width);
+  return offsetsOf(startsOf(layout, inner, width), layout.rank).map((offset) => ({
+    offset,
+    registers: registersAt(layout, offset, elements),
+  }));
 }
 
 export function registersAt(
@@ -52,18 +73,17 @@ export function skewedPairs(
   accessor: Accessor,
   direction: Direction,
 ): SkewedPairs | undefined {
-  const { layout, inner = 0, widest, window } = accessor;
+  const { layout, inner, widest, window } = accessor;
   if (window.space !== "shared" || window.owner !== undefined || accessor.fits(widest) !== true)
     return undefined;
-  const run = along(inner, widest, 1);
-  const starts = without(layout.digits.register, run) ?? [];
+  const starts = startsOf(layout, inner, widest);
   const skew = accessor.skew(starts, widest, direction);
   const firsts = skew && without(starts, skew.step);
   if (!skew || !firsts) return undefined;
 
   const isSwapped = t.compare("ne", t.binary(arith.AndIOp, t.i32(t.lane), skew.laneMask), 0);
   const { axis, stride } = skew.step;
-  const elements = offsetsOf(widest > 1 ? [run] : [], layout.rank);
+  const elements = elementsOf(layout, inner, widest);
   // The immediate stays, so that the pairs of one base share its select.
   const either = (own: Address, other: Address): Address => ({
     address: t.select(

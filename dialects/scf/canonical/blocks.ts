@@ -36,7 +36,7 @@ export function withUsesReplaced(block: Block, mapping: ReadonlyMap<Value, Value
 }
 
 /** Whether it could show that one arm has moved past another. Without `Lockstep` around, only one of the two runs. */
-export function keepTheirOrder(
+export function mustKeepOrder(
   arms: readonly [Block | undefined, Block | undefined],
   branch: Operation,
   rewriter: Rewriter,

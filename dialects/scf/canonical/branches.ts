@@ -14,7 +14,7 @@ import {
 import { constant, negatedOperand, SelectOp, uniformConstant } from "../../arith/index.ts";
 import { IfOp, IndexSwitchOp } from "../branches.ts";
 import { yieldedBy } from "../yield.ts";
-import { definesValue, keepTheirOrder, keepYielded, usesValue, withUsesReplaced } from "./blocks.ts";
+import { definesValue, keepYielded, mustKeepOrder, usesValue, withUsesReplaced } from "./blocks.ts";
 
 const inlineKnownBranch = definePattern({
   name: "inline-known-branch",
@@ -42,7 +42,7 @@ const swapNegatedArms = definePattern({
   rewrite({ op, condition, thenBlock, elseBlock }, rewriter) {
     const positive = elseBlock && negatedOperand(condition, rewriter);
     if (!positive) return noMatch("the condition is not negated, or there is no else");
-    if (keepTheirOrder([thenBlock, elseBlock], op, rewriter))
+    if (mustKeepOrder([thenBlock, elseBlock], op, rewriter))
       return noMatch("threads run both arms, in this order");
     return updateTo(IfOp.update(op, { condition: positive, thenBlock: elseBlock, elseBlock: thenBlock }));
   },

@@ -15,7 +15,7 @@ import {
 import { AndIOp, areOpposite, CmpIOp } from "../../arith/index.ts";
 import { IfOp } from "../branches.ts";
 import { YieldOp, yieldedBy } from "../yield.ts";
-import { keepTheirOrder, withUsesReplaced } from "./blocks.ts";
+import { mustKeepOrder, withUsesReplaced } from "./blocks.ts";
 
 type Branch = ViewOf<typeof IfOp>;
 
@@ -40,7 +40,7 @@ function mergeNeighbours(first: Branch, second: Branch, rewriter: Rewriter): rea
   if (!isPlain(first) || !isPlain(second) || pairs.some((pair) => pair.every(holdsBorder))) return undefined;
   const [[, advancing], [firstElse]] = pairs;
   const overtaken = same ? [firstElse] : [firstElse, second.thenBlock];
-  if (overtaken.some((arm) => keepTheirOrder([arm, advancing], first.op, rewriter))) return undefined;
+  if (overtaken.some((arm) => mustKeepOrder([arm, advancing], first.op, rewriter))) return undefined;
   const [thenBlock, elseBlock] = pairs.map(([earlier, later]) =>
     rewriter.block([], () => {
       const passed = earlier ? rewriter.moveBlock(earlier, []) : [];

@@ -1,8 +1,10 @@
 // RUN: tile-opt %s --split-input-file --target=sm_80 --llvm-legalize-for-ptx | FileCheck %s
 
-// Ampere has no addition of bf16.
+// Ampere has no addition of bf16, but a fused multiply-add.
 // CHECK-LABEL: @changed(
-// CHECK:       llvm.fpext %{{.+}}
+// CHECK:       %[[ONE:.+]] = llvm.mlir.constant(1.0{{.*}} : bf16)
+// CHECK:       llvm.intr.fma(%[[X:.+]], %[[ONE]], %[[X]])
+// CHECK-NOT:   llvm.fadd
 func.func @changed(%X: memref<32xbf16> {launch.read_only}, %Y: memref<32xbf16>) attributes {launch.host} {
   %c1 = arith.constant 1 : index
   %X_address = launch.address %X align(2) : i64
