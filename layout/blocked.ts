@@ -7,6 +7,8 @@ export interface BlockedOptions {
   readonly warps: number;
   /** The size of an element in memory. */
   readonly elementBytes: number;
+  /** The most that one access can move, if alignment allows less than the widest. */
+  readonly accessBytes?: number;
   /** An axis that is not to be split over warps. */
   readonly wholeAxis?: number;
   /** The axes from slowest to fastest in memory. The default is row-major. */
@@ -20,12 +22,12 @@ const SECTOR_BYTES = 32;
 export const blockedLayout = memoized(cheapestBlocked);
 
 function cheapestBlocked(shape: readonly number[], options: BlockedOptions): RegisterLayout {
-  const { warps, elementBytes, order = [...shape.keys()] } = options;
+  const { warps, elementBytes, accessBytes = WIDEST_ACCESS_BYTES, order = [...shape.keys()] } = options;
   const inner = order.at(-1);
   if (inner === undefined) return registerLayout(0).replicate("lane", LANES).replicate("warp", warps);
 
   let best = { layout: registerLayout(0), cost: Number.POSITIVE_INFINITY };
-  for (let run = WIDEST_ACCESS_BYTES / elementBytes; run >= 1; run /= 2) {
+  for (let run = Math.max(1, accessBytes / elementBytes); run >= 1; run /= 2) {
     // A run that straddles the end of a row could only be moved element by element.
     if (shape[inner] % run !== 0) continue;
     for (let lanes = LANES; lanes >= (shape.length > 1 ? 1 : LANES); lanes /= 2) {

@@ -1,6 +1,6 @@
 /** Kernels in which the first layout to reach a tensor is not the cheapest. Each also runs beside the interpreter. */
-import { describe, expect, test } from "vitest";
-import { checkKernel } from "../harness/check-kernel.ts";
+import { describe, expect, it, test } from "vitest";
+import { checkKernel, checkRewrite } from "../harness/check-kernel.ts";
 
 const kernel = (parameters, body, warps = 4) =>
   `func.func @k(${parameters}) {\n tile.grid (%block) to (1) step (1) warps(${warps}) {\n${body}\n }\n return\n}`;
@@ -126,5 +126,31 @@ describe("chained MMAs", () => {
     const { ptx } = run(chain("f16", "", second), "sm_80", { args });
     // Each thread holds 32 elements, in 16 words.
     expect(count(ptx, /st\.shared/g)).toBe(16);
+  });
+});
+
+describe("a promise of little alignment", () => {
+  const layoutFor = (input, output) => {
+    const source = `
+      func.func @k(%X: memref<?x?xbf16> ${input}, %Y: memref<?x?xbf16> ${output}) {
+        tile.grid (%row) to (3) step (1) warps(4) {
+          %x = tile.load %X[%row, 0] : tensor<1x1024xbf16>
+          %y = arith.negf %x : tensor<1x1024xbf16>
+          tile.store %y to %Y[%row, 0]
+        }
+        return
+      }`;
+    const args = { X: "random:3x1000", Y: "zeros:3x1000" };
+    checkKernel(source, { target: "sm_90a", args });
+    return /lane = \[\(32, 1, (\d)\)\]/.exec(checkRewrite(source, "tile-infer-layouts", args))?.[1];
+  };
+  const aligned = (bytes) => `{tile.align = ${bytes}}`;
+
+  it("keeps the lanes of each narrow access side by side", () => {
+    expect([2, 4, 16].map((bytes) => layoutFor(aligned(bytes), aligned(bytes)))).toEqual(["1", "2", "8"]);
+  });
+
+  it("leaves wide runs to a tensor that may be aligned", () => {
+    expect([layoutFor(aligned(2), aligned(16)), layoutFor(aligned(2), "")]).toEqual(["8", "8"]);
   });
 });

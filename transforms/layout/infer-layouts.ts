@@ -40,7 +40,7 @@ export const inferLayoutsPass = definePass({
     mapGrids(func, (grid) => {
       // Copies have become loads and stores since `tile-check` looked.
       checkUnrolledSize(grid);
-      return new LayoutWriter(new TensorGraph(grid, indexFacts(func))).rewriteRegions(grid.op);
+      return new LayoutWriter(new TensorGraph(grid, indexFacts(func), func)).rewriteRegions(grid.op);
     }),
 });
 

@@ -4,11 +4,12 @@
  * the blocked layout that suits its loads and stores.
  */
 
+import { alignmentPromise } from "../../analysis/alignment.ts";
 import { encodedLayout, ScanOp, UnpackOp } from "../../dialects/tile/index.ts";
 import { FollowsLeader, LayoutNeeds, type TensorNeed } from "../../interfaces/layout-needs.ts";
 import { accessesOf } from "../../interfaces/memory-accesses.ts";
-import { byteWidth, elementCount, type Operation, type Value } from "../../ir/index.ts";
-import { blockedLayout, type RegisterLayout, sameThreads } from "../../layout/index.ts";
+import { byteWidth, elementCount, IntegerAttr, type Operation, type Value } from "../../ir/index.ts";
+import { blockedLayout, type RegisterLayout, sameThreads, WIDEST_ACCESS_BYTES } from "../../layout/index.ts";
 import { type Tensor, type TensorGraph, tensorsAmong } from "./tensor-graph.ts";
 
 export class Preferences {
@@ -16,6 +17,8 @@ export class Preferences {
   private readonly needs = new Map<Operation, readonly TensorNeed[]>();
   /** For each shape that is loaded or stored, the narrowest element that it has there. */
   private readonly memoryBytes = new Map<string, number>();
+  /** And the widest access that the alignment of any of its memories allows. */
+  private readonly accessBytes = new Map<string, number>();
 
   constructor(private readonly graph: TensorGraph) {
     const seeds: { value: Tensor; layout: RegisterLayout; rank: number }[] = [];
@@ -79,13 +82,20 @@ export class Preferences {
   blocked(value: Tensor, wholeAxis?: number): RegisterLayout {
     const { shape, element } = value.type;
     const bytes = this.memoryBytes.get(shape.join()) ?? Math.min(4, byteWidth(element));
-    return blockedLayout(shape, { warps: this.graph.contextOf(value).warps, elementBytes: bytes, wholeAxis });
+    const [{ warps }, accessBytes] = [this.graph.contextOf(value), this.accessBytes.get(shape.join())];
+    return blockedLayout(shape, { warps, elementBytes: bytes, accessBytes, wholeAxis });
   }
 
   private noteMemoryWidths(op: Operation): void {
+    // A run that has to be moved in pieces spreads each instruction over more lines.
+    const widths = accessesOf(op).map(({ region }) => {
+      const promise = alignmentPromise(this.graph.func, region.buffer);
+      return Math.min(WIDEST_ACCESS_BYTES, IntegerAttr.is(promise) ? Number(promise.value) : Infinity);
+    });
     for (const { type } of tensorsAmong([...op.operands, ...op.results])) {
       const key = type.shape.join();
       this.memoryBytes.set(key, Math.min(this.memoryBytes.get(key) ?? 8, byteWidth(type.element)));
+      this.accessBytes.set(key, Math.max(this.accessBytes.get(key) ?? 0, ...widths));
     }
   }
 

@@ -84,6 +84,7 @@ export class TensorGraph {
   constructor(
     grid: Grid,
     private readonly facts: IndexFacts,
+    readonly func: Operation,
   ) {
     this.enter(grid.op, { warps: grid.warps, keepRowsWhole: false }, 1);
   }

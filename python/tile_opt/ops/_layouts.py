@@ -11,10 +11,8 @@ from tile_opt._options import Setting
 from tile_opt._runtime.arguments import BEST_ALIGNMENT
 
 TYPE_NAMES = {torch.bfloat16: "bf16", torch.float16: "f16", torch.float32: "f32"}
-# Narrower rows are better off several to a CTA, which flat ones cannot be.
-_NARROWEST_FLAT_ROW = 256
-# Up to these widths, without and with column sums, accesses of a word or two do as well as flat rows.
-_WORD_BYTES, _WIDEST_IN_WORDS = 4, (2048, 8192)
+# Up to this width, a warp's narrow accesses to neighbouring elements do as well as flat rows.
+_WIDEST_IN_NARROW_ACCESSES = 16384
 # Flat rows sum their columns in further launches. Up to this size, narrow accesses cost less than those.
 _MOST_ELEMENTS_IN_ONE_GRID = 1 << 21
 
@@ -98,11 +96,9 @@ def with_rows_of(like: Tensor, matrix: Tensor) -> Tensor:
 
 def _pays_to_flatten(first: Tensor, sums_columns: bool) -> bool:
     (rows, width), align = first.shape, row_alignment(first)
-    if align == BEST_ALIGNMENT or width < _NARROWEST_FLAT_ROW or rows * width >= 1 << 31:
+    if align == BEST_ALIGNMENT or width <= _WIDEST_IN_NARROW_ACCESSES or rows * width >= 1 << 31:
         return False
-    if sums_columns and rows * width <= _MOST_ELEMENTS_IN_ONE_GRID:
-        return False
-    return align < _WORD_BYTES or width > _WIDEST_IN_WORDS[sums_columns]
+    return not sums_columns or rows * width > _MOST_ELEMENTS_IN_ONE_GRID
 
 
 def rows_layout(

@@ -8,6 +8,13 @@ def F(torch):
     return torch.nn.functional
 
 
+@pytest.fixture(params=["matrix", "flat"])
+def odd_rows(request, monkeypatch):
+    """Rows of an odd width in both layouts. Unasked, only rows too wide for a quick test are flat."""
+    if request.param == "flat":
+        monkeypatch.setattr("tile_opt.ops._layouts._WIDEST_IN_NARROW_ACCESSES", 255)
+
+
 def both(ops, F, name, *options, **keywords):
     return [
         lambda x, *rest, module=module: getattr(module, name)(x, *options, *rest, **keywords)
@@ -15,6 +22,7 @@ def both(ops, F, name, *options, **keywords):
     ]
 
 
+@pytest.mark.usefixtures("odd_rows")
 def test_softmax(ops, F, device, normal, compare):
     compare(*both(ops, F, "softmax", -1), normal(3, 301), slack=2)
 
@@ -23,19 +31,23 @@ def test_rms_norm(ops, F, device, normal, compare):
     compare(*both(ops, F, "rms_norm", [200], eps=1e-3), normal(3, 7, 200), normal(200))
 
 
+@pytest.mark.usefixtures("odd_rows")
 def test_few_odd_rows(ops, F, device, normal, compare):
     compare(*both(ops, F, "layer_norm", [301]), normal(5, 301) + 3, normal(301), normal(301))
 
 
+@pytest.mark.usefixtures("odd_rows")
 def test_layer_norm(ops, F, device, normal, compare):
     compare(*both(ops, F, "layer_norm", [7, 43]), normal(33, 7, 43) + 3, normal(7, 43), normal(7, 43))
 
 
+@pytest.mark.usefixtures("odd_rows")
 def test_cross_entropy(ops, F, torch, device, normal, compare):
     compare(ops.cross_entropy, F.cross_entropy, normal(5, 301, scale=3), torch.tensor([0, 300, -100, 7, 296]))
 
 
 @pytest.mark.parametrize(("target", "split"), [("sm_90a", "cluster"), ("sm_80", "grids")])
+@pytest.mark.usefixtures("odd_rows")
 def test_rows_split_over_ctas(ops, F, torch, normal, compare, forced, target, split):
     """A large mean and a mask over whole pieces trip the simple ways to combine the pieces."""
     x = normal(2, 4133, dtype=torch.float32)
@@ -53,13 +65,15 @@ def test_rows_split_over_ctas(ops, F, torch, normal, compare, forced, target, sp
 def test_sums_of_columns_beside_the_rows_or_in_their_loop(
     ops, F, normal, compare, forced, monkeypatch, rows, width, ctas
 ):
-    # So that the odd width is flat, as it is with many rows.
+    # So that the odd width is flat, as it is with many wide rows.
+    monkeypatch.setattr("tile_opt.ops._layouts._WIDEST_IN_NARROW_ACCESSES", 255)
     monkeypatch.setattr("tile_opt.ops._layouts._MOST_ELEMENTS_IN_ONE_GRID", 0)
     with t.options(target="sm_90a", sms=1), forced("norm_backward", ctasPerSm=ctas, tileColumns=512):
         compare(*both(ops, F, "layer_norm", [width]), normal(rows, width) + 3, normal(width), normal(width))
 
 
 @pytest.mark.parametrize(("rows", "width"), [(9, 301), (70, 301), (2, 12013)])
+@pytest.mark.usefixtures("odd_rows")
 def test_few_rows_of_an_odd_width_take_one_launch_backward(ops, normal, rows, width):
     from tile_opt.ops._launch import intercepted
 
@@ -71,12 +85,24 @@ def test_few_rows_of_an_odd_width_take_one_launch_backward(ops, normal, rows, wi
     assert kernel.ptx(*arguments).count(".entry") == 1
 
 
+@pytest.mark.usefixtures("odd_rows")
 def test_a_row_that_runs_ahead_does_not_see_the_next(ops, F, torch, normal, assert_near, forced):
     x, weight = normal(19, 1001), normal(1001)
     x[1::2] = torch.nan
     with t.options(target="sm_90a", sms=1), forced("norm_forward", ctasPerSm=4):
         got = ops.rms_norm(x, [1001], weight, 1e-5)
     assert_near(got[::2], F.rms_norm(x[::2].double(), [1001], weight.double(), 1e-5))
+
+
+def test_wide_odd_rows_are_flat(ops, F, device, normal, compare):
+    from tile_opt.ops._layouts import rows_layout
+
+    assert ["flat" in rows_layout(x=normal(2, width))[0] for width in (16383, 16385, 16392)] == [
+        False,
+        True,
+        False,
+    ]
+    compare(*both(ops, F, "softmax", -1), normal(2, 16385), slack=2)
 
 
 def test_wide_rows_backward(ops, F, torch, normal, compare, forced):
@@ -104,6 +130,7 @@ def test_default_epsilon_is_pytorchs(ops, F, normal, assert_near):
     assert_near(ops.rms_norm(x, [200], weight), F.rms_norm(x, [200], weight).double(), slack=2)
 
 
+@pytest.mark.usefixtures("odd_rows")
 def test_losses_that_are_not_numbers(ops, torch, normal):
     x = normal(5, 301).requires_grad_()
     assert ops.cross_entropy(x, torch.full([5], -100)).isnan()
