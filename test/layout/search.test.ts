@@ -150,6 +150,16 @@ describe("a promise of little alignment", () => {
     expect([2, 4, 16].map((bytes) => layoutFor(aligned(bytes), aligned(bytes)))).toEqual(["1", "2", "8"]);
   });
 
+  it("counts only the power of two in a promise that no pass has checked", () => {
+    const source = kernel(
+      `%X: memref<?x?xbf16> ${aligned(6)}`,
+      "%x = tile.load %X[0, 0] : tensor<1x1536xbf16>\n tile.store %x to %X[1, 0]",
+    );
+    expect(checkRewrite(source, "tile-infer-layouts", { X: "random:2x1536" })).toContain(
+      "lane = [(32, 1, 1)]",
+    );
+  });
+
   it("leaves wide runs to a tensor that may be aligned", () => {
     expect([layoutFor(aligned(2), aligned(16)), layoutFor(aligned(2), "")]).toEqual(["8", "8"]);
   });

@@ -10,6 +10,7 @@ import { FollowsLeader, LayoutNeeds, type TensorNeed } from "../../interfaces/la
 import { accessesOf } from "../../interfaces/memory-accesses.ts";
 import { byteWidth, elementCount, IntegerAttr, type Operation, type Value } from "../../ir/index.ts";
 import { blockedLayout, type RegisterLayout, sameThreads, WIDEST_ACCESS_BYTES } from "../../layout/index.ts";
+import { gcd } from "../../numerics/integers.ts";
 import { type Tensor, type TensorGraph, tensorsAmong } from "./tensor-graph.ts";
 
 export class Preferences {
@@ -90,7 +91,7 @@ export class Preferences {
     // A run that has to be moved in pieces spreads each instruction over more lines.
     const widths = accessesOf(op).map(({ region }) => {
       const promise = alignmentPromise(this.graph.func, region.buffer);
-      return Math.min(WIDEST_ACCESS_BYTES, IntegerAttr.is(promise) ? Number(promise.value) : Infinity);
+      return IntegerAttr.is(promise) ? gcd(WIDEST_ACCESS_BYTES, Number(promise.value)) : WIDEST_ACCESS_BYTES;
     });
     for (const { type } of tensorsAmong([...op.operands, ...op.results])) {
       const key = type.shape.join();
